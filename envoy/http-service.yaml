@@ -44,6 +44,8 @@ static_resources:
                 # The check can refuse or remove only what it sees.
                 - {prefix: impersonate-}
                 - {prefix: x-remote-}
+                # Some backends would read x.remote.user as x-remote-user.
+                - {contains: .}
                 # They tell whether a form body could override the query.
                 - {exact: content-type}
                 - {exact: content-encoding}

@@ -10,10 +10,11 @@ import (
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 )
 
-// lists knows only the exact and prefix patterns that the bootstraps use.
+// lists knows only the exact, prefix and contains patterns that the bootstraps use.
 func lists(list *matcherv3.ListStringMatcher, header string) bool {
 	return slices.ContainsFunc(list.GetPatterns(), func(pattern *matcherv3.StringMatcher) bool {
-		return pattern.GetExact() == header || pattern.GetPrefix() != "" && strings.HasPrefix(header, pattern.GetPrefix())
+		return pattern.GetExact() == header || pattern.GetPrefix() != "" && strings.HasPrefix(header, pattern.GetPrefix()) ||
+			pattern.GetContains() != "" && strings.Contains(header, pattern.GetContains())
 	})
 }
 
@@ -27,7 +28,7 @@ func checkHTTPService(c *config) {
 		c.require(service.GetPathPrefix() == "" && service.GetPathOverride() == "", "the check's path is not the request's")
 		for _, header := range []string{
 			"content-type", "content-encoding", "x-request-id", "origin", "access-control-request-method", "x-scope-orgid",
-			"impersonate-user", "impersonate-extra-scopes", "x-remote-user", "x-remote-extra-scopes",
+			"impersonate-user", "impersonate-extra-scopes", "x-remote-user", "x-remote-extra-scopes", "x.remote.user",
 		} {
 			c.require(lists(filter.GetAllowedHeaders(), header) && filter.GetDisallowedHeaders() == nil, "%s is hidden from the check", header)
 		}

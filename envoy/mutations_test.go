@@ -74,6 +74,7 @@ func TestMutationsAreCaught(t *testing.T) {
 		{"path withheld", overHTTP, "http_service:", below("http_service:", 16, "path_override: /check"), "the check's path"},
 		{"impersonation unseen", overHTTP, "{prefix: impersonate-}", "{exact: impersonate-user}", "impersonate-extra-scopes is hidden"},
 		{"identity unseen", overHTTP, "- {prefix: x-remote-}", "", "x-remote-extra-scopes is hidden"},
+		{"dotted names unseen", overHTTP, "- {contains: .}", "", "x.remote.user is hidden"},
 		{"form unseen", overHTTP, "- {exact: content-type}", "", "content-type is hidden"},
 		{"identity not passed on", overHTTP, "{prefix: x-}", "{exact: x-remote-user}", "x-remote-group is not overwritten"},
 		{"identity appended", overHTTP, "allowed_upstream_headers:", "allowed_upstream_headers_to_append:", "appended"},
