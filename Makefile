@@ -1,6 +1,6 @@
 BIN := bin/kube-extauthz
 
-.PHONY: fuzz bench build demo test lint e2e soak snapshot clean
+.PHONY: fuzz bench build demo test lint e2e e2e-envoy soak snapshot clean
 
 # Without gRPC's debug pages the linker can drop unused methods: a fifth of the program.
 # The profile is not named default.pgo, which would slow every other build too.
@@ -19,8 +19,13 @@ lint:
 	.ci/with-tools lint golangci-lint run ./...
 	cd internal/loadbench && ../../.ci/with-tools lint golangci-lint run ./...
 
-e2e:
+e2e: e2e-envoy
 	.ci/with-promtool .ci/with-tools e2e go test -tags e2e -count=1 -timeout 12m -run '^TestE2E' ./...
+
+# With your own Envoy, from $ENVOY or PATH, if you have one. Otherwise with each of these.
+ENVOY_VERSIONS ?= 1.40.0 1.39.3
+e2e-envoy:
+	ENVOY_VERSIONS='$(ENVOY_VERSIONS)' .ci/with-envoy .ci/with-tools e2e go test -tags e2e -count=1 -timeout 8m -run '^TestEnvoy' ./internal/e2e
 
 # About six minutes, on a machine that is otherwise idle. OPA=PATH adds OPA's Envoy plugin.
 bench: build

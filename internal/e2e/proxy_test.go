@@ -41,6 +41,13 @@ type proxyRow struct {
 	trusted string
 }
 
+// proxyCase is a row, as one proxy takes it.
+type proxyCase struct {
+	proxyRow
+	// byProxy tells that the proxy answers by itself, without asking us.
+	byProxy bool
+}
+
 const (
 	ownOrders   = "/tenants/a/orders"
 	otherOrders = "/tenants/b/orders"
@@ -94,6 +101,15 @@ func proxyRows() []proxyRow {
 	}
 }
 
+// cases are rows that we answer.
+func cases(rows ...proxyRow) []proxyCase {
+	all := make([]proxyCase, len(rows))
+	for i, row := range rows {
+		all[i].proxyRow = row
+	}
+	return all
+}
+
 // arrival is a request as the backend got it.
 type arrival struct{ request, body, trusted string }
 
@@ -116,59 +132,77 @@ func startEcho(t *testing.T) (string, *atomic.Pointer[arrival]) {
 	return backend.Listener.Addr().String(), &last
 }
 
+// startProxy runs a proxy before a backend, and the server that it asks with these arguments.
+type startProxy func(t *testing.T, backend string, serveArgs ...string) *gateway
+
 func TestE2EProxies(t *testing.T) {
-	roles := testkit.ClusterRole("orders", `{apiGroups: [""], resources: [orders], verbs: [list, create]}`) + testkit.Bind("ann", "orders", "a")
 	for _, proxy := range forwardProxies() {
-		t.Run(proxy.name, func(t *testing.T) {
-			backend, last := startEcho(t)
-			policy := testkit.File(t, "rbac.yaml", roles)
-			g := proxy.start(t, backend, "--policy="+policy, "--routes="+testkit.File(t, "routes.yaml", proxyRoutes),
-				"--token-auth-file="+testkit.File(t, "tokens.csv", tokens))
-			for _, row := range proxyRows() {
-				g.expect(row, last)
-			}
-
-			unsafe := regexp.MustCompile(`(?i): all|h2c`)
-			// The proxies differ on these: each may refuse the request, or else must repair it for the check and the backend alike.
-			for _, row := range []proxyRow{
-				{request: "GET /healthz", headers: []string{"X-Remote-Extra-Scopes: all"}},
-				{request: "GET /healthz", headers: []string{"Connection: Impersonate-User", "Impersonate-User: all"}},
-				{request: "GET " + otherOrders + "/../../../healthz"},
-				{request: "GET //healthz"},
-				{request: "GET /healthz", headers: []string{"Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk"}},
-				{request: "GET /healthz", headers: []string{"Connection: Upgrade", "Upgrade: H2C", "Upgrade: websocket"}},
-				{request: "GET /healthz", headers: []string{"Connection: Upgrade", "Upgrade: websocket, h2c"}},
-			} {
-				reply, got := g.send(row.request, "", row.headers...), last.Swap(nil)
-				if got == nil && !slices.Contains([]int{400, 403, 404}, reply.status) || got != nil && (got.request != "GET /healthz" || unsafe.MatchString(got.trusted)) {
-					t.Errorf("%s %q: got %d, and the backend got %+v", row.request, row.headers, reply.status, got)
-				}
-			}
-
-			for _, edit := range []struct {
-				policy string
-				status int
-			}{{roles, 403}, {roles + testkit.Bind("bob", "orders", "b"), 200}, {roles, 403}} {
-				testkit.Write(t, policy, edit.policy)
-				testkit.Eventually(t, "the edit applies", func() bool { return g.send("GET "+otherOrders, "", asBob).status == edit.status })
-			}
-
-			g.authz.Stop()
-			last.Store(nil)
-			for _, row := range proxyRows() {
-				if reply, got := g.send(row.request, row.body, row.headers...), last.Swap(nil); reply.status != proxy.unreachable || got != nil {
-					t.Errorf("%s, with us stopped: got %d, and the backend got %+v", row.name, reply.status, got)
-				}
-			}
-		})
+		t.Run(proxy.name, func(t *testing.T) { passTheTable(t, proxy.start, cases(proxyRows()...), proxy.unreachable) })
 	}
 }
 
-func (g *gateway) expect(row proxyRow, last *atomic.Pointer[arrival]) {
+func orderRoles() string {
+	return testkit.ClusterRole("orders", `{apiGroups: [""], resources: [orders], verbs: [list, create]}`) + testkit.Bind("ann", "orders", "a")
+}
+
+// shopFlags give a server proxyRoutes, our tokens and a policy file.
+func shopFlags(t *testing.T, policy string, more ...string) []string {
+	return append(more, "--policy="+policy, "--routes="+testkit.File(t, "routes.yaml", proxyRoutes), "--token-auth-file="+testkit.File(t, "tokens.csv", tokens))
+}
+
+// passTheTable sends the rows, edits the policy, and sends them again with the server stopped.
+func passTheTable(t *testing.T, start startProxy, rows []proxyCase, unreachable int) {
+	backend, last := startEcho(t)
+	roles := orderRoles()
+	policy := testkit.File(t, "rbac.yaml", roles)
+	g := start(t, backend, shopFlags(t, policy)...)
+	for _, row := range rows {
+		g.expect(row, last)
+	}
+
+	unsafe := regexp.MustCompile(`(?i): all|h2c`)
+	// The proxies differ on these: each may refuse the request, or else must repair it for the check and the backend alike.
+	for _, row := range []proxyRow{
+		{request: "GET /healthz", headers: []string{"X-Remote-Extra-Scopes: all"}},
+		{request: "GET /healthz", headers: []string{"Connection: Impersonate-User", "Impersonate-User: all"}},
+		{request: "GET " + otherOrders + "/../../../healthz"},
+		{request: "GET //healthz"},
+		{request: "GET /healthz", headers: []string{"Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk"}},
+		{request: "GET /healthz", headers: []string{"Connection: Upgrade", "Upgrade: H2C", "Upgrade: websocket"}},
+		{request: "GET /healthz", headers: []string{"Connection: Upgrade", "Upgrade: websocket, h2c"}},
+	} {
+		reply, got := g.send(row.request, "", row.headers...), last.Swap(nil)
+		if got == nil && !slices.Contains([]int{400, 403, 404}, reply.status) || got != nil && (got.request != "GET /healthz" || unsafe.MatchString(got.trusted)) {
+			t.Errorf("%s %q: got %d, and the backend got %+v", row.request, row.headers, reply.status, got)
+		}
+	}
+
+	for _, edit := range []struct {
+		policy string
+		status int
+	}{{roles, 403}, {roles + testkit.Bind("bob", "orders", "b"), 200}, {roles, 403}} {
+		testkit.Write(t, policy, edit.policy)
+		testkit.Eventually(t, "the edit applies", func() bool { return g.send("GET "+otherOrders, "", asBob).status == edit.status })
+	}
+
+	g.authz.Stop()
+	last.Store(nil)
+	for _, row := range rows {
+		want := unreachable
+		if row.byProxy {
+			want = row.status
+		}
+		if reply, got := g.send(row.request, row.body, row.headers...), last.Swap(nil); reply.status != want || got != nil {
+			t.Errorf("%s, with us stopped: got %d, and the backend got %+v", row.name, reply.status, got)
+		}
+	}
+}
+
+func (g *gateway) expect(row proxyCase, last *atomic.Pointer[arrival]) {
 	g.t.Helper()
 	reply := g.send(row.request, row.body, row.headers...)
 	got, want := *cmp.Or(last.Swap(nil), &arrival{}), arrival{}
-	if row.status == http.StatusOK {
+	if row.status == http.StatusOK && !row.byProxy {
 		want = arrival{row.request, row.body, row.trusted}
 	}
 	if reply.status != row.status || got != want {
@@ -178,7 +212,7 @@ func (g *gateway) expect(row proxyRow, last *atomic.Pointer[arrival]) {
 	if row.status == http.StatusOK {
 		return
 	}
-	if id := reply.header.Get("X-Authz-Decision-Id"); id == "" || g.authz.Logged(testkit.Answer{ID: id}).Status != row.status {
+	if id := reply.decisionID(); (id == "") != row.byProxy || id != "" && g.logged(reply).Status != row.status {
 		g.t.Errorf("%s: the decision id %q does not name this refusal", row.name, id)
 	}
 	if challenges := reply.header.Values("WWW-Authenticate"); row.status == http.StatusUnauthorized && len(challenges) != 1 {
@@ -187,16 +221,20 @@ func (g *gateway) expect(row proxyRow, last *atomic.Pointer[arrival]) {
 }
 
 func TestE2EProxiesPassOnAnOutage(t *testing.T) {
+	for _, proxy := range forwardProxies() {
+		t.Run(proxy.name, func(t *testing.T) { passOnAnOutage(t, proxy.start, http.StatusServiceUnavailable) })
+	}
+}
+
+func passOnAnOutage(t *testing.T, start startProxy, status int) {
 	webhook := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
 	t.Cleanup(webhook.Close)
 	kubeconfig := testkit.File(t, "webhook.yaml", "apiVersion: v1\nkind: Config\ncurrent-context: c\ncontexts: [{name: c, context: {cluster: c}}]\n"+
 		"clusters: [{name: c, cluster: {insecure-skip-tls-verify: true, server: '"+webhook.URL+"'}}]\n")
-	for _, proxy := range forwardProxies() {
-		t.Run(proxy.name, func(t *testing.T) {
-			backend, last := startEcho(t)
-			g := proxy.start(t, backend, "--authorization-mode=Webhook", "--authorization-webhook-config-file="+kubeconfig,
-				"--routes="+testkit.File(t, "routes.yaml", proxyRoutes))
-			g.expect(proxyRow{name: "the webhook is down", request: "GET " + ownOrders, status: http.StatusServiceUnavailable}, last)
-		})
+	backend, last := startEcho(t)
+	g := start(t, backend, "--authorization-mode=Webhook", "--authorization-webhook-config-file="+kubeconfig,
+		"--routes="+testkit.File(t, "routes.yaml", proxyRoutes))
+	if reply := g.send("GET "+ownOrders, ""); reply.status != status || last.Load() != nil || g.logged(reply).Status != http.StatusServiceUnavailable {
+		t.Errorf("got %+v, want %d, and the backend got %+v", reply, status, last.Load())
 	}
 }

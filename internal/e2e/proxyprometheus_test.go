@@ -10,10 +10,10 @@ import (
 )
 
 func TestE2EProxyBeforePrometheus(t *testing.T) {
-	prometheus := unusedAddress()
-	runDaemon(t, "prometheus", "--web.listen-address="+prometheus, "--web.enable-lifecycle", "--config.file="+testkit.File(t, "prometheus.yaml", "{}"))
+	prometheus := testkit.FreeAddress()
+	testkit.StartDaemon(t, "prometheus", "--web.listen-address="+prometheus, "--web.enable-lifecycle", "--config.file="+testkit.File(t, "prometheus.yaml", "{}"))
 	testkit.Eventually(t, "Prometheus is ready", func() bool {
-		reply, err := exchange(prometheus, "GET /-/ready", "")
+		reply, err := (&gateway{address: prometheus}).try("GET /-/ready", "")
 		return err == nil && reply.status == 200
 	})
 
@@ -66,7 +66,7 @@ func TestE2EProxyBeforePrometheus(t *testing.T) {
 					headers = append(headers, "Content-Type: application/x-www-form-urlencoded")
 				}
 				reply := g.send(row.request, row.form, headers...)
-				refusedByUs := reply.header.Get("X-Authz-Decision-Id") != ""
+				refusedByUs := reply.decisionID() != ""
 				if reply.status != row.status || !strings.Contains(reply.body, row.holds) || refusedByUs != (row.status != 200) {
 					t.Errorf("%+v: got %d %s", row, reply.status, reply.body)
 				}

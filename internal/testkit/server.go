@@ -116,14 +116,14 @@ func Launch(t testing.TB, args ...string) *Server {
 			t.Errorf("the server exited with %d", code)
 		}
 		if t.Failed() {
-			t.Logf("the server's log:\n%s", tail(s.Stderr.String()))
+			t.Logf("the server's log:\n%s", tail(s.Stderr.String(), 8000))
 		}
 		_ = os.RemoveAll(dir)
 	})
 	return s
 }
 
-func tail(text string) string { return text[max(0, len(text)-8000):] }
+func tail(text string, bytes int) string { return text[max(0, len(text)-bytes):] }
 
 // Pid is the server's process id.
 func (s *Server) Pid() int { return s.cmd.Process.Pid }

@@ -94,7 +94,7 @@ func (c *Client) Kubectl(args ...string) (stdout, stderr string, exitCode int) {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), testkit.Patience)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, program(c.t, "kubectl"), args...)
+	cmd := exec.CommandContext(ctx, testkit.Program(c.t, "kubectl"), args...)
 	// Nothing of the developer's own set-up may reach it, nor its cache stay behind.
 	cmd.Env = []string{"KUBECONFIG=" + c.Kubeconfig, "HOME=" + filepath.Dir(c.Kubeconfig)}
 	var out, errOut bytes.Buffer

@@ -22,7 +22,7 @@ type Cluster struct {
 
 	t               testing.TB
 	flags           []string
-	etcd, apiserver *process
+	etcd, apiserver *testkit.Daemon
 }
 
 // Start runs a cluster until the test ends, and waits until it is ready. The
@@ -31,18 +31,18 @@ type Cluster struct {
 // --token-auth-file=FILE it knows those users as well as the administrator.
 func Start(t testing.TB, flags ...string) *Cluster {
 	t.Helper()
-	dir, ports, token := t.TempDir(), freePorts(3), rand.Text()
-	url, etcdURL, peerURL := "https://127.0.0.1:"+ports[0], "http://127.0.0.1:"+ports[1], "http://127.0.0.1:"+ports[2]
+	dir, token := t.TempDir(), rand.Text()
+	url, etcdURL, peerURL := "https://"+testkit.FreeAddress(), "http://"+testkit.FreeAddress(), "http://"+testkit.FreeAddress()
 	c := &Cluster{CA: testkit.NewCA(), t: t}
 	c.Client = NewClient(t, url, c.CA, token)
-	c.etcd = launch(t, "etcd", "--data-dir="+filepath.Join(dir, "etcd"), "--unsafe-no-fsync",
+	c.etcd = testkit.StartDaemon(t, "etcd", "--data-dir="+filepath.Join(dir, "etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,
 		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL)
 
 	write := func(name, content string) string { return testkit.Write(t, filepath.Join(dir, name), content) }
 	serving, signingKey := c.CA.Server(), write("accounts.key", testkit.NewCA().KeyPEM)
 	c.flags = append([]string{
-		"--etcd-servers=" + etcdURL, "--bind-address=127.0.0.1", "--secure-port=" + ports[0],
+		"--etcd-servers=" + etcdURL, "--bind-address=127.0.0.1", "--secure-port=" + strings.TrimPrefix(url, "https://127.0.0.1:"),
 		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 		"--tls-cert-file=" + write("tls.crt", serving.PEM), "--tls-private-key-file=" + write("tls.key", serving.KeyPEM),
 		"--client-ca-file=" + write("ca.crt", c.CA.PEM),
@@ -68,24 +68,26 @@ func Start(t testing.TB, flags ...string) *Cluster {
 // address, and waits until it is ready.
 func (c *Cluster) StartAPIServer() {
 	c.t.Helper()
-	c.apiserver = launch(c.t, "kube-apiserver", c.flags...)
-	c.apiserver.waitUntil("is ready", func() bool {
+	c.apiserver = testkit.StartDaemon(c.t, "kube-apiserver", c.flags...)
+	// A graceful kube-apiserver waits a minute for its watches.
+	c.t.Cleanup(c.apiserver.Kill)
+	c.apiserver.WaitUntil("is ready", func() bool {
 		status, _, _ := c.Send(http.MethodGet, "/readyz", nil)
 		return status == http.StatusOK
 	})
 }
 
 // KillAPIServer ends kube-apiserver without warning. etcd keeps the objects.
-func (c *Cluster) KillAPIServer() { c.apiserver.kill() }
+func (c *Cluster) KillAPIServer() { c.apiserver.Kill() }
 
 // KillEtcd ends etcd for good, and leaves kube-apiserver with its caches.
-func (c *Cluster) KillEtcd() { c.etcd.kill() }
+func (c *Cluster) KillEtcd() { c.etcd.Kill() }
 
 // StartAggregation runs the controller that fills aggregated ClusterRoles. It
 // does not wait for it.
 func (c *Cluster) StartAggregation() {
 	c.t.Helper()
-	launch(c.t, "kube-controller-manager", "--kubeconfig="+c.Kubeconfig, "--controllers=clusterrole-aggregation",
+	testkit.StartDaemon(c.t, "kube-controller-manager", "--kubeconfig="+c.Kubeconfig, "--controllers=clusterrole-aggregation",
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500")
 }
 

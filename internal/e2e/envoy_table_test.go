@@ -1,0 +1,47 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// envoyCases is the table of the other proxies. The shipped bootstraps refuse a name with "_" before
+// they ask us, so a row that has one goes twice: as it is, and without those headers.
+func envoyCases(s shipped) []proxyCase {
+	var all []proxyCase
+	for _, c := range cases(proxyRows()...) {
+		plain := slices.DeleteFunc(slices.Clone(c.headers), func(line string) bool { return strings.Contains(line, "_") })
+		switch {
+		case len(plain) < len(c.headers):
+			all = append(all, proxyCase{proxyRow{c.name + ", with underscores", c.request, c.body, c.headers, http.StatusBadRequest, ""}, true})
+			c.headers = plain
+		case c.name == "encoded slash", c.name == "preflight" && s.ca != nil:
+			c.byProxy = true
+		case c.name == "impersonation of an extra" && !s.overHTTP():
+			c.status = http.StatusBadRequest // Over gRPC impersonation is read, and this one names no user.
+		}
+		all = append(all, c)
+	}
+	return all
+}
+
+func TestEnvoyPassesTheTableOfTheOtherProxies(t *testing.T) {
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		passTheTable(t, s.start, envoyCases(s), http.StatusServiceUnavailable)
+	}, sidecar(), edge(), httpService())
+}
+
+func TestEnvoyPassesOnAnOutage(t *testing.T) {
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		status := http.StatusServiceUnavailable
+		if s.overHTTP() {
+			status = http.StatusFailedDependency
+		}
+		// Even this setting must not let the request through, as the check itself has not failed.
+		passOnAnOutage(t, s.with("failure_mode_allow: false", "failure_mode_allow: true").start, status)
+	}, sidecar(), httpService())
+}
