@@ -42,6 +42,8 @@ static_resources:
             # Some backends would read x_remote_user as x-remote-user.
             headers_with_underscores_action: REJECT_REQUEST
           request_headers_timeout: 10s
+          # Room for the largest token and, after the check, the largest identity.
+          max_request_headers_kb: 128
           upgrade_configs:
           # No filters here: a list of its own would replace ext_authz.
           - upgrade_type: websocket

@@ -24,6 +24,8 @@ static_resources:
             # Some backends would read x_remote_user as x-remote-user.
             headers_with_underscores_action: REJECT_REQUEST
           request_headers_timeout: 10s
+          # Room for the largest token and, after the check, the largest identity.
+          max_request_headers_kb: 128
           upgrade_configs:
           # No filters here: a list of its own would replace ext_authz.
           - upgrade_type: websocket
@@ -34,6 +36,12 @@ static_resources:
               transport_api_version: V3
               http_service:
                 server_uri: {uri: "http://authz", cluster: authz, timeout: 0.5s}
+                authorization_request:
+                  headers_to_add:
+                  # It tells whether a form body could override the query. Keep the space, and keep this header
+                  # out of allowed_headers: if a check's type starts with application/grpc and the check fails,
+                  # Envoy answers it with a 200 of its own, and takes that for an allow.
+                  - {key: content-type, value: " %REQ(content-type)%"}
                 authorization_response:
                   # Any other header keeps the client's value, even one that the route map's setHeaders names.
                   allowed_upstream_headers:
@@ -44,10 +52,9 @@ static_resources:
                 # The check can refuse or remove only what it sees.
                 - {prefix: impersonate-}
                 - {prefix: x-remote-}
-                # Some backends would read x.remote.user as x-remote-user.
+                # Some backends would read x.remote.user or x_remote_user as x-remote-user.
                 - {contains: .}
-                # They tell whether a form body could override the query.
-                - {exact: content-type}
+                - {contains: _}
                 - {exact: content-encoding}
                 - {exact: origin}
                 - {exact: access-control-request-method}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	extauthzv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_authz/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 )
@@ -27,11 +28,14 @@ func checkHTTPService(c *config) {
 		c.require(timeout > 0 && timeout <= time.Second, "the check timeout is %v", timeout)
 		c.require(service.GetPathPrefix() == "" && service.GetPathOverride() == "", "the check's path is not the request's")
 		for _, header := range []string{
-			"content-type", "content-encoding", "x-request-id", "origin", "access-control-request-method", "x-scope-orgid",
-			"impersonate-user", "impersonate-extra-scopes", "x-remote-user", "x-remote-extra-scopes", "x.remote.user",
+			"content-encoding", "x-request-id", "origin", "access-control-request-method", "x-scope-orgid",
+			"impersonate-user", "impersonate-extra-scopes", "x-remote-user", "x-remote-extra-scopes", "x.remote.user", "x_remote_user",
 		} {
 			c.require(lists(filter.GetAllowedHeaders(), header) && filter.GetDisallowedHeaders() == nil, "%s is hidden from the check", header)
 		}
+		c.require(slices.ContainsFunc(service.GetAuthorizationRequest().GetHeadersToAdd(), func(header *corev3.HeaderValue) bool {
+			return header.GetKey() == "content-type" && header.GetValue() == " %REQ(content-type)%"
+		}) && !lists(filter.GetAllowedHeaders(), "content-type"), "content-type is hidden, or can make a check look like gRPC")
 		for _, header := range []string{"x-remote-user", "x-remote-group", "x-scope-orgid"} {
 			c.require(lists(response.GetAllowedUpstreamHeaders(), header), "%s is not overwritten for the backend", header)
 		}

@@ -46,6 +46,7 @@ func TestMutationsAreCaught(t *testing.T) {
 		{"slashes not merged", edge, inManager, "", "merge_slashes"},
 		{"escaped slashes", compose, "slashes_action: REJECT_REQUEST", "slashes_action: KEEP_UNCHANGED", "escaped slashes"},
 		{"underscores", edge, "underscores_action: REJECT_REQUEST", "underscores_action: ALLOW", "underscores"},
+		{"no room for an identity", sidecar, "max_request_headers_kb: 128", "", "max_request_headers_kb"},
 		{"forwarded certificate", edge, inManager, below(inManager, 10, "forward_client_cert_details: ALWAYS_FORWARD_ONLY"), "x-forwarded-client-cert"},
 
 		{"router first", edge, cors, router, "filter order"},
@@ -75,7 +76,8 @@ func TestMutationsAreCaught(t *testing.T) {
 		{"impersonation unseen", overHTTP, "{prefix: impersonate-}", "{exact: impersonate-user}", "impersonate-extra-scopes is hidden"},
 		{"identity unseen", overHTTP, "- {prefix: x-remote-}", "", "x-remote-extra-scopes is hidden"},
 		{"dotted names unseen", overHTTP, "- {contains: .}", "", "x.remote.user is hidden"},
-		{"form unseen", overHTTP, "- {exact: content-type}", "", "content-type is hidden"},
+		{"form unseen", overHTTP, "key: content-type", "key: x-type", "content-type is hidden"},
+		{"a failed check allows", overHTTP, `" %REQ`, `"%REQ`, "look like gRPC"},
 		{"identity not passed on", overHTTP, "{prefix: x-}", "{exact: x-remote-user}", "x-remote-group is not overwritten"},
 		{"identity appended", overHTTP, "allowed_upstream_headers:", "allowed_upstream_headers_to_append:", "appended"},
 		{"refusal stripped", overHTTP, "authorization_response:", below("authorization_response:", 18, "allowed_client_headers: {patterns: [{exact: date}]}"), "a refusal's headers"},

@@ -57,6 +57,7 @@ func checkRequestParsing(c *config) {
 			"escaped slashes are not rejected")
 		c.require(manager.GetCommonHttpProtocolOptions().GetHeadersWithUnderscoresAction() == corev3.HttpProtocolOptions_REJECT_REQUEST,
 			"headers with underscores are not rejected")
+		c.require(manager.GetMaxRequestHeadersKb().GetValue() >= 128, "max_request_headers_kb leaves no room for the largest identity")
 		c.require(manager.GetForwardClientCertDetails() == hcmv3.HttpConnectionManager_SANITIZE,
 			"x-forwarded-client-cert is not removed")
 	}
