@@ -37,6 +37,7 @@ func (s *Service) checkEncoded(ctx context.Context, encoded []byte, err error, r
 			r.refuse(http.StatusBadRequest, "the check is not a well-formed CheckRequest")
 			return
 		}
+		r.Request.BodyKnown = hasWholeBody(&r.Request, r.snapshot.WholeBodies)
 		r.decide(ctx)
 	}).appendResponse(response)
 }

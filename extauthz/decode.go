@@ -2,7 +2,6 @@ package extauthz
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -58,19 +57,7 @@ func decodeRequest(encoded []byte, request *attributes.Request, room attributes.
 		}
 	}
 	request.Body = cmp.Or(d.rawBody, request.Body)
-	request.BodyKnown = hasWholeBody(request)
 	return err
-}
-
-// partialBodyHeader is Envoy's note on a body that it sends. It hides a client's own.
-const partialBodyHeader = "x-envoy-auth-partial-body"
-
-func hasWholeBody(request *attributes.Request) bool {
-	partial, _ := request.Headers.Get(partialBodyHeader)
-	if length, count := request.Headers.Get("content-length"); count > 0 {
-		return count == 1 && partial != "true" && length == strconv.Itoa(len(request.Body))
-	}
-	return partial == "false" || partial == "" && request.Body != ""
 }
 
 type requestDecoder struct {

@@ -101,10 +101,15 @@ func readEnvoyCheck(check *http.Request, pathPrefix string, request *attributes.
 		return errors.New("the check's path does not start with the configured prefix")
 	}
 	request.Method, request.Target, request.HeadersJoined = check.Method, target, true
-	if partial, count := request.Headers.Get(partialBodyHeader); count == 1 && partial == "false" {
-		// Without a body, that header may be the client's own.
+	// The note is all there is to go by, as the length is the check's own. Without a body, it may be the client's.
+	partial, notes := request.Headers.Get(partialBodyHeader)
+	if check.ContentLength != 0 {
 		body, err := io.ReadAll(io.LimitReader(check.Body, maxHTTPBodyBytes+1))
-		request.Body, request.BodyKnown = string(body), err == nil && len(body) > 0 && len(body) <= maxHTTPBodyBytes
+		if err != nil {
+			return errors.New("the check's body could not be read")
+		}
+		request.Body = string(body)
+		request.BodyKnown = notes == 1 && partial == "false" && len(body) > 0 && len(body) <= maxHTTPBodyBytes
 	}
 	return nil
 }

@@ -16,9 +16,11 @@ import (
 const (
 	// maxHeaders is far above the 100 that Envoy accepts by default.
 	maxHeaders = 4096
-	// maxIdentityBytes bounds a user's name and groups together. They go to the
-	// backend in headers, and Envoy answers 500 once all headers pass 60 KiB.
+	// maxIdentityBytes bounds a user's name and groups together.
 	maxIdentityBytes = 32 << 10
+	// maxEncodedIdentityBytes bounds them as the backend's headers hold them, where a byte can take
+	// three. Envoy answers 500 to an allowed request whose headers pass its limit, by default 60 KiB.
+	maxEncodedIdentityBytes = 56 << 10
 )
 
 // Decide runs one request through the pipeline.
@@ -128,6 +130,8 @@ func checkIdentity(user *attributes.User) error {
 		return errors.New("the user has no name")
 	case size > maxIdentityBytes:
 		return fmt.Errorf("the user's name and groups are longer than %d bytes", maxIdentityBytes)
+	case 3*size > maxEncodedIdentityBytes && len(joinNames(user.Name))+len(joinNames(user.Groups...)) > maxEncodedIdentityBytes:
+		return fmt.Errorf("the user's name and groups are longer than %d bytes once percent-encoded", maxEncodedIdentityBytes)
 	}
 	return nil
 }

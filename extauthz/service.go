@@ -52,6 +52,9 @@ type Snapshot struct {
 	// RemoveHeaders are lower-case names of headers to keep from the backend,
 	// beside all x-remote-* and impersonate-* headers.
 	RemoveHeaders []string
+	// WholeBodies says that the proxy never cuts a body short. Without it, the body
+	// in a check over gRPC is believed only if it matches the request's Content-Length.
+	WholeBodies bool
 
 	discovery func() review.Discovery
 }

@@ -56,6 +56,10 @@ func TestLimitsOfARequest(t *testing.T) {
 		{32 << 10, 401, "name and groups are longer", func(size int) *authv3.CheckRequest {
 			return testkit.Request("GET", "/", testkit.As("a", strings.Repeat("g", size-len("a,,system:authenticated")))...)
 		}},
+		{56 << 10, 401, "once percent-encoded", func(size int) *authv3.CheckRequest {
+			group := strings.Repeat("я", 9000)
+			return testkit.Request("GET", "/", testkit.As("a", group+strings.Repeat("g", size-3*len(group)-len("a,system:authenticated")))...)
+		}},
 		{48 << 10, 401, "token is longer", func(size int) *authv3.CheckRequest {
 			return testkit.Request("GET", "/", testkit.Bearer(strings.Repeat("t", size)))
 		}},

@@ -124,14 +124,15 @@ func TestTheBackendCannotReadAnotherTenant(t *testing.T) {
 		want                 int
 	}{
 		{"/q?namespace=a", "query=up", "content-length: 8", 200},
-		{"/q?namespace=a", "namespace=a", "x-envoy-auth-partial-body: false", 200},
-		{"/q?namespace=a", "namespace=b", "x-envoy-auth-partial-body: false", 403},
-		{"/q", "namespace=a", "x-envoy-auth-partial-body: false", 400},
+		{"/q?namespace=a", "namespace=a", "content-length: 11", 200},
+		{"/q?namespace=a", "namespace=b", "content-length: 11", 403},
+		{"/q", "namespace=a", "content-length: 11", 400},
+		{"/q?namespace=a", "namespace=a", "x-envoy-auth-partial-body: false", 400},
 		{"/q?namespace=a", "query=up", "x-envoy-auth-partial-body: true", 400},
 		{"/q?namespace=a", "query=up", "content-length: 20", 400},
-		{"/q?namespace=a", "query=up", "content-encoding: gzip", 400},
+		{"/q?namespace=a", "query=up", "content-length: 8 | content-encoding: gzip", 400},
 	} {
-		request := testkit.Request("POST", c.target, "x-remote-user: a", "x-tenant: b", form, c.header)
+		request := testkit.Request("POST", c.target, append(strings.Split(c.header, " | "), "x-remote-user: a", "x-tenant: b", form)...)
 		request.Attributes.Request.Http.Body = c.body
 		if answer := server.Send(request); answer.Status != c.want || c.want == 200 && (answer.Headers["x-tenant"] != "a" || slices.Contains(answer.Removed, "x-tenant")) {
 			t.Errorf("%+v: got %v", c, answer.CheckResponse)

@@ -67,6 +67,7 @@ func serveCommand() *cobra.Command {
 	addStalenessFlag(flags, &options.Snapshot.Cluster)
 	addIdentityFlags(flags, &options.Snapshot.Identity)
 	flags.BoolVar(&options.Snapshot.DryRun, "dry-run", false, "decide and log, but let forbidden requests pass")
+	flags.BoolVar(&options.Snapshot.WholeBodies, "whole-bodies", false, "the proxy never cuts a body short, so believe one that has no Content-Length")
 	flags.StringVar(&decisionLog, "decision-log", "stdout", "stdout, off, or a `FILE` to append to")
 	choiceFlag(flags, &logLevel, "log-level", "", "the least level logged to stderr", "info", "debug", "warn", "error")
 	flags.BoolVar(&options.PollOnly, "poll-only", false, "find changed files by polling alone, without file events")

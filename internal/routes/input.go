@@ -162,8 +162,10 @@ func readForm(request *attributes.Request) (url.Values, error) {
 	mediaType, parameters, _ := mime.ParseMediaType(lowered)
 	_, encodings := request.Headers.Get("content-encoding")
 	switch charset := parameters["charset"]; {
-	case !request.BodyKnown:
+	case !request.BodyKnown && request.Body == "":
 		return nil, errors.New(refusal + "was not sent with the check")
+	case !request.BodyKnown:
+		return nil, errors.New(refusal + "may have been cut short: it is too long, or has no Content-Length")
 	case count > 1, encodings > 0, charset != "" && charset != "utf-8", !untyped && mediaType != "application/x-www-form-urlencoded":
 		return nil, errors.New(refusal + "is not plain application/x-www-form-urlencoded")
 	}

@@ -21,6 +21,8 @@ type Options struct {
 	// Routes is a route map's file, or "preset:NAME". Empty means the Kubernetes URL grammar.
 	Routes string
 	DryRun bool
+	// WholeBodies says that the proxy never cuts a body short.
+	WholeBodies bool
 	// Strict turns warnings about files into errors.
 	Strict bool
 	// ServiceAccountDir is where the pod's token is mounted. Empty means the usual place.

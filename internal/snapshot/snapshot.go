@@ -95,7 +95,7 @@ func (b *Builder) Build(reader *files.Reader) *Snapshot {
 	if s.Routes = l.routes(objects); s.Routes != nil {
 		s.Router = s.Routes
 	}
-	s.RouteMaps, s.DryRun = objects.RouteMaps, b.options.DryRun
+	s.RouteMaps, s.DryRun, s.WholeBodies = objects.RouteMaps, b.options.DryRun, b.options.WholeBodies
 
 	reader.Include(sha256.Sum256(b.options.fingerprint()))
 	s.Revision = reader.Revision()
@@ -110,8 +110,8 @@ func (b *Builder) Build(reader *files.Reader) *Snapshot {
 // the files' content stands for them.
 func (o Options) fingerprint() []byte {
 	p := o.Policy
-	return fmt.Appendf(nil, "%q %q %q %q %d %d %s %t", p.Namespace, p.Modes, p.PrivilegedGroups,
-		p.Webhook.Version, p.Webhook.AuthorizedTTL, p.Webhook.UnauthorizedTTL, o.Identity.fingerprint(), o.DryRun)
+	return fmt.Appendf(nil, "%q %q %q %q %d %d %s %t %t", p.Namespace, p.Modes, p.PrivilegedGroups,
+		p.Webhook.Version, p.Webhook.AuthorizedTTL, p.Webhook.UnauthorizedTTL, o.Identity.fingerprint(), o.DryRun, o.WholeBodies)
 }
 
 // text reads a file, and reports it if that fails.
