@@ -1,4 +1,5 @@
-# The checks that need a real Envoy, and so a Docker engine.
+# The Compose stack in its containers. "make e2e" runs the same assertions on plain processes,
+# which leaves out the images, users, mounts and networks.
 name: Envoy
 
 on:
@@ -18,12 +19,3 @@ jobs:
       with:
         persist-credentials: false
     - run: bash examples/compose/walkthrough.sh
-
-  bootstraps:
-    runs-on: ubuntu-latest
-    timeout-minutes: 5
-    steps:
-    - uses: actions/checkout@v5
-      with:
-        persist-credentials: false
-    - run: bash envoy/validate.sh

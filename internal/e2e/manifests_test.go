@@ -3,8 +3,10 @@
 package e2e_test
 
 import (
+	"encoding/json"
 	"fmt"
-	"net"
+	"net/http"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +15,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
@@ -36,63 +40,102 @@ func TestE2EManifests(t *testing.T) {
 		if _, err := kube.Create(cluster.Client, pods, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}); err != nil {
 			t.Errorf("%s: %v", example, err)
 		}
+	}
+}
 
-		containers := slices.Concat(spec.InitContainers, spec.Containers)
-		checkProbes(t, &containers[0])
-		runContainer(t, &containers[0], mountedFiles(t, cluster, example, &spec))
-		if app := containers[len(containers)-1]; example == "sidecar" && (!slices.Contains(app.Args, "-listen=127.0.0.1:8080") || len(app.Ports) > 0) {
-			t.Errorf("the application can be reached around Envoy: %v", app.Args)
+func TestE2EReplicatedManifestServes(t *testing.T) {
+	server := renderExample(t, "replicated").serve(t, "--shutdown-delay-duration=0")
+	for namespace, want := range map[string]int{"dev": 200, "prod": 403} {
+		printed, _, _ := testkit.Run(t, "check", "GET", "/api/v1/namespaces/"+namespace+"/pods",
+			"--addr", server.Address("--grpc-addr"), "-H", testkit.Bearer("dana-token"), "-o", "json")
+		var got struct{ Status int }
+		if json.Unmarshal([]byte(printed), &got) != nil || got.Status != want {
+			t.Errorf("pods in %s: got %s, want %d", namespace, printed, want)
 		}
 	}
 }
 
-func checkProbes(t *testing.T, container *corev1.Container) {
-	for _, probe := range []*corev1.Probe{container.ReadinessProbe, container.LivenessProbe} {
-		if !slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool {
-			return port.Name == probe.HTTPGet.Port.String() && slices.Contains(container.Args, fmt.Sprint("--admin-addr=:", port.ContainerPort))
-		}) {
-			t.Errorf("the kubelet cannot reach %v with %v", probe.HTTPGet, container.Args)
-		}
-	}
+// renderedExample is a kustomization of examples/kubernetes, with its pod's volumes on disk.
+type renderedExample struct {
+	pod     corev1.PodSpec
+	service corev1.ServiceSpec
+	volumes map[string]string
 }
 
-// mountedFiles returns a directory for each volume, filled as the kubelet would.
-func mountedFiles(t *testing.T, cluster *kube.Cluster, namespace string, spec *corev1.PodSpec) map[string]string {
-	dirs := map[string]string{}
-	for _, volume := range spec.Volumes {
-		dirs[volume.Name] = t.TempDir()
-		files := map[string]string{}
+func renderExample(t *testing.T, name string) renderedExample {
+	t.Helper()
+	example, configMaps := renderedExample{volumes: map[string]string{}}, map[string]map[string]string{}
+	for document := range strings.SplitSeq(printedBy(t, exec.Command("kubectl", "kustomize", "../../examples/kubernetes/"+name)), "\n---\n") {
+		switch parseManifest[metav1.TypeMeta](t, document).Kind {
+		case "Deployment":
+			example.pod = parseManifest[appsv1.Deployment](t, document).Spec.Template.Spec
+		case "Service":
+			example.service = parseManifest[corev1.Service](t, document).Spec
+		case "ConfigMap":
+			configMap := parseManifest[corev1.ConfigMap](t, document)
+			configMaps[configMap.Name] = configMap.Data
+		}
+	}
+	for _, volume := range example.pod.Volumes {
+		example.volumes[volume.Name] = newVolume(t)
+		var files map[string]string
 		if volume.Secret != nil {
-			files["tokens.csv"] = "dana-token,dana,1,developers"
+			files = map[string]string{"tokens.csv": "dana-token,dana,1,developers"}
 		} else if volume.ConfigMap != nil {
-			configMap, err := kube.Get[corev1.ConfigMap](cluster.Client, "/api/v1/namespaces/"+namespace+"/configmaps/"+volume.ConfigMap.Name)
-			testkit.Check(t, err)
-			files = configMap.Data
+			files = configMaps[volume.ConfigMap.Name]
 		}
 		for name, content := range files {
-			testkit.Write(t, filepath.Join(dirs[volume.Name], name), content)
+			testkit.Write(t, filepath.Join(example.volumes[volume.Name], name), content)
 		}
 	}
-	return dirs
+	return example
 }
 
-// runContainer runs the server with the container's arguments, but for its addresses.
-func runContainer(t *testing.T, container *corev1.Container, dirs map[string]string) {
-	args := []string{"--strict"}
-	for _, arg := range container.Args[1:] {
-		for _, mount := range container.VolumeMounts {
-			arg = strings.Replace(arg, "="+mount.MountPath, "="+dirs[mount.Name], 1)
-		}
-		if flag, address, _ := strings.Cut(arg, "="); !strings.HasSuffix(flag, "-addr") {
-			args = append(args, arg)
-		} else if _, _, err := net.SplitHostPort(address); err != nil {
-			t.Errorf("%s: %v", flag, err)
-		}
-	}
-	server := testkit.Start(t, append(args, "--shutdown-delay-duration=0")...)
-	for namespace, want := range map[string]int{"dev": 200, "prod": 403} {
-		if got := server.Status("GET", "/api/v1/namespaces/"+namespace+"/pods", testkit.Bearer("dana-token")); got != want {
-			t.Errorf("pods in %s: got %d, want %d", namespace, got, want)
+func parseManifest[T any](t *testing.T, document string) (object T) {
+	t.Helper()
+	testkit.Check(t, yaml.Unmarshal([]byte(document), &object))
+	return object
+}
+
+func (e renderedExample) container(t *testing.T, name string) (corev1.Container, plainProcess) {
+	t.Helper()
+	for _, container := range slices.Concat(e.pod.InitContainers, e.pod.Containers) {
+		if container.Name == name {
+			process := plainProcess{args: container.Args, mounts: map[string]string{}}
+			for _, mount := range container.VolumeMounts {
+				process.mounts[mount.MountPath] = e.volumes[mount.Name]
+			}
+			return container, process
 		}
 	}
+	t.Fatalf("the pod has no container %s", name)
+	return corev1.Container{}, plainProcess{}
+}
+
+// serve runs our container, and probes it as the kubelet would.
+func (e renderedExample) serve(t *testing.T, moreArgs ...string) *testkit.Server {
+	t.Helper()
+	container, process := e.container(t, "kube-extauthz")
+	server, ports := process.serve(t, moreArgs...)
+	for _, probe := range []*corev1.Probe{container.ReadinessProbe, container.LivenessProbe} {
+		address, open := ports[portNumber(container, probe.HTTPGet.Port)]
+		if !open {
+			t.Fatalf("the kubelet cannot reach %v with %v", probe.HTTPGet, container.Args)
+		}
+		response, err := http.Get("http://" + address + probe.HTTPGet.Path)
+		testkit.Check(t, err)
+		if testkit.Check(t, response.Body.Close()); response.StatusCode != http.StatusOK {
+			t.Errorf("the probe of %s gets %s", probe.HTTPGet.Path, response.Status)
+		}
+	}
+	return server
+}
+
+func portNumber(container corev1.Container, port intstr.IntOrString) string {
+	for _, declared := range container.Ports {
+		if declared.Name == port.String() {
+			return fmt.Sprint(declared.ContainerPort)
+		}
+	}
+	return port.String()
 }

@@ -25,9 +25,7 @@ func TestE2EStarterComposeFile(t *testing.T) {
 	var stack struct {
 		Services map[string]struct {
 			Image, User string
-			Command     []string
 			Build       struct{ Context string }
-			Volumes     []struct{ Source, Target string }
 			Ports       []struct {
 				HostIP string `json:"host_ip"`
 			}
@@ -47,16 +45,5 @@ func TestE2EStarterComposeFile(t *testing.T) {
 	}
 	if owner := fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()); authz.User != owner {
 		t.Errorf("authz runs as %q, and so cannot read the tokens of %s", authz.User, owner)
-	}
-
-	// The container's command, with its mount undone and its port on loopback.
-	var args []string
-	for _, arg := range authz.Command[1:] {
-		if !strings.HasPrefix(arg, "--grpc-addr=") {
-			args = append(args, strings.Replace(arg, authz.Volumes[0].Target, authz.Volumes[0].Source, 1))
-		}
-	}
-	if got := testkit.Start(t, args...).Status("GET", "/v1/teams/blue/notes", "authorization: Bearer "+tokens(dir)["reader"]); got != 200 {
-		t.Errorf("the container's command answers the reader with %d", got)
 	}
 }
