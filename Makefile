@@ -1,6 +1,6 @@
 BIN := bin/kube-extauthz
 
-.PHONY: fuzz bench build demo test lint e2e e2e-envoy soak snapshot clean
+.PHONY: fuzz bench build demo demo-envoy test lint e2e e2e-envoy soak snapshot clean
 
 # Without gRPC's debug pages the linker can drop unused methods: a fifth of the program.
 # The profile is not named default.pgo, which would slow every other build too.
@@ -9,6 +9,12 @@ build:
 
 demo: build
 	@go run ./examples/demo $(BIN)
+
+# The same tour as HTTP requests through one real Envoy. STAY=1 leaves it running for your own.
+demo-envoy: build
+	@go build -o bin/demo ./examples/demo
+	@ENVOY_VERSIONS='$(firstword $(ENVOY_VERSIONS))' .ci/with-envoy \
+		sh -c 'exec bin/demo -envoy "$$ENVOY" $(if $(filter-out 0,$(STAY)),-stay) $(BIN)'
 
 test:
 	go test ./...

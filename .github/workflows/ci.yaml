@@ -11,7 +11,7 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
     - uses: actions/checkout@v5
       with:
@@ -23,6 +23,6 @@ jobs:
       with:
         # The script calls the program, so no shell needs its hook.
         init-shell: none
-    # The runner image has Chromium and ChromeDriver.
+    # The runner image has Chromium and ChromeDriver, and the pip with which .ci/with-envoy installs Envoy.
     # Not .ci/run, which also requires the public policy files that are kept outside the repository.
-    - run: make test lint demo e2e
+    - run: make test lint demo demo-envoy e2e

@@ -18,6 +18,8 @@ type request struct {
 	caller, method, target string
 }
 
+func (r request) authorization() string { return "Bearer demo-" + r.caller + "-token" }
+
 // outcome is the part of an answer that the demo holds the server to.
 type outcome struct {
 	Allowed bool   `json:"allowed"`
@@ -48,13 +50,15 @@ func (o outcome) String() string {
 type answer struct {
 	outcome
 	ID string `json:"id"`
+	// backendSaw is the user that reached the backend, if Envoy is there to forward the request.
+	backendSaw string
 }
 
 // check sends one Check to the server. A refusal is an answer, not an error.
 func (s *server) check(ctx context.Context, r request) (answer, error) {
 	args := []string{"check", r.method, r.target, "--addr", s.grpcAddr(), "-o", "json"}
 	if r.caller != anonymous {
-		args = append(args, "-H", "authorization: Bearer demo-"+r.caller+"-token")
+		args = append(args, "-H", "authorization: "+r.authorization())
 	}
 	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, s.binary, args...)

@@ -1,11 +1,13 @@
 // Command demo starts a kube-extauthz binary on copies of the example policies,
-// sends it real checks and prints the answers. It exits 0 only if every answer
-// is the expected one. Run it from the repository's root, as `make demo` does.
+// sends it real checks and prints the answers. With -envoy it sends HTTP requests
+// through a real Envoy instead. It exits 0 only if every answer is the expected
+// one. Run it from the repository's root, as `make demo` and `make demo-envoy` do.
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -20,21 +22,22 @@ const (
 )
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: go run ./examples/demo PATH-TO-KUBE-EXTAUTHZ")
+	envoyBinary := flag.String("envoy", "", "send HTTP requests through the Envoy at this `PATH`")
+	stay := flag.Bool("stay", false, "with -envoy, keep running after the tour, for your own requests")
+	flag.Parse()
+	if flag.NArg() != 1 || *stay && *envoyBinary == "" {
+		fmt.Fprintln(os.Stderr, "usage: go run ./examples/demo [-envoy PATH-TO-ENVOY [-stay]] PATH-TO-KUBE-EXTAUTHZ")
 		os.Exit(2)
 	}
-	if err := run(os.Args[1]); err != nil {
+	if err := run(&tour{binary: flag.Arg(0), envoyBinary: *envoyBinary}, *stay); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
 }
 
-func run(binary string) (err error) {
-	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+func run(t *tour, stay bool) (err error) {
+	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer release()
-	ctx, cancel := context.WithTimeout(ctx, timeLimit)
-	defer cancel()
 
 	dir, err := os.MkdirTemp("", "authz-demo-")
 	if err != nil {
@@ -45,16 +48,33 @@ func run(binary string) (err error) {
 		return fmt.Errorf("copy %s (run this from the repository's root): %w", examplesDir, err)
 	}
 
-	fmt.Println("Each row is one ext_authz Check, the gRPC call that Envoy makes for a request.")
-	t := new(tour)
+	if err := t.showAll(ctx, dir); err != nil || !stay {
+		return err
+	}
+	return t.visit(ctx, t.stay, dir, sidecarFlags(dir)...)
+}
+
+func sidecarFlags(dir string) []string {
+	return []string{"--authorization-mode", "Node,RBAC,ABAC", "--authorization-policy-file", filepath.Join(dir, "abac.jsonl")}
+}
+
+func (t *tour) showAll(ctx context.Context, dir string) error {
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+
+	if t.envoyBinary == "" {
+		fmt.Println("Each row is one ext_authz Check, the gRPC call that Envoy makes for a request.")
+	} else {
+		fmt.Println("Each row is one HTTP request to Envoy, which asks kube-extauthz before it forwards to an echo backend.")
+		fmt.Printf("Each also carries a forged \"%s: %s\", which the backend must never see.\n", userHeader, forgedUser)
+	}
 	fmt.Println("\n== A sidecar for a Kubernetes-shaped API, with the engines Node, RBAC and ABAC ==")
-	if err := visit(ctx, t, t.showSidecar, binary, dir,
-		"--authorization-mode", "Node,RBAC,ABAC", "--authorization-policy-file", filepath.Join(dir, "abac.jsonl")); err != nil {
+	if err := t.visit(ctx, t.showSidecar, dir, sidecarFlags(dir)...); err != nil {
 		return err
 	}
 	fmt.Println("\n== A gateway for a shop's API with two tenants, a route map and a deny rule ==")
 	shop := filepath.Join(dir, "shop")
-	if err := visit(ctx, t, t.showShop, binary, shop, "--routes", filepath.Join(shop, "routes.yaml")); err != nil {
+	if err := t.visit(ctx, t.showShop, shop, "--routes", filepath.Join(shop, "routes.yaml")); err != nil {
 		return err
 	}
 
@@ -70,13 +90,17 @@ func run(binary string) (err error) {
 	return nil
 }
 
-// visit runs a server for one part of the tour. Stopping it flushes its decision log.
-func visit(ctx context.Context, t *tour, show func(context.Context) error, binary, dir string, flags ...string) (err error) {
-	if t.server, err = startServer(ctx, binary, dir, flags); err != nil {
+// visit runs a server, and Envoy if there is one, for one part of the tour. Stopping the server flushes its decision log.
+func (t *tour) visit(ctx context.Context, show func(context.Context) error, dir string, flags ...string) (err error) {
+	if t.server, err = startServer(ctx, t.binary, dir, flags); err != nil {
 		return err
 	}
-	if err := errors.Join(show(ctx), t.server.stop()); err != nil {
-		return fmt.Errorf("%w\nserver log:\n%s", err, &t.server.stderr)
+	defer func() { err = t.server.finish(ctx, err) }()
+	if t.envoyBinary != "" {
+		if t.proxy, err = startProxy(ctx, t.envoyBinary, t.server); err != nil {
+			return err
+		}
+		defer func() { err = t.proxy.finish(ctx, err) }()
 	}
-	return nil
+	return show(ctx)
 }

@@ -4,30 +4,17 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
-	"time"
-)
-
-const (
-	pollInterval = 50 * time.Millisecond
-	startLimit   = 20 * time.Second
-	stopLimit    = 15 * time.Second
 )
 
 // server is a running `kube-extauthz serve` whose files are all in dir.
 type server struct {
-	binary  string
-	dir     string
-	process *os.Process
-
-	exited  chan struct{} // the fields below may be read once this is closed
-	exitErr error
-	stderr  bytes.Buffer
+	*process
+	binary string
+	dir    string
 }
 
 func (s *server) path(name string) string { return filepath.Join(s.dir, name) }
@@ -38,7 +25,7 @@ func (s *server) decisionLog() string     { return s.path("decisions.jsonl") }
 // startServer serves the policy and tokens in dir, and returns once the server
 // is ready. The caller must stop it.
 func startServer(ctx context.Context, binary, dir string, flags []string) (*server, error) {
-	s := &server{binary: binary, dir: dir, exited: make(chan struct{})}
+	s := &server{binary: binary, dir: dir}
 	cmd := exec.Command(binary, append([]string{"serve", "--strict",
 		"--policy", s.path("policy"),
 		"--token-auth-file", s.path("tokens.csv"),
@@ -46,50 +33,11 @@ func startServer(ctx context.Context, binary, dir string, flags []string) (*serv
 		"--admin-addr", s.adminAddr(),
 		"--decision-log", s.decisionLog(),
 	}, flags...)...)
-	cmd.Stderr = &s.stderr
-	if err := cmd.Start(); err != nil {
-		return nil, fmt.Errorf("start the server: %w", err)
-	}
-	s.process = cmd.Process
-	go func() {
-		s.exitErr = cmd.Wait()
-		close(s.exited)
-	}()
-
-	if err := s.awaitReady(ctx); err != nil {
-		err = errors.Join(err, s.stop())
-		return nil, fmt.Errorf("%w\nserver log:\n%s", err, &s.stderr)
-	}
-	return s, nil
-}
-
-func (s *server) awaitReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, startLimit)
-	defer cancel()
-	for exec.CommandContext(ctx, s.binary, "healthcheck", "--admin-addr", s.adminAddr()).Run() != nil {
-		select {
-		case <-s.exited:
-			return errors.New("the server exited before it was ready")
-		case <-ctx.Done():
-			return fmt.Errorf("wait for the server: %w", ctx.Err())
-		case <-time.After(pollInterval):
-		}
-	}
-	return nil
-}
-
-// stop returns once the process is gone, with an error unless it left cleanly.
-func (s *server) stop() error {
-	// These fail if the process has already exited, which exitErr reports.
-	_ = s.process.Signal(syscall.SIGTERM)
-	kill := time.AfterFunc(stopLimit, func() { _ = s.process.Kill() })
-	defer kill.Stop()
-
-	<-s.exited
-	if s.exitErr != nil {
-		return fmt.Errorf("server: %w", s.exitErr)
-	}
-	return nil
+	var err error
+	s.process, err = startProcess(ctx, "the server", cmd, s.path("server.log"), func(ctx context.Context) bool {
+		return exec.CommandContext(ctx, binary, "healthcheck", "--admin-addr", s.adminAddr()).Run() == nil
+	})
+	return s, err
 }
 
 // loggedDecision returns the decision log's line with that id, indented.

@@ -28,7 +28,7 @@ type section struct {
 	steps []step
 }
 
-func sidecarSections() []section {
+func sidecarSections(ambiguousPath string) []section {
 	forbidden := refusedWith(http.StatusForbidden)
 	return []section{
 		{"RBAC: developers deploy to dev, and have the built-in role view there", []step{
@@ -49,14 +49,20 @@ func sidecarSections() []section {
 		}},
 		{"An unknown token and an ambiguous path never reach an engine", []step{
 			{request{"unknown", "GET", "/version"}, refusedWith(http.StatusUnauthorized)},
-			{request{"developer", "GET", dev + "/pods/../secrets"}, refusedWith(http.StatusBadRequest)},
+			{request{"developer", "GET", ambiguousPath}, refusedWith(http.StatusBadRequest)},
 		}},
 	}
 }
 
 // tour prints the table and counts its wrong answers.
 type tour struct {
-	server       *server
+	binary string
+	// envoyBinary is empty if the tour sends the checks itself, and then proxy is nil.
+	envoyBinary string
+
+	server *server
+	proxy  *proxy
+
 	asked, wrong int
 	lastID       string
 }
@@ -75,7 +81,12 @@ func (t *tour) show(ctx context.Context, sections []section) error {
 }
 
 func (t *tour) showSidecar(ctx context.Context) error {
-	if err := t.show(ctx, sidecarSections()); err != nil {
+	ambiguousPath := dev + "/pods/../secrets"
+	if t.proxy != nil {
+		// Envoy resolves ".." before it asks.
+		ambiguousPath = dev + "/pods/web;x=1"
+	}
+	if err := t.show(ctx, sidecarSections(ambiguousPath)); err != nil {
 		return err
 	}
 	return t.showReload(ctx)
@@ -124,11 +135,16 @@ func (t *tour) showReload(ctx context.Context) error {
 
 // ask prints one row. For as long as patience, it asks again after a wrong answer.
 func (t *tour) ask(ctx context.Context, s step, patience time.Duration) error {
+	send := t.server.check
+	if t.proxy != nil {
+		send = t.proxy.send
+		s.want.Engine = "" // A client is not told.
+	}
 	start := time.Now()
-	got, err := t.server.check(ctx, s.request)
+	got, err := send(ctx, s.request)
 	for err == nil && got.outcome != s.want && time.Since(start) < patience {
 		time.Sleep(pollInterval)
-		got, err = t.server.check(ctx, s.request)
+		got, err = send(ctx, s.request)
 	}
 	if err != nil {
 		return err
@@ -139,6 +155,9 @@ func (t *tour) ask(ctx context.Context, s step, patience time.Duration) error {
 	result := got.String()
 	if patience > 0 {
 		result += fmt.Sprintf(" after %.1fs", time.Since(start).Seconds())
+	}
+	if got.backendSaw != "" {
+		result += ", backend saw " + got.backendSaw
 	}
 	if got.outcome != s.want {
 		t.wrong++
