@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
+	"github.com/kube-extauthz/kube-extauthz/internal/testkit/corpus"
 )
 
 // ambiguous restates the documented rule, apart from the code that applies it.
@@ -33,7 +34,7 @@ func hasBadTimeout(target string) bool {
 
 func TestConformanceOfMappings(t *testing.T) {
 	t.Parallel()
-	lines := readLines(t, filepath.Join(unpackCorpus(t), "mapping.jsonl"), 2000)
+	lines := corpus.Read(t, filepath.Join(corpus.Unpack(t), "mapping.jsonl"), 2000)
 	server := testkit.Start(t, "--authorization-mode=AlwaysAllow")
 	answers := make([]testkit.Answer, len(lines))
 	for i, line := range lines {
@@ -69,29 +70,22 @@ func TestConformanceOfMappings(t *testing.T) {
 	}
 }
 
-func compareAttributes(t *testing.T, want *recorded, got *testkit.LogLine) {
+func compareAttributes(t *testing.T, want *corpus.Line, got *testkit.LogLine) {
 	t.Helper()
 	if diff := cmp.Diff(want.ResourceAttributes, got.ResourceAttributes) + cmp.Diff(want.NonResourceAttributes, got.NonResourceAttributes); diff != "" {
 		t.Errorf("%s %s (-want +got):\n%s", want.Method, want.Target, diff)
 	}
 }
 
-// sameReason lets RBAC name another binding: where several allow a request, kube-apiserver picks any.
-func sameReason(got, want string) bool {
-	const prefix = "RBAC: allowed by "
-	return got == want || strings.HasPrefix(got, prefix) && strings.HasPrefix(want, prefix) &&
-		strings.Split(got, " of ")[0] != strings.Split(want, " of ")[0]
-}
-
 func TestConformanceOfDecisionsThroughGRPC(t *testing.T) {
 	t.Parallel()
-	corpus := unpackCorpus(t)
-	for suite, size := range suiteSizes {
+	root := corpus.Unpack(t)
+	for suite, size := range corpus.Suites() {
 		t.Run(suite, func(t *testing.T) {
 			t.Parallel()
-			lines := readLines(t, filepath.Join(corpus, suite, "cases.jsonl"), size.decisions)
-			lines = slices.DeleteFunc(lines, func(line recorded) bool { return line.Method == "" })
-			server := testkit.Start(t, suiteFlags(t, filepath.Join(corpus, suite))...)
+			lines := corpus.Read(t, filepath.Join(root, suite, "cases.jsonl"), size.Decisions)
+			lines = slices.DeleteFunc(lines, func(line corpus.Line) bool { return line.Method == "" })
+			server := testkit.Start(t, corpus.Flags(t, filepath.Join(root, suite))...)
 			answers := make([]testkit.Answer, len(lines))
 			for i, line := range lines {
 				form := testkit.Request
@@ -112,7 +106,7 @@ func TestConformanceOfDecisionsThroughGRPC(t *testing.T) {
 				if line.Allowed {
 					want = http.StatusOK
 				}
-				if answers[i].Status != want || got.Allowed != line.Allowed || !sameReason(got.Reason, line.Reason) {
+				if answers[i].Status != want || got.Allowed != line.Allowed || !corpus.SameReason(got.Reason, line.Reason) {
 					t.Errorf("%s: %s %s as %s %v:\n got %d %q\nwant %d %q", line.Topic, line.Method, line.Target, line.User, line.Groups,
 						answers[i].Status, got.Reason, want, line.Reason)
 				}
@@ -121,19 +115,19 @@ func TestConformanceOfDecisionsThroughGRPC(t *testing.T) {
 				}
 				compareAttributes(t, &line, &got)
 			}
-			t.Logf("%d of %d lines have a request; %d name another binding", len(lines), size.decisions, otherBinding)
+			t.Logf("%d of %d lines have a request; %d name another binding", len(lines), size.Decisions, otherBinding)
 		})
 	}
 }
 
 func TestConformanceOfErrorBodies(t *testing.T) {
 	t.Parallel()
-	corpus := unpackCorpus(t)
+	root := corpus.Unpack(t)
 	tokens := testkit.File(t, "tokens.csv", "known,someone,1\n")
 	servers := map[string]*testkit.Server{}
-	for _, line := range readLines(t, filepath.Join(corpus, "forbidden.jsonl"), 20) {
+	for _, line := range corpus.Read(t, filepath.Join(root, "forbidden.jsonl"), 20) {
 		if servers[line.Suite] == nil {
-			servers[line.Suite] = testkit.Start(t, append(suiteFlags(t, filepath.Join(corpus, line.Suite)), "--token-auth-file", tokens)...)
+			servers[line.Suite] = testkit.Start(t, append(corpus.Flags(t, filepath.Join(root, line.Suite)), "--token-auth-file", tokens)...)
 		}
 		headers := testkit.As(line.User, line.Groups...)
 		switch line.User {

@@ -1,21 +1,14 @@
 package acceptance_test
 
 import (
-	"context"
 	"encoding/hex"
-	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
-	"sync"
 	"testing"
 
-	collectorv1 "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	tracev1 "go.opentelemetry.io/proto/otlp/trace/v1"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
@@ -27,69 +20,11 @@ const (
 	clientsParent           = "traceparent: 00-" + clientsTrace + "-2222222222222222-01"
 )
 
-// otlpReceiver takes traces over both of OTLP's protocols.
-type otlpReceiver struct {
-	collectorv1.UnimplementedTraceServiceServer
-	urls map[string]string
-
-	mu       sync.Mutex
-	received collectorv1.ExportTraceServiceRequest
-}
-
-func startOTLPReceiver(t *testing.T) *otlpReceiver {
-	r := new(otlpReceiver)
-	overHTTP := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
-		export := new(collectorv1.ExportTraceServiceRequest)
-		if err := proto.Unmarshal(testkit.Must(io.ReadAll(request.Body)), export); err != nil || request.URL.Path != "/v1/traces" {
-			t.Errorf("%s: %v", request.URL, err)
-		}
-		_, _ = r.Export(request.Context(), export)
-	}))
-	t.Cleanup(overHTTP.Close)
-	listener, overGRPC := testkit.Must(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer()
-	collectorv1.RegisterTraceServiceServer(overGRPC, r)
-	go func() { _ = overGRPC.Serve(listener) }()
-	t.Cleanup(overGRPC.Stop)
-	r.urls = map[string]string{"http/protobuf": overHTTP.URL, "grpc": "http://" + listener.Addr().String()}
-	return r
-}
-
-func (r *otlpReceiver) Export(_ context.Context, export *collectorv1.ExportTraceServiceRequest) (*collectorv1.ExportTraceServiceResponse, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	proto.Merge(&r.received, export)
-	return new(collectorv1.ExportTraceServiceResponse), nil
-}
-
-// spans returns the spans by their url.path, and all that was received as text.
-func (r *otlpReceiver) spans() (map[string]*tracev1.Span, string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	spans := map[string]*tracev1.Span{}
-	for _, resource := range r.received.GetResourceSpans() {
-		for _, scope := range resource.GetScopeSpans() {
-			for _, span := range scope.GetSpans() {
-				spans[spanAttribute(span, "url.path")] = span
-			}
-		}
-	}
-	return spans, r.received.String()
-}
-
-func spanAttribute(span *tracev1.Span, key string) string {
-	for _, attribute := range span.GetAttributes() {
-		if attribute.GetKey() == key {
-			return attribute.GetValue().GetStringValue()
-		}
-	}
-	return ""
-}
-
 func TestTracesContinueEnvoys(t *testing.T) {
 	for _, protocol := range []string{"http/protobuf", "grpc"} {
 		t.Run(protocol, func(t *testing.T) {
-			receiver := startOTLPReceiver(t)
-			t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.urls[protocol])
+			receiver := testkit.StartCollector(t)
+			t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.URLs[protocol])
 			t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
 			t.Setenv("OTEL_EXPORTER_OTLP_HEADERS", "api-key s3cr3t")
 			t.Setenv("OTEL_SERVICE_NAME", "shop-authz")
@@ -111,14 +46,18 @@ func TestTracesContinueEnvoys(t *testing.T) {
 			testkit.Check(t, response.Body.Close())
 			server.Stop()
 
-			spans, text := receiver.spans()
+			received, text := receiver.Spans()
+			spans := map[string]*tracev1.Span{}
+			for _, span := range received {
+				spans[testkit.SpanAttribute(span, "url.path")] = span
+			}
 			for path, result := range map[string]string{allowedTarget: "allowed", "/latin-?": "denied", "/over-http": "denied"} {
 				span := spans[path]
-				if hex.EncodeToString(span.GetTraceId()) != envoysTrace || hex.EncodeToString(span.GetParentSpanId()) != envoysSpan || spanAttribute(span, "authz.result") != result {
+				if hex.EncodeToString(span.GetTraceId()) != envoysTrace || hex.EncodeToString(span.GetParentSpanId()) != envoysSpan || testkit.SpanAttribute(span, "authz.result") != result {
 					t.Errorf("%s: want a child of Envoy's span that is %s, got %v", path, result, span)
 				}
 			}
-			if span := spans[allowedTarget]; spanAttribute(span, "authz.id") != allowed.ID || spanAttribute(span, "authz.source") != "RoleBinding a/a-tenant" {
+			if span := spans[allowedTarget]; testkit.SpanAttribute(span, "authz.id") != allowed.ID || testkit.SpanAttribute(span, "authz.source") != "RoleBinding a/a-tenant" {
 				t.Errorf("the span does not say why: %v", span)
 			}
 			if span := spans[pods]; span == nil || len(span.GetParentSpanId()) > 0 || hex.EncodeToString(span.GetTraceId()) == clientsTrace {
@@ -134,13 +73,13 @@ func TestTracesContinueEnvoys(t *testing.T) {
 func TestTracingCanBeSwitchedOff(t *testing.T) {
 	for name, value := range map[string]string{"OTEL_SDK_DISABLED": "true", "OTEL_TRACES_EXPORTER": "none", "OTEL_TRACES_SAMPLER": "parentbased_always_off"} {
 		t.Run(name, func(t *testing.T) {
-			receiver := startOTLPReceiver(t)
-			t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.urls["http/protobuf"])
+			receiver := testkit.StartCollector(t)
+			t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.URLs["http/protobuf"])
 			t.Setenv(name, value)
 			server := testkit.Start(t)
 			expect(t, server, "403 - GET / | "+clientsParent)
 			server.Stop()
-			if spans, text := receiver.spans(); len(spans) > 0 {
+			if spans, text := receiver.Spans(); len(spans) > 0 {
 				t.Errorf("got %s", text)
 			}
 		})

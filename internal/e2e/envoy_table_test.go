@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -43,5 +44,25 @@ func TestEnvoyPassesOnAnOutage(t *testing.T) {
 		}
 		// Even this setting must not let the request through, as the check itself has not failed.
 		passOnAnOutage(t, s.with("failure_mode_allow: false", "failure_mode_allow: true").start, status)
+	}, sidecar(), httpService())
+}
+
+// When a call that looks like gRPC fails, Envoy makes up a 200 with a grpc-status. Over HTTP, a 200 is an allow.
+func TestEnvoyNeverTakesAFailedCheckForAnAllow(t *testing.T) {
+	t.Parallel()
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		g := startInputTest(t, s)
+		nothingPasses := func(state string, contentTypes ...string) {
+			for _, contentType := range contentTypes {
+				if reply, got := g.send("POST "+ownOrders, "{}", "Content-Type: "+contentType), g.arrived(); got != (arrival{}) {
+					t.Errorf("%s, with the server %s: got %+v, and the backend got %+v", contentType, state, reply, got)
+				}
+			}
+		}
+		g.authz.Signal(syscall.SIGSTOP)
+		nothingPasses("stalled", "application/grpc")
+		g.authz.Signal(syscall.SIGCONT)
+		g.authz.Stop()
+		nothingPasses("stopped", "application/grpc", "application/grpc+proto", "application/grpc-web", "application/connect+proto", "application/json")
 	}, sidecar(), httpService())
 }

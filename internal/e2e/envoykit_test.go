@@ -23,6 +23,10 @@ type shipped struct {
 	ca *testkit.Certificate
 }
 
+// http2Options make a cluster speak HTTP/2.
+const http2Options = `typed_extension_protocol_options: {envoy.extensions.upstreams.http.v3.HttpProtocolOptions: {
+    "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions, explicit_http_config: {http2_protocol_options: {}}}}`
+
 func sidecar() shipped     { return shipped{file: "sidecar.yaml"} }
 func httpService() shipped { return shipped{file: "http-service.yaml"} }
 func edge() shipped        { return shipped{file: "edge.yaml", ca: testkit.NewCA()} }
@@ -54,9 +58,7 @@ func (s shipped) path() string { return "../../envoy/" + s.file }
 // start runs a server with these arguments, and Envoy between it and the backend.
 func (s shipped) start(t *testing.T, backend string, serveArgs ...string) *gateway {
 	t.Helper()
-	// Not t.TempDir, whose names outgrow the length of a socket's path.
-	dir := testkit.Must(os.MkdirTemp("", "envoy"))
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	dir := socketDir(t)
 	listener := []string{"--grpc-addr=unix:" + dir + "/grpc.sock"}
 	if s.overHTTP() {
 		listener = []string{"--http-addr=unix:" + dir + "/http.sock", "--http-timeout=400ms"}
@@ -66,6 +68,13 @@ func (s shipped) start(t *testing.T, backend string, serveArgs ...string) *gatew
 	g.authz = authz
 	g.waitUntilItAsks()
 	return g
+}
+
+// socketDir is not t.TempDir, whose names outgrow the length of a socket's path.
+func socketDir(t *testing.T) string {
+	dir := testkit.Must(os.MkdirTemp("", "envoy"))
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
 }
 
 // run starts Envoy alone. It looks for the server's socket in dir.

@@ -5,6 +5,7 @@ package e2e_test
 import (
 	"bufio"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -60,14 +61,16 @@ func (c *clientConn) exchange(request, body string, headers ...string) (proxyRep
 	if body != "" {
 		headers = append([]string{fmt.Sprint("Content-Length: ", len(body))}, headers...)
 	}
-	if _, err := io.WriteString(c, head(request, headers...)+body); err != nil {
-		return proxyReply{}, err
-	}
-	return c.reply()
+	return c.exchangeText(head(request, headers...) + body)
 }
 
-func (c *clientConn) reply() (proxyReply, error) {
-	response, err := http.ReadResponse(c.answers, nil)
+func (c *clientConn) exchangeText(request string) (proxyReply, error) {
+	_, err := io.WriteString(c, request)
+	if err = errors.Join(err, c.SetDeadline(time.Now().Add(testkit.Patience))); err != nil {
+		return proxyReply{}, err
+	}
+	method, _, _ := strings.Cut(request, " ")
+	response, err := http.ReadResponse(c.answers, &http.Request{Method: method})
 	if err != nil {
 		return proxyReply{}, err
 	}

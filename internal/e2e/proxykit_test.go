@@ -54,4 +54,3 @@ func (p forwardProxy) start(t *testing.T, backend string, serveArgs ...string) *
 	g.waitUntilItAsks()
 	return g
 }
-

@@ -84,6 +84,7 @@ type Server struct {
 	t      testing.TB
 	cmd    *exec.Cmd
 	exited chan struct{}
+	killed bool
 }
 
 // Start runs the server until the test ends, and waits until it is ready.
@@ -112,7 +113,7 @@ func Launch(t testing.TB, args ...string) *Server {
 	s.Client = authv3.NewAuthorizationClient(s.Conn)
 	t.Cleanup(func() {
 		_ = s.Conn.Close()
-		if code := s.Stop(); code != 0 {
+		if code := s.Stop(); code != 0 && !s.killed {
 			t.Errorf("the server exited with %d", code)
 		}
 		if t.Failed() {
@@ -135,6 +136,13 @@ func (s *Server) Signal(signal os.Signal) { _ = s.cmd.Process.Signal(signal) }
 func (s *Server) Stop() int {
 	s.Signal(syscall.SIGTERM)
 	return s.Wait()
+}
+
+// Kill ends the server as a crash would.
+func (s *Server) Kill() {
+	s.killed = true
+	s.Signal(os.Kill)
+	<-s.exited
 }
 
 // Wait returns the exit code, and kills a server that takes too long.

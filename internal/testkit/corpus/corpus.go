@@ -1,7 +1,10 @@
-package acceptance_test
+// Package corpus reads the answers that were recorded from kube-apiserver. conformance.md describes them.
+package corpus
 
 import (
 	"archive/zip"
+	"bytes"
+	_ "embed"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -14,8 +17,11 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
-// recorded is any line of the corpus. testdata/conformance.md describes them.
-type recorded struct {
+//go:embed conformance.zip
+var archive []byte
+
+// Line is any line of the corpus.
+type Line struct {
 	Suite, User, Method, Target, Namespace, Topic string
 	Groups                                        []string
 	ResourceAttributes                            *authorizationv1.ResourceAttributes
@@ -26,23 +32,26 @@ type recorded struct {
 	Status                                        json.RawMessage
 }
 
-// suiteSizes guards against a corpus that is read only in part.
-var suiteSizes = map[string]struct{ decisions, ruleLists int }{
-	"rbac": {4000, 100}, "abac": {2002, 30}, "node": {4000, 0}, "union": {2001, 0},
+// Size guards against a suite that is read only in part.
+type Size struct{ Decisions, RuleLists int }
+
+// Suites are the corpus's directories.
+func Suites() map[string]Size {
+	return map[string]Size{"rbac": {4000, 100}, "abac": {2002, 30}, "node": {4000, 0}, "union": {2001, 0}}
 }
 
-func unpackCorpus(t *testing.T) string {
-	archive := testkit.Must(zip.OpenReader("testdata/conformance.zip"))
+// Unpack writes the corpus into a new directory.
+func Unpack(t *testing.T) string {
 	dir := t.TempDir()
-	testkit.Check(t, os.CopyFS(dir, archive))
-	testkit.Check(t, archive.Close())
+	testkit.Check(t, os.CopyFS(dir, testkit.Must(zip.NewReader(bytes.NewReader(archive), int64(len(archive))))))
 	return dir
 }
 
-func readLines(t *testing.T, path string, want int) []recorded {
-	var lines []recorded
+// Read reads one of its files, which must have that many lines.
+func Read(t *testing.T, path string, want int) []Line {
+	var lines []Line
 	for text := range strings.Lines(string(testkit.Must(os.ReadFile(path)))) {
-		var line recorded
+		var line Line
 		testkit.Check(t, json.Unmarshal([]byte(text), &line))
 		lines = append(lines, line)
 	}
@@ -52,8 +61,8 @@ func readLines(t *testing.T, path string, want int) []recorded {
 	return lines
 }
 
-// suiteFlags configure a server as kube-apiserver was for the suite.
-func suiteFlags(t *testing.T, dir string) []string {
+// Flags configure a server as kube-apiserver was for the suite.
+func Flags(t *testing.T, dir string) []string {
 	var suite struct{ Modes []string }
 	testkit.Check(t, json.Unmarshal(testkit.Must(os.ReadFile(filepath.Join(dir, "suite.json"))), &suite))
 	flags := testkit.TrustHeaders("--policy", filepath.Join(dir, "policy"), "--authorization-mode", strings.Join(suite.Modes, ","))
@@ -61,4 +70,11 @@ func suiteFlags(t *testing.T, dir string) []string {
 		flags = append(flags, "--authorization-policy-file", filepath.Join(dir, "abac.jsonl"))
 	}
 	return flags
+}
+
+// SameReason lets RBAC name another binding: where several allow a request, kube-apiserver picks any.
+func SameReason(got, want string) bool {
+	const prefix = "RBAC: allowed by "
+	return got == want || strings.HasPrefix(got, prefix) && strings.HasPrefix(want, prefix) &&
+		strings.Split(got, " of ")[0] != strings.Split(want, " of ")[0]
 }

@@ -1,0 +1,131 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
+)
+
+// startIdentityEcho returns the address of a backend that answers "USER in GROUPS".
+func startIdentityEcho(t *testing.T) string {
+	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprint(w, r.Header.Get("X-Remote-User"), " in ", r.Header.Get("X-Remote-Group"))
+	}))
+	t.Cleanup(backend.Close)
+	return backend.Listener.Addr().String()
+}
+
+// expectCaller wants the backend to see this identity, or the status of a refusal.
+func (g *gateway) expectCaller(want, request string, headers ...string) {
+	g.t.Helper()
+	reply := g.send(request, "", headers...)
+	got := reply.body
+	if reply.status != http.StatusOK {
+		got = fmt.Sprint(reply.status)
+	}
+	if got != want {
+		g.t.Errorf("%s %.80q: got %d %.200s, want %.200s", request, headers, reply.status, reply.body, want)
+	}
+}
+
+// presenting is the gateway, for a client with this certificate.
+func (g gateway) presenting(certificate *testkit.Certificate) *gateway {
+	g.tls = g.tls.Clone()
+	g.tls.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return new(certificate.TLS()), nil }
+	return &g
+}
+
+func workload(ca *testkit.Certificate, id string) *testkit.Certificate {
+	return ca.Issue(&x509.Certificate{URIs: []*url.URL{testkit.Must(url.Parse(id))}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+}
+
+func TestEnvoyPassesOnANodesCertificate(t *testing.T) {
+	t.Parallel()
+	s := edge()
+	g := s.start(t, startIdentityEcho(t), "--policy=../../examples/policy", "--client-ca-file="+testkit.File(t, "ca.crt", s.ca.PEM))
+	const secrets = "GET /api/v1/namespaces/dev/secrets/"
+	node := s.ca.Client("system:node:node-1", "system:nodes")
+	g.presenting(node).expectCaller("system:node:node-1 in system:nodes,system:authenticated", secrets+"web-tls")
+	g.presenting(node).expectCaller("403", secrets+"database")
+	g.presenting(s.ca.Client("system:node:node-2", "system:nodes")).expectCaller("403", secrets+"web-tls")
+	g.expectCaller("403", secrets+"web-tls", `X-Forwarded-Client-Cert: Cert="`+node.Escaped()+`"`)
+	if reply, err := g.presenting(testkit.NewCA().Client("system:node:node-1", "system:nodes")).try(secrets+"web-tls", ""); err == nil {
+		t.Errorf("another authority's certificate got %+v, want no connection", reply)
+	}
+}
+
+func TestEnvoyPassesOnASPIFFEID(t *testing.T) {
+	t.Parallel()
+	s := edge()
+	g := s.start(t, startIdentityEcho(t), "--spiffe-trust-domains=cluster.local", "--token-auth-file="+testkit.File(t, "tokens.csv", tokens),
+		"--policy="+testkit.File(t, "rbac.yaml", testkit.Bind("system:serviceaccount:shop:cart", "view", "shop")))
+	const pods = "GET /api/v1/namespaces/shop/pods"
+	cart := g.presenting(workload(s.ca, "spiffe://cluster.local/ns/shop/sa/cart"))
+	cart.expectCaller("system:serviceaccount:shop:cart in system:serviceaccounts,system:serviceaccounts:shop,system:authenticated", pods)
+	cart.expectCaller("401", pods, "Authorization: Bearer unknown")
+	g.presenting(workload(s.ca, "spiffe://cluster.local/ns/shop/sa/other")).expectCaller("403", pods)
+	g.presenting(workload(s.ca, "spiffe://elsewhere.example/ns/shop/sa/cart")).expectCaller("401", pods)
+}
+
+// verifyingTokens puts jwt_authn before the check, as docs/tokens.md says.
+func (s shipped) verifyingTokens(issuer string, key testkit.SigningKey) shipped {
+	return s.inFilter("metadata_context_namespaces: [envoy.filters.http.jwt_authn]").below("http_filters:", fmt.Sprintf(`- name: envoy.filters.http.jwt_authn
+  typed_config:
+    "@type": type.googleapis.com/envoy.extensions.filters.http.jwt_authn.v3.JwtAuthentication
+    providers:
+      login: {issuer: %q, local_jwks: {inline_string: %q}, payload_in_metadata: claims}
+    rules:
+    - {match: {prefix: /}, requires: {requires_any: {requirements: [{provider_name: login}, {allow_missing_or_failed: {}}]}}}`, issuer, testkit.JWKS(key)))
+}
+
+func TestEnvoyPassesOnClaimsThatItVerified(t *testing.T) {
+	t.Parallel()
+	issuer := testkit.StartIssuer(t)
+	// We hold no key, so whoever is let in was verified by Envoy.
+	g := sidecar().verifyingTokens(issuer.URL, issuer.Key).start(t, startIdentityEcho(t),
+		"--jwt-authn-metadata-key=claims", "--issuer-key-file="+issuer.URL+"="+testkit.File(t, "keys.json", testkit.JWKS()),
+		"--authentication-config="+testkit.File(t, "authn.yaml", testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping))),
+		"--policy="+testkit.File(t, "rbac.yaml", testkit.Bind("alice", "view", "")))
+	for _, c := range []struct{ want, token string }{
+		{"alice in dev,ops,system:authenticated", issuer.Token(testkit.Claims{"groups": []string{"dev", "ops"}})},
+		{"403", issuer.Token(testkit.Claims{"sub": "bob"})},
+		{"401", issuer.Token(testkit.Claims{"aud": "another"})},
+		{"401", issuer.Token(testkit.Claims{"exp": nil})},
+		{"401", issuer.Token(testkit.Claims{"exp": 1})},
+		{"401", issuer.Token(testkit.Claims{"groups": []string{"system:masters"}})},
+		{"401", testkit.NewSigningKey("first", "RS256").Sign(testkit.NewClaims(issuer.URL, nil))},
+	} {
+		g.expectCaller(c.want, "GET /api/v1/pods", testkit.Bearer(c.token))
+	}
+	g.expectCaller("403", "GET /api/v1/pods")
+}
+
+func TestEnvoyCarriesTheLargestIdentity(t *testing.T) {
+	t.Parallel()
+	const others = len("u") + len(",system:authenticated")
+	cyrillic := strings.Repeat("я", 9000)
+	identities := []struct{ token, group string }{
+		{strings.Repeat("a", 48<<10), strings.Repeat("g", 32<<10-others-len(","))},
+		{strings.Repeat("b", 48<<10), cyrillic + strings.Repeat("g", 56<<10-others-3*len(cyrillic))},
+	}
+	var file strings.Builder
+	for _, i := range identities {
+		fmt.Fprintf(&file, "%s,u,1,%s\n%s,u,1,%sg\n", i.token, i.group, i.token[:1], i.group)
+	}
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		g := s.start(t, startIdentityEcho(t), "--authorization-mode=AlwaysAllow", "--token-auth-file="+testkit.File(t, "tokens.csv", file.String()))
+		for _, i := range identities {
+			g.expectCaller("u in "+url.PathEscape(i.group)+",system:authenticated", "GET /", testkit.Bearer(i.token), "Cookie: "+strings.Repeat("c", 8<<10))
+			g.expectCaller("401", "GET /", testkit.Bearer(i.token[:1]))
+		}
+	}, sidecar(), edge(), httpService())
+}
