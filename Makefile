@@ -33,10 +33,10 @@ ENVOY_VERSIONS ?= 1.40.0 1.39.3
 e2e-envoy:
 	ENVOY_VERSIONS='$(ENVOY_VERSIONS)' .ci/with-envoy .ci/with-tools e2e go test -tags e2e -count=1 -timeout 8m -run '^TestEnvoy' ./internal/e2e
 
-# About six minutes, on a machine that is otherwise idle. OPA=PATH adds OPA's Envoy plugin.
+# About twelve minutes, on a machine that is otherwise idle. OPA=PATH adds OPA's Envoy plugin.
 bench: build
 	cd internal/loadbench && go build -o ../../bin/loadbench .
-	go run ./internal/bench -chart docs/performance.svg -opa '$(OPA)' $(BENCHFLAGS)
+	ENVOY_VERSIONS=$(firstword $(ENVOY_VERSIONS)) .ci/with-envoy go run ./internal/bench -chart docs/performance.svg -opa '$(OPA)' $(BENCHFLAGS)
 
 # Load, reloads, broken files and a stalling webhook at once. It is not part of CI.
 SOAK ?= 1m

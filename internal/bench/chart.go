@@ -9,14 +9,14 @@ type bar struct {
 }
 
 func drawChart(bars []bar) []byte {
-	const left, width, top, step = 240, 380, 44, 32
+	const left, width, top, step = 290, 330, 44, 32
 	longest := 0.0
 	for _, b := range bars {
 		longest = max(longest, b.ratio)
 	}
 	svg := fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="680" height="%d" font-family="sans-serif" font-size="14" fill="#1f2328">
 <rect width="100%%" height="100%%" rx="6" fill="#fff"/>
-<text x="16" y="26" font-weight="bold">Server CPU per check, relative to the floor (less is better)</text>
+<text x="16" y="26" font-weight="bold">CPU added to a request through Envoy at 1,000 a second (less is better)</text>
 `, top+step*len(bars)+8)
 	for i, b := range bars {
 		y, length, colour := top+i*step, b.ratio/longest*width, "#8c959f"

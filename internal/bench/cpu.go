@@ -45,9 +45,5 @@ func (b *bench) cpu() error {
 	if b.opa != "" {
 		b.row("OPA at 10,000 bindings: CPU against the floor, and peak memory", "", "", "%s, %.0f MiB", spread(ratios(opa.cpu, floor.cpu)), median(opa.memory))
 	}
-	all[1], all[2] = atSmall, atMedium
-	for _, c := range all {
-		b.bars = append(b.bars, bar{c.name, median(ratios(c.cpu, floor.cpu)), c != floor && c != opa})
-	}
 	return nil
 }

@@ -25,7 +25,7 @@ func (b *bench) logTools() error {
 		return err
 	}
 	log := filepath.Join(b.dir, "million.jsonl")
-	if err := repeatLines(filepath.Join(b.dir, "decisions.jsonl"), log); err != nil {
+	if err := repeatLines(p.decisionLog, log); err != nil {
 		return err
 	}
 	for _, args := range [][]string{{"replay", log, "--policy", b.path(medium, "policy")}, {"suggest", log}} {

@@ -1,5 +1,5 @@
-// Command bench measures the server against the do-nothing server of
-// internal/loadbench, and prints the table in docs/performance.md. Linux only.
+// Command bench measures the server, through Envoy and alone, against the do-nothing
+// server of internal/loadbench, and prints the tables in docs/performance.md. Linux only.
 package main
 
 import (
@@ -15,13 +15,13 @@ import (
 
 // bench is one run's settings, and the rows that it has measured.
 type bench struct {
-	server, loadbench, opa string
-	pairs                  int
-	duration               time.Duration
-	dir                    string
+	server, loadbench, envoy, opa string
+	pairs, turns                  int
+	duration                      time.Duration
+	dir                           string
 
-	rows []string
-	bars []bar
+	tables, rows []string
+	bars         []bar
 }
 
 func main() {
@@ -29,9 +29,11 @@ func main() {
 	flag.StringVar(&b.server, "server", "bin/kube-extauthz", "our binary")
 	flag.StringVar(&b.loadbench, "loadbench", "bin/loadbench", "the load generator's binary")
 	flag.StringVar(&b.opa, "opa", "", "an opa binary with the Envoy plugin, to measure as well")
-	flag.IntVar(&b.pairs, "pairs", 5, "how many alternating runs each median is of")
-	flag.DurationVar(&b.duration, "d", 5*time.Second, "how long each load is measured")
-	parts := flag.String("parts", "cpu,start,reload,logs", "what to measure; \"profile\" writes "+guidingProfile)
+	flag.StringVar(&b.envoy, "envoy", os.Getenv("ENVOY"), "Envoy's binary")
+	flag.IntVar(&b.turns, "turns", 15, "how many turns each setup of Envoy has at each load")
+	flag.IntVar(&b.pairs, "pairs", 5, "how many alternating runs each median without Envoy is of")
+	flag.DurationVar(&b.duration, "d", 5*time.Second, "how long each of those is measured")
+	parts := flag.String("parts", "envoy,cpu,start,reload,logs", "what to measure; \"profile\" writes "+guidingProfile)
 	chart := flag.String("chart", "", "write an SVG chart to this file")
 	flag.Parse()
 	if err := b.run(strings.Split(*parts, ","), *chart); err != nil {
@@ -50,7 +52,7 @@ func (b *bench) run(parts []string, chart string) (err error) {
 			return err
 		}
 	}
-	measures := map[string]func() error{"cpu": b.cpu, "start": b.startup, "reload": b.reloads, "logs": b.logTools, "profile": b.profile}
+	measures := map[string]func() error{"envoy": b.throughEnvoy, "cpu": b.cpu, "start": b.startup, "reload": b.reloads, "logs": b.logTools, "profile": b.profile}
 	for _, part := range parts {
 		if measures[part] == nil {
 			return fmt.Errorf("unknown part %q", part)
@@ -58,6 +60,9 @@ func (b *bench) run(parts []string, chart string) (err error) {
 		if err := measures[part](); err != nil {
 			return fmt.Errorf("%s: %w", part, err)
 		}
+	}
+	for _, table := range b.tables {
+		fmt.Println(table)
 	}
 	fmt.Printf("| Measure | Result | Must | Aim |\n| --- | --- | --- | --- |\n%s", strings.Join(b.rows, ""))
 	if chart == "" || len(b.bars) == 0 {

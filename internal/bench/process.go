@@ -3,20 +3,22 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/serving"
 )
 
-// process is a server that listens on a loopback port.
+// process is a server that listens on loopback or a Unix socket.
 type process struct {
 	*exec.Cmd
-	address string
+	address, decisionLog string
 	// startup is the time from its start until it took connections.
 	startup time.Duration
 }
@@ -35,21 +37,14 @@ func freeAddress() (string, error) {
 	return listener.Addr().String(), listener.Close()
 }
 
-// start runs a server, with its address in place of "ADDRESS" in the arguments.
-func start(program string, args ...string) (*process, error) {
-	address, err := freeAddress()
-	if err != nil {
-		return nil, err
-	}
-	for i := range args {
-		args[i] = strings.ReplaceAll(args[i], "ADDRESS", address)
-	}
-	p, began := &process{Cmd: exec.Command(program, args...), address: address}, time.Now()
+// start runs a server, and waits until it listens on "host:port" or "unix:PATH".
+func start(address string, cmd *exec.Cmd) (*process, error) {
+	p, began := &process{Cmd: cmd, address: address}, time.Now()
 	if err := p.Start(); err != nil {
 		return nil, err
 	}
 	for ; p.startup < 2*time.Minute; time.Sleep(5 * time.Millisecond) {
-		conn, err := net.Dial("tcp", address)
+		conn, err := serving.Dial(context.Background(), address)
 		if p.startup = time.Since(began); err == nil {
 			return p, conn.Close()
 		}
@@ -58,32 +53,71 @@ func start(program string, args ...string) (*process, error) {
 	return nil, fmt.Errorf("%s did not start listening", p)
 }
 
+// stop does nothing to a process that was never started.
 func (p *process) stop() {
-	_ = p.Process.Kill()
-	_ = p.Wait()
+	if p != nil {
+		_ = p.Process.Kill()
+		_ = p.Wait()
+	}
 }
 
-// startOurs has default flags, but for identity from headers and the decision log in a file.
-func (b *bench) startOurs(bindings int) (*process, error) { return b.startServer(b.server, bindings) }
+// cpuTime is that of all threads, to the nanosecond: /proc counts in hundredths of a second.
+func (p *process) cpuTime() (time.Duration, error) {
+	if p == nil {
+		return 0, nil
+	}
+	// This is how Linux numbers the clock that clock_getcpuclockid returns.
+	var used unix.Timespec
+	err := unix.ClockGettime(int32(^p.Process.Pid<<3|2), &used)
+	return time.Duration(used.Nano()), err
+}
 
-func (b *bench) startServer(program string, bindings int, flags ...string) (*process, error) {
-	log := filepath.Join(b.dir, "decisions.jsonl")
-	if err := os.Remove(log); err != nil && !errors.Is(err, os.ErrNotExist) {
+// onLoopback gives a server a free port.
+func onLoopback(start func(address string) (*process, error)) (*process, error) {
+	address, err := freeAddress()
+	if err != nil {
 		return nil, err
 	}
-	return start(program, append([]string{
-		"serve", "--grpc-addr=ADDRESS", "--admin-addr=127.0.0.1:0", "--policy", b.path(bindings, "policy"), "--decision-log", log,
-		"--requestheader-username-headers=x-remote-user", "--requestheader-group-headers=x-remote-group", "--requestheader-allowed-names=*",
-	}, flags...)...)
+	return start(address)
 }
 
-func (b *bench) startFloor(int) (*process, error) {
-	return start(b.loadbench, "floor", "-addr=ADDRESS")
+func (b *bench) startOurs(bindings int) (*process, error) {
+	return onLoopback(func(address string) (*process, error) { return b.startOursAt("--grpc-addr", address, bindings) })
+}
+
+// startOursAt has default flags, but for identity from headers and the decision log in a file.
+func (b *bench) startOursAt(listenerFlag, address string, bindings int) (*process, error) {
+	log, err := os.CreateTemp(b.dir, "decisions")
+	if err != nil {
+		return nil, err
+	}
+	p, err := start(address, exec.Command(b.server,
+		"serve", "--grpc-addr=", "--admin-addr=127.0.0.1:0", listenerFlag, address, "--policy", b.path(bindings, "policy"), "--decision-log", log.Name(),
+		"--requestheader-username-headers=x-remote-user", "--requestheader-group-headers=x-remote-group", "--requestheader-allowed-names=*"))
+	if err != nil {
+		return nil, err
+	}
+	p.decisionLog = log.Name()
+	return p, log.Close()
+}
+
+func (b *bench) startFloor(int) (*process, error) { return onLoopback(b.startFloorAt) }
+
+func (b *bench) startFloorAt(address string) (*process, error) {
+	return start(address, exec.Command(b.loadbench, "floor", "-addr", address))
 }
 
 func (b *bench) startOPA(bindings int) (*process, error) {
-	return start(b.opa, "run", "--server", "--skip-version-check", "--addr=127.0.0.1:0", "--log-level=error",
-		"--set=plugins.envoy_ext_authz_grpc.addr=ADDRESS", "--set=plugins.envoy_ext_authz_grpc.path=envoy/authz/allow", b.path(bindings, "opa"))
+	return onLoopback(func(address string) (*process, error) { return b.startOPAAt(address, bindings) })
+}
+
+// startOPAAt has the settings with which OPA is fastest, as loadbench's README gives them.
+func (b *bench) startOPAAt(address string, bindings int) (*process, error) {
+	const plugin = "--set=plugins.envoy_ext_authz_grpc."
+	cmd := exec.Command(b.opa, "run", "--server", "--skip-version-check", "--addr=127.0.0.1:0", "--log-level=error", "--optimize-store-for-read-speed",
+		plugin+"addr="+strings.Replace(address, "unix:", "unix://", 1), plugin+"path=envoy/authz/allow", plugin+"skip-request-body-parse=true", b.path(bindings, "opa"))
+	cmd.Env = append(os.Environ(), "GOGC=400")
+	return start(address, cmd)
 }
 
 // loadResult is what loadbench prints.

@@ -28,7 +28,12 @@ func (b *bench) profile() error {
 	if err := os.WriteFile(copied, program, 0o700); err != nil {
 		return err
 	}
-	p, err := b.startServer(copied, medium, "--console-addr", console)
+	recording := *b
+	recording.server = copied
+	if err := os.Setenv("KUBE_EXTAUTHZ_CONSOLE_ADDR", console); err != nil {
+		return err
+	}
+	p, err := recording.startOurs(medium)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+)
+
+// smallPolicy is how many callers Envoy's own RBAC filter knows. It tries its policies one by one.
+const smallPolicy = 20
+
+// setup is Envoy with one way to authorize.
+type setup struct {
+	name string
+	// file is a shipped bootstrap, by default the sidecar. edit changes it beyond its addresses.
+	file string
+	edit func(bootstrap string) string
+	// server is nil if Envoy asks none. It listens on a Unix socket unless overTCP.
+	server  func(address string) (*process, error)
+	overTCP bool
+	// requests must all be allowed, and refused must not be.
+	requests, refused []request
+	ours              bool
+
+	envoy, authorizer *process
+	client            *httpClient
+	steady, saturated phase
+}
+
+// envoySetups are all that is measured. Those with a name of their own are what the others are compared with.
+type envoySetups struct {
+	none, floor, ours, opa *setup
+	all                    []*setup
+}
+
+func (b *bench) envoySetups(allowed, refused []request) envoySetups {
+	// Only allowed requests are timed: a refusal would spare Envoy the backend, and flatter whoever refuses.
+	with := func(s setup) *setup {
+		s.requests, s.refused = allowed, refused[:200]
+		return &s
+	}
+	serve := func(flag string) func(string) (*process, error) {
+		return func(address string) (*process, error) { return b.startOursAt(flag, address, medium) }
+	}
+	s := envoySetups{
+		none:  &setup{name: "No filter", edit: replaceFilter(""), requests: allowed},
+		floor: &setup{name: "gRPC server that does nothing", server: b.startFloorAt, requests: allowed},
+		ours:  with(setup{name: "kube-extauthz, Unix socket", server: serve("--grpc-addr"), ours: true}),
+	}
+	few := allowed[:smallPolicy]
+	s.all = []*setup{
+		s.none,
+		{name: fmt.Sprintf("Envoy's RBAC filter, %d policies", len(few)), edit: replaceFilter(rbacFilter(few)), requests: few, refused: refused[:1]},
+		s.floor,
+		s.ours,
+		with(setup{name: "kube-extauthz, TCP", server: serve("--grpc-addr"), overTCP: true, ours: true}),
+		with(setup{name: "kube-extauthz, HTTP on a Unix socket", file: "http-service.yaml", server: serve("--http-addr"), ours: true}),
+	}
+	if b.opa != "" {
+		s.opa = with(setup{
+			name: "OPA", server: func(address string) (*process, error) { return b.startOPAAt(address, medium) },
+			// The plugin reads only the joined headers.
+			edit: strings.NewReplacer("encode_raw_headers: true", "").Replace,
+		})
+		s.all = append(s.all, s.opa)
+	}
+	return s
+}
+
+func replaceFilter(filter string) func(string) string {
+	extAuthz := regexp.MustCompile(`(?m)^( +)- name: envoy.filters.http.ext_authz\n(?s:.*?)( +- name: envoy.filters.http.router)`)
+	return func(bootstrap string) string { return extAuthz.ReplaceAllString(bootstrap, "${1}"+filter+"\n${2}") }
+}
+
+// rbacFilter lets each of these callers use its method below its path.
+func rbacFilter(requests []request) string {
+	var policies []string
+	for i, r := range requests {
+		path, _, _ := strings.Cut(r.Target, "?")
+		policies = append(policies, fmt.Sprintf(`p%d: {principals: [{header: {name: x-remote-user, string_match: {exact: %q}}}], `+
+			`permissions: [{and_rules: {rules: [{header: {name: ":method", string_match: {exact: %q}}}, {url_path: {path: {prefix: %q}}}]}}]}`, i, r.User, r.Method, path))
+	}
+	return `- {name: rbac, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC, rules: {policies: {` + strings.Join(policies, ", ") + "}}}}"
+}
+
+// start runs the server and Envoy, and connects. It leaves its files in dir.
+func (s *setup) start(envoy, dir, backend string) error {
+	text, err := os.ReadFile("envoy/" + cmp.Or(s.file, "sidecar.yaml"))
+	if err != nil {
+		return err
+	}
+	bootstrap := string(text)
+	if s.edit != nil {
+		bootstrap = s.edit(bootstrap)
+	}
+	asks, endpoint := "unix:"+dir+"/authz.sock", "pipe: {path: "+dir+"/authz.sock}"
+	if s.overTCP {
+		if asks, err = freeAddress(); err != nil {
+			return err
+		}
+		endpoint = socketAddress(asks)
+	}
+	if s.server != nil {
+		if s.authorizer, err = s.server(asks); err != nil {
+			return err
+		}
+	}
+	address, err := freeAddress()
+	if err != nil {
+		return err
+	}
+	bootstrap = regexp.MustCompile(`pipe: \{.*\}`).ReplaceAllLiteralString(strings.NewReplacer(
+		socketAddress("0.0.0.0:8000"), socketAddress(address), socketAddress("127.0.0.1:8080"), socketAddress(backend)).Replace(bootstrap), endpoint)
+	if err := os.WriteFile(dir+"/envoy.yaml", []byte(bootstrap), 0o600); err != nil {
+		return err
+	}
+	if s.envoy, err = start(address, exec.Command(envoy, "--config-path", dir+"/envoy.yaml", "--disable-hot-restart", "--concurrency", "2")); err != nil {
+		return err
+	}
+	s.client, err = newHTTPClient(address, s.requests)
+	return err
+}
+
+func socketAddress(address string) string {
+	host, port, _ := strings.Cut(address, ":")
+	return "socket_address: {address: " + host + ", port_value: " + port + "}"
+}
+
+func (s *setup) stop() {
+	if s.client != nil {
+		s.client.close()
+	}
+	s.envoy.stop()
+	s.authorizer.stop()
+}
