@@ -70,7 +70,7 @@ func parseExpectations(file string, text []byte, problems *problem.List) []Expec
 
 func readExpectation(v document.Value) Expectation {
 	fields := v.Own("name", "as", "groups", "request", "host", "headers", "context", "attributes", "expect")
-	e := Expectation{Name: fields.Get("name").Text(), At: v.Position(), expect: readExpect(fields.Get("expect"))}
+	e := Expectation{Name: fields.Get("name").FreeText(), At: v.Position(), expect: readExpect(fields.Get("expect"))}
 	e.user = builtin.Impersonated(attributes.User{Name: fields.Get("as").RequiredText(), Groups: fields.Get("groups").Texts()})
 	request, question := fields.Get("request"), fields.Get("attributes")
 	switch {

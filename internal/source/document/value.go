@@ -92,6 +92,14 @@ func (v Value) Text() string {
 	return ""
 }
 
+// FreeText reads what is only shown and never matched, so any scalar will do.
+func (v Value) FreeText() string {
+	if v.Present() && v.node.Kind == yaml.ScalarNode && strings.HasPrefix(v.node.ShortTag(), "!!") {
+		return v.node.Value
+	}
+	return v.Text()
+}
+
 // RequiredText reads a string that must not be empty.
 func (v Value) RequiredText() string {
 	if !v.Present() || v.node.Kind == yaml.ScalarNode && v.node.Value == "" {

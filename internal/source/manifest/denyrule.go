@@ -37,7 +37,7 @@ func (r *reader) denyRule(o object) {
 	}
 	at := o.Position()
 	rule := &deny.Rule{
-		Name: meta.name, Message: spec.Get("message").Text(), File: at.File, Line: at.Line,
+		Name: meta.name, Message: spec.Get("message").FreeText(), File: at.File, Line: at.Line,
 		Subjects: r.denySubjects(spec.Get("subjects")), ExceptSubjects: r.denySubjects(spec.Get("exceptSubjects")),
 	}
 	for _, item := range spec.Get("namespaces").Items() {
