@@ -185,7 +185,8 @@ func TestPresetLoki(t *testing.T) {
 		"public": {"GET /ready"},
 		"get" + logs: {
 			"GET" + api + "query?query=x", "POST" + api + "query_range", "GET" + api + "tail", "POST" + api + "series", "GET" + api + "labels",
-			"GET" + api + "label/app/values", "GET" + api + "index/volume", "GET" + api + "patterns", "GET" + api + "detected_field/level/values",
+			"GET" + api + "label/app/values", "GET" + api + "index/volume", "GET" + api + "patterns", "GET" + api + "drilldown-limits", "GET /config/tenant/v1/limits",
+			"GET" + api + "detected_field/level/values",
 		},
 		"create" + logs: {"POST" + api + "push", "POST /otlp/v1/logs"},
 		"get" + rules:   {"GET" + api + "rules", "GET" + api + "rules/file/group", "GET /prometheus/api/v1/alerts"},
@@ -196,8 +197,11 @@ func TestPresetLoki(t *testing.T) {
 		"delete deletions.loki.grafana.com @a": {"DELETE" + api + "delete?request_id=1"},
 		"get" + server + "buildinfo":           {"GET" + api + "status/buildinfo"},
 		"get" + server + "status":              {"GET /config"},
-		"update" + server + "admin":            {"GET /flush", "GET /ingester/shutdown", "POST /log_level", "POST /distributor/ring"},
-		"Forbidden":                            {"GET /api/prom/query"},
+		"update" + server + "admin": {
+			"GET /flush", "GET /ingester/shutdown", "POST /log_level", "POST /distributor/ring", "GET /ring", "GET /scheduler/ring", "GET /pattern/ring",
+			"POST /partition-ring", "GET /ingest-limits/ring", "GET /ingest-limits-frontend/ring", "GET /dataobj-consumer/ring", "GET /ui/ring", "GET /memberlist",
+		},
+		"Forbidden": {"GET /api/prom/query"},
 	}, "x-scope-orgid: a")
 }
 
@@ -212,4 +216,33 @@ func TestPresetLokiChecksEveryTenant(t *testing.T) {
 			t.Errorf("%s: got %d and %v, want %d", tenants, answer.Status, answer.Headers, want)
 		}
 	}
+}
+
+func TestNoSpellingOfATenantGetsPastADenyRule(t *testing.T) {
+	policy := denyRule("payroll", `namespaces: [payroll], rules: [{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]`)
+	s := startRoutes(t, `
+- {preset: loki}
+- {preset: prometheus, prefix: /p, with: {labelProxyTenant: "{header.x-tenant}"}}
+- {preset: prometheus, name: dotted, prefix: /dotted, with: {tenantPattern: '[\w.]+'}}
+- {preset: alertmanager, prefix: /a, with: {tenant: "{query.namespace}"}}`, policy, "--authorization-mode=AlwaysAllow", "--strict")
+	const loki = " u POST /loki/api/v1/delete | x-scope-orgid: "
+	expect(t, s, "403"+loki+"payroll", "200"+loki+"Acme_Corp.eu|(b)*!'", "200"+loki+strings.Repeat("a", 150),
+		"400"+loki+"payroll:a=b", "400"+loki+"a|payroll:", "400"+loki+"..", "400"+loki+"a/../payroll", "400"+loki+strings.Repeat("a", 151),
+		"200 u GET /dotted/api/v1/query?namespace=team.a")
+	for _, request := range []string{
+		"GET /p/api/v1/query?namespace=", "GET /p/api/v1/label/job/values?namespace=", "GET /p/federate | x-tenant: ", "GET /p/api/v1/alerts | x-tenant: ",
+		"GET /a/api/v2/alerts?namespace=", "GET /a/api/v2/alerts/groups?namespace=", "GET /a/api/v2/silences?namespace=",
+		"POST /a/api/v2/silences?namespace=", "DELETE /a/api/v2/silence/1?namespace=",
+	} {
+		request = " u " + request
+		expect(t, s, "200"+request+"Team_a-1", "403"+request+"payroll", "400"+request+"payrol.", "400"+request+"a|payroll", "400"+request+"(?i)PAYROLL")
+	}
+}
+
+func TestPresetPrometheusTakesNoMultipartBody(t *testing.T) {
+	routes := presetEntry(t, `preset: prometheus, with: {tenant: "{header.x-tenant}", labelProxyTenant: "{header.x-tenant}"}`)
+	expectMapping(t, routes, map[string][]string{"Bad Request": {
+		"GET /api/v1/labels", "GET /api/v1/label/job/values", "GET /api/v1/series", "POST /api/v1/query", "GET /api/v1/query_range",
+		"GET /api/v1/query_exemplars", "GET /federate", "GET /api/v1/rules", "GET /api/v1/alerts",
+	}}, "x-tenant: a", "content-type: Multipart/Form-Data; boundary=x")
 }

@@ -3,6 +3,7 @@ package analysis
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -50,8 +51,12 @@ func (d *Decider) reroute(ctx context.Context, line *decisionlog.Line, questions
 		request.Headers = append(request.Headers, attributes.Header{Name: "origin", Value: "null"}, attributes.Header{Name: "access-control-request-method", Value: "GET"})
 	}
 	plan, err := d.policy.Routes.Route(&request)
-	if err != nil {
+	switch {
+	case err != nil && (plan.Route == "" || errors.Is(err, routes.ErrMissing)):
+		// The log may have cut the path short, and keeps only the values that were checked.
 		return nil
+	case err != nil:
+		return d.Request(ctx, line.User(), request)
 	}
 	// What the grammar took from the query is not in the path, but in the recorded check.
 	if !plan.Discreet && len(plan.Checks) == 1 && len(questions) == 1 {

@@ -71,6 +71,11 @@ func TestE2EProxyBeforePrometheus(t *testing.T) {
 					t.Errorf("%+v: got %d %s", row, reply.status, reply.body)
 				}
 			}
+			const multipart = "--x\r\nContent-Disposition: form-data; name=\"match[]\"\r\n\r\nup\r\n--x--\r\n"
+			reply := g.send("GET /api/v1/labels?namespace=a", multipart, asBob, "X-Tenant: a", "Content-Type: multipart/form-data; boundary=x")
+			if reply.status != 400 || reply.decisionID() == "" {
+				t.Errorf("a GET with a multipart body: got %d %s", reply.status, reply.body)
+			}
 		})
 	}
 }

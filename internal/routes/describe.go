@@ -55,13 +55,17 @@ func (r *Route) Action() string {
 	}
 	for _, in := range r.Inputs {
 		add(in.Separator != "", "split {%s} at %q", in, in.Separator)
+		for _, pattern := range in.Patterns {
+			add(true, "admit {%s} if it matches %s", in, pattern)
+		}
 	}
 	for _, header := range r.SetHeaders {
 		add(true, "set %s: %s", header.Name, r.Format(header.Value))
 	}
 	add(r.DryRun, "dry run")
 	add(r.AllowEncodedSlash, "encoded slashes")
-	add(r.IgnoreForm, "form ignored")
+	add(r.Form == formIgnore, "form ignored")
+	add(r.Form == formURLEncoded, "no multipart body")
 	slices.Sort(options)
 
 	need := "require " + strings.Join(needs, " and ")

@@ -34,31 +34,50 @@ func (r *Route) expand(request *attributes.Request, t *target.Target, method str
 		}
 	}
 
+	if err := r.fillChecks(method, &e, plan); err != nil {
+		return err
+	}
+	room := maxSetHeaderBytes
+	for _, header := range r.SetHeaders {
+		value, err := r.headerValue(header.Value, &e, room)
+		if err != nil {
+			return err
+		}
+		room -= len(value)
+		plan.SetHeaders = append(plan.SetHeaders, attributes.Header{Name: header.Name, Value: value})
+	}
+	return nil
+}
+
+func (r *Route) fillChecks(method string, e *expansion, plan *extauthz.Plan) error {
 	width := 1
 	if r.RequireAny {
 		width = len(r.Requirements)
 	}
 	var checks []attributes.Attributes
+	size := 0
 	for group := range slices.Chunk(r.Requirements, width) {
 		var templates []Template
 		for i := range group {
 			templates = append(templates, group[i].templates()...)
 		}
-		if !e.each(inputsOf(templates...), func() bool {
+		if err := e.each(inputsOf(templates...), func() error {
 			for i := range group {
-				checks = append(checks, group[i].fill(method, e.chosen))
+				if size += lengthOf(e.chosen, group[i].templates()...); size > maxCheckBytes {
+					return errValuesTooLong
+				}
+				a, err := group[i].fill(method, e.chosen)
+				if err != nil {
+					return err
+				}
+				if checks = append(checks, a); len(checks) > maxChecks {
+					return errTooManyChecks
+				}
 			}
-			return len(checks) <= maxChecks
-		}) {
-			return errTooManyValues
-		}
-	}
-	for _, header := range r.SetHeaders {
-		value, err := r.headerValue(header.Value, &e)
-		if err != nil {
+			return nil
+		}); err != nil {
 			return err
 		}
-		plan.SetHeaders = append(plan.SetHeaders, attributes.Header{Name: header.Name, Value: value})
 	}
 	if len(checks) > 0 {
 		plan.Checks, plan.Alternatives, plan.Discreet = checks, width, true
@@ -66,34 +85,52 @@ func (r *Route) expand(request *attributes.Request, t *target.Target, method str
 	return nil
 }
 
-// each chooses every combination of the inputs' values in turn, while visit returns true.
-func (e *expansion) each(inputs []int, visit func() bool) bool {
+// each chooses every combination of the inputs' values in turn, until visit fails.
+func (e *expansion) each(inputs []int, visit func() error) error {
 	if len(inputs) == 0 {
 		return visit()
 	}
 	for _, e.chosen[inputs[0]] = range e.values[inputs[0]] {
-		if !e.each(inputs[1:], visit) {
-			return false
+		if err := e.each(inputs[1:], visit); err != nil {
+			return err
 		}
 	}
-	return true
+	return nil
 }
 
-func (q *Requirement) fill(method string, values []string) attributes.Attributes {
-	if len(q.NonResourceURL) > 0 {
-		return attributes.Attributes{Verb: cmp.Or(q.Verb.fill(values), strings.ToLower(method)), Path: q.NonResourceURL.fill(values)}
+// fill is the one place where a request's values become attributes. A namespace
+// and a name are only ever compared whole, so they may be any text, such as a URL.
+// The other attributes are parts of a path, and must be as sound as the URL's own.
+func (q *Requirement) fill(method string, values []string) (attributes.Attributes, error) {
+	var err error
+	sound := func(key string, t Template) string {
+		text := t.fill(values)
+		if err == nil && t.varies() {
+			if err = checkAsPath(text); err != nil {
+				err = fmt.Errorf("ambiguous value: the check's %s would hold %w", key, err)
+			}
+		}
+		return text
 	}
 	a := attributes.Attributes{
-		ResourceRequest: true, APIGroup: q.APIGroup.fill(values), APIVersion: q.Version.fill(values), Resource: q.Resource.fill(values),
-		Subresource: q.Subresource.fill(values), Namespace: q.Namespace.fill(values), Name: q.Name.fill(values),
+		Verb: sound("verb", q.Verb), Path: sound("nonResourceURL", q.NonResourceURL), ResourceRequest: len(q.NonResourceURL) == 0,
+		APIGroup: sound("apiGroup", q.APIGroup), APIVersion: sound("version", q.Version),
+		Resource: sound("resource", q.Resource), Subresource: sound("subresource", q.Subresource),
+		Namespace: q.Namespace.fill(values), Name: q.Name.fill(values),
 	}
-	a.Verb = cmp.Or(q.Verb.fill(values), target.ResourceVerb(method, a.Name != ""))
-	return a
+	switch {
+	case a.Verb != "":
+	case a.ResourceRequest:
+		a.Verb = target.ResourceVerb(method, a.Name != "")
+	default:
+		a.Verb = strings.ToLower(method)
+	}
+	return a, err
 }
 
 // headerValue joins several values as they were split, else with commas. It
 // refuses a value that the backend would not get back just as it was checked.
-func (r *Route) headerValue(t Template, e *expansion) (string, error) {
+func (r *Route) headerValue(t Template, e *expansion, room int) (string, error) {
 	inputs, separator := inputsOf(t), ""
 	for _, i := range inputs {
 		separator = cmp.Or(separator, r.Inputs[i].Separator)
@@ -107,13 +144,16 @@ func (r *Route) headerValue(t Template, e *expansion) (string, error) {
 		}
 	}
 	var filled []string
-	if !e.each(inputs, func() bool {
-		filled = append(filled, t.fill(e.chosen))
-		return len(filled) <= maxChecks
-	}) {
-		return "", errTooManyValues
-	}
-	return strings.Join(filled, separator), nil
+	err := e.each(inputs, func() error {
+		if room -= lengthOf(e.chosen, t) + len(separator); room < 0 {
+			return errHeadersTooLong
+		}
+		if filled = append(filled, t.fill(e.chosen)); len(filled) > maxChecks {
+			return errTooManyChecks
+		}
+		return nil
+	})
+	return strings.Join(filled, separator), err
 }
 
 func isPrintableASCII(text string) bool {

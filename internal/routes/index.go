@@ -56,9 +56,9 @@ func (t *trie) add(route *Route, path []Segment) {
 	}
 	switch {
 	case len(path) == 0:
-		t.ends = append(t.ends, route)
+		t.ends = appendIfReachable(t.ends, route)
 	case path[0].Rest:
-		t.rests = append(t.rests, route)
+		t.rests = appendIfReachable(t.rests, route)
 	case path[0].Variable == "":
 		child(&t.literals, path[0].Literal).add(route, path[1:])
 	default:
@@ -67,6 +67,27 @@ func (t *trie) add(route *Route, path []Segment) {
 		}
 		t.variable.add(route, path[1:])
 	}
+}
+
+// appendIfReachable keeps a list short however many routes have one path.
+func appendIfReachable(earlier []*Route, route *Route) []*Route {
+	q := query{preflight: route.Match.Preflight}
+	for _, q.method = range orAnything(route.Match.Methods) {
+		if q.firstOf(earlier, nil) == nil {
+			return append(earlier, route)
+		}
+	}
+	return earlier
+}
+
+// anything is a value that no literal equals.
+const anything = "\x00"
+
+func orAnything(values []string) []string {
+	if len(values) == 0 {
+		return []string{anything}
+	}
+	return values
 }
 
 func (x *index) first(q *query) *Route {
@@ -114,7 +135,6 @@ func (q *query) firstOf(routes []*Route, best *Route) *Route {
 // requests. It asks for the route's least special ones: where the route takes
 // anything, they have a value that no literal equals.
 func (x *index) shadowing(route *Route) *Route {
-	const anything = "\x00"
 	q := query{preflight: route.Match.Preflight}
 	for _, segment := range route.Match.Path {
 		switch {
@@ -125,12 +145,6 @@ func (x *index) shadowing(route *Route) *Route {
 		default:
 			q.segments = append(q.segments, segment.Literal)
 		}
-	}
-	orAnything := func(values []string) []string {
-		if len(values) == 0 {
-			return []string{anything}
-		}
-		return values
 	}
 	var earlier *Route
 	for _, host := range orAnything(route.Match.Hosts) {

@@ -3,11 +3,11 @@ package routes
 import (
 	"errors"
 	"fmt"
-	"mime"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/target"
@@ -21,16 +21,20 @@ const (
 	fromContext = "context"
 )
 
-// maxChecks bounds the checks of one request, and so the values of one input.
-const maxChecks = 100
+// ErrMissing is in the error for a request that lacks one of its route's inputs.
+var ErrMissing = errors.New("is missing")
 
-var errTooManyValues = fmt.Errorf("the request's values would take more than %d checks", maxChecks)
+var errRespelt = errors.New("is also sent under another spelling")
 
 // Input is a part of a request that a placeholder stands for.
 type Input struct {
 	From, Key string
 	// Separator, if set, splits a value into several.
 	Separator string
+	// Patterns must all match each value.
+	Patterns []*Pattern
+	// inPath tells that it fills a nonResourceURL.
+	inPath bool
 }
 
 func (in Input) String() string {
@@ -45,49 +49,59 @@ func (in Input) describe() string {
 	return fmt.Sprintf("the %s %q", nouns[in.From], in.Key)
 }
 
+func (in Input) fault(err error) error { return fmt.Errorf("%s %w", in.describe(), err) }
+
 // inputReader reads one request's inputs for one route.
 type inputReader struct {
 	route       *Route
 	request     *attributes.Request
 	target      *target.Target
 	query, form url.Values
+	// size counts the bytes of all values so far.
+	size int
 }
 
-// values returns the distinct values of an input: at least one, and none empty.
+// values returns the distinct values of an input: at least one, and each checked.
 func (r *inputReader) values(in Input) ([]string, error) {
 	raw, err := r.rawValues(in)
 	if err != nil {
 		return nil, err
 	}
 	var values []string
+	count := 0
 	for _, text := range raw {
+		if r.size += len(text); r.size > maxCheckBytes {
+			return nil, errValuesTooLong
+		}
 		parts := []string{text}
 		if in.Separator != "" {
-			parts = strings.SplitN(text, in.Separator, maxChecks+1)
+			parts = strings.SplitN(text, in.Separator, maxValues+1)
+		}
+		if count += len(parts); count > maxValues {
+			return nil, in.fault(fmt.Errorf("has more than %d values", maxValues))
 		}
 		for _, value := range parts {
 			if in.From == fromHeader {
 				value = strings.Trim(value, " \t")
 			}
-			if value == "" {
-				return nil, fmt.Errorf("%s has an empty value", in.describe())
+			if slices.Contains(values, value) {
+				continue
 			}
-			if !slices.Contains(values, value) {
-				values = append(values, value)
+			if err := in.check(value); err != nil {
+				return nil, in.fault(err)
 			}
-			if len(values) > maxChecks || len(parts) > maxChecks {
-				return nil, errTooManyValues
+			if values = append(values, value); len(values) > maxChecks {
+				return nil, errTooManyChecks
 			}
 		}
 	}
 	if len(values) == 0 {
-		return nil, fmt.Errorf("%s is missing", in.describe())
+		return nil, in.fault(ErrMissing)
 	}
 	return values, nil
 }
 
 func (r *inputReader) rawValues(in Input) ([]string, error) {
-	var values []string
 	switch in.From {
 	case fromPath:
 		i := slices.IndexFunc(r.route.Match.Path, func(s Segment) bool { return s.Variable == in.Key })
@@ -98,17 +112,26 @@ func (r *inputReader) rawValues(in Input) ([]string, error) {
 	case fromQuery:
 		return r.parameter(in)
 	case fromHeader:
-		// A comma may be two lines that a proxy joined, or that the backend will split.
-		for _, header := range r.request.Headers {
-			if header.Name == in.Key {
-				values = append(values, strings.Split(header.Value, ",")...)
-			} else if target.FoldHeader(header.Name) == target.FoldHeader(in.Key) {
-				return nil, fmt.Errorf("%s is also sent under another spelling", in.describe())
-			}
-		}
-	case fromContext:
-		if value, ok := r.request.Context[in.Key]; ok {
-			values = append(values, value)
+		return r.header(in)
+	}
+	if value, ok := r.request.Context[in.Key]; ok {
+		return []string{value}, nil
+	}
+	return nil, nil
+}
+
+// header stops gathering once it has more than maxValues.
+func (r *inputReader) header(in Input) (values []string, err error) {
+	folded := target.FoldHeader(in.Key)
+	for _, header := range r.request.Headers {
+		switch {
+		case header.Name == in.Key:
+			// A comma may be two lines that a proxy joined, or that the backend will split.
+			values = append(values, strings.SplitN(header.Value, ",", maxValues+1-len(values))...)
+		case len(header.Name) == len(folded) && target.FoldHeader(header.Name) == folded:
+			return nil, in.fault(errRespelt)
+		case header.Name == "connection" && httpguts.HeaderValuesContainsToken([]string{header.Value}, in.Key):
+			return nil, in.fault(errors.New("is named in Connection, so a proxy would keep it from the backend"))
 		}
 	}
 	return values, nil
@@ -117,10 +140,10 @@ func (r *inputReader) rawValues(in Input) ([]string, error) {
 // parameter returns every value that some backend could take for the parameter's.
 func (r *inputReader) parameter(in Input) (values []string, err error) {
 	if r.query == nil {
-		if r.query, err = url.ParseQuery(r.target.Query); err != nil || strings.Contains(r.target.Query, "#") {
-			return nil, errors.New(`ambiguous query: it holds ";", "#" or a malformed percent escape`)
+		if r.query, err = readQuery(r.target.Query); err != nil {
+			return nil, err
 		}
-		if !r.route.IgnoreForm {
+		if r.route.Form != formIgnore {
 			if r.form, err = readForm(r.request); err != nil {
 				return nil, err
 			}
@@ -128,13 +151,8 @@ func (r *inputReader) parameter(in Input) (values []string, err error) {
 	}
 	for _, parameters := range []url.Values{r.query, r.form} {
 		for key := range parameters {
-			// Some frameworks ignore case, or read "x[]" and "[x]" as x.
-			base := strings.TrimLeft(key, "[] ")
-			if i := strings.IndexAny(base, "[]"); i >= 0 {
-				base = base[:i]
-			}
-			if key != in.Key && (strings.EqualFold(key, in.Key) || strings.EqualFold(base, in.Key)) {
-				return nil, fmt.Errorf("%s is also sent under another spelling", in.describe())
+			if key != in.Key && couldMean(key, in.Key) {
+				return nil, in.fault(errRespelt)
 			}
 		}
 	}
@@ -145,33 +163,19 @@ func (r *inputReader) parameter(in Input) (values []string, err error) {
 	return slices.Concat(r.query[in.Key], r.form[in.Key]), nil
 }
 
-// readForm returns the body's parameters, or an error if there may be some that we cannot see.
-func readForm(request *attributes.Request) (url.Values, error) {
-	contentType, count := request.Headers.Get("content-type")
-	_, lengths := request.Headers.Get("content-length")
-	_, transferEncodings := request.Headers.Get("transfer-encoding")
-	lowered := strings.ToLower(contentType)
-	// Some frameworks take a POST without a type for a form.
-	untyped := contentType == "" && request.Method == http.MethodPost && (lengths+transferEncodings > 0 || request.Body != "")
-	if request.BodyKnown && request.Body == "" ||
-		count < 2 && !untyped && !strings.Contains(lowered, "form-") && !strings.Contains(lowered, "multipart") {
-		return nil, nil
+// couldMean tells whether some framework takes a parameter's key for the checked one.
+// Several ignore case, or read "x[]" and "[x]" as x. PHP reads "a.b", "a b" and "a[b" as a_b.
+func couldMean(key, checked string) bool {
+	base := strings.TrimLeft(key, "[] ")
+	if i := strings.IndexAny(base, "[]\x00"); i >= 0 {
+		base = base[:i]
 	}
-
-	const refusal = "a form body could override a checked query parameter, and this one "
-	mediaType, parameters, _ := mime.ParseMediaType(lowered)
-	_, encodings := request.Headers.Get("content-encoding")
-	switch charset := parameters["charset"]; {
-	case !request.BodyKnown && request.Body == "":
-		return nil, errors.New(refusal + "was not sent with the check")
-	case !request.BodyKnown:
-		return nil, errors.New(refusal + "may have been cut short: it is too long, or has no Content-Length")
-	case count > 1, encodings > 0, charset != "" && charset != "utf-8", !untyped && mediaType != "application/x-www-form-urlencoded":
-		return nil, errors.New(refusal + "is not plain application/x-www-form-urlencoded")
+	asPHP := func(r rune) rune {
+		if r == '.' || r == ' ' || r == '[' {
+			return '_'
+		}
+		return r
 	}
-	form, err := url.ParseQuery(request.Body)
-	if err != nil {
-		return nil, errors.New(refusal + "is malformed")
-	}
-	return form, nil
+	checked = strings.Map(asPHP, checked)
+	return strings.EqualFold(strings.Map(asPHP, key), checked) || strings.EqualFold(strings.Map(asPHP, base), checked)
 }

@@ -16,13 +16,12 @@ import (
 // PresetPrefix starts the name of a preset where a file's is expected.
 const PresetPrefix = "preset:"
 
-// maxRoutes is ten times what a large gateway has.
-const maxRoutes = 50_000
-
 // parser reads one route map, or one use of a preset within it.
 type parser struct {
 	problems   *problem.List
 	parameters map[string]string
+	// patterns are compiled once, by their text: a thousand routes may share one.
+	patterns map[string]*Pattern
 	// mount is what the entry that brings in a preset adds to each of its routes.
 	mount mount
 }
@@ -39,7 +38,7 @@ type mount struct {
 // Parse reads a route map. The result is fit for use only if it added no error to problems.
 func Parse(file string, text []byte, problems *problem.List) *Map {
 	before := len(problems.Errors())
-	routes := (&parser{problems: problems}).file(file, text)
+	routes := (&parser{problems: problems, patterns: map[string]*Pattern{}}).file(file, text)
 	at := func(r *Route) problem.Position { return problem.Position{File: r.Source.File, Line: r.Source.Line} }
 	named := map[string]*Route{}
 	for _, route := range routes {
@@ -51,11 +50,15 @@ func Parse(file string, text []byte, problems *problem.List) *Map {
 	if len(routes) > maxRoutes {
 		problems.Errorf(problem.Position{File: file}, "more than %d routes", maxRoutes)
 	}
+	setHeaders := headersSetBy(routes)
+	if len(setHeaders) > maxSetHeaders {
+		problems.Errorf(problem.Position{File: file}, "the routes set more than %d different headers", maxSetHeaders)
+	}
 	if len(problems.Errors()) > before {
 		return new(Map)
 	}
 
-	m := newMap(routes)
+	m := newMap(routes, setHeaders)
 	var firstKubernetes *Route
 	for _, route := range routes {
 		if earlier := m.index.shadowing(route); earlier != nil {
@@ -127,14 +130,14 @@ func (p *parser) preset(v document.Value) []*Route {
 			prefix.Errorf("a preset's prefix cannot have variables")
 		}
 	}
-	return (&parser{problems: p.problems, mount: m}).file(PresetPrefix+name, text)
+	return (&parser{problems: p.problems, patterns: p.patterns, mount: m}).file(PresetPrefix+name, text)
 }
 
 func (p *parser) route(v document.Value) *Route {
 	name := p.mount.namePrefix + v.Quietly().Fields().Get("name").Text()
 	v = v.About(strings.TrimSpace("route " + name))
 	fields := v.Own("name", "match", "public", "require", "requireAny", "kubernetes",
-		"dryRun", "allowEncodedSlash", "form", "split", "setHeaders")
+		"dryRun", "allowEncodedSlash", "form", "split", "admit", "setHeaders")
 	if fields.Get("name").RequiredText(); !isPrintableASCII(name) {
 		fields.Get("name").Errorf("use only printable ASCII in a name: it labels metrics")
 	}
@@ -156,7 +159,7 @@ func (p *parser) route(v document.Value) *Route {
 			actions = append(actions, key)
 		}
 	}
-	b := builder{Route: r, parameters: p.parameters}
+	b := builder{r, p}
 	switch {
 	case len(actions) != 1 || actions[0] == "public" && !r.Public:
 		v.Errorf("a route needs exactly one of public: true, require, requireAny and kubernetes")
@@ -167,12 +170,10 @@ func (p *parser) route(v document.Value) *Route {
 	}
 	b.setHeaders(fields.Get("setHeaders"))
 	b.split(fields.Get("split"))
-	switch form := fields.Get("form"); form.Text() {
-	case "", "inspect":
-	case "ignore":
-		r.IgnoreForm = true
-	default:
-		form.Errorf("form must be inspect or ignore")
+	b.admit(fields.Get("admit"))
+	r.Form = cmp.Or(Form(fields.Get("form").Text()), formInspect)
+	if !slices.Contains([]Form{formInspect, formIgnore, formURLEncoded}, r.Form) {
+		fields.Get("form").Errorf("form must be urlencoded, inspect or ignore")
 	}
 	return r
 }

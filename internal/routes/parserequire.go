@@ -14,7 +14,7 @@ import (
 // builder adds to a route the parts that have placeholders.
 type builder struct {
 	*Route
-	parameters map[string]string
+	file *parser
 }
 
 func (b builder) requirements(list document.Value, isGRPC bool) {
@@ -40,6 +40,9 @@ func (b builder) requirements(list document.Value, isGRPC bool) {
 		case isGRPC && len(q.Verb) == 0:
 			item.Errorf("a gRPC route needs a verb: every call is a POST")
 		}
+		for _, i := range inputsOf(q.NonResourceURL) {
+			b.Inputs[i].inPath = true
+		}
 		b.Requirements = append(b.Requirements, q)
 	}
 }
@@ -51,7 +54,7 @@ func (b builder) template(v document.Value) Template {
 	}
 	t, ok := parseTemplate(v.Text(), func(name string) Template {
 		key, isParameter := strings.CutPrefix(name, "param.")
-		if value, declared := b.parameters[key]; isParameter && declared {
+		if value, declared := b.file.parameters[key]; isParameter && declared {
 			// A parameter may be a placeholder, but not another parameter.
 			t, ok := parseTemplate(value, func(name string) Template { return b.placeholder(v, name) })
 			if !ok {
@@ -82,10 +85,15 @@ func (b builder) placeholder(at document.Value, name string) Template {
 	if in.From == fromHeader && (in.Key == "authorization" || in.Key == "cookie") {
 		at.Errorf("{%s} would put a credential in the decision log", name)
 	}
-	if !slices.Contains(b.Inputs, in) {
+	if b.find(in) < 0 {
 		b.Inputs = append(b.Inputs, in)
 	}
-	return Template{{Input: slices.Index(b.Inputs, in)}}
+	return Template{{Input: b.find(in)}}
+}
+
+// find returns the input's position among the route's, or -1.
+func (b builder) find(in Input) int {
+	return slices.IndexFunc(b.Inputs, func(known Input) bool { return known.From == in.From && known.Key == in.Key })
 }
 
 func (b builder) input(name string) (Input, bool) {
@@ -99,19 +107,64 @@ func (b builder) input(name string) (Input, bool) {
 	return Input{From: fromPath, Key: name}, name != "" && slices.ContainsFunc(b.Match.Path, func(s Segment) bool { return s.Variable == name })
 }
 
-// split comes after all templates, since it changes the inputs that they look up.
+// split and admit come after all templates, which bring in the inputs.
 func (b builder) split(v document.Value) {
 	for _, field := range v.Fields().All {
-		in, _ := b.input(strings.Trim(field.Name, "{}"))
 		separator := field.Value.RequiredText()
-		if i := slices.Index(b.Inputs, in); i < 0 {
-			field.Key.Errorf("split: the route has no placeholder {%s}", field.Name)
-		} else if !isPrintableASCII(separator) {
+		if !isPrintableASCII(separator) {
 			field.Value.Errorf("split: a separator must be printable ASCII")
-		} else {
-			b.Inputs[i].Separator = separator
+		}
+		for _, in := range b.inputsNamed(field) {
+			in.Separator = separator
 		}
 	}
+}
+
+func (b builder) admit(v document.Value) {
+	for _, field := range v.Fields().All {
+		text := field.Value.RequiredText()
+		// Only a whole parameter is filled in, since a pattern has braces of its own.
+		if key, ok := strings.CutPrefix(text, "{param."); ok {
+			if text = b.file.parameters[strings.TrimSuffix(key, "}")]; text == "" {
+				field.Value.Errorf("admit: the parameter %s is empty, or not declared", strings.TrimSuffix(key, "}"))
+			}
+		}
+		pattern, known := b.file.patterns[text]
+		if !known {
+			var err error
+			if pattern, err = compilePattern(text); err != nil {
+				field.Value.Errorf("admit: %v", err)
+				continue
+			}
+			b.file.patterns[text] = pattern
+		}
+		for _, in := range b.inputsNamed(field) {
+			in.Patterns = append(in.Patterns, pattern)
+		}
+	}
+}
+
+// inputsNamed reads a key of split or admit. A parameter stands for the placeholders in it, which may be none.
+func (b builder) inputsNamed(field document.Field) []*Input {
+	name := strings.Trim(field.Name, "{}")
+	text := "{" + name + "}"
+	if key, isParameter := strings.CutPrefix(name, "param."); isParameter {
+		if value, declared := b.file.parameters[key]; declared {
+			text = value
+		}
+	}
+	var inputs []*Input
+	if _, paired := parseTemplate(text, func(name string) Template {
+		if in, ok := b.input(name); ok && b.find(in) >= 0 {
+			inputs = append(inputs, &b.Inputs[b.find(in)])
+		} else {
+			field.Key.Errorf("the route has no placeholder {%s}", name)
+		}
+		return nil
+	}); !paired {
+		field.Key.Errorf("the braces in %q do not pair up", text)
+	}
+	return inputs
 }
 
 func (b builder) setHeaders(v document.Value) {

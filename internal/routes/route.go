@@ -37,9 +37,8 @@ type Route struct {
 	DryRun bool
 	// AllowEncodedSlash lets a "{x}" segment hold "%2F".
 	AllowEncodedSlash bool
-	// IgnoreForm is for a backend that reads no checked parameter from a form body.
-	IgnoreForm bool
-	SetHeaders []HeaderTemplate
+	Form              Form
+	SetHeaders        []HeaderTemplate
 	// Inputs are the placeholders that the route uses. Templates refer to them by position.
 	Inputs []Input
 
@@ -47,6 +46,18 @@ type Route struct {
 	// removeHeaders are set by other routes, so here a client's copy must not pass for ours.
 	removeHeaders []string
 }
+
+// Form is what a route does about a form body.
+type Form string
+
+const (
+	// formInspect has a form's values for a checked query parameter allowed too.
+	formInspect Form = "inspect"
+	// formIgnore is for a backend that reads no checked parameter from a form.
+	formIgnore Form = "ignore"
+	// formURLEncoded is formInspect, and refuses a multipart body whatever the route checks.
+	formURLEncoded Form = "urlencoded"
+)
 
 // Match is which requests a route is for. An empty list matches all.
 type Match struct {
@@ -112,7 +123,9 @@ func (m *Map) Route(request *attributes.Request) (extauthz.Plan, error) {
 	}
 
 	plan := extauthz.Plan{Route: route.Name, Source: route.Source, Public: route.Public, DryRun: route.DryRun, RemoveHeaders: route.removeHeaders}
-	if route.Kubernetes != nil {
+	if route.Form == formURLEncoded && isMultipart(request) {
+		err = errors.New("this route takes no multipart body: send the parameters in the query, or as application/x-www-form-urlencoded")
+	} else if route.Kubernetes != nil {
 		plan.Checks, err = route.Kubernetes.checks(request)
 	}
 	if err == nil && len(route.Requirements)+len(route.SetHeaders) > 0 {
@@ -142,30 +155,40 @@ func (k *Kubernetes) checks(request *attributes.Request) ([]attributes.Attribute
 	parts := strings.SplitN(path, "/", k.Strip+2)
 	path = "/" + strings.Join(parts[min(k.Strip+1, len(parts)):], "")
 	plan, err := extauthz.KubernetesPlan(request.Method, path+"?"+rawQuery)
-	if err == nil && !k.Selectors {
-		withoutQuery, _ := attributes.Parse(request.Method, path)
-		a := &plan.Checks[0]
-		a.Name, a.FieldSelector, a.LabelSelector = withoutQuery.Name, nil, nil
+	if err != nil || k.Selectors {
+		return plan.Checks, err
 	}
-	return plan.Checks, err
+	withoutQuery, err := attributes.Parse(request.Method, path)
+	if err != nil {
+		return nil, err
+	}
+	a := &plan.Checks[0]
+	a.Name, a.FieldSelector, a.LabelSelector = withoutQuery.Name, nil, nil
+	return plan.Checks, nil
 }
 
-func newMap(routes []*Route) *Map {
-	m := &Map{Routes: routes}
+func newMap(routes []*Route, setHeaders []string) *Map {
+	m := &Map{Routes: routes, setHeaders: setHeaders}
 	for i, route := range routes {
-		route.position = i
+		route.position, route.removeHeaders = i, setHeaders
 		m.index.add(route)
-		for _, header := range route.SetHeaders {
-			m.setHeaders = append(m.setHeaders, header.Name)
+		for j, in := range route.Inputs {
+			if k := slices.Index(route.removeHeaders, in.Key); in.From == fromHeader && k >= 0 && route.checks(j) {
+				route.removeHeaders = slices.Concat(route.removeHeaders[:k], route.removeHeaders[k+1:])
+			}
 		}
 	}
-	slices.Sort(m.setHeaders)
-	m.setHeaders = slices.Compact(m.setHeaders)
-	for _, route := range routes {
-		route.removeHeaders = slices.DeleteFunc(slices.Clone(m.setHeaders), func(name string) bool {
-			i := slices.IndexFunc(route.Inputs, func(in Input) bool { return in.From == fromHeader && in.Key == name })
-			return i >= 0 && route.checks(i)
-		})
-	}
 	return m
+}
+
+// headersSetBy returns the names of the headers that any of the routes sets.
+func headersSetBy(routes []*Route) []string {
+	var names []string
+	for _, route := range routes {
+		for _, header := range route.SetHeaders {
+			names = append(names, header.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Clip(slices.Compact(names))
 }

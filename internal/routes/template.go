@@ -27,9 +27,25 @@ func (t Template) fill(values []string) string {
 	return text
 }
 
+// lengthOf is how many bytes fill would return for all the templates.
+func lengthOf(values []string, templates ...Template) (length int) {
+	for _, t := range templates {
+		for _, part := range t {
+			if length += len(part.Literal); part.Literal == "" {
+				length += len(values[part.Input])
+			}
+		}
+	}
+	return length
+}
+
+func (t Template) varies() bool {
+	return slices.ContainsFunc(t, func(part Part) bool { return part.Literal == "" })
+}
+
 // Fixed returns the text of a template without placeholders.
 func (t Template) Fixed() (string, bool) {
-	if len(inputsOf(t)) > 0 {
+	if t.varies() {
 		return "", false
 	}
 	return t.fill(nil), true
@@ -42,6 +58,15 @@ func (r *Route) Format(t Template) string {
 		names[i] = "{" + in.String() + "}"
 	}
 	return t.fill(names)
+}
+
+// CanFill tells whether some request could make the template that text. It may
+// err towards true: it knows patterns only for a placeholder that stands alone.
+func (r *Route) CanFill(t Template, text string) bool {
+	if fixed, ok := t.Fixed(); ok {
+		return fixed == text
+	}
+	return len(t) > 1 || r.Inputs[t[0].Input].check(text) == nil
 }
 
 // inputsOf returns the positions of the inputs that the templates use, each once.

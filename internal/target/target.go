@@ -153,12 +153,12 @@ func decodeSegment(segment string) (string, error) {
 			return "", errors.New("an encoded control character")
 		}
 	}
-	// A backend may decode a slash, so what it separates must be sound too.
+	if segment == "" {
+		return "", errors.New("an empty segment")
+	}
+	// A backend may decode a slash, and then resolve the dots beside it.
 	for part := range strings.SplitSeq(segment, "/") {
-		switch part {
-		case "":
-			return "", errors.New("an empty segment")
-		case ".", "..":
+		if part == "." || part == ".." {
 			return "", errors.New("a dot segment")
 		}
 	}

@@ -4,6 +4,8 @@ kind: RouteMap
 parameters:
   # Where a prom-label-proxy before it finds the tenant. Empty needs a cluster-wide grant.
   tenant: ""
+  # The tenants that prom-label-proxy reads in one way. With -regex-match, even a dot is a wildcard.
+  tenantPattern: '[\w-]+'
   apiGroup: monitoring.coreos.com
   # This server's name, for resourceNames.
   name: ""
@@ -20,19 +22,24 @@ routes:
   match: {methods: [GET], path: /api/v2/alerts}
   require:
   - &tenant {verb: list, apiGroup: "{param.apiGroup}", resource: alertmanagers, subresource: alerts, name: "{param.name}", namespace: "{param.tenant}"}
+  admit: &admit {param.tenant: "{param.tenantPattern}"}
 - name: alert-groups
   match: {methods: [GET], path: /api/v2/alerts/groups}
   require: [*tenant]
+  admit: *admit
 - name: silences
   match: {methods: [GET], path: /api/v2/silences}
   require: [{<<: *tenant, subresource: silences}]
+  admit: *admit
 # A body with an id replaces that silence, and we do not read the body.
 - name: post-silence
   match: {methods: [POST], path: /api/v2/silences}
   require: [{<<: *tenant, verb: create, subresource: silences}, {<<: *tenant, verb: update, subresource: silences}]
+  admit: *admit
 - name: expire-silence
   match: {methods: [DELETE], path: "/api/v2/silence/{id}"}
   require: [{<<: *tenant, verb: delete, subresource: silences}]
+  admit: *admit
 
 # From here on no check has a namespace, since these endpoints ignore the tenant.
 - name: silence

@@ -17,6 +17,8 @@ routes:
   match: {methods: [GET, POST], path: /loki/api/v1/query}
   require: [&tenant {verb: get, apiGroup: "{param.apiGroup}", resource: logs, namespace: "{param.namespace}"}]
   split: {header.x-scope-orgid: "|"}
+  # Loki's own rule for a tenant's name. It would cut one at a colon, and read payroll:a=b as payroll.
+  admit: {header.x-scope-orgid: '\.*[\w!*''()-][\w!*''().-]{0,149}'}
   setHeaders: {x-scope-orgid: "{header.x-scope-orgid}"}
 - {<<: *query, name: query-range, match: {methods: [GET, POST], path: /loki/api/v1/query_range}}
 - {<<: *query, name: tail, match: {methods: [GET, POST], path: /loki/api/v1/tail}}
@@ -32,6 +34,9 @@ routes:
 - {<<: *query, name: detected-labels, match: {methods: [GET, POST], path: /loki/api/v1/detected_labels}}
 - {<<: *query, name: detected-fields, match: {methods: [GET, POST], path: /loki/api/v1/detected_fields}}
 - {<<: *query, name: detected-values, match: {methods: [GET, POST], path: "/loki/api/v1/detected_field/{field}/values"}}
+# Whoever may query a tenant may learn its limits, as Grafana's Logs Drilldown does.
+- {<<: *query, name: drilldown-limits, match: {methods: [GET], path: /loki/api/v1/drilldown-limits}}
+- {<<: *query, name: tenant-limits, match: {methods: [GET], path: /config/tenant/v1/limits}}
 
 # These take only the handling of the header from the query route.
 - <<: *query
@@ -102,15 +107,17 @@ routes:
 - name: log-level
   match: {path: /log_level}
   require: *admin
-- name: distributor-ring
-  match: {path: /distributor/ring}
-  require: *admin
-- name: indexgateway-ring
-  match: {path: /indexgateway/ring}
-  require: *admin
-- name: ruler-ring
-  match: {path: /ruler/ring}
-  require: *admin
-- name: compactor-ring
-  match: {path: /compactor/ring}
-  require: *admin
+- {name: ring, match: {path: /ring}, require: *admin}
+- {name: partition-ring, match: {path: /partition-ring}, require: *admin}
+- {name: compactor-ring, match: {path: /compactor/ring}, require: *admin}
+- {name: dataobj-consumer-ring, match: {path: /dataobj-consumer/ring}, require: *admin}
+- {name: dataobj-consumer-partition-ring, match: {path: /dataobj-consumer/partition-ring}, require: *admin}
+- {name: distributor-ring, match: {path: /distributor/ring}, require: *admin}
+- {name: indexgateway-ring, match: {path: /indexgateway/ring}, require: *admin}
+- {name: ingest-limits-ring, match: {path: /ingest-limits/ring}, require: *admin}
+- {name: ingest-limits-frontend-ring, match: {path: /ingest-limits-frontend/ring}, require: *admin}
+- {name: pattern-ring, match: {path: /pattern/ring}, require: *admin}
+- {name: ruler-ring, match: {path: /ruler/ring}, require: *admin}
+- {name: scheduler-ring, match: {path: /scheduler/ring}, require: *admin}
+- {name: ui-ring, match: {path: /ui/ring}, require: *admin}
+- {name: memberlist, match: {path: /memberlist}, require: *admin}

@@ -2,6 +2,7 @@
 # PromQL: the backend must confine a query to that same tenant. See docs/presets.md.
 #
 # Forms are inspected, because prom-label-proxy takes the tenant from a form body too.
+# It does not rewrite a multipart one, from which Prometheus reads match[] even on a GET.
 apiVersion: kube-extauthz/v1
 kind: RouteMap
 parameters:
@@ -9,6 +10,8 @@ parameters:
   tenant: "{query.namespace}"
   # The tenant where prom-label-proxy filters and Thanos does not. Empty needs a cluster-wide grant.
   labelProxyTenant: ""
+  # The tenants that prom-label-proxy reads in one way. With -regex-match, even a dot is a wildcard.
+  tenantPattern: '[\w-]+'
   # What a query needs get on.
   apiGroup: metrics.k8s.io
   resource: pods
@@ -23,35 +26,31 @@ routes:
   public: true
 
 # A query is a read, whatever its method.
-- name: query
+- &tenant
+  name: query
   match: {methods: [GET, POST], path: /api/v1/query}
-  require: &tenant [&query {verb: get, apiGroup: "{param.apiGroup}", resource: "{param.resource}", namespace: "{param.tenant}"}]
-- name: query-range
-  match: {methods: [GET, POST], path: /api/v1/query_range}
-  require: *tenant
-- name: series
-  match: {methods: [GET, POST], path: /api/v1/series}
-  require: *tenant
-- name: labels
-  match: {methods: [GET, POST], path: /api/v1/labels}
-  require: *tenant
-- name: label-values
-  match: {methods: [GET], path: "/api/v1/label/{label}/values"}
-  require: *tenant
+  require: [&query {verb: get, apiGroup: "{param.apiGroup}", resource: "{param.resource}", namespace: "{param.tenant}"}]
+  admit: {param.tenant: "{param.tenantPattern}"}
+  form: urlencoded
+- {<<: *tenant, name: query-range, match: {methods: [GET, POST], path: /api/v1/query_range}}
+- {<<: *tenant, name: series, match: {methods: [GET, POST], path: /api/v1/series}}
+- {<<: *tenant, name: labels, match: {methods: [GET, POST], path: /api/v1/labels}}
+- {<<: *tenant, name: label-values, match: {methods: [GET], path: "/api/v1/label/{label}/values"}}
 
 # Only prom-label-proxy confines these to a tenant.
-- name: exemplars
+- &filtered
+  name: exemplars
   match: {methods: [GET, POST], path: /api/v1/query_exemplars}
-  require: &filtered [{<<: *query, namespace: "{param.labelProxyTenant}"}]
-- name: federate
-  match: {methods: [GET], path: /federate}
-  require: *filtered
-- name: rules
+  require: [{<<: *query, namespace: "{param.labelProxyTenant}"}]
+  admit: {param.labelProxyTenant: "{param.tenantPattern}"}
+  form: urlencoded
+- {<<: *filtered, name: federate, match: {methods: [GET], path: /federate}}
+- &rules
+  <<: *filtered
+  name: rules
   match: {methods: [GET], path: /api/v1/rules}
-  require: &rules [{verb: get, apiGroup: monitoring.coreos.com, resource: prometheusrules, namespace: "{param.labelProxyTenant}"}]
-- name: alerts
-  match: {methods: [GET], path: /api/v1/alerts}
-  require: *rules
+  require: [{verb: get, apiGroup: monitoring.coreos.com, resource: prometheusrules, namespace: "{param.labelProxyTenant}"}]
+- {<<: *rules, name: alerts, match: {methods: [GET], path: /api/v1/alerts}}
 
 # From here on no check has a namespace, since these endpoints ignore the tenant.
 - name: remote-read

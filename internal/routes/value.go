@@ -1,0 +1,72 @@
+package routes
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Pattern is a regular expression that a whole value must match.
+type Pattern struct {
+	text  string
+	whole *regexp.Regexp
+}
+
+func compilePattern(text string) (*Pattern, error) {
+	// On its own first, or "a)|(b" would undo the anchors.
+	if _, err := regexp.Compile(text); err != nil {
+		return nil, err
+	}
+	whole, err := regexp.Compile(`\A(?:` + text + `)\z`)
+	return &Pattern{text, whole}, err
+}
+
+func (p *Pattern) String() string { return p.text }
+
+// check refuses one value that a backend could read as another. Its errors
+// follow the input's name, and do not quote the value, which may be a credential.
+func (in *Input) check(value string) error {
+	switch {
+	case value == "":
+		return errors.New("has an empty value")
+	case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r == 0x7f }):
+		return errors.New("holds a control character")
+	case in.inPath && in.From == fromPath && strings.Trim(value, "/") != value:
+		// Such a slash was encoded, and would pass for the one that ends a segment.
+		return errors.New("starts or ends with an encoded slash, which a nonResourceURL cannot hold")
+	case in.inPath && in.From == fromHeader && strings.ContainsAny(value, "%;#?"):
+		// Nothing says whether a backend takes a header for a URL, and so decodes or cuts it.
+		return errors.New(`holds "%", ";", "#" or "?", which makes it ambiguous in a nonResourceURL`)
+	}
+	for _, pattern := range in.Patterns {
+		if !pattern.whole.MatchString(value) {
+			return fmt.Errorf("has a value that the route does not admit: it must match %s", pattern)
+		}
+	}
+	return nil
+}
+
+// dotsAndSlashes is the second decoding that a value gets if a backend passes it on in a URL.
+var dotsAndSlashes = strings.NewReplacer("%2e", ".", "%2f", "/", "%5c", "/")
+
+// checkAsPath refuses decoded text that a backend could resolve to another path.
+// It takes a whole attribute, as a value may end a segment that a literal starts.
+func checkAsPath(text string) error {
+	switch {
+	case strings.Contains(text, `\`):
+		return errors.New("a backslash")
+	case strings.Contains(text, "//"):
+		return errors.New("an empty segment")
+	}
+	if strings.Contains(text, "%") {
+		text = dotsAndSlashes.Replace(strings.ToLower(text))
+	}
+	for segment := range strings.SplitSeq(text, "/") {
+		// Servlet containers drop what follows a semicolon.
+		if name, _, _ := strings.Cut(segment, ";"); name == "." || name == ".." {
+			return errors.New("a dot segment")
+		}
+	}
+	return nil
+}
