@@ -42,14 +42,16 @@ const (
 type responseWriter struct{ wire.Writer }
 
 // appendResponse appends the encoded CheckResponse.
-func (r *Result) appendResponse(encoded []byte) []byte {
+func (r *Result) appendResponse(encoded []byte, withMetadata bool) []byte {
 	w := responseWriter{wire.Writer{Encoded: encoded}}
 	if r.Passes() {
 		w.allow(r)
 	} else {
 		w.deny(r)
 	}
-	w.metadata(r)
+	if withMetadata {
+		w.metadata(r)
+	}
 	return w.Encoded
 }
 

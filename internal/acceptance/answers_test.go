@@ -17,6 +17,7 @@ import (
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
@@ -103,6 +104,20 @@ func TestAnAllowInFull(t *testing.T) {
 		testkit.Must(time.Parse(time.RFC3339, line.Time)).Format("2006-01-02T15:04:05.000000Z"), answer.ID, policy, line.Revision), &want))
 	if diff := cmp.Diff(want, got); diff != "" || line.Revision == "" {
 		t.Errorf("decision log (-want +got):\n%s", diff)
+	}
+}
+
+func TestAProxyCanDeclineTheMetadata(t *testing.T) {
+	t.Parallel()
+	server := testkit.Start(t, testkit.TrustHeaders("--policy", testkit.File(t, "rbac.yaml", testkit.Bind("reader", "view", "")))...)
+	for option, wanted := range map[string]bool{"false": false, "true": true} {
+		ctx := metadata.AppendToOutgoingContext(t.Context(), "x-authz-metadata", option)
+		for user, status := range map[string]int{"reader": 200, "stranger": 403} {
+			answer := testkit.Unpack(testkit.Must(server.Client.Check(ctx, testkit.Request("GET", "/api/v1/pods", testkit.As(user)...))))
+			if answer.Status != status || len(answer.Headers) == 0 || (answer.GetDynamicMetadata() != nil) != wanted {
+				t.Errorf("%s, with %s: got %v", user, option, answer.CheckResponse)
+			}
+		}
 	}
 }
 

@@ -9,7 +9,7 @@ type bar struct {
 }
 
 func drawChart(bars []bar) []byte {
-	const left, width, top, step = 290, 330, 44, 32
+	const left, width, top, step = 340, 280, 44, 32
 	longest := 0.0
 	for _, b := range bars {
 		longest = max(longest, b.ratio)

@@ -13,16 +13,35 @@ import (
 
 const (
 	steadyRate = 1000
-	// A turn is short, so that a drift of the machine falls on all setups alike.
-	steadyTurn    = 2 * time.Second
-	saturatedTurn = time.Second
+	// Turns are short, so that a drift of the machine falls on all setups alike. One
+	// alone is noisy, so a figure is of a round, in which each setup has several.
+	steadyTurn    = time.Second
+	saturatedTurn = time.Second / 2
+	turnsInARound = 5
 )
 
-// phase is one setup's turns at one load. The CPU times are microseconds for each request, one for each turn.
+// phase is what one setup took at one load.
 type phase struct {
-	envoyCPU, serverCPU []float64
-	latencies           []time.Duration
+	rounds    []usage
+	latencies []time.Duration
 }
+
+type usage struct {
+	requests      int
+	envoy, server time.Duration
+}
+
+// cpu is microseconds for each request, in each round.
+func (p *phase) cpu(of func(usage) time.Duration) []float64 {
+	each := make([]float64, len(p.rounds))
+	for i, round := range p.rounds {
+		each[i] = micros(of(round)) / float64(round.requests)
+	}
+	return each
+}
+
+func ofServer(u usage) time.Duration { return u.server }
+func ofBoth(u usage) time.Duration   { return u.envoy + u.server }
 
 func steady(s *setup) *phase    { return &s.steady }
 func saturated(s *setup) *phase { return &s.saturated }
@@ -54,23 +73,33 @@ func (b *bench) throughEnvoy() error {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}
-	everyone := func(step func(*setup) error) error {
-		for _, s := range setups.all {
-			if err := step(s); err != nil {
-				return fmt.Errorf("%s: %w", s.name, err)
-			}
-		}
-		return nil
-	}
-	steps := slices.Concat([]func(*setup) error{(*setup).warmUp},
-		slices.Repeat([]func(*setup) error{func(s *setup) error { return s.turn(&s.steady, steadyRate, steadyTurn) }}, b.turns),
-		slices.Repeat([]func(*setup) error{func(s *setup) error { return s.turn(&s.saturated, 0, saturatedTurn) }}, b.turns))
-	for _, step := range steps {
-		if err := everyone(step); err != nil {
-			return err
-		}
+	if err := setups.measure(b.pairs); err != nil {
+		return err
 	}
 	b.reportEnvoy(setups)
+	return nil
+}
+
+func (e *envoySetups) measure(rounds int) error {
+	for _, s := range e.all {
+		s.steady.rounds, s.saturated.rounds = make([]usage, rounds), make([]usage, rounds)
+		if err := s.warmUp(); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	for _, load := range []struct {
+		phase func(*setup) *phase
+		rate  int
+		turn  time.Duration
+	}{{steady, steadyRate, steadyTurn}, {saturated, 0, saturatedTurn}} {
+		for turn := range rounds * turnsInARound {
+			for _, s := range e.all {
+				if err := s.turn(load.phase(s), turn/turnsInARound, load.rate, load.turn); err != nil {
+					return fmt.Errorf("%s: %w", s.name, err)
+				}
+			}
+		}
+	}
 	return nil
 }
 
@@ -81,20 +110,18 @@ func (s *setup) warmUp() error {
 			return err
 		}
 	}
-	_, err := s.client.run(0, saturatedTurn)
+	_, err := s.client.run(0, 2*time.Second)
 	return err
 }
 
-func (s *setup) turn(p *phase, rate int, duration time.Duration) error {
+func (s *setup) turn(p *phase, round, rate int, duration time.Duration) error {
 	envoyBefore, err1 := s.envoy.cpuTime()
 	serverBefore, err2 := s.authorizer.cpuTime()
 	latencies, err3 := s.client.run(rate, duration)
-	// What a server leaves for later, such as writing its log, is its cost too.
-	time.Sleep(50 * time.Millisecond)
-	envoyAfter, err4 := s.envoy.cpuTime()
-	serverAfter, err5 := s.authorizer.cpuTime()
-	p.envoyCPU = append(p.envoyCPU, micros(envoyAfter-envoyBefore)/float64(len(latencies)))
-	p.serverCPU = append(p.serverCPU, micros(serverAfter-serverBefore)/float64(len(latencies)))
+	serverAfter, err4 := s.authorizer.cpuTimeAtRest()
+	envoyAfter, err5 := s.envoy.cpuTime()
+	used := &p.rounds[round]
+	used.requests, used.envoy, used.server = used.requests+len(latencies), used.envoy+envoyAfter-envoyBefore, used.server+serverAfter-serverBefore
 	p.latencies = append(p.latencies, latencies...)
 	return errors.Join(err1, err2, err3, err4, err5)
 }
@@ -107,12 +134,11 @@ func (p *phase) latency(quantile float64) float64 {
 	return micros(p.latencies[int(quantile*float64(len(p.latencies)-1))])
 }
 
-// addedCPU is, for each turn, what Envoy and the server took beyond Envoy with no filter.
+// addedCPU is, for each round, what Envoy and the server took beyond Envoy with no filter.
 func (e *envoySetups) addedCPU(s *setup, load func(*setup) *phase) []float64 {
-	p := load(s)
-	added := make([]float64, len(p.envoyCPU))
-	for i := range added {
-		added[i] = p.envoyCPU[i] + p.serverCPU[i] - load(e.none).envoyCPU[i]
+	added := load(s).cpu(ofBoth)
+	for i, base := range load(e.none).cpu(ofBoth) {
+		added[i] -= base
 	}
 	return added
 }
@@ -125,10 +151,10 @@ func (b *bench) reportEnvoy(e envoySetups) {
 	var table strings.Builder
 	table.WriteString("| Envoy with | Median latency | 99th percentile | CPU at 1,000 a second (the server's part) | CPU at saturation (the server's part) |\n| --- | --- | --- | --- | --- |\n")
 	fmt.Fprintf(&table, "| %s | %.0f µs | %.0f µs | %.0f µs | %.0f µs |\n", e.none.name,
-		e.none.steady.latency(0.5), e.none.steady.latency(0.99), median(e.none.steady.envoyCPU), median(e.none.saturated.envoyCPU))
+		e.none.steady.latency(0.5), e.none.steady.latency(0.99), median(e.none.steady.cpu(ofBoth)), median(e.none.saturated.cpu(ofBoth)))
 	for _, s := range e.all[1:] {
 		fmt.Fprintf(&table, "| %s | %+.0f µs | %+.0f µs | %+.0f µs (%.0f) | %+.0f µs (%.0f) |\n", s.name, e.addedLatency(s, 0.5), e.addedLatency(s, 0.99),
-			median(e.addedCPU(s, steady)), median(s.steady.serverCPU), median(e.addedCPU(s, saturated)), median(s.saturated.serverCPU))
+			median(e.addedCPU(s, steady)), median(s.steady.cpu(ofServer)), median(e.addedCPU(s, saturated)), median(s.saturated.cpu(ofServer)))
 		b.bars = append(b.bars, bar{s.name, median(ratios(e.addedCPU(s, steady), e.addedCPU(e.floor, steady))), s.ours})
 	}
 	b.tables = append(b.tables, table.String())

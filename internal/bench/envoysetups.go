@@ -43,8 +43,8 @@ func (b *bench) envoySetups(allowed, refused []request) envoySetups {
 		s.requests, s.refused = allowed, refused[:200]
 		return &s
 	}
-	serve := func(flag string) func(string) (*process, error) {
-		return func(address string) (*process, error) { return b.startOursAt(flag, address, medium) }
+	serve := func(flag string, env ...string) func(string) (*process, error) {
+		return func(address string) (*process, error) { return b.startOursAt(flag, address, medium, env...) }
 	}
 	s := envoySetups{
 		none:  &setup{name: "No filter", edit: replaceFilter(""), requests: allowed},
@@ -57,6 +57,8 @@ func (b *bench) envoySetups(allowed, refused []request) envoySetups {
 		{name: fmt.Sprintf("Envoy's RBAC filter, %d policies", len(few)), edit: replaceFilter(rbacFilter(few)), requests: few, refused: refused[:1]},
 		s.floor,
 		s.ours,
+		with(setup{name: "kube-extauthz, Unix socket, dynamic metadata", server: serve("--grpc-addr"), edit: strings.NewReplacer(`value: "false"`, `value: "true"`).Replace, ours: true}),
+		with(setup{name: "kube-extauthz, Unix socket, GOMAXPROCS=1", server: serve("--grpc-addr", "GOMAXPROCS=1"), ours: true}),
 		with(setup{name: "kube-extauthz, TCP", server: serve("--grpc-addr"), overTCP: true, ours: true}),
 		with(setup{name: "kube-extauthz, HTTP on a Unix socket", file: "http-service.yaml", server: serve("--http-addr"), ours: true}),
 	}

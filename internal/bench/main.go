@@ -16,7 +16,7 @@ import (
 // bench is one run's settings, and the rows that it has measured.
 type bench struct {
 	server, loadbench, envoy, opa string
-	pairs, turns                  int
+	pairs                         int
 	duration                      time.Duration
 	dir                           string
 
@@ -30,9 +30,8 @@ func main() {
 	flag.StringVar(&b.loadbench, "loadbench", "bin/loadbench", "the load generator's binary")
 	flag.StringVar(&b.opa, "opa", "", "an opa binary with the Envoy plugin, to measure as well")
 	flag.StringVar(&b.envoy, "envoy", os.Getenv("ENVOY"), "Envoy's binary")
-	flag.IntVar(&b.turns, "turns", 15, "how many turns each setup of Envoy has at each load")
-	flag.IntVar(&b.pairs, "pairs", 5, "how many alternating runs each median without Envoy is of")
-	flag.DurationVar(&b.duration, "d", 5*time.Second, "how long each of those is measured")
+	flag.IntVar(&b.pairs, "pairs", 5, "how many rounds each median is of")
+	flag.DurationVar(&b.duration, "d", 5*time.Second, "how long each load without Envoy is measured")
 	parts := flag.String("parts", "envoy,cpu,start,reload,logs", "what to measure; \"profile\" writes "+guidingProfile)
 	chart := flag.String("chart", "", "write an SVG chart to this file")
 	flag.Parse()

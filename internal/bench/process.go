@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -72,6 +73,19 @@ func (p *process) cpuTime() (time.Duration, error) {
 	return time.Duration(used.Nano()), err
 }
 
+// cpuTimeAtRest waits for what a server leaves for later, such as its log or its garbage.
+func (p *process) cpuTimeAtRest() (time.Duration, error) {
+	const pause = 30 * time.Millisecond
+	for {
+		before, err1 := p.cpuTime()
+		time.Sleep(pause)
+		after, err2 := p.cpuTime()
+		if err := errors.Join(err1, err2); err != nil || after-before < pause/10 {
+			return after, err
+		}
+	}
+}
+
 // onLoopback gives a server a free port.
 func onLoopback(start func(address string) (*process, error)) (*process, error) {
 	address, err := freeAddress()
@@ -86,14 +100,16 @@ func (b *bench) startOurs(bindings int) (*process, error) {
 }
 
 // startOursAt has default flags, but for identity from headers and the decision log in a file.
-func (b *bench) startOursAt(listenerFlag, address string, bindings int) (*process, error) {
+func (b *bench) startOursAt(listenerFlag, address string, bindings int, env ...string) (*process, error) {
 	log, err := os.CreateTemp(b.dir, "decisions")
 	if err != nil {
 		return nil, err
 	}
-	p, err := start(address, exec.Command(b.server,
+	cmd := exec.Command(b.server,
 		"serve", "--grpc-addr=", "--admin-addr=127.0.0.1:0", listenerFlag, address, "--policy", b.path(bindings, "policy"), "--decision-log", log.Name(),
-		"--requestheader-username-headers=x-remote-user", "--requestheader-group-headers=x-remote-group", "--requestheader-allowed-names=*"))
+		"--requestheader-username-headers=x-remote-user", "--requestheader-group-headers=x-remote-group", "--requestheader-allowed-names=*")
+	cmd.Env = append(os.Environ(), env...)
+	p, err := start(address, cmd)
 	if err != nil {
 		return nil, err
 	}

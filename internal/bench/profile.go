@@ -30,10 +30,9 @@ func (b *bench) profile() error {
 	}
 	recording := *b
 	recording.server = copied
-	if err := os.Setenv("KUBE_EXTAUTHZ_CONSOLE_ADDR", console); err != nil {
-		return err
-	}
-	p, err := recording.startOurs(medium)
+	p, err := onLoopback(func(address string) (*process, error) {
+		return recording.startOursAt("--grpc-addr", address, medium, "KUBE_EXTAUTHZ_CONSOLE_ADDR="+console)
+	})
 	if err != nil {
 		return err
 	}

@@ -22,12 +22,17 @@ func TestEnvoyLogsOurMetadata(t *testing.T) {
 		format += " %DYNAMIC_METADATA(envoy.filters.http.ext_authz:" + key + ")%"
 	}
 	backend, _ := startEcho(t)
-	g := sidecar().inManager(fmt.Sprintf(`access_log:
+	logging := sidecar().inManager(fmt.Sprintf(`access_log:
 - name: stderr
   typed_config:
     "@type": type.googleapis.com/envoy.extensions.access_loggers.stream.v3.StderrAccessLog
-    log_format: {text_format_source: {inline_string: %q}}`, format+"\n")).start(t, backend, shopFlags(t, testkit.File(t, "rbac.yaml", orderRoles()))...)
+    log_format: {text_format_source: {inline_string: %q}}`, format+"\n"))
+	flags := shopFlags(t, testkit.File(t, "rbac.yaml", orderRoles()))
+	declining := logging.start(t, backend, flags...)
+	declining.send("GET "+ownOrders, "", asAnn)
+	declining.proxy.WaitUntil("logs none, as shipped", func() bool { return strings.Contains(declining.proxy.Output.String(), "access 200 - - - - - -\n") })
 
+	g := logging.with(`initial_metadata: [{key: x-authz-metadata, value: "false"}]`, "").start(t, backend, flags...)
 	for path, want := range map[string]string{
 		ownOrders:   `access 200 ann ["dev","oncall","system:authenticated"] RBAC orders a `,
 		otherOrders: `access 403 ann ["dev","oncall","system:authenticated"] - orders b `,
