@@ -41,13 +41,14 @@ func (AlwaysDeny) RulesFor(context.Context, attributes.User, string) (Rules, err
 }
 
 // PrivilegedGroups allows everything to the members of these groups.
-// kube-apiserver starts every chain with it, for "system:masters".
+// kube-apiserver starts every chain with it, for "system:masters". An empty name,
+// which splitting an empty setting gives, is no group.
 type PrivilegedGroups []string
 
 // Authorize allows a member, and has no opinion on anyone else.
 func (p PrivilegedGroups) Authorize(_ context.Context, a *attributes.Attributes) (Decision, error) {
 	for _, group := range p {
-		if slices.Contains(a.User.Groups, group) {
+		if group != "" && slices.Contains(a.User.Groups, group) {
 			return Decision{Verdict: Allow, Engine: "PrivilegedGroup", Source: Source{Object: "Group " + group}}, nil
 		}
 	}

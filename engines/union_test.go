@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
+	"strings"
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
@@ -13,7 +15,10 @@ import (
 func ExampleUnion() {
 	chain := engines.Union{engines.PrivilegedGroups{"system:masters"}, engines.AlwaysDeny{}}
 	for _, group := range []string{"system:masters", "developers"} {
-		decision, _ := chain.Authorize(context.Background(), &attributes.Attributes{User: attributes.User{Groups: []string{group}}})
+		decision, err := chain.Authorize(context.Background(), &attributes.Attributes{User: attributes.User{Groups: []string{group}}})
+		if err != nil {
+			log.Fatal(err)
+		}
 		fmt.Printf("%s: %s %q\n", group, decision.Verdict, decision.Reason)
 	}
 	// Output:
@@ -50,7 +55,10 @@ func TestUnion(t *testing.T) {
 		}
 	}
 
-	decision, _ := engines.Union{failing, engines.AlwaysAllow{}}.Authorize(t.Context(), &attributes.Attributes{})
+	decision, err := engines.Union{failing, engines.AlwaysAllow{}}.Authorize(t.Context(), &attributes.Attributes{})
+	if err != nil {
+		t.Fatal(err)
+	}
 	if decision.Detail != "an earlier engine failed: down" {
 		t.Errorf("got the detail %q", decision.Detail)
 	}
@@ -58,5 +66,13 @@ func TestUnion(t *testing.T) {
 	rules, err := engines.Union{failing, engines.AlwaysAllow{}, engines.AlwaysDeny{}}.RulesFor(t.Context(), attributes.User{}, "")
 	if !rules.Incomplete || len(rules.Resource) != 1 || len(rules.NonResource) != 1 || !errors.Is(err, down) {
 		t.Errorf("got %+v, %v", rules, err)
+	}
+}
+
+func TestAnEmptyNameIsNoPrivilegedGroup(t *testing.T) {
+	none := strings.Split("", ",")
+	decision, err := engines.PrivilegedGroups(none).Authorize(t.Context(), &attributes.Attributes{User: attributes.User{Name: "u", Groups: none}})
+	if decision.Verdict != engines.NoOpinion || err != nil {
+		t.Errorf("got %+v, %v", decision, err)
 	}
 }

@@ -7,6 +7,7 @@ package deny
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -48,30 +49,47 @@ func (r *Rule) Source() engines.Source {
 
 // Authorizer denies by an immutable list of rules, indexed by subject.
 type Authorizer struct {
-	rules []*Rule
-	// denied and excepted hold ascending positions in rules.
+	written []*Rule
+	rules   []*readRule
+	// denied, excepted and everyone hold ascending positions in rules.
 	denied, excepted map[policyrule.Subject][]int
+	everyone         []int
 }
 
 // New indexes the rules, which must not be changed afterwards.
+//
+// A rule with a fault fails closed, and Err reports it. If it has no subjects, or
+// one that is nobody, such as of the kind "group", it denies everyone whom it does
+// not except. If a rule lacks its verbs, API groups or resources, it denies them all.
 func New(rules []*Rule) *Authorizer {
-	z := &Authorizer{rules: rules, denied: map[policyrule.Subject][]int{}, excepted: map[policyrule.Subject][]int{}}
-	index := func(into map[policyrule.Subject][]int, subjects []rbacv1.Subject, position int) {
-		for i := range subjects {
-			if key, ok := policyrule.SubjectOf(&subjects[i], ""); ok {
-				into[key] = append(into[key], position)
-			}
+	z := &Authorizer{written: rules, denied: map[policyrule.Subject][]int{}, excepted: map[policyrule.Subject][]int{}}
+	for i, written := range rules {
+		rule := read(written)
+		z.rules = append(z.rules, rule)
+		for _, subject := range rule.denied {
+			z.denied[subject] = append(z.denied[subject], i)
 		}
-	}
-	for i, rule := range rules {
-		index(z.denied, rule.Subjects, i)
-		index(z.excepted, rule.ExceptSubjects, i)
+		for _, subject := range rule.excepted {
+			z.excepted[subject] = append(z.excepted[subject], i)
+		}
+		if rule.everyone {
+			z.everyone = append(z.everyone, i)
+		}
 	}
 	return z
 }
 
+// Err returns the faults of the rules, or nil if each denies just what it says.
+func (z *Authorizer) Err() error {
+	var faults []error
+	for _, rule := range z.rules {
+		faults = append(faults, rule.faults...)
+	}
+	return errors.Join(faults...)
+}
+
 // Rules returns what the Authorizer was built from. It must not be changed.
-func (z *Authorizer) Rules() []*Rule { return z.rules }
+func (z *Authorizer) Rules() []*Rule { return z.written }
 
 // Authorize denies by the first rule that matches, and else has no opinion.
 func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (engines.Decision, error) {
@@ -81,6 +99,9 @@ func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (e
 			continue
 		}
 		var detail string
+		if len(rule.faults) > 0 {
+			detail = "the rule has a fault, so it may deny more than was meant: " + rule.faults[0].Error()
+		}
 		if rule.Condition != nil {
 			matches, err := rule.Condition.Matches(ctx, a)
 			if err != nil {
@@ -97,7 +118,7 @@ func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (e
 
 // positionsFor returns the rules that apply to the user, in order.
 func (z *Authorizer) positionsFor(user *attributes.User) []int {
-	var positions []int
+	positions := slices.Clone(z.everyone)
 	for subject := range policyrule.SubjectsOf(user) {
 		positions = append(positions, z.denied[subject]...)
 	}

@@ -3,6 +3,7 @@ package deny_test
 import (
 	"context"
 	"fmt"
+	"log"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -12,21 +13,28 @@ import (
 )
 
 func ExampleNew() {
-	chain := engines.Union{deny.New([]*deny.Rule{{
+	denials := deny.New([]*deny.Rule{{
 		Name:       "no-prod-secrets",
 		Subjects:   []rbacv1.Subject{{Kind: "Group", Name: "contractors"}},
 		Namespaces: []string{"prod"},
 		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"*"}}},
-	}}), engines.AlwaysAllow{}}
+	}})
+	if err := denials.Err(); err != nil {
+		log.Fatal(err)
+	}
+	chain := engines.Union{denials, engines.AlwaysAllow{}}
 
 	// A list across all namespaces would reach prod.
 	for _, target := range []string{"/api/v1/namespaces/dev/secrets", "/api/v1/secrets"} {
-		a, _ := attributes.Parse("GET", target)
+		a, err := attributes.Parse("GET", target)
+		if err != nil {
+			log.Fatal(err)
+		}
 		a.User = attributes.User{Name: "someone", Groups: []string{"contractors"}}
-		decision, _ := chain.Authorize(context.Background(), &a)
-		fmt.Println(decision.Verdict, target)
+		decision, err := chain.Authorize(context.Background(), &a)
+		fmt.Println(decision.Verdict, target, err)
 	}
 	// Output:
-	// Allow /api/v1/namespaces/dev/secrets
-	// Deny /api/v1/secrets
+	// Allow /api/v1/namespaces/dev/secrets <nil>
+	// Deny /api/v1/secrets <nil>
 }

@@ -30,7 +30,7 @@ func (z *Authorizer) rulesIn(user *attributes.User, namespace string) []*Rule {
 	var rules []*Rule
 	for _, i := range z.positionsFor(user) {
 		if rule := z.rules[i]; len(rule.Namespaces) == 0 || namespace == "" || overlaps(rule.Namespaces, namespace) {
-			rules = append(rules, rule)
+			rules = append(rules, &rule.Rule)
 		}
 	}
 	return rules

@@ -17,6 +17,10 @@ type Subject struct {
 
 // SubjectOf reads a binding's subject. It returns false for one that can match nobody.
 func SubjectOf(subject *rbacv1.Subject, defaultNamespace string) (Subject, bool) {
+	// Kubernetes stores no such subject. It would match the "" of a caller that splits an empty list of groups.
+	if subject.Name == "" {
+		return Subject{}, false
+	}
 	switch subject.Kind {
 	case rbacv1.UserKind:
 		return Subject{Name: subject.Name}, true
