@@ -3,6 +3,7 @@ package node_test
 import (
 	"context"
 	"fmt"
+	"log"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,10 +20,16 @@ func ExampleAuthorizer_With() {
 	before := node.New([]*node.Object{pod})
 	after := before.With([]*node.Object{pod}, nil)
 
-	a, _ := attributes.Parse("GET", "/api/v1/namespaces/dev/secrets/pull")
+	a, err := attributes.Parse("GET", "/api/v1/namespaces/dev/secrets/pull")
+	if err != nil {
+		log.Fatal(err)
+	}
 	a.User = attributes.User{Name: "system:node:node-1", Groups: []string{"system:nodes"}}
 	for _, authorizer := range []*node.Authorizer{before, after} {
-		decision, _ := authorizer.Authorize(context.Background(), &a)
+		decision, err := authorizer.Authorize(context.Background(), &a)
+		if err != nil {
+			log.Fatal(err)
+		}
 		fmt.Println(decision.Verdict, decision.Source.Object+decision.Reason)
 	}
 	// Output:

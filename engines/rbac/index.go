@@ -36,8 +36,8 @@ type resolvedBinding struct {
 }
 
 // New indexes a policy. A binding to a missing role grants nothing, as in
-// Kubernetes. A namespaced object without a namespace, a role defined twice
-// and an invalid selector are errors.
+// Kubernetes. A namespaced object without a namespace, a role defined twice,
+// an invalid selector and an aggregation of over ten million steps are errors.
 func New(policy Policy) (*Authorizer, error) {
 	roles, err := resolveRoles(policy.Roles)
 	if err != nil {
@@ -50,7 +50,6 @@ func New(policy Policy) (*Authorizer, error) {
 		scopes:   map[string]int32{"": clusterScope},
 	}
 	bySubject := map[policyrule.Subject][]grant{}
-	masked := maskRoles(roles)
 	for i, binding := range policy.Bindings {
 		if !binding.Cluster && binding.Namespace == "" {
 			return nil, fmt.Errorf("RoleBinding %s has no namespace", binding.Name)
@@ -60,7 +59,7 @@ func New(policy Policy) (*Authorizer, error) {
 		}
 		z.bindings[i].Binding = binding
 		m := ^mask(0) // A refusal names each missing role.
-		if role := masked[keyOf(binding.Namespace, binding.RoleRef)]; role != nil {
+		if role := roles[keyOf(binding.Namespace, binding.RoleRef)]; role != nil {
 			z.bindings[i], m = resolvedBinding{binding, role, role.rules}, role.sum
 		}
 		z.index(bySubject, int32(i), m)
@@ -87,8 +86,11 @@ func (z *Authorizer) index(bySubject map[policyrule.Subject][]grant, position in
 // Resolve returns the roles whose rules a binding in this namespace would grant
 // by ref: the role itself, or all that it aggregates. They must not be changed.
 func (z *Authorizer) Resolve(namespace string, ref rbacv1.RoleRef) (roles []*Role, exists bool) {
-	roles, exists = z.roles[keyOf(namespace, ref)]
-	return roles, exists
+	role, exists := z.roles[keyOf(namespace, ref)]
+	if !exists {
+		return nil, false
+	}
+	return slices.Clip(role.roles), true
 }
 
 func keyOf(namespace string, ref rbacv1.RoleRef) roleKey {
@@ -101,12 +103,8 @@ func keyOf(namespace string, ref rbacv1.RoleRef) roleKey {
 // Policy returns what the Authorizer was built from. It must not be changed.
 func (z *Authorizer) Policy() Policy { return z.policy }
 
-func resolveRoles(roles []*Role) (map[roleKey][]*Role, error) {
-	aggregated, err := aggregate(roles)
-	if err != nil {
-		return nil, err
-	}
-	resolved := make(map[roleKey][]*Role, len(roles))
+func resolveRoles(roles []*Role) (map[roleKey]*maskedRole, error) {
+	resolved := make(map[roleKey]*maskedRole, len(roles))
 	for _, role := range roles {
 		if !role.Cluster && role.Namespace == "" {
 			return nil, fmt.Errorf("Role %s has no namespace", role.Name) //nolint:staticcheck // Role is a kind.
@@ -114,13 +112,9 @@ func resolveRoles(roles []*Role) (map[roleKey][]*Role, error) {
 		if _, twice := resolved[role.key()]; twice {
 			return nil, fmt.Errorf("%s is defined twice", role.Source().Object)
 		}
-		if members, ok := aggregated[role]; ok {
-			resolved[role.key()] = append([]*Role{}, members...)
-		} else {
-			resolved[role.key()] = []*Role{role}
-		}
+		resolved[role.key()] = maskRole(role)
 	}
-	return resolved, nil
+	return resolved, aggregate(roles, resolved)
 }
 
 // grantsIn yields the grants that may allow what is wanted: the cluster-wide

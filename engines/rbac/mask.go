@@ -56,12 +56,14 @@ func maskOfRule(rule *rbacv1.PolicyRule) (m mask) {
 	return m
 }
 
-// maskedRole has a role's rules or, if it aggregates, its members, which are
-// shared: a thousand roles may aggregate the same ones.
+// maskedRole has a plain role's rules, or the plain roles that a role aggregates.
+// It is shared, as are its lists: a thousand roles may aggregate the same ones.
 type maskedRole struct {
 	sum     mask
 	rules   []maskedRule
 	members []*maskedRole
+	// roles are the members' own, or the plain role alone.
+	roles []*Role
 }
 
 type maskedRule struct {
@@ -69,35 +71,14 @@ type maskedRule struct {
 	rule *rbacv1.PolicyRule
 }
 
-// maskRoles takes each role's members. A role that does not aggregate is its own.
-func maskRoles(resolved map[roleKey][]*Role) map[roleKey]*maskedRole {
-	plain := make(map[*Role]*maskedRole, len(resolved))
-	maskOnce := func(role *Role) *maskedRole {
-		if plain[role] == nil {
-			masked := &maskedRole{rules: make([]maskedRule, len(role.Rules))}
-			for i := range role.Rules {
-				rule := &role.Rules[i].PolicyRule
-				masked.rules[i] = maskedRule{maskOfRule(rule), rule}
-				masked.sum |= masked.rules[i].mask
-			}
-			plain[role] = masked
-		}
-		return plain[role]
+func maskRole(role *Role) *maskedRole {
+	masked := &maskedRole{rules: make([]maskedRule, len(role.Rules)), roles: []*Role{role}}
+	for i := range role.Rules {
+		rule := &role.Rules[i].PolicyRule
+		masked.rules[i] = maskedRule{maskOfRule(rule), rule}
+		masked.sum |= masked.rules[i].mask
 	}
-	roles := make(map[roleKey]*maskedRole, len(resolved))
-	for key, members := range resolved {
-		if len(members) == 1 {
-			roles[key] = maskOnce(members[0])
-			continue
-		}
-		masked := &maskedRole{members: make([]*maskedRole, len(members))}
-		for i, member := range members {
-			masked.members[i] = maskOnce(member)
-			masked.sum |= masked.members[i].sum
-		}
-		roles[key] = masked
-	}
-	return roles
+	return masked
 }
 
 func verbBit(verb string) mask {

@@ -7,13 +7,10 @@ package rbac
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -24,7 +21,7 @@ import (
 // Authorizer decides by an immutable Policy.
 type Authorizer struct {
 	policy   Policy
-	roles    map[roleKey][]*Role
+	roles    map[roleKey]*maskedRole
 	bindings []resolvedBinding
 	scopes   map[string]int32
 	subjects subjectIndex
@@ -37,12 +34,12 @@ func (z *Authorizer) Authorize(_ context.Context, a *attributes.Attributes) (eng
 	if a.ResourceRequest {
 		namespace = a.Namespace
 	}
-	var missing []error
+	var missing missingRoles
 	lists, wanted := z.subjects.heldBy(&a.User, make(held, 0, 8)), maskOfRequest(a)
 	for g := range z.grantsIn(lists, namespace, wanted) {
 		binding := &z.bindings[g.binding]
 		if binding.role == nil {
-			missing = append(missing, binding.roleNotFound())
+			missing.add(&binding.RoleRef)
 		} else if binding.allows(a, wanted) {
 			return engines.Decision{
 				Verdict: engines.Allow,
@@ -52,16 +49,13 @@ func (z *Authorizer) Authorize(_ context.Context, a *attributes.Attributes) (eng
 			}, nil
 		}
 	}
-	if missing != nil {
-		return engines.Decision{Verdict: engines.NoOpinion, Reason: "RBAC: " + utilerrors.NewAggregate(missing).Error()}, nil
-	}
-	return engines.Decision{Verdict: engines.NoOpinion}, nil
+	return engines.Decision{Verdict: engines.NoOpinion, Reason: missing.reason()}, nil
 }
 
 // RulesFor lists the rules bound to the user. The error names missing roles.
 func (z *Authorizer) RulesFor(_ context.Context, user attributes.User, namespace string) (engines.Rules, error) {
 	var rules engines.Rules
-	var missing []error
+	var missing missingRoles
 	listed := map[int32]bool{}
 	for g := range z.grantsIn(z.subjects.heldBy(&user, nil), namespace, 0) {
 		if listed[g.binding] {
@@ -70,7 +64,7 @@ func (z *Authorizer) RulesFor(_ context.Context, user attributes.User, namespace
 		listed[g.binding] = true
 		binding := &z.bindings[g.binding]
 		if binding.role == nil {
-			missing = append(missing, binding.roleNotFound())
+			missing.add(&binding.RoleRef)
 			continue
 		}
 		for _, role := range append([]*maskedRole{binding.role}, binding.role.members...) {
@@ -79,7 +73,7 @@ func (z *Authorizer) RulesFor(_ context.Context, user attributes.User, namespace
 			}
 		}
 	}
-	return rules, utilerrors.NewAggregate(missing)
+	return rules, missing.err()
 }
 
 func list(rules *engines.Rules, rule *rbacv1.PolicyRule) {
@@ -108,10 +102,6 @@ func anyAllows(rules []maskedRule, a *attributes.Attributes, wanted mask) bool {
 		}
 	}
 	return false
-}
-
-func (b *Binding) roleNotFound() error {
-	return fmt.Errorf("%s.%s %q not found", strings.ToLower(b.RoleRef.Kind), rbacv1.GroupName, b.RoleRef.Name)
 }
 
 // reason has kube-apiserver's wording, which puts a name before its namespace.

@@ -3,6 +3,7 @@ package rbac_test
 import (
 	"context"
 	"fmt"
+	"log"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ import (
 )
 
 func ExampleNew() {
-	authorizer, _ := rbac.New(rbac.Policy{
+	authorizer, err := rbac.New(rbac.Policy{
 		Roles: []*rbac.Role{{Namespace: "dev", Name: "reader", Rules: []rbac.Rule{
 			{PolicyRule: rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list"}}},
 		}}},
@@ -27,9 +28,18 @@ func ExampleNew() {
 			Subjects: []rbacv1.Subject{{Kind: "Group", Name: "developers"}},
 		}},
 	})
-	a, _ := attributes.Parse("GET", "/api/v1/namespaces/dev/pods")
+	if err != nil {
+		log.Fatal(err)
+	}
+	a, err := attributes.Parse("GET", "/api/v1/namespaces/dev/pods")
+	if err != nil {
+		log.Fatal(err)
+	}
 	a.User = attributes.User{Name: "developer", Groups: []string{"developers"}}
-	decision, _ := authorizer.Authorize(context.Background(), &a)
+	decision, err := authorizer.Authorize(context.Background(), &a)
+	if err != nil {
+		log.Fatal(err)
+	}
 	fmt.Println(decision.Reason)
 	// Output: RBAC: allowed by RoleBinding "readers/dev" of Role "reader" to Group "developers"
 }
@@ -175,7 +185,10 @@ func TestIndexAgreesWithANaiveEvaluator(t *testing.T) {
 		for range questions {
 			a := d.question()
 			grants := naiveGrants(policy, rules, a)
-			decision, _ := authorizer.Authorize(t.Context(), a)
+			decision, err := authorizer.Authorize(t.Context(), a)
+			if err != nil {
+				t.Fatal(err)
+			}
 			subject, named := grants[decision.Source.Object]
 			if len(grants) == 0 && decision.Verdict != engines.NoOpinion ||
 				len(grants) > 0 && (decision.Verdict != engines.Allow || !named || !strings.HasSuffix(decision.Reason, subject)) {
@@ -212,10 +225,10 @@ func BenchmarkAuthorize(b *testing.B) {
 					Cluster: true, Name: name, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "r"}, Subjects: []rbacv1.Subject{{Kind: "User", Name: name}},
 				})
 			}
-			authorizer, _ := rbac.New(policy)
+			authorizer := mustNew(b, policy)
 			a := &attributes.Attributes{User: attributes.User{Name: fmt.Sprint("u", bindings-1)}, Verb: "get", Path: "/"}
 			for b.Loop() {
-				if decision, _ := authorizer.Authorize(b.Context(), a); decision.Verdict != engines.Allow {
+				if decision, err := authorizer.Authorize(b.Context(), a); err != nil || decision.Verdict != engines.Allow {
 					b.Fatal(decision)
 				}
 			}

@@ -26,8 +26,14 @@ func TestANameWithAnothersHashGetsNothing(t *testing.T) {
 	x.spans[x.hash(policyrule.Subject{Name: "guest"})] = x.spans[x.hash(policyrule.Subject{Name: "admin"})]
 	for name, want := range map[string]bool{"admin": true, "guest": false} {
 		user := attributes.User{Name: name}
-		decision, _ := z.Authorize(t.Context(), &attributes.Attributes{User: user, Verb: "get", Path: "/"})
-		rules, _ := z.RulesFor(t.Context(), user, "")
+		decision, err := z.Authorize(t.Context(), &attributes.Attributes{User: user, Verb: "get", Path: "/"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		rules, err := z.RulesFor(t.Context(), user, "")
+		if err != nil {
+			t.Fatal(err)
+		}
 		if (decision.Verdict == engines.Allow) != want || (len(rules.NonResource) > 0) != want {
 			t.Errorf("%s got %+v and %+v", name, decision, rules)
 		}

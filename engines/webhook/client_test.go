@@ -20,10 +20,13 @@ import (
 func TestWhatIsSent(t *testing.T) {
 	sent := make(chan string, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			t.Error(err)
+		}
 		sent <- fmt.Sprintf("%s %s %s %s", r.Method, r.RequestURI, r.Header.Get("Content-Type"), body)
 		w.WriteHeader(http.StatusCreated)
-		_, _ = io.WriteString(w, allowed)
+		io.WriteString(w, allowed) //nolint:errcheck // The client would report it.
 	}))
 	defer server.Close()
 	a := &attributes.Attributes{
@@ -50,7 +53,7 @@ func TestWhatIsSent(t *testing.T) {
 
 func TestCustomDialer(t *testing.T) {
 	closed := make(chan struct{})
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, allowed) }))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, allowed) })) //nolint:errcheck // The client would report it.
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateClosed {
 			close(closed)

@@ -16,7 +16,9 @@ import (
 
 func ExampleNew() {
 	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, `{"status": {"allowed": true, "reason": "on call this week"}}`)
+		if _, err := io.WriteString(w, `{"status": {"allowed": true, "reason": "on call this week"}}`); err != nil {
+			panic(err)
+		}
 	}))
 	defer service.Close()
 

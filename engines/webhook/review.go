@@ -49,7 +49,7 @@ func encodeReview(version string, a *attributes.Attributes) []byte {
 	if version == v1beta1 {
 		r.Spec.BetaGroups, r.Spec.Groups = r.Spec.Groups, nil
 	}
-	body, _ := json.Marshal(r) // Strings, and lists and maps of them, always marshal.
+	body, _ := json.Marshal(r) //nolint:errcheck // Strings, and lists and maps of them, always marshal.
 	return body
 }
 

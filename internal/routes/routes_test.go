@@ -75,7 +75,7 @@ func TestAMatchThatWouldMissItsRequestsDrawsAWarning(t *testing.T) {
 }
 
 func TestHeadersForTheBackend(t *testing.T) {
-	m, _ := parse(`
+	m := mustParse(t, `
 - {name: sets, match: {path: /sets}, require: [{resource: a, namespace: "{header.t}"}], setHeaders: {t: "{header.t}"}}
 - {name: checks, match: {path: /checks}, require: [{resource: a, namespace: "{header.t}"}]}
 - {name: may-check, match: {path: /may-check}, requireAny: [{resource: a, namespace: "{header.t}"}, {resource: b}]}
@@ -176,7 +176,7 @@ func BenchmarkRoute(b *testing.B) {
 				fmt.Fprintf(&text, "- {name: r%d, match: {path: '/v1/tenants/{t}/things%[1]d/{id}'}, require: [{resource: things, namespace: '{t}', name: '{id}'}]}\n", i)
 				requests[i] = attributes.Request{Method: "GET", Target: fmt.Sprintf("/v1/tenants/a/things%d/7", i)}
 			}
-			m, _ := parse(text.String())
+			m := mustParse(b, text.String())
 			for i := 0; b.Loop(); i++ {
 				if plan, err := m.Route(&requests[i%count]); err != nil || len(plan.Checks) != 1 {
 					b.Fatal(plan, err)
