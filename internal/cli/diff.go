@@ -61,19 +61,7 @@ func loadTree(ctx context.Context, options snapshot.Options, tree string, both [
 			*path = filepath.Join(tree, *path)
 		}
 	}
-	// That a tree's route map is not in use is a warning, which must not stop it from being used.
-	strict := options.Strict
-	options.Strict = strict && options.Routes != ""
-	policy, err := loadPolicy(ctx, options)
-	switch {
-	case err != nil || options.Routes != "" || len(policy.RouteMaps) == 0 && !strict:
-		return policy, err
-	case len(policy.RouteMaps) > 1:
-		return nil, errors.New(tree + " has several RouteMaps: choose one with --routes")
-	case len(policy.RouteMaps) == 1:
-		options.Routes = policy.RouteMaps[0].File
-	}
-	options.Strict = strict
+	options.FindRoutes = true
 	return loadPolicy(ctx, options)
 }
 

@@ -20,6 +20,8 @@ type Options struct {
 	Cluster  cluster.Options
 	// Routes is a route map's file, or "preset:NAME". Empty means the Kubernetes URL grammar.
 	Routes string
+	// FindRoutes takes the route map from among the manifests, if Routes is empty.
+	FindRoutes bool
 	DryRun bool
 	// WholeBodies says that the proxy never cuts a body short.
 	WholeBodies bool

@@ -12,6 +12,12 @@ import (
 // routes returns nil without a route map, and after reporting that it cannot be read.
 func (l *load) routes(objects *manifest.Objects) *routes.Map {
 	path := l.options.Routes
+	if path == "" && l.options.FindRoutes && len(objects.RouteMaps) > 0 {
+		if len(objects.RouteMaps) > 1 {
+			l.problems.Errorf(objects.RouteMaps[1], "the tree has several RouteMaps: choose one with --routes")
+		}
+		path = objects.RouteMaps[0].File
+	}
 	if path == "" {
 		for _, at := range objects.RouteMaps {
 			l.problems.Warnf(at, "this RouteMap is not in use: name it with --routes")
