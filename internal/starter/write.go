@@ -55,14 +55,15 @@ func (c *creations) parents(dir string) error {
 	return c.create(dir, file{mode: os.ModeDir | 0o755})
 }
 
-// create fails if the path exists, even as a link to nowhere.
+// create fails if the path exists, even as a link to nowhere. It sets the mode
+// whatever the umask, since Envoy's container reads its files as another user.
 func (c *creations) create(path string, f file) error {
 	if f.mode.IsDir() {
-		err := os.Mkdir(path, f.mode.Perm())
-		if err == nil {
-			*c = append(*c, path)
+		if err := os.Mkdir(path, f.mode.Perm()); err != nil {
+			return err
 		}
-		return err
+		*c = append(*c, path)
+		return os.Chmod(path, f.mode.Perm())
 	}
 	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, f.mode)
 	if err != nil {
@@ -70,7 +71,7 @@ func (c *creations) create(path string, f file) error {
 	}
 	*c = append(*c, path)
 	_, err = out.Write(f.content)
-	return errors.Join(err, out.Close())
+	return errors.Join(err, out.Chmod(f.mode), out.Close())
 }
 
 func (c *creations) undo() (err error) {
