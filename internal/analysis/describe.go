@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -14,7 +12,6 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/review"
 )
 
 // ParseQuestion reads kubectl's "VERB RESOURCE[.GROUP][/NAME]" or "VERB /PATH".
@@ -103,27 +100,4 @@ func ruleKey(rule *rbacv1.PolicyRule) string {
 		}
 	}
 	return string(key)
-}
-
-// Hint says what a question probably meant, if it names a resource that the policy has only under another spelling.
-func (p *Policy) Hint(a *attributes.Attributes) string {
-	if !a.ResourceRequest {
-		return ""
-	}
-	return hint(review.NewDiscovery(p.Authorizer), a.APIGroup, a.Resource)
-}
-
-func hint(discovery review.Discovery, askedGroup, asked string) string {
-	asked, _, _ = strings.Cut(asked, "/")
-	if _, known := discovery[askedGroup][asked]; known {
-		return ""
-	}
-	for _, group := range slices.Sorted(maps.Keys(discovery)) {
-		for name, resource := range discovery[group] {
-			if (name == asked || resource.SingularName == asked || slices.Contains(resource.ShortNames, asked)) && strings.HasPrefix(group, askedGroup) {
-				return fmt.Sprintf("no role names the resource %q (did you mean %q?)", ResourceName(askedGroup, asked, ""), ResourceName(group, name, ""))
-			}
-		}
-	}
-	return ""
 }

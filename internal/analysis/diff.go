@@ -39,14 +39,14 @@ func Diff(before, after *Policy) *Difference {
 		c.chains = append(c.chains, [2]engines.Union{before.enumerable(true), after.enumerable(true)})
 	}
 
-	old, next := slices.Collect(before.probes()), slices.Collect(after.probes())
-	for _, g := range unmatched(old, next, (*grant).key) {
+	for _, g := range changedGrants(before, after) {
 		c.probe(g, nil)
 	}
-	all := slices.Concat(old, next)
 	for _, rule := range unmatched(before.denyRules, after.denyRules, describeDenial) {
-		for _, g := range all {
-			c.probe(g, rule)
+		for _, p := range []*Policy{before, after} {
+			for g := range p.grantsNear(rule) {
+				c.probe(g, rule)
+			}
 		}
 	}
 
@@ -64,9 +64,9 @@ func Diff(before, after *Policy) *Difference {
 }
 
 // unmatched returns the items of either list that have no twin in the other.
-func unmatched[T any](a, b []T, key func(T) string) []T {
+func unmatched[T any, K comparable](a, b []T, key func(T) K) []T {
 	const inA, inB = 1, 2
-	sides, first := map[string]int{}, map[string]T{}
+	sides, first := map[K]int{}, map[K]T{}
 	for side, items := range map[int][]T{inA: a, inB: b} {
 		for _, item := range items {
 			k := key(item)
@@ -74,12 +74,8 @@ func unmatched[T any](a, b []T, key func(T) string) []T {
 			first[k] = item
 		}
 	}
-	maps.DeleteFunc(first, func(k string, _ T) bool { return sides[k] == inA|inB })
+	maps.DeleteFunc(first, func(k K, _ T) bool { return sides[k] == inA|inB })
 	return slices.Collect(maps.Values(first))
-}
-
-func (g *grant) key() string {
-	return fmt.Sprintf("%q %q %t %s", g.subject, g.namespace, g.withSubresources, ruleKey(g.rule))
 }
 
 func describeDenial(r *deny.Rule) string {

@@ -11,14 +11,18 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
+	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
 )
 
-// probes yields the policy's grants, and rules that take in whatever the node
-// authorizer allows. Those may be too wide: they only say what to ask.
-func (p *Policy) probes() iter.Seq[*grant] {
+// probes yields the wanted grants of bindings, all other grants, and rules that take in
+// whatever the node authorizer allows. Those may be too wide: they only say what to ask.
+func (p *Policy) probes(wanted func(*rbac.Binding, Subject) bool) iter.Seq[*grant] {
 	return func(yield func(*grant) bool) {
-		for g := range p.grants(anySubject) {
+		if !p.yieldBindings(wanted, yield) {
+			return
+		}
+		for _, g := range p.otherGrants() {
 			if !yield(g) {
 				return
 			}

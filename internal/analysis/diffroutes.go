@@ -30,9 +30,10 @@ func routesOf(m *routes.Map) []*routes.Route {
 
 func diffRoutes(beforeMap, afterMap *routes.Map) []RouteChange {
 	before, after := routesOf(beforeMap), routesOf(afterMap)
-	unpaired := map[string][]int{}
+	unpaired, named := map[string][]int{}, map[string]int{}
 	for i, route := range before {
-		unpaired[behaviour(route)] = append(unpaired[behaviour(route)], i)
+		key := behaviour(route)
+		unpaired[key], named[route.Name] = append(unpaired[key], i), i
 	}
 	// twin has for each new route the position of its old self, or -1.
 	twin, kept := make([]int, len(after)), make([]bool, len(before))
@@ -50,7 +51,7 @@ func diffRoutes(beforeMap, afterMap *routes.Map) []RouteChange {
 			continue
 		}
 		change := RouteChange{Route: route.Name, Change: "added", After: describeRoute(route)}
-		if i := slices.IndexFunc(before, func(r *routes.Route) bool { return r.Name == route.Name }); i >= 0 && !kept[i] {
+		if i, ok := named[route.Name]; ok && !kept[i] {
 			change.Change, change.Before, kept[i], twin[j] = "changed", describeRoute(before[i]), true, i
 		}
 		changes = append(changes, change)
@@ -60,12 +61,26 @@ func diffRoutes(beforeMap, afterMap *routes.Map) []RouteChange {
 			changes = append(changes, RouteChange{Route: route.Name, Change: "removed", Before: describeRoute(route)})
 		}
 	}
-	for j, route := range after {
-		for k := j + 1; k < len(after); k++ {
-			if twin[k] >= 0 && twin[k] < twin[j] && route.Match.Overlaps(&after[k].Match) && route.Anonymized().Action() != after[k].Anonymized().Action() {
+	return append(changes, movedRoutes(after, twin)...)
+}
+
+// movedRoutes finds the routes that now come before one that they followed, where that matters.
+func movedRoutes(after []*routes.Route, twin []int) []RouteChange {
+	var changes []RouteChange
+	// later has the routes after this one, by falling old position: those that it overtook are at the end.
+	var later []int
+	for j, route := range slices.Backward(after) {
+		if twin[j] < 0 {
+			continue
+		}
+		at, _ := slices.BinarySearchFunc(later, twin[j], func(k, old int) int { return old - twin[k] })
+		for _, k := range later[at:] {
+			if route.Match.Overlaps(&after[k].Match) && route.Anonymized().Action() != after[k].Anonymized().Action() {
 				changes = append(changes, RouteChange{Route: route.Name, Change: "moved before " + after[k].Name, After: describeRoute(route)})
 			}
 		}
+		later = slices.Insert(later, at, j)
 	}
+	slices.Reverse(changes)
 	return changes
 }

@@ -69,7 +69,7 @@ func parseExpectations(file string, text []byte, problems *problem.List) []Expec
 }
 
 func readExpectation(v document.Value) Expectation {
-	fields := v.Own("name", "as", "groups", "request", "host", "headers", "context", "attributes", "expect")
+	fields := v.Own("name", "as", "groups", "request", "host", "headers", "body", "context", "attributes", "expect")
 	e := Expectation{Name: fields.Get("name").FreeText(), At: v.Position(), expect: readExpect(fields.Get("expect"))}
 	e.user = builtin.Impersonated(attributes.User{Name: fields.Get("as").RequiredText(), Groups: fields.Get("groups").Texts()})
 	request, question := fields.Get("request"), fields.Get("attributes")
@@ -82,13 +82,15 @@ func readExpectation(v document.Value) Expectation {
 			request.Errorf(`write the request as "METHOD /path?query"`)
 			return e
 		}
-		e.request = &attributes.Request{Method: words[0], Target: words[1], Host: fields.Get("host").Text(), Context: fields.Get("context").TextMap(), BodyKnown: true}
+		e.request = &attributes.Request{
+			Method: words[0], Target: words[1], Host: fields.Get("host").Text(), Context: fields.Get("context").TextMap(), Body: fields.Get("body").FreeText(),
+		}
 		for _, header := range fields.Get("headers").Fields().All {
-			e.request.Headers = append(e.request.Headers, attributes.Header{Name: strings.ToLower(header.Name), Value: header.Value.Text()})
+			e.request.Headers = append(e.request.Headers, attributes.Header{Name: header.Name, Value: header.Value.Text()})
 		}
 		e.Name = cmp.Or(e.Name, e.user.Name+" "+request.Text())
 	default:
-		for _, key := range []string{"host", "headers", "context"} {
+		for _, key := range []string{"host", "headers", "body", "context"} {
 			if fields.Get(key).Written() {
 				fields.Get(key).Errorf("%s goes with request, not with attributes", key)
 			}

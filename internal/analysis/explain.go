@@ -12,6 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/target"
 )
 
 // Explanation is why a request got its answer.
@@ -25,10 +26,12 @@ type Explanation struct {
 	// RouteSource is where the route is written.
 	RouteSource engines.Source `json:"routeSource,omitzero"`
 
-	Allowed bool               `json:"allowed"`
-	Status  int                `json:"status"`
-	Reason  string             `json:"reason,omitempty"`
-	Checks  []CheckExplanation `json:"checks"`
+	Allowed bool   `json:"allowed"`
+	Status  int    `json:"status"`
+	Reason  string `json:"reason,omitempty"`
+	// Hint names a cause of the refusal that the checks do not show.
+	Hint   string             `json:"hint,omitempty"`
+	Checks []CheckExplanation `json:"checks"`
 	// Alternatives, if above 1, puts Checks in groups of which one each is enough.
 	Alternatives int `json:"alternatives,omitempty"`
 	// Grant is the smallest RBAC manifests that would let the request pass, if any would.
@@ -110,6 +113,9 @@ func (p *Policy) Explain(ctx context.Context, result *extauthz.Result) *Explanat
 		// No grant overcomes a Deny.
 		grantable = grantable && (allowed || undecided != nil && wanted.Add(undecided))
 	}
+	if a := result.Attributes; !e.Allowed && a != nil && a.Verb == "" {
+		e.Hint = noVerbHint(e.Method)
+	}
 	if grantable {
 		wanted.tag = fmt.Sprintf("-%.3x", asked.Sum(nil))
 		var manifests strings.Builder
@@ -117,6 +123,14 @@ func (p *Policy) Explain(ctx context.Context, result *extauthz.Result) *Explanat
 		e.Grant = manifests.String()
 	}
 	return e
+}
+
+func noVerbHint(method string) string {
+	text := strings.TrimSpace("the method "+method) + ` has no verb on a resource, so only verbs: ["*"] allows it`
+	if upper := strings.ToUpper(method); target.ResourceVerb(upper, true) != "" {
+		return text + ": write " + upper + " in upper case"
+	}
+	return text + ": give it a route with a verb of its own"
 }
 
 func (p *Policy) explainCheck(ctx context.Context, a *attributes.Attributes) (CheckExplanation, engines.Verdict) {

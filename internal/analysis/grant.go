@@ -33,12 +33,8 @@ type grant struct {
 // grants yields every grant of the subjects that wanted accepts.
 func (p *Policy) grants(wanted func(Subject) bool) iter.Seq[*grant] {
 	return func(yield func(*grant) bool) {
-		for binding := range p.bindings() {
-			for _, subject := range subjectsOf(binding.Subjects, binding.Namespace) {
-				if wanted(subject) && !p.yieldBinding(binding, subject, yield) {
-					return
-				}
-			}
+		if !p.yieldBindings(func(_ *rbac.Binding, s Subject) bool { return wanted(s) }, yield) {
+			return
 		}
 		for _, g := range p.otherGrants() {
 			if wanted(g.subject) && !yield(g) {
@@ -55,6 +51,17 @@ func (p *Policy) bindings() iter.Seq[*rbac.Binding] {
 		return slices.Values([]*rbac.Binding(nil))
 	}
 	return slices.Values(p.rbac.Policy().Bindings)
+}
+
+func (p *Policy) yieldBindings(wanted func(*rbac.Binding, Subject) bool, yield func(*grant) bool) bool {
+	for binding := range p.bindings() {
+		for s := range scopesOf(binding) {
+			if subject := subjectOf(s.subject); wanted(binding, subject) && !p.yieldBinding(binding, subject, yield) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (p *Policy) yieldBinding(binding *rbac.Binding, subject Subject, yield func(*grant) bool) bool {
@@ -77,6 +84,20 @@ func (p *Policy) yieldBinding(binding *rbac.Binding, subject Subject, yield func
 		}
 	}
 	return true
+}
+
+// writtenRules yields each rule of each role, bound or not, and the other engines' grants.
+func (p *Policy) writtenRules() iter.Seq[*grant] {
+	grants := p.otherGrants()
+	if p.rbac != nil {
+		for _, role := range p.rbac.Policy().Roles {
+			at := role.Source()
+			for i := range role.Rules {
+				grants = append(grants, &grant{rule: &role.Rules[i].PolicyRule, ruleAt: at})
+			}
+		}
+	}
+	return slices.Values(grants)
 }
 
 func (p *Policy) otherGrants() []*grant {

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	rbacv1 "k8s.io/api/rbac/v1"
-
 	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/target"
@@ -17,24 +15,17 @@ func (l *linter) routes() {
 	if l.Routes == nil || l.hasWebhook || l.alwaysAllow {
 		return
 	}
-	var rules []grant
-	for _, g := range l.otherGrants() {
-		rules = append(rules, *g)
-	}
-	if l.rbac != nil {
-		for _, role := range l.rbac.Policy().Roles {
-			for i := range role.Rules {
-				if role.Name != "cluster-admin" {
-					rules = append(rules, grant{rule: &role.Rules[i].PolicyRule})
-				}
-			}
+	rules := ruleIndex{}
+	for g := range l.writtenRules() {
+		if g.ruleAt.Object != "ClusterRole cluster-admin" {
+			rules.add(g)
 		}
 	}
 	for _, route := range l.Routes.Routes {
 		var unmet []string
 		for i := range route.Requirements {
 			q := &route.Requirements[i]
-			if !slices.ContainsFunc(rules, func(g grant) bool { return couldMeet(&g, route, q) }) {
+			if !rules.has(route, q, func(g *grant) bool { return couldMeet(g, route, q) }) {
 				object := route.Format(q.NonResourceURL) + ResourceName(route.Format(q.APIGroup), route.Format(q.Resource), route.Format(q.Subresource))
 				unmet = append(unmet, strings.TrimSpace(route.Format(q.Verb)+" "+object))
 			}
@@ -48,10 +39,9 @@ func (l *linter) routes() {
 // couldMeet tells whether some request on the route would be covered by the rule.
 func couldMeet(g *grant, route *routes.Route, q *routes.Requirement) bool {
 	lists := func(values []string, t routes.Template) bool {
-		value, fixed := t.Fixed()
-		return len(values) > 0 && (!fixed || policyrule.Lists(values, value))
+		return slices.ContainsFunc(values, func(value string) bool { return value == "*" || route.CanFill(t, value) })
 	}
-	if !couldHaveVerb(g.rule, route, q) {
+	if verbs := verbsOf(route, q); verbs != nil && !slices.ContainsFunc(verbs, func(verb string) bool { return policyrule.Lists(g.rule.Verbs, verb) }) {
 		return false
 	}
 	if len(q.NonResourceURL) > 0 {
@@ -67,15 +57,19 @@ func couldMeet(g *grant, route *routes.Route, q *routes.Requirement) bool {
 		(!fixedResource || !fixedSubresource || policyrule.ListsResource(g.rule.Resources, resource, subresource))
 }
 
-func couldHaveVerb(rule *rbacv1.PolicyRule, route *routes.Route, q *routes.Requirement) bool {
-	if len(q.Verb) > 0 {
-		verb, fixed := q.Verb.Fixed()
-		return !fixed || policyrule.Lists(rule.Verbs, verb)
+// verbsOf returns the verbs that the requirement can have, or nil if it can have any.
+func verbsOf(route *routes.Route, q *routes.Requirement) (verbs []string) {
+	if verb, fixed := q.Verb.Fixed(); !fixed {
+		return nil
+	} else if verb != "" {
+		return []string{verb}
 	}
-	return len(route.Match.Methods) == 0 || slices.ContainsFunc(route.Match.Methods, func(method string) bool {
+	for _, method := range route.Match.Methods {
 		if len(q.NonResourceURL) > 0 {
-			return policyrule.Lists(rule.Verbs, strings.ToLower(method))
+			verbs = append(verbs, strings.ToLower(method))
+		} else {
+			verbs = append(verbs, target.ResourceVerb(method, len(q.Name) > 0))
 		}
-		return policyrule.Lists(rule.Verbs, target.ResourceVerb(method, len(q.Name) > 0))
-	})
+	}
+	return verbs
 }

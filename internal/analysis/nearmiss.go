@@ -79,7 +79,9 @@ func (g *grant) missBy(kind gap, a *attributes.Attributes) (NearMiss, bool) {
 			miss.Message = "it has this path, but only a ClusterRoleBinding can grant a path"
 		}
 	case missingVerb:
-		lacks("the verb "+a.Verb, g.rule.Verbs)
+		if lacks("the verb "+a.Verb, g.rule.Verbs); a.Verb == "" {
+			miss.Message = "it has " + yamlList(g.rule.Verbs) + ", and this request has no verb"
+		}
 	case missingSubresource:
 		lacks(ResourceName("", a.Resource, a.Subresource), slices.DeleteFunc(slices.Clone(g.rule.Resources), func(r string) bool {
 			return r != a.Resource && !strings.HasPrefix(r, a.Resource+"/")

@@ -7,6 +7,8 @@ package analysis
 import (
 	"context"
 	"slices"
+	"strconv"
+	"strings"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
@@ -133,8 +135,18 @@ func (p *Policy) NewDecider() *Decider {
 	return d
 }
 
-// Request decides an HTTP request.
+// Request decides an HTTP request that an author describes, as the server would if a proxy
+// asked about it. Without a Body, that is a proxy which sends none, and not a request that has none.
 func (d *Decider) Request(ctx context.Context, user attributes.User, request attributes.Request) *extauthz.Result {
+	request.Headers = slices.Clone(request.Headers)
+	for i, header := range request.Headers {
+		request.Headers[i] = attributes.Header{Name: strings.ToLower(header.Name), Value: strings.Trim(header.Value, " \t")}
+	}
+	if host, count := request.Headers.Get("host"); count > 0 {
+		request.Host = host
+	}
+	length, lengths := request.Headers.Get("content-length")
+	request.BodyKnown = lengths == 0 && request.Body != "" || lengths == 1 && length == strconv.Itoa(len(request.Body))
 	d.user, d.plan = user, nil
 	return d.service.Decide(ctx, request)
 }

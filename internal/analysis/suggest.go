@@ -44,7 +44,8 @@ func (s *Suggestion) intern(word string) uint32 {
 }
 
 // Add takes a question. It returns false if RBAC cannot grant just that: a "*"
-// from the client would become a wildcard, and some namespaces cannot exist.
+// from the client would become a wildcard, only a wildcard matches a method without
+// a verb, and some namespaces cannot exist.
 func (s *Suggestion) Add(a *attributes.Attributes) bool {
 	if s.needs == nil {
 		s.words, s.positions, s.needs = []string{""}, map[string]uint32{"": 0}, map[need]struct{}{}
@@ -53,7 +54,7 @@ func (s *Suggestion) Add(a *attributes.Attributes) bool {
 	if a.ResourceRequest {
 		resource = ResourceName("", a.Resource, a.Subresource)
 	}
-	if a.Verb == "*" || a.APIGroup == "*" || a.Resource == "*" || strings.Contains(a.Resource, "/") || strings.HasSuffix(a.Path, "*") ||
+	if a.Verb == "" || a.Verb == "*" || a.APIGroup == "*" || a.Resource == "*" || strings.Contains(a.Resource, "/") || strings.HasSuffix(a.Path, "*") ||
 		resource == "" || a.Namespace != "" && len(content.IsDNS1123Label(a.Namespace)) > 0 {
 		return false
 	}
@@ -70,14 +71,31 @@ func (s *Suggestion) Add(a *attributes.Attributes) bool {
 type SuggestReport struct {
 	Used    int
 	Skipped map[string]int
+	// Unrouted counts the requests that matched no route, by method, host and path.
+	// Unlisted counts those beyond what it can hold.
+	Unrouted map[string]int
+	Unlisted int
+}
+
+// maxUnrouted bounds the different requests that a report lists: a scanner tries a great many.
+const maxUnrouted = 1000
+
+func (r *SuggestReport) addUnrouted(line *decisionlog.Line) {
+	if request := line.Method + " " + line.Host + line.Path; len(r.Unrouted) < maxUnrouted || r.Unrouted[request] > 0 {
+		r.Unrouted[request]++
+	} else {
+		r.Unlisted++
+	}
 }
 
 // AddLog takes the questions of a log. It leaves out those that p's deny rules
 // refuse and, with missingOnly, those that p allows already.
 func (s *Suggestion) AddLog(ctx context.Context, log *decisionlog.Reader, p *Policy, missingOnly bool) (SuggestReport, error) {
-	report := SuggestReport{Skipped: map[string]int{}}
+	report := SuggestReport{Skipped: map[string]int{}, Unrouted: map[string]int{}}
 	for line := range log.Lines() {
-		if reason := s.addLine(ctx, line, p, missingOnly); reason != "" {
+		if line.MatchedNoRoute() {
+			report.addUnrouted(line)
+		} else if reason := s.addLine(ctx, line, p, missingOnly); reason != "" {
 			report.Skipped[reason]++
 		} else {
 			report.Used++
@@ -100,8 +118,10 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, p *Pol
 		return "were reviews, which anyone may be named in"
 	case line.RefusedImpersonation():
 		return "were refused an impersonation"
-	case len(questions) == 0 || line.Status == http.StatusBadRequest:
-		return "needed no grant, or were malformed"
+	case line.Status == http.StatusBadRequest:
+		return "were malformed"
+	case len(questions) == 0:
+		return "needed no grant"
 	}
 
 	// Of several alternatives, take the one that was logged as deciding, else the first.
@@ -127,7 +147,9 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, p *Pol
 	}
 	for i := range wanted {
 		if (!missingOnly || verdicts[i] != engines.Allow) && !s.Add(&wanted[i]) {
-			skipped = `had a "*" or a namespace that RBAC cannot grant literally`
+			if skipped = `had a "*" or a namespace that RBAC cannot grant literally`; wanted[i].Verb == "" {
+				skipped = "had a method without a verb, such as OPTIONS"
+			}
 		}
 	}
 	return skipped

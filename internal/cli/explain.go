@@ -16,10 +16,10 @@ import (
 
 type explainOptions struct {
 	offline
-	as            impersonation
-	host, id, log string
-	headers       []string
-	context       map[string]string
+	as                  impersonation
+	host, body, id, log string
+	headers             []string
+	context             map[string]string
 }
 
 func explainCommand() *cobra.Command {
@@ -60,6 +60,7 @@ func explainCommand() *cobra.Command {
 	o.as.addFlags(flags)
 	flags.StringArrayVarP(&o.headers, "header", "H", nil, "a request header, as `'name: value'`; repeatable")
 	flags.StringVar(&o.host, "host", "", "the request's host")
+	flags.StringVar(&o.body, "body", "", "the request's body, if the proxy sends bodies with its checks")
 	flags.StringToStringVar(&o.context, "context-extension", nil, "a context extension of Envoy's route, as `name=value`")
 	flags.StringVar(&o.id, "id", "", "explain this recorded `DECISION`")
 	flags.StringVar(&o.log, "log", "", "the decision log that has it, a `FILE` or - for standard input")
@@ -72,12 +73,9 @@ func (o *explainOptions) explainRequest(cmd *cobra.Command, policy *analysis.Pol
 	if err != nil {
 		return nil, err
 	}
-	request := attributes.Request{Method: method, Host: o.host, Target: target, Context: o.context, BodyKnown: true}
+	request := attributes.Request{Method: method, Host: o.host, Target: target, Context: o.context, Body: o.body}
 	if request.Headers, err = parseHeaders(o.headers); err != nil {
 		return nil, err
-	}
-	if host, count := request.Headers.Get("host"); count > 0 {
-		request.Host = host
 	}
 	return policy.Explain(cmd.Context(), policy.NewDecider().Request(cmd.Context(), user, request)), nil
 }
@@ -124,6 +122,7 @@ func (r *report) explanation(e *analysis.Explanation) {
 	if len(e.Checks) == 0 {
 		row("Reason", e.Reason)
 	}
+	row("Hint", e.Hint)
 	r.table("", rows)
 
 	for i := range e.Checks {

@@ -42,6 +42,7 @@ func suggestCommand() *cobra.Command {
 			for _, reason := range slices.Sorted(maps.Keys(counts.Skipped)) {
 				cmd.PrintErrf("Left out %d that %s.\n", counts.Skipped[reason], reason)
 			}
+			printUnrouted(cmd, &counts)
 			if o.format == formatJSON {
 				return suggestion.WriteJSON(cmd.OutOrStdout())
 			}
@@ -54,4 +55,21 @@ func suggestCommand() *cobra.Command {
 	choiceFlag(cmd.Flags(), &o.format, "output", "o", "the output format", "yaml", formatJSON)
 	addPolicyFlags(cmd.Flags(), &o.options)
 	return cmd
+}
+
+func printUnrouted(cmd *cobra.Command, counts *analysis.SuggestReport) {
+	if len(counts.Unrouted) == 0 {
+		return
+	}
+	var rows [][]string
+	for _, request := range slices.Sorted(maps.Keys(counts.Unrouted)) {
+		rows = append(rows, []string{request, plural(counts.Unrouted[request], "time")})
+	}
+	if counts.Unlisted > 0 {
+		rows = append(rows, []string{"others", plural(counts.Unlisted, "time")})
+	}
+	var text report
+	text.linef("warning: these requests matched no route, so no grant allows them. Add routes, or enforcing will break them:")
+	text.table("  ", rows)
+	cmd.PrintErr(text.String())
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"mime"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
@@ -94,13 +93,7 @@ func explainTrial(ctx context.Context, policy *analysis.Policy, t *trial) (*anal
 	case t.Method == "" || t.Target == "":
 		return nil, errors.New("a request needs a method and a path")
 	}
-	for i := range t.Headers {
-		t.Headers[i].Name = strings.ToLower(t.Headers[i].Name)
-	}
-	request := attributes.Request{Method: t.Method, Host: t.Host, Target: t.Target, Headers: t.Headers, Context: t.Context, BodyKnown: true}
-	if host, count := request.Headers.Get("host"); count > 0 {
-		request.Host = host
-	}
+	request := attributes.Request{Method: t.Method, Host: t.Host, Target: t.Target, Headers: t.Headers, Context: t.Context}
 	return policy.Explain(ctx, policy.NewDecider().Request(ctx, user, request)), nil
 }
 

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"net/http"
+	"strings"
 
 	jsoniter "github.com/json-iterator/go"
 	"golang.org/x/text/encoding/unicode"
@@ -97,6 +99,11 @@ func Questions(checks []Check, user attributes.User) []attributes.Attributes {
 // RefusedImpersonation tells that the request got no further than asking to act as another.
 func (l *Line) RefusedImpersonation() bool {
 	return len(l.ImpersonationChecks) > 0 && l.Impersonator == nil
+}
+
+// MatchedNoRoute tells that the route map had no route for the request, so that no grant can allow it.
+func (l *Line) MatchedNoRoute() bool {
+	return l.Status == http.StatusForbidden && l.Route == "" && strings.HasPrefix(l.Reason, "no route matches") && l.Engine == ""
 }
 
 // Reader streams a log.

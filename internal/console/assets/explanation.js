@@ -44,6 +44,7 @@ function explanation(e) {
       ["Host", e.host],
       ["Route", e.routeSource ? place({ ...e.routeSource, object: e.route }) : e.route],
       ["Reason", e.checks.length === 0 || e.status === 503 ? e.reason : ""],
+      ["Hint", e.hint],
       ["Decision", then && el("code", then.id)],
     ]),
     ...e.checks.map((one, i) => check(one, e.alternatives > 1 && i % e.alternatives > 0)),

@@ -1,0 +1,128 @@
+package analysis
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/kube-extauthz/kube-extauthz/engines/deny"
+	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
+	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
+)
+
+// A large policy has millions of grants, and a change touches few. This file
+// finds those by comparing bindings, so that the others are never spelt out.
+
+// scope is whom a binding grants to, and where.
+type scope struct {
+	subject   policyrule.Subject
+	namespace string
+}
+
+func scopesOf(binding *rbac.Binding) iter.Seq[scope] {
+	return func(yield func(scope) bool) {
+		for i := range binding.Subjects {
+			if subject, ok := policyrule.SubjectOf(&binding.Subjects[i], binding.Namespace); ok && !yield(scope{subject, binding.Namespace}) {
+				return
+			}
+		}
+	}
+}
+
+// changedGrants returns the grants that only one of the policies has.
+func changedGrants(before, after *Policy) []*grant {
+	touched := touchedScopes(before, after)
+	grantsOf := func(p *Policy) []*grant {
+		return slices.Collect(p.probes(func(binding *rbac.Binding, s Subject) bool {
+			subject := policyrule.Subject{Name: s.User + strings.Join(s.Groups, ""), Group: s.User == ""}
+			return touched[scope{subject, binding.Namespace}]
+		}))
+	}
+	type key struct {
+		user, groups, namespace, rule string
+		withSubresources              bool
+	}
+	ruleKeys := map[*rbacv1.PolicyRule]string{}
+	return unmatched(grantsOf(before), grantsOf(after), func(g *grant) key {
+		if ruleKeys[g.rule] == "" {
+			ruleKeys[g.rule] = ruleKey(g.rule)
+		}
+		// No grant's subject has more than one group.
+		return key{g.subject.User, strings.Join(g.subject.Groups, ""), g.namespace, ruleKeys[g.rule], g.withSubresources}
+	})
+}
+
+// touchedScopes has every scope but those whose bindings and roles are the same in both policies.
+func touchedScopes(before, after *Policy) map[scope]bool {
+	touched := map[scope]bool{}
+	touch := func(binding *rbac.Binding) {
+		for s := range scopesOf(binding) {
+			touched[s] = true
+		}
+	}
+	unpaired := map[[2]string]*rbac.Binding{}
+	for binding := range before.bindings() {
+		unpaired[[2]string{binding.Namespace, binding.Name}] = binding
+	}
+	sameRole := oncePerRole(func(binding *rbac.Binding) bool {
+		old, _ := before.rbac.Resolve(binding.Namespace, binding.RoleRef)
+		next, _ := after.rbac.Resolve(binding.Namespace, binding.RoleRef)
+		return slices.EqualFunc(old, next, func(a, b *rbac.Role) bool { return slices.EqualFunc(a.Rules, b.Rules, sameRule) })
+	})
+	for binding := range after.bindings() {
+		name := [2]string{binding.Namespace, binding.Name}
+		if old := unpaired[name]; old != nil && old.RoleRef == binding.RoleRef && slices.Equal(old.Subjects, binding.Subjects) && sameRole(binding) {
+			delete(unpaired, name)
+		} else {
+			touch(binding)
+		}
+	}
+	for _, binding := range unpaired {
+		touch(binding)
+	}
+	return touched
+}
+
+func sameRule(a, b rbac.Rule) bool {
+	return slices.Equal(a.Verbs, b.Verbs) && slices.Equal(a.APIGroups, b.APIGroups) && slices.Equal(a.Resources, b.Resources) &&
+		slices.Equal(a.ResourceNames, b.ResourceNames) && slices.Equal(a.NonResourceURLs, b.NonResourceURLs)
+}
+
+// grantsNear yields the grants that a deny rule may reach.
+func (p *Policy) grantsNear(rule *deny.Rule) iter.Seq[*grant] {
+	reachesRole := oncePerRole(func(binding *rbac.Binding) bool {
+		roles, _ := p.rbac.Resolve(binding.Namespace, binding.RoleRef)
+		for _, role := range roles {
+			for i := range role.Rules {
+				for a := range (&grant{namespace: everywhere, rule: &role.Rules[i].PolicyRule}).questions(rule) {
+					if rule.Reaches(&a) {
+						return true
+					}
+				}
+			}
+		}
+		return false
+	})
+	return p.probes(func(binding *rbac.Binding, _ Subject) bool {
+		return (binding.Cluster || len(rule.Namespaces) == 0 || policyrule.Lists(rule.Namespaces, binding.Namespace)) && reachesRole(binding)
+	})
+}
+
+// oncePerRole remembers the answer of a test that depends only on a binding's role.
+func oncePerRole(test func(*rbac.Binding) bool) func(*rbac.Binding) bool {
+	answers := map[[2]string]bool{}
+	return func(binding *rbac.Binding) bool {
+		role := [2]string{binding.Namespace, binding.RoleRef.Name}
+		if binding.RoleRef.Kind == "ClusterRole" {
+			role[0] = ""
+		}
+		answer, known := answers[role]
+		if !known {
+			answer = test(binding)
+			answers[role] = answer
+		}
+		return answer
+	}
+}
