@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
@@ -21,8 +22,11 @@ func fromOpenAPI(t *testing.T, file string, more ...string) (stdout, stderr stri
 func TestOpenAPIGivesTheShippedShop(t *testing.T) {
 	read := func(name string) []byte { return testkit.Must(os.ReadFile(shopDir + name)) }
 	want := string(read("routes.yaml")) + "---\n" + string(read("policy/roles.yaml"))
-	asJSON := testkit.File(t, "openapi.json", string(testkit.Must(yaml.YAMLToJSON(read("openapi.yaml")))))
-	for _, file := range []string{shopDir + "openapi.yaml", asJSON} {
+	asJSON := string(testkit.Must(yaml.YAMLToJSON(read("openapi.yaml"))))
+	asUTF16 := testkit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(string(read("openapi.yaml"))))
+	for _, file := range []string{
+		shopDir + "openapi.yaml", testkit.File(t, "openapi.json", asJSON), testkit.File(t, "marked.json", "\ufeff"+asJSON), testkit.File(t, "utf16.yaml", asUTF16),
+	} {
 		if stdout, stderr, code := fromOpenAPI(t, file); stdout != want || stderr != "" || code != 0 {
 			t.Errorf("%s: exit %d, %s\n%s", file, code, stderr, stdout)
 		}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/openapi"
 	"github.com/kube-extauthz/kube-extauthz/internal/problem"
@@ -39,6 +41,9 @@ func fromOpenAPICommand() *cobra.Command {
 			text, err := os.ReadFile(args[0])
 			if err != nil {
 				return err
+			}
+			if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			var problems problem.List
 			files := openapi.Generate(args[0], text, options, &problems)

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -43,7 +44,11 @@ func Generate(file string, text []byte, options Options, problems *problem.List)
 		version.Errorf(`expected "openapi: 3.x.y"; convert a Swagger 2 document first`)
 		return Files{}
 	}
-	group := cmp.Or(options.APIGroup, groupFromTitle(fields.Get("info").Quietly().Fields().Get("title").Text()))
+	title := fields.Get("info").Quietly().Fields().Get("title").FreeText()
+	group := cmp.Or(options.APIGroup, groupFromTitle(title))
+	if options.APIGroup == "" && strings.ContainsFunc(title, func(r rune) bool { return r > unicode.MaxASCII && unicode.In(r, unicode.Letter, unicode.Mark) }) {
+		fields.Get("info").Warnf("the API group %q leaves out letters of the title, so another API may get it too: give one with --api-group", group)
+	}
 	if len(validation.IsDNS1123Subdomain(group)) > 0 {
 		problems.Errorf(problem.Position{}, "the API group %q is not a DNS name in lower case, such as shop.example.com", group)
 	}

@@ -221,6 +221,19 @@ func TestAColonSegmentIsWarnedOfInTheDocumentAndStaysLiteral(t *testing.T) {
 	}
 }
 
+func TestWhatWouldBeMisreadDrawsAWarning(t *testing.T) {
+	for text, want := range map[string]string{
+		head + "paths: {/a: {get: {}, DELETE: {}}}":                           `"DELETE" is no part of a path item, and gets no route (did you mean "delete"?)`,
+		head + "servers: [{url: api.example.com/v1}]\npaths: {/a: {get: {}}}": "without a scheme",
+		"openapi: 3.1.0\ninfo: {title: Магазин}\npaths: {/a: {get: {}}}":      `"untitled.api" leaves out letters`,
+	} {
+		var problems problem.List
+		if Generate("api.yaml", []byte(text), Options{}, &problems); len(problems) != 1 || !problems[0].Warning || !strings.Contains(problems[0].Message, want) {
+			t.Errorf("%s:\n got %v\nwant %s", text, problems, want)
+		}
+	}
+}
+
 func FuzzGenerate(f *testing.F) {
 	shop, err := os.ReadFile("../../examples/shop/openapi.yaml")
 	if err != nil {

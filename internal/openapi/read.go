@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/document"
 )
 
@@ -89,6 +90,7 @@ func (r *reader) pathItem(item document.Value, bases []path) []operation {
 		if more := fields.Get("additionalOperations"); more.Present() {
 			more.Warnf("additionalOperations get no routes")
 		}
+		warnOfUnknownKeys(fields)
 		for _, method := range methods {
 			at := fields.Get(strings.ToLower(method))
 			if !at.Written() {
@@ -104,6 +106,16 @@ func (r *reader) pathItem(item document.Value, bases []path) []operation {
 		}
 	}
 	return operations
+}
+
+// warnOfUnknownKeys finds an operation under a key such as GET, whose requests would go to another route.
+func warnOfUnknownKeys(item document.Fields) {
+	known := append(strings.Fields(strings.ToLower(strings.Join(methods, " "))), "$ref", "summary", "description", "servers", "parameters", "additionalOperations")
+	for _, field := range item.All {
+		if !slices.Contains(known, field.Name) && !strings.HasPrefix(field.Name, "x-") {
+			field.Key.Warnf("%q is no part of a path item, and gets no route%s", field.Name, problem.Suggest(field.Name, known))
+		}
+	}
 }
 
 // resolve follows a JSON pointer. It returns false if there is none, and after reporting a bad one.
@@ -150,6 +162,8 @@ func (r *reader) bases(servers document.Value, inherited []path) []path {
 		// Not url.Parse: the host may hold variables, and is of no interest.
 		if scheme, rest, ok := strings.Cut(location, "//"); ok && !strings.Contains(scheme, "/") {
 			_, location, _ = strings.Cut(rest, "/")
+		} else if first, _, _ := strings.Cut(location, "/"); strings.ContainsAny(strings.Trim(first, "."), ".:") {
+			fields.Get("url").Warnf("without a scheme, all of %q is a path: start it with https://", location)
 		}
 		base := readBase(fields.Get("url"), location)
 		if !slices.ContainsFunc(bases, func(b path) bool { return slices.Equal(b, base) }) {
