@@ -1,6 +1,7 @@
 package analysis_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -67,5 +68,24 @@ func TestDiffIsEmptyExactlyWhenNoAnswerChanges(t *testing.T) {
 	}
 	if unchanged < seeds/10 || unchanged > seeds*9/10 {
 		t.Errorf("%d of %d edits changed nothing: too one-sided to show much", unchanged, seeds)
+	}
+}
+
+// Spelling out each grant would take dozens of allocations for each rule of each binding.
+func TestDiffDoesNotSpellOutUnchangedGrants(t *testing.T) {
+	const bindings = 1000
+	shared := testkit.ClusterRole("r", `{apiGroups: [""], resources: [pods], verbs: [get]}`)
+	for i := range bindings {
+		shared += testkit.Bind(fmt.Sprint("u", i), "edit", fmt.Sprint("n", i))
+	}
+	load := func(more string) *analysis.Policy {
+		return build(t, snapshot.PolicyOptions{Paths: []string{testkit.File(t, "p.yaml", shared+more)}, Modes: []string{"RBAC"}})
+	}
+	before, after := load(""), load(testkit.Bind("new", "r", "n1")+`---
+{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: d}, spec: {subjects: [{kind: User, name: u2}], namespaces: [n2],
+  rules: [{apiGroups: [""], resources: [configmaps], verbs: [delete]}]}}`)
+	var diff *analysis.Difference
+	if allocations := testing.AllocsPerRun(1, func() { diff = analysis.Diff(before, after) }); allocations > 20*bindings || len(diff.Access) != 2 {
+		t.Errorf("%v allocations gave %+v", allocations, diff.Access)
 	}
 }

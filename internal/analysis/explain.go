@@ -171,6 +171,9 @@ func (p *Policy) ExplainLine(ctx context.Context, line *decisionlog.Line) *Expla
 	if result := p.NewDecider().Replay(ctx, line); result != nil {
 		e = p.Explain(ctx, result)
 	}
+	if line.Truncated {
+		e.Hint = "the log cut this line short, so the answer is the recorded one, and was not decided again"
+	}
 	e.Method, e.Host, e.Path, e.Route = line.Method, line.Host, line.Path, cmp.Or(e.Route, line.Route)
 	e.Recorded = &Recorded{ID: line.ID, Time: line.Time, Status: line.Status, Reason: line.Reason, Revision: line.Revision}
 	return e

@@ -53,7 +53,11 @@ func couldMeet(g *grant, route *routes.Route, q *routes.Requirement) bool {
 	if g.withSubresources {
 		subresource = ""
 	}
-	return lists(g.rule.APIGroups, q.APIGroup) && (len(g.rule.ResourceNames) == 0 || lists(g.rule.ResourceNames, q.Name)) &&
+	bases := make([]string, len(g.rule.Resources))
+	for i, written := range g.rule.Resources {
+		bases[i], _, _ = strings.Cut(written, "/")
+	}
+	return lists(g.rule.APIGroups, q.APIGroup) && lists(bases, q.Resource) && (len(g.rule.ResourceNames) == 0 || lists(g.rule.ResourceNames, q.Name)) &&
 		(!fixedResource || !fixedSubresource || policyrule.ListsResource(g.rule.Resources, resource, subresource))
 }
 

@@ -21,7 +21,7 @@ const maxReplayChanges = 20_000
 // Replay decides a recorded request again. It returns nil if policy had no say
 // in it, or if the line does not hold what this policy would need.
 func (d *Decider) Replay(ctx context.Context, line *decisionlog.Line) *extauthz.Result {
-	if line.Name == "" || line.Status == http.StatusBadRequest {
+	if line.Name == "" || line.Status == http.StatusBadRequest || line.Truncated {
 		return nil
 	}
 	if line.Impersonator != nil {
@@ -53,7 +53,8 @@ func (d *Decider) reroute(ctx context.Context, line *decisionlog.Line, questions
 	plan, err := d.policy.Routes.Route(&request)
 	switch {
 	case err != nil && (plan.Route == "" || errors.Is(err, routes.ErrMissing)):
-		// The log may have cut the path short, and keeps only the values that were checked.
+		// An older log may have cut the path short without saying so. Any log
+		// keeps only the values that were checked.
 		return nil
 	case err != nil:
 		return d.Request(ctx, line.User(), request)

@@ -112,6 +112,8 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, p *Pol
 		return "had a bad credential"
 	case line.Name == attributes.Anonymous || slices.Contains(line.Groups, attributes.AllUnauthenticated):
 		return "were anonymous"
+	case line.Truncated:
+		return "were cut short in the log"
 	case !line.Allowed && line.Engine != "":
 		return "were denied by a deny rule or a webhook"
 	case line.Review != "":

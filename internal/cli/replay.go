@@ -55,6 +55,6 @@ func (r *report) replay(result *analysis.ReplayReport) {
 	}
 	r.linef("Replayed %s: %d now allowed, %d now refused.", plural(result.Replayed, "decision"), result.NowAllowed, result.NowRefused)
 	if result.Skipped > 0 {
-		r.linef("Skipped %d that policy did not make, or that lack a value which the routes need.", result.Skipped)
+		r.linef("Skipped %d that policy did not make, or of which the log holds too little.", result.Skipped)
 	}
 }

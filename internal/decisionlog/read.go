@@ -76,6 +76,13 @@ type Line struct {
 	Engine              string              `json:"engine"`
 	Reason              string              `json:"reason"`
 	Revision            string              `json:"revision"`
+	// Truncated tells that the server cut some of the line short, so it is not the request that was decided.
+	Truncated bool `json:"truncated"`
+}
+
+// whole is false for a decision whose answer was edited away, as by a filter. It would pass for another answer, or for none.
+func (l *Line) whole() bool {
+	return l.Allowed == (l.Status == http.StatusOK) && (l.Status != 0 || l.ID == "" || l.Method == "")
 }
 
 // Questions returns all checks of the request, which may be none.
@@ -108,8 +115,8 @@ func (l *Line) MatchedNoRoute() bool {
 
 // Reader streams a log.
 type Reader struct {
-	// Read counts the decisions so far. Unreadable counts lines that are not
-	// JSON, such as a torn last one, and Other those that are but hold no
+	// Read counts the decisions so far. Unreadable counts lines that are not JSON
+	// or lack their answer, such as a torn last one, and Other those that hold no
 	// decision, such as the operational log's.
 	Read, Unreadable, Other int
 	// FirstUnreadable is a line number.
@@ -171,7 +178,7 @@ func (r *Reader) decode(batches chan<- []decoded, stop <-chan struct{}) {
 			if text := bytes.TrimSpace(r.scanner.Bytes()); len(text) > 0 {
 				batch, size = append(batch, decoded{number: number}), size+len(text)
 				line := &batch[len(batch)-1]
-				line.unreadable = json.Unmarshal(text, &line.Line) != nil
+				line.unreadable = json.Unmarshal(text, &line.Line) != nil || !line.whole()
 			}
 		}
 		select {
