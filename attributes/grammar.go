@@ -12,7 +12,8 @@ import (
 //
 // It returns an error for a malformed request, and for a path that a backend
 // could read differently: one with empty or dot segments, encoded slashes,
-// backslashes, ";", "#" or control characters.
+// backslashes, ";", "#" or control characters. It also refuses a query or a
+// selector that is too large to be read in one way.
 func Parse(method, requestTarget string) (Attributes, error) {
 	if err := target.CheckMethod(method); err != nil {
 		return Attributes{}, err
@@ -49,7 +50,9 @@ func Parse(method, requestTarget string) (Attributes, error) {
 	a.locate(rest)
 	a.Verb = target.ResourceVerb(method, a.Name != "")
 	if t.Query != "" && (a.Verb == "list" || a.Verb == "deletecollection") {
-		a.readCollectionQuery(t.Query)
+		if err := a.readCollectionQuery(t.Query); err != nil {
+			return Attributes{}, err
+		}
 	}
 	return a, nil
 }

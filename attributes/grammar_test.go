@@ -76,7 +76,7 @@ func TestGrammarAgreesWithUpstream(t *testing.T) {
 		}
 		target += pick("? ? /?")
 		for range random.IntN(4) {
-			target += pick(`watch watch=0 watch=FALSE watch=no watch=%zz limit=5 limit=x limit= timeoutSeconds=3 timeoutSeconds=1.5 a;b
+			target += pick(`watch watch=0 watch=FALSE watch=no watch=fal%C5%BFe watch=%zz limit=5 limit=x limit= timeoutSeconds=3 timeoutSeconds=1.5 a;b
 				fieldSelector=metadata.name=web fieldSelector=metadata.name%3D%3Dz,metadata.name=a fieldSelector=metadata.name!=a,metadata.name=b
 				fieldSelector=metadata.name=.. fieldSelector=metadata.name=a%2Fb fieldSelector=metadata.name= fieldSelector=x fieldSelector=
 				labelSelector=a+in+(c,b) labelSelector=!a,b>1 labelSelector=( sendInitialEvents=x`) + "&"
@@ -84,6 +84,35 @@ func TestGrammarAgreesWithUpstream(t *testing.T) {
 		verbWithoutResource := strings.Contains(target, "/watch") || strings.Contains(target, "/proxy")
 		if !compareWithUpstream(t, method, target) && !verbWithoutResource {
 			t.Fatalf("%s %q was refused", method, target)
+		}
+	}
+}
+
+func TestAQueryIsReadWholeOrRefused(t *testing.T) {
+	values := func(format string, count int) string {
+		items := make([]string, count)
+		for i := range items {
+			items[i] = fmt.Sprintf(format, i)
+		}
+		return strings.Join(items, ",")
+	}
+	for query, want := range map[string]string{
+		"watch=true" + strings.Repeat("&", 999):                  "",
+		"watch=true" + strings.Repeat("&", 1000):                 "more than 1000 parameters",
+		"watch=true" + strings.Repeat("&", 10_000):               "more than 1000 parameters",
+		"labelSelector=a+in+(" + values("v%d", 1024) + ")":       "",
+		"labelSelector=a+in+(" + values("v%d", 1025) + ")":       "more than 1024 terms",
+		"labelSelector=" + values("example.com/k%d=v", 1024):     "",
+		"labelSelector=a+in+(" + values("-%d", 32) + ")":         "",
+		"labelSelector=a+in+(" + values("-%d", 33) + ")":         "a malformed one",
+		"labelSelector=a+in+(b),c+in+(" + values("-%d%%00", 100): "a malformed one",
+		"labelSelector=a+in+(" + values("-%d", 10_000) + ")":     "more than 1024 terms",
+		"fieldSelector=" + values("f%d=v", 1024):                 "",
+		"fieldSelector=" + values("f%d=v", 1025):                 "more than 1024 terms",
+	} {
+		target := "/api/v1/pods?" + query
+		if _, err := attributes.Parse("GET", target); compareWithUpstream(t, "GET", target) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%.60s, of %d bytes: got %v, want %q", query, len(query), err, want)
 		}
 	}
 }

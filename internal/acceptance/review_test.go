@@ -37,6 +37,9 @@ func TestReviewAPI(t *testing.T) {
 		allowed = `"allowed":true`
 		refused = `"allowed":false`
 	)
+	selecting := func(kind, selector string) string {
+		return `{"spec":{"resourceAttributes":{"` + kind + `Selector":{` + selector + `}}}}`
+	}
 	reader, lead := testkit.As("reader"), testkit.As("lead")
 	for _, c := range []struct {
 		name, request, body string
@@ -60,6 +63,9 @@ func TestReviewAPI(t *testing.T) {
 		{"self, impersonated", "POST " + self, `{"spec":{` + pods + `}}`, append(testkit.As("root", "system:masters"), "impersonate-user: x"), 201, refused},
 		{"whoami", "POST " + whoami, `{}`, reader, 201, `"username":"reader","groups":["system:authenticated"]`},
 		{"a selector that does not parse", "POST " + self, `{"spec":{"resourceAttributes":{"labelSelector":{"rawSelector":"("}}}}`, reader, 201, "labelSelector ignored"},
+		{"a selector with many bad values", "POST " + self, selecting("label", `"rawSelector":"a in (`+strings.Repeat("-0,", 100)+`)"`), nil, 400, "a malformed one"},
+		{"a selector that is too long", "POST " + self, selecting("field", `"rawSelector":"`+strings.Repeat("a=b,", 1024)+`"`), nil, 400, "more than 1024"},
+		{"too many requirements", "POST " + self, selecting("label", `"requirements":[`+strings.Repeat("{},", 1024)+`{}]`), nil, 400, "more than 1024"},
 		{"rules need a namespace", "POST " + reviewsPath + "selfsubjectrulesreviews", `{}`, reader, 400, "spec.namespace"},
 		{"no question", "POST " + sar, `{"spec":{"user":"x"}}`, asMaster, 400, "exactly one"},
 		{"two questions", "POST " + sar, `{"spec":{"user":"x","nonResourceAttributes":{},` + pods + `}}`, asMaster, 400, "exactly one"},

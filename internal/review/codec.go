@@ -42,7 +42,8 @@ func NewCodec() *Codec {
 // object. Or it returns an error, and the HTTP status that goes with it.
 func (c *Codec) Read(r *http.Request, kind schema.GroupVersionKind, namespace string) (runtime.Object, int, error) {
 	decoder := c.json
-	switch mediaType, _, _ := mime.ParseMediaType(cmp.Or(r.Header.Get("Content-Type"), runtime.ContentTypeJSON)); mediaType {
+	// A type that does not parse is empty, and so refused. Its parameters do not matter.
+	switch mediaType, _, _ := mime.ParseMediaType(cmp.Or(r.Header.Get("Content-Type"), runtime.ContentTypeJSON)); mediaType { //nolint:errcheck // See above.
 	case runtime.ContentTypeJSON:
 	case runtime.ContentTypeProtobuf:
 		decoder = c.protobuf
@@ -102,5 +103,5 @@ func (c *Codec) Write(w http.ResponseWriter, r *http.Request, object runtime.Obj
 	if r.Method == http.MethodPost {
 		w.WriteHeader(http.StatusCreated)
 	}
-	_ = encoder.Encode(object, w) // A caller who has gone needs no answer.
+	_ = encoder.Encode(object, w) //nolint:errcheck // A caller who has gone needs no answer.
 }

@@ -7,6 +7,8 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/selectors"
 )
 
 // validate refuses a review that asks no one clear question. namespace is from the URL.
@@ -52,5 +54,19 @@ func validateQuestion(resource *authorizationv1.ResourceAttributes, nonResource 
 	if s := resource.LabelSelector; s != nil && (s.RawSelector == "") == (len(s.Requirements) == 0) {
 		return fmt.Errorf(oneOf, ".resourceAttributes.labelSelector", "rawSelector and requirements")
 	}
-	return nil
+	return checkSelectorSizes(resource)
+}
+
+func checkSelectorSizes(resource *authorizationv1.ResourceAttributes) error {
+	fields := cmp.Or(resource.FieldSelector, new(authorizationv1.FieldSelectorAttributes))
+	labels := cmp.Or(resource.LabelSelector, new(authorizationv1.LabelSelectorAttributes))
+	var fieldItems, labelItems int
+	for _, r := range fields.Requirements {
+		fieldItems += max(len(r.Values), 1)
+	}
+	for _, r := range labels.Requirements {
+		labelItems += max(len(r.Values), 1)
+	}
+	return cmp.Or(selectors.CheckFields(fields.RawSelector), selectors.CheckLabels(labels.RawSelector),
+		selectors.CheckCount(fieldItems), selectors.CheckCount(labelItems))
 }

@@ -14,6 +14,9 @@ func ParseFields(raw string) ([]metav1.FieldSelectorRequirement, error) {
 	if raw == "" {
 		return nil, nil
 	}
+	if err := CheckFields(raw); err != nil {
+		return nil, err
+	}
 	selector, err := fields.ParseSelector(raw)
 	if err != nil {
 		return nil, err
@@ -34,6 +37,9 @@ func ParseFields(raw string) ([]metav1.FieldSelectorRequirement, error) {
 func ParseLabels(raw string) ([]metav1.LabelSelectorRequirement, error) {
 	if raw == "" {
 		return nil, nil
+	}
+	if err := CheckLabels(raw); err != nil {
+		return nil, err
 	}
 	parsed, err := labels.ParseToRequirements(raw)
 	if err != nil {

@@ -27,9 +27,12 @@ type Target struct {
 	Query string
 }
 
-// CheckMethod refuses a method that is not an HTTP token.
+// maxMethodBytes is far above the longest registered method, which has 17.
+const maxMethodBytes = 256
+
+// CheckMethod refuses a method that is not an HTTP token, or is far longer than any.
 func CheckMethod(method string) error {
-	if !httpguts.ValidHeaderFieldName(method) {
+	if len(method) > maxMethodBytes || !httpguts.ValidHeaderFieldName(method) {
 		return errors.New("the request has no valid method")
 	}
 	return nil
