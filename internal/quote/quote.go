@@ -4,8 +4,11 @@ package quote
 
 import (
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -38,7 +41,7 @@ func AppendJSON(out []byte, text string) []byte {
 	quoted, plainFrom := append(out, '"'), 0
 	for i := plainPrefix(text); i < len(text); i += 1 + plainPrefix(text[i+1:]) {
 		if c := text[i]; c != '"' && c != '\\' {
-			encoded, _ := json.Marshal(string([]byte(text))) // A string always marshals. The copy keeps callers' text off the heap.
+			encoded, _ := json.Marshal(string([]byte(text))) //nolint:errcheck // A string always marshals. The copy keeps callers' text off the heap.
 			return append(out, encoded...)
 		}
 		quoted, plainFrom = append(append(quoted, text[plainFrom:i]...), '\\'), i
@@ -46,10 +49,9 @@ func AppendJSON(out []byte, text string) []byte {
 	return append(append(quoted, text[plainFrom:]...), '"')
 }
 
-// AppendReadableJSON appends a JSON string with only the escapes that JSON
-// needs, so that a search for the text finds it. It replaces invalid UTF-8.
+// AppendReadableJSON appends a JSON string that escapes only what JSON or a
+// terminal would act on, so that a search for the text finds it. It replaces invalid UTF-8.
 func AppendReadableJSON(out []byte, text string) []byte {
-	const hexDigits = "0123456789abcdef"
 	out = append(out, '"')
 	for {
 		plain := plainPrefix(text)
@@ -62,10 +64,33 @@ func AppendReadableJSON(out []byte, text string) []byte {
 			out = append(out, '\\', byte(r))
 		case r == '\n':
 			out = append(out, `\n`...)
-		case r < ' ' || r == 0x7f:
-			out = append(out, '\\', 'u', '0', '0', hexDigits[r>>4], hexDigits[r&0xf])
 		default:
-			out = utf8.AppendRune(out, r)
+			out = AppendVisible(out, r)
 		}
 	}
+}
+
+// AppendVisible appends a character of a JSON string. It escapes those that steer
+// a terminal or the direction of text, and those that cannot be seen.
+func AppendVisible(out []byte, r rune) []byte {
+	if !unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp) {
+		return utf8.AppendRune(out, r)
+	}
+	for _, unit := range utf16.AppendRune(nil, r) {
+		out = fmt.Appendf(out, `\u%04x`, unit)
+	}
+	return out
+}
+
+// Cut shortens text to at most that many bytes, between characters, and then ends it in "...".
+func Cut(text string, bytes int) string {
+	const mark = "..."
+	if len(text) <= bytes {
+		return text
+	}
+	end := bytes - len(mark)
+	for back := 1; back < utf8.UTFMax && !utf8.RuneStart(text[end]); back++ {
+		end--
+	}
+	return text[:end] + mark
 }

@@ -26,3 +26,18 @@ func TestQuotingAgreesWithTheLibraries(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatSteersATerminalIsEscaped(t *testing.T) {
+	const text, want = "\x1b\x7f\u009b\u202e\u2028\U000e0041 é😀", `"\u001b\u007f\u009b\u202e\u2028\udb40\udc41 é😀"`
+	if got := quote.AppendReadableJSON(nil, text); string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestCut(t *testing.T) {
+	for text, want := range map[string]string{"12345678": "12345678", "123456789": "12345...", "1234ééé": "1234...", "\x80\x80\x80\x80\x80\x80\x80\x80\x80": "\x80\x80..."} {
+		if got := quote.Cut(text, 8); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}

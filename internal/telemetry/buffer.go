@@ -15,6 +15,11 @@ const (
 	maxBuffered = 8 << 20
 	// flushDelay lets lines gather, so that one write carries many.
 	flushDelay = 20 * time.Millisecond
+	// hurryBytes is enough for one write, so it ends that delay.
+	hurryBytes = 256 << 10
+	// stallTime is how long a write may take before its destination counts as stalled. It is the
+	// longest that a check can wait, and well below the timeout of the shipped bootstraps.
+	stallTime = 100 * time.Millisecond
 	// closeTimeout is how long shutdown waits for a stalled destination.
 	closeTimeout = 5 * time.Second
 )
@@ -29,37 +34,77 @@ type lineBuffer struct {
 
 	mu      sync.Mutex
 	pending []byte
+	// taken is closed when pending is taken for writing. writingSince is zero between writes.
+	taken        chan struct{}
+	writingSince time.Time
 
-	filled, closing, done chan struct{}
+	filled, hurry, closing, done chan struct{}
 }
 
 func newLineBuffer(out io.Writer, delay time.Duration, log zerolog.Logger) *lineBuffer {
 	b := &lineBuffer{
 		out: out, delay: delay,
 		// A destination that fails does so on every write.
-		log:    log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second}),
-		filled: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
+		log:   log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second}),
+		taken: make(chan struct{}), filled: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
+		closing: make(chan struct{}), done: make(chan struct{}),
 	}
 	go b.drain()
 	return b
 }
 
-// Write takes one whole line, or drops it.
-func (b *lineBuffer) Write(line []byte) (int, error) {
+// add takes one whole line, or drops it. A line that matters more has half of the buffer to
+// itself, and waits for room unless the destination is stalled.
+func (b *lineBuffer) add(line []byte, mattersMore bool) {
+	room := maxBuffered
+	if !mattersMore {
+		room /= 2
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.pending)+len(line) > maxBuffered {
+	// Those that waited go in together, even past the room: they are as few as the requests in flight.
+	if len(b.pending)+len(line) > room && (!mattersMore || !b.waitUntilTaken()) {
 		b.dropped.Add(1)
-		return len(line), nil
+		return
 	}
 	if len(b.pending) == 0 {
-		select {
-		case b.filled <- struct{}{}:
-		default:
-		}
+		signal(b.filled)
 	}
-	b.pending = append(b.pending, line...)
-	return len(line), nil
+	if b.pending = append(b.pending, line...); len(b.pending) > hurryBytes {
+		signal(b.hurry)
+	}
+}
+
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}
+
+// waitUntilTaken lets go of the lock meanwhile. It returns false if the destination is stalled.
+func (b *lineBuffer) waitUntilTaken() bool {
+	taken, patience := b.taken, stallTime
+	if !b.writingSince.IsZero() {
+		patience -= time.Since(b.writingSince)
+	}
+	b.mu.Unlock()
+	defer b.mu.Lock()
+	select {
+	case <-taken:
+		return true
+	case <-time.After(patience):
+		return false
+	}
+}
+
+// take swaps the pending lines for an empty buffer.
+func (b *lineBuffer) take(empty []byte) (batch []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	close(b.taken)
+	batch, b.pending, b.taken, b.writingSince = b.pending, empty, make(chan struct{}), time.Now()
+	return batch
 }
 
 func (b *lineBuffer) drain() {
@@ -70,16 +115,19 @@ func (b *lineBuffer) drain() {
 	for open := true; open; {
 		select {
 		case <-b.filled:
-			time.Sleep(b.delay)
+			select {
+			case <-time.After(b.delay):
+			case <-b.hurry:
+			}
 		case <-b.closing:
 			open = false
 		}
-		b.mu.Lock()
-		batch, b.pending = b.pending, batch[:0]
-		b.mu.Unlock()
-
+		batch = b.take(batch[:0])
 		var err error
 		torn, err = b.flush(batch, torn)
+		b.mu.Lock()
+		b.writingSince = time.Time{}
+		b.mu.Unlock()
 		if dropped := b.dropped.Load(); dropped > reported {
 			b.log.Error().Err(err).Uint64("dropped", dropped).Msg("the decision log cannot keep up, or cannot be written")
 			reported = dropped

@@ -15,7 +15,7 @@ type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
-func TestAStalledDestinationCostsLinesAndNeverBlocks(t *testing.T) {
+func TestAStalledDestinationCostsLinesAndNoWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release, written := make(chan struct{}), 0
 		var operational bytes.Buffer
@@ -26,7 +26,10 @@ func TestAStalledDestinationCostsLinesAndNeverBlocks(t *testing.T) {
 		}), flushDelay, zerolog.New(&operational))
 		line := []byte(strings.Repeat("x", 1<<20-1) + "\n")
 		for range 30 {
-			_, _ = buffer.Write(line)
+			before := time.Now()
+			if buffer.add(line, true); time.Since(before) > 0 {
+				t.Errorf("waited for %s", time.Since(before))
+			}
 			time.Sleep(time.Second)
 		}
 		if buffer.close() {
@@ -36,6 +39,25 @@ func TestAStalledDestinationCostsLinesAndNeverBlocks(t *testing.T) {
 		<-buffer.done
 		if written != 9 || buffer.dropped.Load() != 21 || !strings.Contains(operational.String(), `"dropped":21`) {
 			t.Errorf("wrote %d and dropped %d: %s", written, buffer.dropped.Load(), &operational)
+		}
+	})
+}
+
+func TestAFloodCostsNoLineOfAnAllowedRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		written := 0
+		buffer := newLineBuffer(writerFunc(func(p []byte) (int, error) {
+			time.Sleep(stallTime / 2)
+			written += bytes.Count(p, []byte("allowed\n"))
+			return len(p), nil
+		}), flushDelay, zerolog.Nop())
+		padding := strings.Repeat("x", 64<<10)
+		for range 1000 {
+			buffer.add([]byte(padding+"refused\n"), false)
+			buffer.add([]byte(padding+"allowed\n"), true)
+		}
+		if !buffer.close() || written != 1000 || buffer.dropped.Load() == 0 {
+			t.Errorf("wrote %d lines of allowed requests, and dropped %d of all", written, buffer.dropped.Load())
 		}
 	})
 }
@@ -50,9 +72,9 @@ func TestAFullDiskTearsOnlyOneLine(t *testing.T) {
 			}
 			return disk.Write(p)
 		}), flushDelay, zerolog.Nop())
-		_, _ = buffer.Write([]byte("one\ntwo\nthree\n"))
+		buffer.add([]byte("one\ntwo\nthree\n"), true)
 		time.Sleep(time.Second)
-		_, _ = buffer.Write([]byte("four\n"))
+		buffer.add([]byte("four\n"), true)
 		if !buffer.close() || disk.String() != "one\ntw\nfour\n" || buffer.dropped.Load() != 2 {
 			t.Errorf("wrote %q and dropped %d", &disk, buffer.dropped.Load())
 		}

@@ -12,9 +12,10 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/quote"
 )
 
-// maxLoggedBytes bounds the parts of a request that are logged before any limit has been applied to them.
+// maxLoggedBytes bounds the request line's parts, and each reason.
 const maxLoggedBytes = 4096
 
 // maxDraftBytes keeps a rare huge line from holding on to its memory.
@@ -39,16 +40,16 @@ func (l *DecisionLog) Close() error {
 	return nil
 }
 
-// Record logs a result. It never blocks. Of the headers it writes only the
+// Record logs a result. Of the headers it writes only the
 // request id, and of the query only the selectors: the rest may be credentials.
 func (l *DecisionLog) Record(r *extauthz.Result) {
 	requestID, _ := r.Request.Headers.Get("x-request-id")
 	path, _, _ := strings.Cut(r.Request.Target, "?")
-	draft, ok := l.drafts.Get().(*jsonText)
+	draft, ok := l.drafts.Get().(*[]byte)
 	if !ok {
-		draft = new(jsonText)
+		draft = new([]byte)
 	}
-	line := (*draft)[:0].raw(`{"time":`).time(r.Time).
+	line := jsonText{bytes: (*draft)[:0]}.raw(`{"time":`).time(r.Time).
 		text(`,"id":`, r.ID).
 		text(`,"requestID":`, clip(requestID)).
 		text(`,"method":`, clip(r.Request.Method)).
@@ -61,14 +62,17 @@ func (l *DecisionLog) Record(r *extauthz.Result) {
 	if r.Review != "" {
 		line = line.text(`,"review":`, r.Review).text(`,"reviewer":`, r.Reviewer)
 	}
-	*draft = line.question(r).answer(r).raw("}\n")
-	_, _ = l.buffer.Write(*draft) // It counts what it drops.
+	if line = line.question(r); line.cut || len(path) > maxLoggedBytes {
+		line = line.raw(`,"truncated":true`)
+	}
+	*draft = line.answer(r).raw("}\n").bytes
+	l.buffer.add(*draft, r.Passes())
 	if cap(*draft) <= maxDraftBytes {
 		l.drafts.Put(draft)
 	}
 }
 
-func clip(text string) string { return text[:min(len(text), maxLoggedBytes)] }
+func clip(text string) string { return quote.Cut(text, maxLoggedBytes) }
 
 func (j jsonText) question(r *extauthz.Result) jsonText {
 	if r.Attributes != nil {
@@ -93,8 +97,8 @@ func (j jsonText) answer(r *extauthz.Result) jsonText {
 	j = j.raw(`,"allowed":`).raw(strconv.FormatBool(r.Allowed())).
 		number(`,"status":`, r.Status).
 		text(`,"engine":`, r.Decision.Engine).
-		text(`,"reason":`, r.Decision.Reason).
-		optional(`,"detail":`, r.Decision.Detail)
+		text(`,"reason":`, clip(r.Decision.Reason)).
+		optional(`,"detail":`, clip(r.Decision.Detail))
 	if source := &r.Decision.Source; source.Object != "" {
 		j = j.text(`,"source":{"object":`, source.Object)
 		if source.File != "" {
@@ -103,7 +107,7 @@ func (j jsonText) answer(r *extauthz.Result) jsonText {
 		j = j.raw("}")
 	}
 	if r.Err != nil {
-		j = j.text(`,"error":`, r.Err.Error())
+		j = j.text(`,"error":`, clip(r.Err.Error()))
 	}
 	return j.text(`,"revision":`, r.Revision)
 }
@@ -113,11 +117,7 @@ func (j jsonText) user(user *attributes.User) jsonText {
 }
 
 func (j jsonText) checks(key string, checks []attributes.Attributes) jsonText {
-	j = j.raw(key).raw("[")
-	for i := range checks {
-		j = j.raw("{").attributes(&checks[i]).raw("},")
-	}
-	return j.end(']')
+	return j.raw(key).raw("[").each(len(checks), func(j jsonText, i int) jsonText { return j.raw("{").attributes(&checks[i]).raw("}") }).end("]")
 }
 
 // attributes uses the shape of a SubjectAccessReview.
@@ -135,20 +135,18 @@ func (j jsonText) attributes(a *attributes.Attributes) jsonText {
 		}
 	}
 	if len(a.FieldSelector) > 0 {
-		j = j.raw(`"fieldSelector":{"requirements":[`)
-		for _, r := range a.FieldSelector {
-			j = j.requirement(r.Key, string(r.Operator), r.Values)
-		}
-		j = j.end(']').raw("},")
+		j = j.raw(`"fieldSelector":{"requirements":[`).each(len(a.FieldSelector), func(j jsonText, i int) jsonText {
+			r := &a.FieldSelector[i]
+			return j.requirement(r.Key, string(r.Operator), r.Values)
+		}).end("]},")
 	}
 	if len(a.LabelSelector) > 0 {
-		j = j.raw(`"labelSelector":{"requirements":[`)
-		for _, r := range a.LabelSelector {
-			j = j.requirement(r.Key, string(r.Operator), r.Values)
-		}
-		j = j.end(']').raw("},")
+		j = j.raw(`"labelSelector":{"requirements":[`).each(len(a.LabelSelector), func(j jsonText, i int) jsonText {
+			r := &a.LabelSelector[i]
+			return j.requirement(r.Key, string(r.Operator), r.Values)
+		}).end("]},")
 	}
-	return j.end('}')
+	return j.end("}")
 }
 
 func (j jsonText) requirement(key, operator string, values []string) jsonText {
@@ -156,5 +154,5 @@ func (j jsonText) requirement(key, operator string, values []string) jsonText {
 	if len(values) > 0 {
 		j = j.list(`,"values":`, values)
 	}
-	return j.raw("},")
+	return j.raw("}")
 }

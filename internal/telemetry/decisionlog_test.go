@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -78,5 +80,44 @@ func TestANameCanBeSearchedForAsItIsWritten(t *testing.T) {
 	log.Record(&extauthz.Result{User: attributes.User{Name: name}})
 	if err := log.Close(); err != nil || !bytes.Contains(out.Bytes(), []byte(name)) {
 		t.Errorf("%v in %s", err, out.Bytes())
+	}
+}
+
+func TestALineIsBoundedAndSaysWhenItIsCut(t *testing.T) {
+	for text, wantCut := range map[string]bool{"short": false, strings.Repeat("a", 45<<10): true, strings.Repeat("\x01", 1<<20): true, strings.Repeat("\u202e", 100): true} {
+		many := slices.Repeat([]string{text}, 10)
+		user := attributes.User{Name: text, UID: text, Groups: many, Extra: map[string][]string{text: many, "other": many}}
+		check := attributes.Attributes{
+			ResourceRequest: true, Namespace: text, Verb: text, APIGroup: text, APIVersion: text, Resource: text, Subresource: text, Name: text,
+			LabelSelector: []metav1.LabelSelectorRequirement{{Key: text, Values: many}},
+		}
+		var out bytes.Buffer
+		log := NewDecisionLog(&out, zerolog.Nop())
+		log.Record(&extauthz.Result{
+			ID: "id", Status: 200, Revision: "revision", Request: attributes.Request{Method: text, Host: text, Target: text},
+			User: user, Impersonator: &user, Attributes: &check, Plan: extauthz.Plan{Checks: slices.Repeat([]attributes.Attributes{check}, 100), Values: user.Extra},
+			Decision: engines.Decision{Engine: "RBAC", Reason: text, Detail: text, Source: engines.Source{Object: text, File: text}}, Err: errors.New(text),
+		})
+		var line struct {
+			ID, Engine, Revision string
+			Allowed, Truncated   bool
+		}
+		err := errors.Join(log.Close(), json.Unmarshal(out.Bytes(), &line))
+		if err != nil || out.Len() > 80<<10 || line.Truncated != wantCut || line.ID+line.Engine+line.Revision != "idRBACrevision" || !line.Allowed {
+			t.Errorf("for %.9q: got %+v in %d bytes, %v", text, line, out.Len(), err)
+		}
+	}
+}
+
+func TestNeitherLogSteersATerminal(t *testing.T) {
+	const name, escaped = "a\u009b\u202eb", `a\u009b\u202eb`
+	var decisions, operations bytes.Buffer
+	decision, operational := NewDecisionLog(&decisions, zerolog.Nop()), NewOperationalLog(&operations)
+	decision.Record(&extauthz.Result{User: attributes.User{Name: name}})
+	logger := zerolog.New(operational)
+	logger.Info().Msg(name)
+	operational.Close()
+	if err := decision.Close(); err != nil || !strings.Contains(decisions.String(), escaped) || !strings.HasSuffix(operations.String(), escaped+"\"}\n") {
+		t.Errorf("%v in %q and %q", err, &decisions, &operations)
 	}
 }

@@ -1,9 +1,12 @@
 package telemetry
 
 import (
+	"bytes"
 	"io"
 
 	"github.com/rs/zerolog"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/quote"
 )
 
 // OperationalLog stands between the server and stderr, so that a reader who
@@ -16,8 +19,15 @@ func NewOperationalLog(out io.Writer) *OperationalLog {
 	return &OperationalLog{newLineBuffer(out, 0, zerolog.Nop())}
 }
 
-// Write takes one whole line, or drops it. It never blocks.
-func (l *OperationalLog) Write(line []byte) (int, error) { return l.buffer.Write(line) }
+// Write takes one whole line of JSON, or drops it. It never blocks.
+func (l *OperationalLog) Write(line []byte) (int, error) {
+	visible := make([]byte, 0, len(line))
+	for _, r := range string(bytes.TrimSuffix(line, []byte("\n"))) {
+		visible = quote.AppendVisible(visible, r)
+	}
+	l.buffer.add(append(visible, '\n'), false)
+	return len(line), nil
+}
 
 // Close writes out all lines so far. If out is stalled there is nowhere to say so.
 func (l *OperationalLog) Close() { l.buffer.close() }
