@@ -109,6 +109,12 @@ static_resources:
             address:
               # Envoy's user needs write permission on the socket.
               pipe: {path: /run/kube-extauthz/http.sock}
+    typed_extension_protocol_options:
+      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+        "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+        explicit_http_config: {http_protocol_options: {}}
+        # The server closes a connection after five idle minutes, which would fail a check that is just leaving.
+        common_http_protocol_options: {idle_timeout: 240s}
     circuit_breakers:
       # A check over the limit fails as if the server were down.
       thresholds: [{max_connections: 8192, max_pending_requests: 8192, max_requests: 8192}]

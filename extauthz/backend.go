@@ -16,7 +16,7 @@ const (
 )
 
 // backendHeaders appends the headers to overwrite and to remove before an
-// allowed request goes on. No name is in both: Envoy would remove it.
+// allowed request goes on. The latter are sorted. No name is in both: Envoy would remove it.
 func (r *Result) backendHeaders(set attributes.Headers, remove []string) (attributes.Headers, []string) {
 	set = append(set, attributes.Header{Name: userHeader, Value: joinNames(r.User.Name)})
 	if len(r.User.Groups) > 0 {
@@ -24,33 +24,40 @@ func (r *Result) backendHeaders(set attributes.Headers, remove []string) (attrib
 	}
 	set = append(set, r.Plan.SetHeaders...)
 
-	add := func(name string) {
-		if _, count := set.Get(name); count == 0 && !slices.Contains(remove, name) {
-			remove = append(remove, name)
+	// These go even if we did not see them: Envoy's allowed_headers hides headers from us, not from the backend.
+	remove = append(remove, "impersonate-group", "impersonate-uid", "impersonate-user", groupHeader, uidHeader)
+	configured := len(remove)
+	for _, names := range [...][]string{r.snapshot.RemoveHeaders, r.Plan.RemoveHeaders} {
+		for _, name := range names {
+			remove = append(remove, strings.ToLower(name))
 		}
 	}
-	// These go even if we did not see them: Envoy's allowed_headers hides headers from us, not from the backend.
-	for _, name := range [...]string{groupHeader, uidHeader, "impersonate-user", "impersonate-group", "impersonate-uid"} {
-		add(name)
+	isSet := func(name string) bool {
+		_, lines := set.Get(name)
+		return lines > 0
 	}
-	for _, name := range r.snapshot.RemoveHeaders {
-		add(name)
-	}
-	for _, name := range r.Plan.RemoveHeaders {
-		add(name)
-	}
+	ours := foldedNames(r.Plan.SetHeaders, remove[configured:])
 	for _, header := range r.Request.Headers {
 		name := target.FoldHeader(header.Name)
-		if name != header.Name {
-			if _, lines := set.Get(name); lines > 0 || slices.Contains(remove, name) {
-				add(header.Name)
-			}
-		}
-		if strings.HasPrefix(name, remotePrefix) || strings.HasPrefix(name, impersonatePrefix) {
-			add(header.Name)
+		if _, isOurs := slices.BinarySearch(ours, name); isOurs || strings.HasPrefix(name, remotePrefix) || strings.HasPrefix(name, impersonatePrefix) {
+			remove = append(remove, header.Name)
 		}
 	}
-	return set, remove
+	slices.Sort(remove)
+	return set, slices.DeleteFunc(slices.Compact(remove), isSet)
+}
+
+// foldedNames are sorted, and spelt as the laxest backend reads them.
+func foldedNames(set attributes.Headers, remove []string) []string {
+	names := make([]string, 0, len(set)+len(remove))
+	for _, header := range set {
+		names = append(names, target.FoldHeader(header.Name))
+	}
+	for _, name := range remove {
+		names = append(names, target.FoldHeader(name))
+	}
+	slices.Sort(names)
+	return names
 }
 
 // joinNames makes a header value from which a backend gets each name back whole.

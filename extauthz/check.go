@@ -2,6 +2,7 @@ package extauthz
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 
@@ -14,29 +15,31 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// maxMessageBytes is far above what Envoy sends unless it is told to send
-// large bodies. It has to be: past it the call fails, with no denial.
-const maxMessageBytes = 16 << 20
+var errMalformed = errors.New("the check is not a well-formed CheckRequest")
 
 // Check is Envoy's ext_authz call, for a gRPC server of your own. It answers
 // every request, however malformed, and returns no error.
 func (s *Service) Check(ctx context.Context, request *authv3.CheckRequest) (*authv3.CheckResponse, error) {
 	// Going through the wire form keeps one reading of a request, and one of a result.
 	encoded, err := proto.Marshal(request)
+	if err != nil {
+		err = errMalformed
+	}
 	response := new(authv3.CheckResponse)
 	return response, proto.Unmarshal(s.checkEncoded(ctx, encoded, err, nil), response)
 }
 
 // checkEncoded takes ownership of the encoded CheckRequest, and appends the response.
-func (s *Service) checkEncoded(ctx context.Context, encoded []byte, err error, response []byte) []byte {
+// unread, if set, is why there is no request.
+func (s *Service) checkEncoded(ctx context.Context, encoded []byte, unread error, response []byte) []byte {
 	space := s.takeWorkspace()
 	defer s.releaseWorkspace(space)
 	return s.run(ctx, &space.result, func(r *Result) {
-		if err == nil {
-			err = decodeRequest(encoded, &r.Request, space.headers[:0])
+		if unread == nil && decodeRequest(encoded, &r.Request, space.headers[:0]) != nil {
+			unread = errMalformed
 		}
-		if err != nil {
-			r.refuse(http.StatusBadRequest, "the check is not a well-formed CheckRequest")
+		if unread != nil {
+			r.refuseUnread(http.StatusBadRequest, unread)
 			return
 		}
 		r.Request.BodyKnown = hasWholeBody(&r.Request, r.snapshot.WholeBodies)
@@ -62,26 +65,34 @@ func (s *Service) NewGRPCServer(options ...grpc.ServerOption) *grpc.Server {
 		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(grpcproto.Name), &s.responses}),
 	}, options...)...)
 	description := authv3.Authorization_ServiceDesc
-	description.Methods = []grpc.MethodDesc{{MethodName: "Check", Handler: s.handleCheck}}
+	description.Methods = []grpc.MethodDesc{{MethodName: "Check", Handler: (&checkHandler{s, inFlight{limit: s.MaxBytesInFlight}}).handle}}
 	server.RegisterService(&description, s)
 	return server
 }
 
-func (s *Service) handleCheck(_ any, ctx context.Context, receive func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's signature.
-	request := new(rawMessage)
-	if err := receive(request); err != nil {
+// checkHandler answers the checks of one gRPC server.
+type checkHandler struct {
+	*Service
+	inFlight inFlight
+}
+
+func (h *checkHandler) handle(_ any, ctx context.Context, receive func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's signature.
+	held := lease{from: &h.inFlight}
+	defer held.release()
+	request, unread, err := held.receive(ctx, receive)
+	if err != nil {
 		return nil, err
 	}
 	if intercept == nil {
-		response := s.responses.Get(0)
-		*response = s.checkEncoded(ctx, *request, nil, *response)
+		response := h.responses.Get(0)
+		*response = h.checkEncoded(ctx, request, unread, *response)
 		return (*pooledMessage)(response), nil
 	}
 	// An interceptor may keep the response, so it gets no pooled one.
 	answer := func(ctx context.Context, _ any) (any, error) {
-		return new(rawMessage(s.checkEncoded(ctx, *request, nil, nil))), nil
+		return new(rawMessage(h.checkEncoded(ctx, request, unread, nil))), nil
 	}
-	return intercept(ctx, request, &grpc.UnaryServerInfo{Server: s, FullMethod: authv3.Authorization_Check_FullMethodName}, answer)
+	return intercept(ctx, new(request), &grpc.UnaryServerInfo{Server: h.Service, FullMethod: authv3.Authorization_Check_FullMethodName}, answer)
 }
 
 // rawMessage is an encoded protobuf message.

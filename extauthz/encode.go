@@ -123,7 +123,7 @@ func (w *responseWriter) metadata(r *Result) {
 		w.Close(list, value, entry)
 	}
 	if r.Attributes != nil {
-		w.attributes(r.Attributes)
+		w.attributes(echoed(r.Attributes))
 	}
 	w.Close(metadata)
 }

@@ -46,7 +46,7 @@ func ExampleService_Middleware() {
 		fmt.Println(response.Code)
 	}
 	// Output:
-	// developer may list pods map[X-Remote-Group:[developers] X-Remote-User:[developer]]
+	// developer may list pods map[X-Remote-Group:[developers,system:authenticated] X-Remote-User:[developer]]
 	// 200
 	// 403
 }

@@ -29,15 +29,28 @@ func (s *Service) Middleware(next http.Handler) http.Handler {
 		r = r.Clone(context.WithValue(r.Context(), attributesKey{}, granted))
 		set, remove := result.backendHeaders(nil, nil)
 		for name := range r.Header {
-			if slices.Contains(remove, strings.ToLower(name)) {
+			_, isRemoved := slices.BinarySearch(remove, strings.ToLower(name))
+			if _, lines := set.Get(strings.ToLower(name)); isRemoved || lines > 0 {
 				delete(r.Header, name)
 			}
 		}
+		keepEndToEnd(r.Header, set)
 		for _, header := range set {
 			r.Header.Set(header.Name, header.Value)
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+// keepEndToEnd takes these headers out of the client's Connection header. A
+// reverse proxy drops those that it names, and the backend would see no identity.
+func keepEndToEnd(header http.Header, ours attributes.Headers) {
+	for i, line := range header["Connection"] {
+		header["Connection"][i] = strings.Join(slices.DeleteFunc(strings.Split(line, ","), func(name string) bool {
+			_, lines := ours.Get(strings.ToLower(strings.TrimSpace(name)))
+			return lines > 0
+		}), ",")
+	}
 }
 
 // AttributesFrom returns the user and the attributes that Middleware allowed.
@@ -50,7 +63,10 @@ func AttributesFrom(ctx context.Context) (attributes.Attributes, bool) {
 // The target is from the URL, which is what later handlers act on.
 func directRequest(r *http.Request) attributes.Request {
 	request := attributes.Request{Method: r.Method, Host: r.Host, Target: r.URL.RequestURI(), Headers: headersOf(r.Header)}
-	request.BodyKnown = r.ContentLength == 0
+	// net/http takes out Transfer-Encoding, and HTTP/2 has none, but a Router must learn that there is a body.
+	if request.BodyKnown = r.ContentLength == 0; !request.BodyKnown && r.Header.Get("Content-Length") == "" {
+		request.Headers = append(request.Headers, attributes.Header{Name: "transfer-encoding", Value: "chunked"})
+	}
 	request.Principal, request.Certificate = peer.Describe(r.TLS)
 	return request
 }
@@ -71,5 +87,5 @@ func (r *Result) writeRefusal(w http.ResponseWriter, status int) {
 		w.Header().Set(header.Name, header.Value)
 	}
 	w.WriteHeader(status)
-	_, _ = w.Write(r.appendRefusalBody(nil)) // A caller who has gone needs no answer.
+	_, _ = w.Write(r.appendRefusalBody(nil)) //nolint:errcheck // A caller who has gone needs no answer.
 }

@@ -31,15 +31,26 @@ const (
 // listener to itself: clients choose the path, and any 200 is an allow.
 // pathPrefix is Envoy's path_prefix, if it has one.
 func (s *Service) HTTPCheckHandler(mode HTTPMode, pathPrefix string) http.Handler {
+	checks := &inFlight{limit: s.MaxBytesInFlight}
 	return http.HandlerFunc(func(w http.ResponseWriter, check *http.Request) {
+		held := lease{from: checks}
 		result := s.run(check.Context(), new(Result), func(r *Result) {
 			r.impersonationBarred = true
-			if err := mode.read(check, pathPrefix, &r.Request); err != nil {
-				r.refuse(http.StatusBadRequest, err.Error())
+			leased, err := held.takeHTTP(check, 1)
+			if err == nil {
+				err = mode.read(leased, pathPrefix, &r.Request)
+			}
+			if err != nil {
+				r.refuseUnread(http.StatusBadRequest, err)
 				return
 			}
 			r.decide(check.Context())
 		})
+		held.release()
+		if mode == HTTPEnvoy && check.ContentLength != 0 {
+			// Envoy takes a connection that closes while it still sends for a failed call.
+			_, _ = io.Copy(io.Discard, check.Body) //nolint:errcheck // Then nobody reads the answer either.
+		}
 		switch {
 		case result.Passes():
 			set, remove := result.backendHeaders(nil, nil)
@@ -106,7 +117,7 @@ func readEnvoyCheck(check *http.Request, pathPrefix string, request *attributes.
 	if check.ContentLength != 0 {
 		body, err := io.ReadAll(io.LimitReader(check.Body, maxHTTPBodyBytes+1))
 		if err != nil {
-			return errors.New("the check's body could not be read")
+			return fmt.Errorf("read the check's body: %w", err)
 		}
 		request.Body = string(body)
 		request.BodyKnown = notes == 1 && partial == "false" && len(body) > 0 && len(body) <= maxHTTPBodyBytes

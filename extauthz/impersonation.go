@@ -1,7 +1,6 @@
 package extauthz
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,8 +75,9 @@ func readImpersonation(request *attributes.Request) (attributes.User, error) {
 			user.Groups = append(user.Groups, values...)
 		case isExtra && key != "":
 			// As in kube-apiserver, a key that does not decode is taken as it is.
-			decoded, _ := url.PathUnescape(key)
-			key = cmp.Or(decoded, key)
+			if decoded, err := url.PathUnescape(key); err == nil {
+				key = decoded
+			}
 			if user.Extra == nil {
 				user.Extra = map[string][]string{}
 			}

@@ -23,10 +23,11 @@ const (
 	maxEncodedIdentityBytes = 56 << 10
 )
 
-// Decide runs one request through the pipeline.
+// Decide runs one request through the pipeline. It changes nothing in the request.
 func (s *Service) Decide(ctx context.Context, request attributes.Request) *Result {
 	return s.run(ctx, new(Result), func(r *Result) {
 		r.Request = request
+		r.Request.Headers = inLowerCase(request.Headers)
 		r.decide(ctx)
 	})
 }
@@ -61,12 +62,18 @@ func (r *Result) refuseOnPanic(value any) {
 }
 
 func (r *Result) decide(ctx context.Context) {
-	// The plan comes first only to learn whether the route is public: a bad credential outranks a bad path.
-	plan, malformed := r.plan()
-	if !r.identify(ctx, malformed == nil && plan.Public) {
+	if !r.holdsRequest() {
+		return
+	}
+	// A Router comes first only to say whether the route is public: a bad credential outranks a bad path.
+	plan, malformed := r.route()
+	if !r.identify(ctx, plan.Public && malformed == nil) {
 		r.Plan.Route, r.Plan.Discreet = plan.Route, plan.Discreet
 		r.askAnonymousToSignIn()
 		return
+	}
+	if r.snapshot.Router == nil {
+		plan, malformed = KubernetesPlan(r.Request.Method, r.Request.Target)
 	}
 	r.Plan = plan
 	switch {
@@ -91,18 +98,25 @@ func (r *Result) askAnonymousToSignIn() {
 	}
 }
 
-// identify sets User, or refuses the request and returns false.
-func (r *Result) identify(ctx context.Context, public bool) bool {
+// holdsRequest refuses what no Router or Authenticator need see, and then returns false.
+func (r *Result) holdsRequest() bool {
 	switch {
 	case r.Request.Method == "" && r.Request.Target == "":
 		r.refuse(http.StatusBadRequest, "the check holds no HTTP request")
-		return false
 	case len(r.Request.Headers) > maxHeaders:
 		r.refuse(http.StatusBadRequest, fmt.Sprintf("the request has more than %d headers", maxHeaders))
-		return false
+	default:
+		return true
 	}
+	return false
+}
+
+// identify sets User, or refuses the request and returns false.
+func (r *Result) identify(ctx context.Context, public bool) bool {
 	user, err := r.snapshot.Authenticator.Authenticate(ctx, &r.Request)
 	if err == nil {
+		// Deny rules count on these groups, whoever wrote the Authenticator.
+		user = builtin.WithStanding(user)
 		err = checkIdentity(&user)
 	} else if public && (errors.Is(err, ErrNoCredential) || errors.Is(err, ErrUnavailable)) {
 		user, err = builtin.Anonymous(), nil

@@ -1,6 +1,12 @@
 package extauthz
 
 import (
+	"errors"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 )
@@ -19,7 +25,7 @@ type Plan struct {
 	Source engines.Source
 	// Public lets the request pass with no check, and without a credential.
 	Public bool
-	// Checks must all be allowed. The pipeline fills in their User.
+	// Checks must all be allowed. The pipeline fills in the User of a copy.
 	Checks []attributes.Attributes
 	// Alternatives, if above 1, puts Checks in groups of that many, of which one each is enough.
 	Alternatives int
@@ -50,11 +56,32 @@ func KubernetesPlan(method, target string) (Plan, error) {
 	return plan, nil
 }
 
-func (r *Result) plan() (Plan, error) {
-	if r.snapshot.Router != nil {
-		return r.snapshot.Router.Route(&r.Request)
+// route returns a copy of the Router's plan, as a Router may give one plan to many requests.
+// Without a Router it returns an empty one.
+func (r *Result) route() (Plan, error) {
+	if r.snapshot.Router == nil {
+		return Plan{}, nil
 	}
-	return KubernetesPlan(r.Request.Method, r.Request.Target)
+	plan, err := r.snapshot.Router.Route(&r.Request)
+	plan.Checks, plan.SetHeaders = slices.Clone(plan.Checks), inLowerCase(plan.SetHeaders)
+	for _, header := range plan.SetHeaders {
+		if err == nil && (!httpguts.ValidHeaderFieldName(header.Name) || !httpguts.ValidHeaderFieldValue(header.Value)) {
+			err = errors.New("the route would set a header that is not valid")
+		}
+	}
+	return plan, err
+}
+
+// inLowerCase returns the headers themselves if their names are already so.
+func inLowerCase(headers attributes.Headers) attributes.Headers {
+	if !slices.ContainsFunc(headers, func(h attributes.Header) bool { return h.Name != strings.ToLower(h.Name) }) {
+		return headers
+	}
+	headers = slices.Clone(headers)
+	for i := range headers {
+		headers[i].Name = strings.ToLower(headers[i].Name)
+	}
+	return headers
 }
 
 // opensStream tells whether a GET runs or reaches into a container. As a

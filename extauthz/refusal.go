@@ -13,6 +13,25 @@ import (
 
 const decisionIDHeader = "x-authz-decision-id"
 
+// What an answer repeats is cut to these sizes, as escapes can make each byte ten.
+const (
+	maxEchoedBytes       = 1 << 10
+	maxEchoedReasonBytes = 4 << 10
+)
+
+// echoed returns a, or a copy with its long fields cut.
+func echoed(a *attributes.Attributes) *attributes.Attributes {
+	if a == nil || max(len(a.User.Name), len(a.Verb), len(a.Path), len(a.Namespace), len(a.APIGroup),
+		len(a.APIVersion), len(a.Resource), len(a.Subresource), len(a.Name)) <= maxEchoedBytes {
+		return a
+	}
+	cut := *a
+	for _, field := range []*string{&cut.User.Name, &cut.Verb, &cut.Path, &cut.Namespace, &cut.APIGroup, &cut.APIVersion, &cut.Resource, &cut.Subresource, &cut.Name} {
+		*field = quote.Cut(*field, maxEchoedBytes)
+	}
+	return &cut
+}
+
 // markupEscaper is kube-apiserver's escaping, which leaves quotes alone.
 var markupEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
@@ -33,7 +52,7 @@ func (r *Result) refusalHeaders() attributes.Headers {
 // written by hand because refusals can be most of the traffic, and encoding/json
 // would double what each costs.
 func (r *Result) appendRefusalBody(body []byte) []byte {
-	reason, message := r.Decision.Reason, ""
+	reason, message, refused := quote.Cut(r.Decision.Reason, maxEchoedReasonBytes), "", echoed(r.Attributes)
 	switch r.Status {
 	case http.StatusUnauthorized:
 		message = "Unauthorized" // Why a credential failed is for the log only.
@@ -44,7 +63,7 @@ func (r *Result) appendRefusalBody(body []byte) []byte {
 		if r.Attributes != nil && r.Plan.Discreet && r.Decision.Engine != deny.Name {
 			reason = ""
 		}
-		message = forbiddenMessage(r.Attributes, reason)
+		message = forbiddenMessage(refused, reason)
 	default:
 		message = reason
 	}
@@ -52,7 +71,7 @@ func (r *Result) appendRefusalBody(body []byte) []byte {
 	body = append(quote.AppendJSON(body, message), `,"reason":"`...)
 	body = append(append(body, strings.ReplaceAll(http.StatusText(r.Status), " ", "")...), '"')
 	if r.Status == http.StatusForbidden {
-		body = append(appendDetails(append(body, `,"details":{`...), r.Attributes), '}')
+		body = append(appendDetails(append(body, `,"details":{`...), refused), '}')
 	}
 	return append(strconv.AppendInt(append(body, `,"code":`...), int64(r.Status), 10), "}\n"...)
 }

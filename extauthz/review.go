@@ -15,17 +15,24 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/sar"
 )
 
+// reviewWeight is how many bytes of memory one of a review can become, as it is decoded and sent back.
+const reviewWeight = 8
+
 // ReviewHandler serves Kubernetes' review API at its usual paths, with enough
 // discovery for kubectl auth. Any caller may review itself. Asking about
 // others takes a caller whom the policy lets create that kind of review.
 func (s *Service) ReviewHandler() http.Handler {
-	codec := review.NewCodec()
+	codec, reviews := review.NewCodec(), &inFlight{limit: s.MaxBytesInFlight}
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		var answer runtime.Object
+		held := lease{from: reviews}
+		defer held.release()
 		result := s.run(request.Context(), new(Result), func(r *Result) {
 			r.Request, r.Review = directRequest(request), "Discovery"
-			if r.identify(request.Context(), false) {
-				answer = r.serveReview(codec, request)
+			if leased, err := held.takeHTTP(request, reviewWeight); err != nil {
+				r.refuseUnread(http.StatusBadRequest, err)
+			} else if r.holdsRequest() && r.identify(request.Context(), false) {
+				answer = r.serveReview(codec, leased)
 			}
 		})
 		if answer == nil {
@@ -70,7 +77,7 @@ func (r *Result) serveReview(codec *review.Codec, request *http.Request) runtime
 	r.Attributes, r.Decision = nil, engines.Decision{}
 	object, status, err := codec.Read(request, kind, call.Namespace)
 	if err != nil {
-		r.refuse(status, err.Error())
+		r.refuseUnread(status, err)
 		return nil
 	}
 	r.fillReview(ctx, object)

@@ -7,6 +7,7 @@ package extauthz
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -24,7 +25,8 @@ var ErrUnavailable = errors.New("a dependency is unavailable")
 var ErrNoCredential = errors.New("the request has no credential")
 
 // Authenticator finds out who makes a request. An error refuses the request,
-// and is logged, so it must not quote a credential. Strings of r may be kept
+// and is logged, so it must not quote a credential. The pipeline adds the group
+// system:authenticated, or system:unauthenticated for system:anonymous. Strings of r may be kept
 // after the call, but not r or its Headers.
 type Authenticator interface {
 	Authenticate(ctx context.Context, r *attributes.Request) (attributes.User, error)
@@ -49,7 +51,7 @@ type Snapshot struct {
 	// DryRun lets requests pass that policy forbids. A malformed request, a bad
 	// credential and a refused impersonation are still refused.
 	DryRun bool
-	// RemoveHeaders are lower-case names of headers to keep from the backend,
+	// RemoveHeaders are names of headers to keep from the backend,
 	// beside all x-remote-* and impersonate-* headers.
 	RemoveHeaders []string
 	// WholeBodies says that the proxy never cuts a body short. Without it, the body
@@ -66,6 +68,10 @@ type Service struct {
 	// before the answer is sent, and with the call's context. It must not block.
 	// The Result and its Request.Headers are used again afterwards: copy what you keep.
 	Observe func(context.Context, *Result)
+	// MaxBytesInFlight, if set before first use, bounds the requests that each server from NewGRPCServer,
+	// each HTTPCheckHandler and each ReviewHandler holds at once. Past it they answer 503. Large
+	// requests may take only half of it, and a check can have 16 MiB: the server sets 80 MiB.
+	MaxBytesInFlight int64
 
 	current    atomic.Pointer[Snapshot]
 	workspaces sync.Pool
@@ -77,6 +83,7 @@ func (s *Service) Publish(snapshot Snapshot) error {
 	if snapshot.Authenticator == nil || snapshot.Authorizer == nil {
 		return errors.New("a snapshot needs an Authenticator and an Authorizer")
 	}
+	snapshot.RemoveHeaders = slices.Clone(snapshot.RemoveHeaders)
 	snapshot.discovery = sync.OnceValue(func() review.Discovery { return review.NewDiscovery(snapshot.Authorizer) })
 	s.current.Store(&snapshot)
 	return nil

@@ -16,9 +16,7 @@ import (
 
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"golang.org/x/net/http2"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/serving"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
@@ -43,6 +41,9 @@ func TestLimitsOfARequest(t *testing.T) {
 	}{
 		{64 << 10, 400, "path and query are longer", func(size int) *authv3.CheckRequest {
 			return testkit.Request("GET", "/"+strings.Repeat("a", size-1))
+		}},
+		{256, 400, "no valid method", func(size int) *authv3.CheckRequest {
+			return testkit.Request(strings.Repeat("M", size), "/")
 		}},
 		{4096, 400, "more than 4096 headers", func(size int) *authv3.CheckRequest {
 			return testkit.Request("GET", "/", numbered("h%d: v", size)...)
@@ -74,17 +75,18 @@ func TestLimitsOfARequest(t *testing.T) {
 func TestLimitsOfAGRPCCall(t *testing.T) {
 	t.Parallel()
 	server := testkit.Start(t, "--authorization-mode=AlwaysAllow")
-	call := func(bodyBytes, metadataBytes int) error {
+	call := func(bodyBytes, metadataBytes int) (testkit.Answer, error) {
 		request := testkit.Request("POST", "/")
 		request.Attributes.Request.Http.RawBody = make([]byte, bodyBytes)
-		_, err := server.Client.Check(metadata.AppendToOutgoingContext(t.Context(), "padding", strings.Repeat("a", metadataBytes)), request)
-		return err
+		response, err := server.Client.Check(metadata.AppendToOutgoingContext(t.Context(), "padding", strings.Repeat("a", metadataBytes)), request)
+		return testkit.Unpack(response), err
 	}
-	testkit.Check(t, call(16<<20-1024, 1<<20-1024))
-	if err := call(16<<20, 0); status.Code(err) != codes.ResourceExhausted {
-		t.Errorf("a message past the limit: %v", err)
+	for bodyBytes, want := range map[int]int{16<<20 - 1024: 200, 16 << 20: 400} {
+		if answer, err := call(bodyBytes, 1<<20-1024); err != nil || answer.Status != want {
+			t.Errorf("a body of %d bytes got %d, %v", bodyBytes, answer.Status, err)
+		}
 	}
-	if err := call(0, 1<<20); !strings.Contains(fmt.Sprint(err), "header list size") {
+	if _, err := call(0, 1<<20); !strings.Contains(fmt.Sprint(err), "header list size") {
 		t.Errorf("metadata past the limit: %v", err)
 	}
 	expect(t, server, "200 - GET /")
@@ -150,7 +152,15 @@ func TestAConnectionPastTheLimitIsClosed(t *testing.T) {
 		t.Error("one more was not refused and counted")
 	}
 	expect(t, server, "403 - GET /")
+	isReady := func() bool {
+		_, _, exit := testkit.Run(t, "healthcheck", "--admin-addr", server.AdminAddress)
+		return exit == 0
+	}
+	if isReady() {
+		t.Error("a server that takes no connection says that it is ready")
+	}
 	testkit.Check(t, last.Close())
+	testkit.Eventually(t, "it is ready again", isReady)
 	testkit.Eventually(t, "there is room again", func() bool { return served(dialUntilTheEnd(t, address)) })
 }
 

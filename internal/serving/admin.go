@@ -20,13 +20,21 @@ func (s *server) setReady(ready bool) {
 	s.health.SetServingStatus(authv3.Authorization_ServiceDesc.ServiceName, status)
 }
 
-func (s *server) adminDoor() *door {
+// adminDoor reports as not ready while one of these takes no connection. gRPC health goes on
+// passing then: whoever can ask for it has a connection, which still works.
+func (s *server) adminDoor(checks []*door) *door {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !s.ready.Load() {
 			http.Error(w, "not ready", http.StatusServiceUnavailable)
 			return
+		}
+		for _, d := range checks {
+			if d.connections.Load() >= maxConnections {
+				http.Error(w, d.flag+" has no room for another connection", http.StatusServiceUnavailable)
+				return
+			}
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})

@@ -15,7 +15,7 @@ const maxConnections = 4096
 // backlog, it would cost its client a timeout.
 type boundedListener struct {
 	net.Listener
-	open    atomic.Int64
+	open    *atomic.Int64
 	refused *atomic.Uint64
 }
 

@@ -22,8 +22,12 @@ const (
 	maxStreams = 1024
 	// maxMetadataBytes is for the call's own headers. Those of the request are in its message.
 	maxMetadataBytes = 1 << 20
-	// Fixed flow-control windows spare the pings with which gRPC would size them.
-	streamWindow     = 1 << 20
+	// A connection that is silent for pingAfter gets a ping, and is closed unless it answers in time.
+	pingAfter   = 30 * time.Second
+	pingTimeout = 20 * time.Second
+	// Fixed flow-control windows spare the pings with which gRPC would size them. A stream's
+	// is what a client can send before we have decided to read its message.
+	streamWindow     = 64 << 10
 	connectionWindow = 16 << 20
 )
 
@@ -40,6 +44,8 @@ func (s *server) grpcDoor() *door {
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
 		grpc.ConnectionTimeout(10*time.Second),
+		// An idle client is asked to go, by a GOAWAY that loses no call on its way.
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: s.IdleTimeout, Time: pingAfter, Timeout: pingTimeout}),
 		// By default gRPC drops a client that pings as often as Envoy does.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 	)

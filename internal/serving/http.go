@@ -50,7 +50,7 @@ func (s *server) httpDoor(flag, address string, handler http.Handler, config *tl
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,
 		WriteTimeout:      2 * time.Minute,
-		IdleTimeout:       5 * time.Minute,
+		IdleTimeout:       s.IdleTimeout,
 		MaxHeaderBytes:    256 << 10,
 		ErrorLog:          stdlog.New(s.Log.With().Str("flag", flag).Logger(), "", 0),
 		// Go would answer "OPTIONS *" with 200, which a proxy takes for an allow.

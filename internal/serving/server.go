@@ -2,6 +2,7 @@
 package serving
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,12 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/telemetry"
 )
 
-// drainTimeout is how long requests in flight may take to finish at shutdown.
-const drainTimeout = 10 * time.Second
+const (
+	// drainTimeout is how long requests in flight may take to finish at shutdown.
+	drainTimeout = 10 * time.Second
+	// maxBytesInFlight is for each listener. It holds 10,000 ordinary checks, or two of the largest.
+	maxBytesInFlight = 80 << 20
+)
 
 // Options configure a server. An empty address turns its listener off.
 type Options struct {
@@ -38,6 +43,8 @@ type Options struct {
 	SocketMode fs.FileMode
 	// ShutdownDelay is the time between failing health checks and closing the listeners.
 	ShutdownDelay time.Duration
+	// IdleTimeout is how long a connection may go without a request. The default is five minutes.
+	IdleTimeout time.Duration
 	// PollOnly turns file events off.
 	PollOnly bool
 
@@ -73,11 +80,14 @@ type door struct {
 	// whyLocal, if set, is why the door may be on loopback or a Unix socket only.
 	whyLocal string
 	listener net.Listener
+	// connections counts those that are open.
+	connections atomic.Int64
 }
 
 // Run serves until ctx ends, then finishes the checks in flight and flushes
 // the decision log. It fails at once if the policy does not load.
 func Run(ctx context.Context, options Options) (err error) {
+	options.IdleTimeout = cmp.Or(options.IdleTimeout, 5*time.Minute)
 	s := &server{Options: options, health: health.NewServer()}
 	reloader, err := newReloader(s)
 	if err != nil {
@@ -95,12 +105,13 @@ func Run(ctx context.Context, options Options) (err error) {
 	} else if s.tracer != nil {
 		defer s.tracer.Close()
 	}
-	s.service.Observe = s.observe
+	s.service.Observe, s.service.MaxBytesInFlight = s.observe, maxBytesInFlight
 
 	defer reloader.close()
 	s.setReady(false)
-	admin := s.adminDoor()
-	doors := []*door{s.reviewDoor(), s.httpCheckDoor(), s.grpcDoor(), s.consoleDoor()}
+	checks := []*door{s.httpCheckDoor(), s.grpcDoor()}
+	admin := s.adminDoor(checks)
+	doors := []*door{s.reviewDoor(), checks[0], checks[1], s.consoleDoor()}
 	running, ctx := errgroup.WithContext(ctx)
 	// Probes are answered during a long first load. Checks are not taken until it ends.
 	if err = s.open(ctx, running, admin); err == nil {
@@ -151,7 +162,7 @@ func (s *server) open(ctx context.Context, running *errgroup.Group, d *door) (er
 	}
 	s.Log.Info().Str("flag", d.flag).Stringer("address", d.listener.Addr()).Msg("listening")
 	running.Go(func() error {
-		return d.serve(&boundedListener{Listener: d.listener, refused: &s.metrics.RefusedConnections})
+		return d.serve(&boundedListener{Listener: d.listener, open: &d.connections, refused: &s.metrics.RefusedConnections})
 	})
 	return nil
 }

@@ -47,6 +47,11 @@ func Impersonated(user attributes.User) attributes.User {
 	if namespace, name, ok := SplitServiceAccount(user.Name); ok && len(user.Groups) == 0 {
 		user.Groups = ServiceAccount(namespace, name).Groups
 	}
+	return WithStanding(user)
+}
+
+// WithStanding adds system:unauthenticated to the anonymous user, and is Authenticated for any other.
+func WithStanding(user attributes.User) attributes.User {
 	if user.Name == attributes.Anonymous && !slices.Contains(user.Groups, attributes.AllUnauthenticated) {
 		user.Groups = append(slices.Clip(user.Groups), attributes.AllUnauthenticated)
 	}
