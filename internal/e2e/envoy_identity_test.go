@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"strings"
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
@@ -111,21 +110,5 @@ func TestEnvoyPassesOnClaimsThatItVerified(t *testing.T) {
 
 func TestEnvoyCarriesTheLargestIdentity(t *testing.T) {
 	t.Parallel()
-	const others = len("u") + len(",system:authenticated")
-	cyrillic := strings.Repeat("я", 9000)
-	identities := []struct{ token, group string }{
-		{strings.Repeat("a", 48<<10), strings.Repeat("g", 32<<10-others-len(","))},
-		{strings.Repeat("b", 48<<10), cyrillic + strings.Repeat("g", 56<<10-others-3*len(cyrillic))},
-	}
-	var file strings.Builder
-	for _, i := range identities {
-		fmt.Fprintf(&file, "%s,u,1,%s\n%s,u,1,%sg\n", i.token, i.group, i.token[:1], i.group)
-	}
-	eachBootstrap(t, func(t *testing.T, s shipped) {
-		g := s.start(t, startIdentityEcho(t), "--authorization-mode=AlwaysAllow", "--token-auth-file="+testkit.File(t, "tokens.csv", file.String()))
-		for _, i := range identities {
-			g.expectCaller("u in "+url.PathEscape(i.group)+",system:authenticated", "GET /", testkit.Bearer(i.token), "Cookie: "+strings.Repeat("c", 8<<10))
-			g.expectCaller("401", "GET /", testkit.Bearer(i.token[:1]))
-		}
-	}, sidecar(), edge(), httpService())
+	eachBootstrap(t, func(t *testing.T, s shipped) { carryTheLargestIdentity(t, s.start) }, sidecar(), edge(), httpService())
 }

@@ -4,10 +4,12 @@ package e2e_test
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -237,4 +239,29 @@ func passOnAnOutage(t *testing.T, start startProxy, status int) {
 	if reply := g.send("GET "+ownOrders, ""); reply.status != status || last.Load() != nil || g.logged(reply).Status != http.StatusServiceUnavailable {
 		t.Errorf("got %+v, want %d, and the backend got %+v", reply, status, last.Load())
 	}
+}
+
+func TestE2EProxiesCarryTheLargestIdentity(t *testing.T) {
+	for _, proxy := range forwardProxies() {
+		t.Run(proxy.name, func(t *testing.T) { carryTheLargestIdentity(t, proxy.start) })
+	}
+}
+
+func carryTheLargestIdentity(t *testing.T, start startProxy) {
+	const others = len("u") + len(",system:authenticated")
+	cyrillic := strings.Repeat("я", 9000)
+	identities := []struct{ token, group string }{
+		{strings.Repeat("a", 48<<10), strings.Repeat("g", 32<<10-others-len(","))},
+		{strings.Repeat("b", 48<<10), cyrillic + strings.Repeat("g", 56<<10-others-3*len(cyrillic))},
+	}
+	var file strings.Builder
+	for _, i := range identities {
+		fmt.Fprintf(&file, "%s,u,1,%s\n%s,u,1,%sg\n", i.token, i.group, i.token[:1], i.group)
+	}
+	g := start(t, startIdentityEcho(t), "--authorization-mode=AlwaysAllow", "--token-auth-file="+testkit.File(t, "tokens.csv", file.String()))
+	for _, i := range identities {
+		g.expectCaller("u in "+url.PathEscape(i.group)+",system:authenticated", "GET /", testkit.Bearer(i.token), "Cookie: "+strings.Repeat("c", 8<<10))
+		g.expectCaller("401", "GET /", testkit.Bearer(i.token[:1]))
+	}
+	g.expectCaller("system:anonymous in system:unauthenticated", "GET /"+strings.Repeat("p", 64<<10-1))
 }
