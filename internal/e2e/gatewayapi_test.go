@@ -14,28 +14,24 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
 )
 
-// The module that holds Gateway API's CRDs, and its hash as go.sum would have it. 1.7 needs Go 1.27.
-const (
-	gatewayAPIModule = "sigs.k8s.io/gateway-api@v1.6.3"
-	gatewayAPIHash   = "h1:lKpJa5bGlraC/QeACvCpsHLdmO6y0iKfzVl6gzaFEYc="
-)
-
-// gatewayAPICRDs returns the directory that has the CRDs of each channel.
-func gatewayAPICRDs(t *testing.T) string {
-	download := exec.Command("go", "mod", "download", "-json", gatewayAPIModule)
+// downloadModule returns the directory of a Go module that holds CRDs. The hash is as go.sum would have it.
+func downloadModule(t *testing.T, name, hash string) string {
+	download := exec.Command("go", "mod", "download", "-json", name)
 	// Outside our module, which must not come to depend on it.
 	download.Dir = t.TempDir()
 	var module struct{ Dir, Sum string }
 	testkit.Check(t, json.Unmarshal([]byte(printedBy(t, download)), &module))
-	if module.Sum != gatewayAPIHash {
-		t.Fatalf("%s has the hash %s, want %s", gatewayAPIModule, module.Sum, gatewayAPIHash)
+	if module.Sum != hash {
+		t.Fatalf("%s has the hash %s, want %s", name, module.Sum, hash)
 	}
-	return filepath.Join(module.Dir, "config", "crd")
+	return module.Dir
 }
 
 func TestE2EGatewayAPIExample(t *testing.T) {
 	const path = "../../examples/proxies/gateway-api/route.yaml"
-	crds, example, cluster := gatewayAPICRDs(t), string(testkit.Must(os.ReadFile(path))), kube.Start(t)
+	// 1.7 needs Go 1.27.
+	crds := filepath.Join(downloadModule(t, "sigs.k8s.io/gateway-api@v1.6.3", "h1:lKpJa5bGlraC/QeACvCpsHLdmO6y0iKfzVl6gzaFEYc="), "config", "crd")
+	example, cluster := string(testkit.Must(os.ReadFile(path))), kube.Start(t)
 	for _, namespace := range []string{"shop", "kube-extauthz"} {
 		cluster.MustKubectl("create", "namespace", namespace)
 	}

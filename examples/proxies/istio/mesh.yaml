@@ -6,7 +6,8 @@ meshConfig:
   extensionProviders:
   - name: kube-extauthz
     envoyExtAuthzGrpc:
-      service: kube-extauthz.kube-extauthz.svc.cluster.local
+      # server/ deploys it.
+      service: kube-extauthz-mesh.kube-extauthz.svc.cluster.local
       port: 9191
       # The default is ten minutes.
       timeout: 0.5s
