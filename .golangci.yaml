@@ -17,7 +17,13 @@ linters:
     - {path: _test\.go, linters: [depguard]}
     # The benchmark is the yardstick, and stays as it was calibrated.
     - {path: loadbench/, linters: [errcheck, errorlint, revive]}
+    # On a request's way to its verdict, not even "_" may drop an error. Elsewhere it may.
+    - linters: [errcheck]
+      source: '\b_\b.*=[^=]'
+      path-except: '^(attributes|engines|extauthz|internal/(deadline|identity|policyrule|quote|review|routes|sar|selectors|snapshot|target|upstream|wire))/'
+    - {linters: [errcheck], source: '\b_\b.*=[^=]', path: _test\.go}
   settings:
+    errcheck: {check-blank: true}
     # Imports run one way: cmd -> cli -> serving -> extauthz -> engines -> attributes.
     depguard:
       rules:
@@ -38,11 +44,11 @@ linters:
           - {pkg: net, desc: these engines do no I/O}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/source, desc: these engines are built from objects}
         below-serving:
-          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/internal/serving/**", "!**/internal/testkit/**"]
+          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/internal/serving/**", "!**/internal/testkit/**", "!**/internal/bench/**"]
           deny:
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/serving, desc: only the command line runs a server}
         below-cli:
-          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/internal/testkit/**"]
+          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/internal/testkit/**", "!**/internal/bench/**"]
           deny:
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/cli, desc: only main imports the command line}
         apiserver:

@@ -23,7 +23,7 @@ test:
 # The programs that these two need come from conda-forge, by micromamba.
 lint:
 	.ci/with-tools lint golangci-lint run ./...
-	cd internal/loadbench && ../../.ci/with-tools lint golangci-lint run ./...
+	cd internal/loadbench && ../../.ci/with-tools lint golangci-lint run ./... && GOOS=darwin go vet ./...
 
 e2e: e2e-envoy
 	.ci/with-promtool .ci/with-tools e2e go test -tags e2e -count=1 -timeout 12m -run '^TestE2E' ./...
@@ -38,10 +38,11 @@ bench: build
 	cd internal/loadbench && go build -o ../../bin/loadbench .
 	ENVOY_VERSIONS=$(firstword $(ENVOY_VERSIONS)) .ci/with-envoy go run ./internal/bench -chart docs/performance.svg -opa '$(OPA)' $(BENCHFLAGS)
 
-# Load, reloads, broken files and a stalling webhook at once. It is not part of CI.
+# Load, reloads, broken files and a stalling webhook at once; then a flood of costly checks. It is not part of CI.
 SOAK ?= 1m
 soak:
 	go test -race -tags soak -count=1 -timeout 0 -v -run '^TestSoak$$' ./internal/acceptance -soak $(SOAK)
+	go test -tags soak -count=1 -timeout 0 -v -run '^TestFlood$$' ./internal/acceptance -soak $(SOAK)
 
 # This platform's archive, in dist/. It builds no image and publishes nothing.
 snapshot:

@@ -2,7 +2,6 @@ package acceptance_test
 
 import (
 	"errors"
-	"io"
 	"os"
 	"testing"
 	"time"
@@ -19,10 +18,7 @@ func TestIdleGRPCConnectionsAreClosed(t *testing.T) {
 	for name, answersPings := range map[string]bool{"silent": false, "only answers pings": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			conn := dialUntilTheEnd(t, address)
-			testkit.Must(io.WriteString(conn, http2.ClientPreface))
-			framer := http2.NewFramer(conn, conn)
-			testkit.Check(t, framer.WriteSettings())
+			framer := openHTTP2(t, address)
 			frame, err := framer.ReadFrame()
 			for ; err == nil; frame, err = framer.ReadFrame() {
 				if ping, ok := frame.(*http2.PingFrame); ok && answersPings {

@@ -101,13 +101,20 @@ func dialUntilTheEnd(t *testing.T, address string) net.Conn {
 	return conn
 }
 
-// gRPC's own client would wait for a free stream, so this one speaks HTTP/2 itself.
-func TestAStreamPastTheLimitIsRefused(t *testing.T) {
-	t.Parallel()
-	conn := dialUntilTheEnd(t, testkit.Start(t).GRPCAddress)
+// openHTTP2 opens a connection that sends nothing after its handshake, unless the test does.
+func openHTTP2(t *testing.T, address string) *http2.Framer {
+	t.Helper()
+	conn := dialUntilTheEnd(t, address)
 	testkit.Must(io.WriteString(conn, http2.ClientPreface))
 	framer := http2.NewFramer(conn, conn)
 	testkit.Check(t, framer.WriteSettings())
+	return framer
+}
+
+// gRPC's own client would wait for a free stream, so this one speaks HTTP/2 itself.
+func TestAStreamPastTheLimitIsRefused(t *testing.T) {
+	t.Parallel()
+	framer := openHTTP2(t, testkit.Start(t).GRPCAddress)
 	var headers []byte
 	for _, field := range [][2]string{
 		{":method", "POST"}, {":scheme", "http"}, {":authority", "localhost"},

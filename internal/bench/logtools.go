@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"time"
 )
 
 const logLines = 1_000_000
@@ -29,26 +27,11 @@ func (b *bench) logTools() error {
 		return err
 	}
 	for _, args := range [][]string{{"replay", log, "--policy", b.path(medium, "policy")}, {"suggest", log}} {
-		cmd, began := exec.Command(b.server, args...), time.Now()
-		if err := cmd.Start(); err != nil {
+		seconds, peak, err := b.runTool(0, args...)
+		if err != nil {
 			return err
 		}
-		// The kernel's own figure at exit would count our memory from before the exec.
-		done, peak := make(chan error), 0.0
-		go func() { done <- cmd.Wait() }()
-		for running := true; running; {
-			select {
-			case err = <-done:
-				running = false
-			case <-time.After(5 * time.Millisecond):
-				mib, _ := (&process{Cmd: cmd}).memoryMiB("VmHWM") // It fails once the process is gone.
-				peak = max(peak, mib)
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", args[0], err)
-		}
-		b.row(fmt.Sprintf("`%s` on a million lines", args[0]), "10 s, 200 MiB", "", "%.1f s, %.0f MiB", time.Since(began).Seconds(), peak)
+		b.row(fmt.Sprintf("`%s` on a million lines", args[0]), "10 s, 200 MiB", "", "%.1f s, %.0f MiB", seconds, peak)
 	}
 	return nil
 }

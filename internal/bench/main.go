@@ -32,7 +32,7 @@ func main() {
 	flag.StringVar(&b.envoy, "envoy", os.Getenv("ENVOY"), "Envoy's binary")
 	flag.IntVar(&b.pairs, "pairs", 5, "how many rounds each median is of")
 	flag.DurationVar(&b.duration, "d", 5*time.Second, "how long each load without Envoy is measured")
-	parts := flag.String("parts", "envoy,cpu,start,reload,logs", "what to measure; \"profile\" writes "+guidingProfile)
+	parts := flag.String("parts", "envoy,cpu,start,reload,logs,diff,growth", "what to measure; \"profile\" writes "+guidingProfile)
 	chart := flag.String("chart", "", "write an SVG chart to this file")
 	flag.Parse()
 	if err := b.run(strings.Split(*parts, ","), *chart); err != nil {
@@ -51,7 +51,9 @@ func (b *bench) run(parts []string, chart string) (err error) {
 			return err
 		}
 	}
-	measures := map[string]func() error{"envoy": b.throughEnvoy, "cpu": b.cpu, "start": b.startup, "reload": b.reloads, "logs": b.logTools, "profile": b.profile}
+	measures := map[string]func() error{
+		"envoy": b.throughEnvoy, "cpu": b.cpu, "start": b.startup, "reload": b.reloads, "logs": b.logTools, "diff": b.diff, "growth": b.growth, "profile": b.profile,
+	}
 	for _, part := range parts {
 		if measures[part] == nil {
 			return fmt.Errorf("unknown part %q", part)

@@ -59,10 +59,10 @@ func AppendReadableJSON(out []byte, text string) []byte {
 			return append(out, '"')
 		}
 		r, size := utf8.DecodeRuneInString(text)
-		switch text = text[size:]; {
-		case r == '"' || r == '\\':
+		switch text = text[size:]; r {
+		case '"', '\\':
 			out = append(out, '\\', byte(r))
-		case r == '\n':
+		case '\n':
 			out = append(out, `\n`...)
 		default:
 			out = AppendVisible(out, r)

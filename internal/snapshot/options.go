@@ -22,7 +22,7 @@ type Options struct {
 	Routes string
 	// FindRoutes takes the route map from among the manifests, if Routes is empty.
 	FindRoutes bool
-	DryRun bool
+	DryRun     bool
 	// WholeBodies says that the proxy never cuts a body short.
 	WholeBodies bool
 	// Strict turns warnings about files into errors.
