@@ -17,6 +17,7 @@ func addIdentityFlags(flags *pflag.FlagSet, o *snapshot.IdentityOptions) {
 	flags.StringVar(&o.TokenFile, "token-auth-file", "", "static bearer tokens, a CSV `FILE` of token,user,uid,\"groups\"")
 	addTokenFlags(flags, &o.Tokens)
 	listFlag(flags, &o.TrustDomains, "spiffe-trust-domains", "take identity from SPIFFE IDs in these domains; the first one's are ServiceAccounts")
+	listFlag(flags, &o.SPIFFEProxies, "spiffe-proxies", "SPIFFE IDs of peers that only pass requests on, such as an ingress gateway; they are never the user")
 	flags.BoolVar(&o.Anonymous, "anonymous-auth", true, "treat a request without a credential as system:anonymous")
 }
 

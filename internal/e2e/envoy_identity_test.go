@@ -75,6 +75,19 @@ func TestEnvoyPassesOnASPIFFEID(t *testing.T) {
 	g.presenting(workload(s.ca, "spiffe://elsewhere.example/ns/shop/sa/cart")).expectCaller("401", pods)
 }
 
+func TestEnvoyBehindAGatewayDoesNotLendOutItsID(t *testing.T) {
+	t.Parallel()
+	const ingress, cart = "spiffe://cluster.local/ns/istio-system/sa/ingress", "spiffe://cluster.local/ns/shop/sa/cart"
+	s := edge()
+	g := s.start(t, startIdentityEcho(t), "--spiffe-trust-domains=cluster.local", "--spiffe-proxies="+ingress, "--authorization-mode=AlwaysAllow",
+		"--client-ca-file="+testkit.File(t, "ca.crt", s.ca.PEM), "--token-auth-file="+testkit.File(t, "tokens.csv", "t,tom,1"))
+	passedOn := g.presenting(workload(s.ca, ingress))
+	passedOn.expectCaller("system:anonymous in system:unauthenticated", "GET /")
+	passedOn.expectCaller("tom in system:authenticated", "GET /", testkit.Bearer("t"))
+	passedOn.expectCaller("401", "GET /", testkit.Bearer("unknown"))
+	g.presenting(workload(s.ca, cart)).expectCaller("system:serviceaccount:shop:cart in system:serviceaccounts,system:serviceaccounts:shop,system:authenticated", "GET /")
+}
+
 // verifyingTokens puts jwt_authn before the check, as docs/tokens.md says.
 func (s shipped) verifyingTokens(issuer string, key testkit.SigningKey) shipped {
 	return s.inFilter("metadata_context_namespaces: [envoy.filters.http.jwt_authn]").below("http_filters:", fmt.Sprintf(`- name: envoy.filters.http.jwt_authn

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,10 +26,13 @@ const (
 	verifiedCertificates = 8192
 	// maxCertificateBytes bounds the percent-encoded PEM. A leaf takes about 2 KiB.
 	maxCertificateBytes = 64 << 10
+	// maxChainLength bounds the certificates of one client. Envoy sends one, and a TLS client up to about four.
+	maxChainLength = 10
 )
 
-// Verifier checks client certificates against a set of authorities. As a
-// Source it takes the user from the subject: CN is the name, each O a group.
+var errNotPEM = errors.New("the client certificate is not a certificate in percent-encoded PEM")
+
+// Verifier checks client certificates against a set of authorities.
 type Verifier struct {
 	roots    *x509.CertPool
 	verified *lru.Cache
@@ -50,11 +54,21 @@ func NewVerifier(bundle []byte) (*Verifier, error) {
 	return &Verifier{roots, lru.New(verifiedCertificates)}, nil
 }
 
+// ClientCertificates takes the user from a certificate's subject: CN is the name, each O a group.
+type ClientCertificates struct {
+	Verifier *Verifier
+	Proxies  Proxies
+}
+
 // Identify implements Source.
-func (v *Verifier) Identify(_ context.Context, r *attributes.Request) (attributes.User, error) {
-	verified, err := v.verify(r)
+func (c *ClientCertificates) Identify(_ context.Context, r *attributes.Request) (attributes.User, error) {
+	// A mesh's authority need not be among ours.
+	if c.Proxies.Has(r.Principal) {
+		return attributes.User{}, nil
+	}
+	verified, err := c.Verifier.verify(r)
 	switch {
-	case verified == nil:
+	case verified == nil || c.Proxies.Has(verified.principal):
 		return attributes.User{}, err
 	case verified.user.Name == "":
 		return attributes.User{}, errNamesNobody
@@ -76,18 +90,12 @@ func (v *Verifier) verify(r *attributes.Request) (*verifiedCertificate, error) {
 		}
 	}
 
-	// What does not decode is empty, and fails as PEM.
-	decoded, _ := url.PathUnescape(r.Certificate)
-	presented, err := certutil.ParseCertsPEM([]byte(decoded))
+	presented, err := parseChain(r.Certificate)
 	if err != nil {
-		return nil, errors.New("the client certificate is not a certificate in percent-encoded PEM")
-	}
-	intermediates := x509.NewCertPool()
-	for _, certificate := range presented[1:] {
-		intermediates.AddCert(certificate)
+		return nil, err
 	}
 	chains, err := presented[0].Verify(x509.VerifyOptions{
-		Roots: v.roots, Intermediates: intermediates, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+		Roots: v.roots, Intermediates: v.trustedAmong(presented[1:]), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the client certificate is not valid: %w", err)
@@ -98,6 +106,40 @@ func (v *Verifier) verify(r *attributes.Request) (*verifiedCertificate, error) {
 		v.verified.Add(strings.Clone(r.Certificate), verified)
 	}
 	return verified, err
+}
+
+func parseChain(escaped string) ([]*x509.Certificate, error) {
+	decoded, err := url.PathUnescape(escaped)
+	if err != nil {
+		return nil, errNotPEM
+	}
+	if strings.Count(decoded, "-----BEGIN") > maxChainLength {
+		return nil, fmt.Errorf("the client sent more than %d certificates", maxChainLength)
+	}
+	chain, err := certutil.ParseCertsPEM([]byte(decoded))
+	if err != nil {
+		return nil, errNotPEM
+	}
+	return chain, nil
+}
+
+// trustedAmong returns the intermediates that lead to an authority. It works
+// from the authorities down, so no signature is checked with a stranger's key,
+// which can be made large enough to take seconds.
+func (v *Verifier) trustedAmong(intermediates []*x509.Certificate) *x509.CertPool {
+	trusted := x509.NewCertPool()
+	options := x509.VerifyOptions{Roots: v.roots, Intermediates: trusted, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}
+	for left := 0; left != len(intermediates); {
+		left = len(intermediates)
+		intermediates = slices.DeleteFunc(intermediates, func(certificate *x509.Certificate) bool {
+			_, err := certificate.Verify(options)
+			if err == nil {
+				trusted.AddCert(certificate)
+			}
+			return err == nil
+		})
+	}
+	return trusted
 }
 
 func describeChain(chain []*x509.Certificate) (*verifiedCertificate, error) {
@@ -120,8 +162,8 @@ func describeChain(chain []*x509.Certificate) (*verifiedCertificate, error) {
 	kubernetesUID := asn1.ObjectIdentifier{1, 3, 6, 1, 4, 1, 57683, 2}
 	for _, name := range leaf.Subject.Names {
 		if name.Type.Equal(kubernetesUID) {
-			uid, _ := name.Value.(string)
-			if uid == "" || verified.user.UID != "" {
+			uid, isText := name.Value.(string)
+			if !isText || uid == "" || verified.user.UID != "" {
 				return nil, errors.New("the client certificate has an empty or repeated UID")
 			}
 			verified.user.UID = uid

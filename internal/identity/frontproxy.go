@@ -13,6 +13,9 @@ import (
 // AnyClient among the allowed names lets every client assert any identity.
 const AnyClient = "*"
 
+// maxGroups is what fits in the longest identity that the pipeline takes.
+const maxGroups = 16 << 10
+
 // FrontProxy takes the identity that a trusted client of Envoy puts in headers.
 type FrontProxy struct {
 	// UserHeaders and GroupHeaders are in lower case.
@@ -50,6 +53,9 @@ func (p *FrontProxy) Identify(_ context.Context, r *attributes.Request) (attribu
 			if group = strings.Trim(group, " \t"); group != "" {
 				user.Groups = append(user.Groups, group)
 			}
+			if len(user.Groups) > maxGroups {
+				return attributes.User{}, fmt.Errorf("the identity headers name more than %d groups", maxGroups)
+			}
 		}
 	}
 	return user, nil
@@ -70,7 +76,7 @@ func (p *FrontProxy) checkClient(r *attributes.Request) error {
 		}
 	}
 	if !slices.Contains(p.AllowedNames, AnyClient) && (principal == "" || !slices.Contains(p.AllowedNames, principal)) {
-		return fmt.Errorf("identity headers came from %q, which is not in --requestheader-allowed-names", principal)
+		return fmt.Errorf("identity headers came from %.200q, which is not in --requestheader-allowed-names", principal)
 	}
 	return nil
 }

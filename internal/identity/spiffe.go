@@ -12,21 +12,37 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/builtin"
 )
 
-// SPIFFE takes the identity from the SPIFFE ID of Envoy's client, in these
-// trust domains. Only the first domain's workloads are ServiceAccounts:
-// another cluster's "default/admin" is not ours.
-type SPIFFE []spiffeid.TrustDomain
+// maxSPIFFEIDBytes is from the SPIFFE ID standard, section 2.3.
+const maxSPIFFEIDBytes = 2048
+
+// Proxies are the principals of peers that only pass requests on, such as an
+// ingress gateway. No source takes one for the user.
+type Proxies []string
+
+// Has tells whether a principal is one of them.
+func (p Proxies) Has(principal string) bool { return slices.Contains(p, principal) }
+
+// SPIFFE takes the identity from the SPIFFE ID of Envoy's client.
+type SPIFFE struct {
+	// Only the first domain's workloads are ServiceAccounts: another cluster's
+	// "default/admin" is not ours.
+	Domains []spiffeid.TrustDomain
+	Proxies Proxies
+}
 
 // Identify implements Source.
-func (domains SPIFFE) Identify(_ context.Context, r *attributes.Request) (attributes.User, error) {
-	if scheme, _, ok := strings.Cut(r.Principal, ":"); !ok || !strings.EqualFold(scheme, "spiffe") {
+func (s *SPIFFE) Identify(_ context.Context, r *attributes.Request) (attributes.User, error) {
+	if scheme, _, ok := strings.Cut(r.Principal, ":"); !ok || !strings.EqualFold(scheme, "spiffe") || s.Proxies.Has(r.Principal) {
 		return attributes.User{}, nil
+	}
+	if len(r.Principal) > maxSPIFFEIDBytes {
+		return attributes.User{}, fmt.Errorf("the SPIFFE ID is longer than %d bytes", maxSPIFFEIDBytes)
 	}
 	id, err := spiffeid.FromString(r.Principal)
 	if err != nil {
 		return attributes.User{}, fmt.Errorf("invalid SPIFFE ID: %w", err)
 	}
-	domain := slices.Index(domains, id.TrustDomain())
+	domain := slices.Index(s.Domains, id.TrustDomain())
 	if domain < 0 {
 		return attributes.User{}, fmt.Errorf("trust domain %s is not in --spiffe-trust-domains", id.TrustDomain())
 	}

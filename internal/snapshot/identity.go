@@ -28,7 +28,7 @@ func (l *load) authenticator() (chain *identity.Chain, headers []string, tokens 
 		headers = slices.Concat(proxy.UserHeaders, proxy.GroupHeaders)
 	}
 	if o.ClientCAFile != "" {
-		chain.Sources = append(chain.Sources, l.verifier(o.ClientCAFile))
+		chain.Sources = append(chain.Sources, &identity.ClientCertificates{Verifier: l.verifier(o.ClientCAFile), Proxies: o.SPIFFEProxies})
 	}
 	tokens = l.tokenSources(config.Issuers)
 	if bearer := tokens.bearer(); len(bearer) > 0 {
@@ -42,11 +42,11 @@ func (l *load) authenticator() (chain *identity.Chain, headers []string, tokens 
 		headers = append(headers, "authorization")
 	}
 	if len(o.TrustDomains) > 0 {
-		var domains identity.SPIFFE
+		spiffe := &identity.SPIFFE{Proxies: o.SPIFFEProxies}
 		for _, name := range o.TrustDomains {
-			domains = append(domains, spiffeid.RequireTrustDomainFromString(name))
+			spiffe.Domains = append(spiffe.Domains, spiffeid.RequireTrustDomainFromString(name))
 		}
-		chain.Sources = append(chain.Sources, domains)
+		chain.Sources = append(chain.Sources, spiffe)
 	}
 	return chain, headers, tokens
 }

@@ -18,6 +18,7 @@ type IdentityOptions struct {
 	TokenFile                 string
 	Tokens                    TokenOptions
 	TrustDomains              []string
+	SPIFFEProxies             []string
 	Anonymous                 bool
 }
 
@@ -39,10 +40,17 @@ func (o *IdentityOptions) validate() error {
 			errs = append(errs, fmt.Errorf("--spiffe-trust-domains: %q: %w", domain, err))
 		}
 	}
+	for _, proxy := range o.SPIFFEProxies {
+		// A bare trust domain is a valid ID, but no workload's: the proxy would go on being the user.
+		if id, err := spiffeid.FromString(proxy); err != nil || id.Path() == "" {
+			errs = append(errs, fmt.Errorf("--spiffe-proxies: %q is not a workload's SPIFFE ID, such as spiffe://cluster.local/ns/istio-system/sa/gateway", proxy))
+		}
+	}
 	return errors.Join(errs...)
 }
 
 // fingerprint covers the options that bear on a decision, and no path.
 func (o *IdentityOptions) fingerprint() string {
-	return fmt.Sprintf("%q %q %q %q %t %s", o.UserHeaders, o.GroupHeaders, o.AllowedNames, o.TrustDomains, o.Anonymous, o.Tokens.fingerprint())
+	return fmt.Sprintf("%q %q %q %q %q %t %s", o.UserHeaders, o.GroupHeaders, o.AllowedNames, o.TrustDomains, o.SPIFFEProxies,
+		o.Anonymous, o.Tokens.fingerprint())
 }
