@@ -25,11 +25,41 @@ import (
 )
 
 const (
-	// pageSize bounds how many whole objects are in memory at once.
-	pageSize = 500
+	// maxObjectBytes is the largest object that etcd takes by default.
+	maxObjectBytes = 1536 << 10
+	// maxAnswerBytes bounds a page of a list, and an event.
+	maxAnswerBytes = 20 * maxObjectBytes
 	// pageTimeout is kube-apiserver's own limit for a request.
 	pageTimeout = time.Minute
 )
+
+var errTooLarge = fmt.Errorf("the answer is larger than %d MiB", maxAnswerBytes>>20)
+
+// boundedBody fails once maxAnswerBytes have been read since it was last reset.
+type boundedBody struct {
+	io.ReadCloser
+	read int
+}
+
+func (b *boundedBody) Read(p []byte) (int, error) {
+	if b.read >= maxAnswerBytes {
+		return 0, errTooLarge
+	}
+	n, err := b.ReadCloser.Read(p[:min(len(p), maxAnswerBytes-b.read)])
+	b.read += n
+	return n, err
+}
+
+// boundedEvents gives each event of a watch that much.
+type boundedEvents struct {
+	watch.Decoder
+	body *boundedBody
+}
+
+func (e boundedEvents) Decode() (watch.EventType, runtime.Object, error) {
+	e.body.read = 0
+	return e.Decoder.Decode()
+}
 
 // client lists and watches. It is not a rest.RESTClient because that one's
 // watch looks the same whether it was refused a connection, cut off or ended
@@ -84,40 +114,6 @@ func newCodecs() runtime.ClientNegotiator {
 	return runtime.NewClientNegotiator(serializer.NewCodecFactory(scheme).WithoutConversion(), metav1.Unversioned)
 }
 
-// list reads the current objects, never an older copy from a cache, and
-// converts each page as it comes. Unchanged objects are taken from known, so
-// listing again neither doubles the memory nor rebuilds an engine.
-func (c *client) list(ctx context.Context, k *kind, known table) (objects table, resourceVersion string, err error) {
-	objects = make(table, len(known))
-	query := url.Values{"limit": {strconv.Itoa(pageSize)}}
-	var scratch bytes.Buffer
-	for {
-		page, err := c.page(ctx, k, query, &scratch)
-		if err != nil {
-			return nil, "", err
-		}
-		position, err := meta.ListAccessor(page)
-		if err != nil {
-			return nil, "", err
-		}
-		err = meta.EachListItem(page, func(object runtime.Object) error {
-			name, err := keyOf(object)
-			e := entryOf(object)
-			if was, ok := known[name]; ok && was.equal(e) {
-				e = was
-			}
-			if e != (entry{}) {
-				objects[name] = e
-			}
-			return err
-		})
-		if err != nil || position.GetContinue() == "" {
-			return objects, position.GetResourceVersion(), err
-		}
-		query.Set("continue", position.GetContinue())
-	}
-}
-
 func keyOf(object runtime.Object) (key, error) {
 	metadata, err := meta.Accessor(object)
 	if err != nil {
@@ -150,10 +146,10 @@ func (c *client) watch(ctx context.Context, k *kind, resourceVersion string, tim
 		_ = body.Close()
 		return nil, err
 	}
-	return restwatch.NewDecoder(streaming.NewDecoder(framer.NewFrameReader(body), events), objects), nil
+	return boundedEvents{restwatch.NewDecoder(streaming.NewDecoder(framer.NewFrameReader(body), events), objects), body}, nil
 }
 
-func (c *client) get(ctx context.Context, k *kind, query url.Values) (body io.ReadCloser, mediaType string, err error) {
+func (c *client) get(ctx context.Context, k *kind, query url.Values) (body *boundedBody, mediaType string, err error) {
 	target := c.server.JoinPath("apis", k.resource.Group, k.resource.Version, k.resource.Resource)
 	if k.resource.Group == "" {
 		target = c.server.JoinPath("api", k.resource.Version, k.resource.Resource)
@@ -175,10 +171,11 @@ func (c *client) get(ctx context.Context, k *kind, query url.Values) (body io.Re
 		return nil, "", err
 	}
 	mediaType, _, _ = mime.ParseMediaType(response.Header.Get("Content-Type"))
+	body = &boundedBody{ReadCloser: response.Body}
 	if response.StatusCode == http.StatusOK {
-		return response.Body, mediaType, nil
+		return body, mediaType, nil
 	}
-	if status, _ := c.decode(response.Body, mediaType, new(bytes.Buffer)); isStatus(status) {
+	if status, err := c.decode(body, mediaType, new(bytes.Buffer)); err == nil && isStatus(status) {
 		return nil, "", apierrors.FromObject(status)
 	}
 	// Any other body is some proxy's, and may quote the request's headers.

@@ -30,6 +30,8 @@ type feed struct {
 
 	// listed is the last list, without its objects.
 	listed listing
+	// watched is when the last watch was opened.
+	watched time.Time
 }
 
 // listing is a whole list, converted. It passes through the reflector as one item.

@@ -79,7 +79,8 @@ func (s *Source) confirm(p *pulse, upTo time.Time) {
 func (s *Source) fail(p *pulse, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p.err = fmt.Errorf("%s: %w", p.name, err)
+	// The server chooses the length of its message.
+	p.err = fmt.Errorf("%s: %.1000w", p.name, err)
 	if time.Since(s.lastLogged) >= failureLogInterval {
 		s.outageLogged, s.lastLogged = true, time.Now()
 		s.log.Error().Err(p.err).Time("lastContact", p.contact).Msg("cannot read the cluster; retrying")

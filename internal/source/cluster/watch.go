@@ -15,9 +15,15 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
+// watchInterval is the least time between two watches of one kind.
+const watchInterval = 250 * time.Millisecond
+
 // watch opens a short watch. Silence proves nothing, but a watch that the
 // server ends when it was asked to has brought every change up to then.
 func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	// The reflector opens the next watch at once, however soon the server ended the last.
+	sleep(ctx, time.Until(f.watched.Add(watchInterval)))
+	f.watched = time.Now()
 	client := f.client.Load()
 	if client.server.String() != f.listed.server {
 		return nil, apierrors.NewResourceExpired("the version is another server's")
