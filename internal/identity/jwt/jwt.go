@@ -92,11 +92,14 @@ func (v *Verifier) verify(ctx context.Context, issuer *Issuer, token string, set
 }
 
 func signer(ctx context.Context, source keyset.Source, token string) (*keyset.Key, error) {
+	if err := checkHeader(token); err != nil {
+		return nil, err
+	}
 	signed, err := jose.ParseSignedCompact(token, keyset.Algorithms())
 	if _, ok := errors.AsType[*jose.ErrUnexpectedSignatureAlgorithm](err); ok {
 		return nil, fmt.Errorf("the algorithm is not one of %v", keyset.Algorithms())
 	} else if err != nil {
-		return nil, errors.New("the token's header or signature is malformed") // The library's error may quote them.
+		return nil, errMalformed
 	}
 	keys, err := source.Keys(ctx)
 	if err != nil {

@@ -141,11 +141,11 @@ func TestCachedTokensEndWithTheirExpiryOrKey(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		old, next := testkit.NewSigningKey("k", "ES256"), testkit.NewSigningKey("k", "ES256")
 		published := testkit.JWKS(old)
-		keys := &keyset.Remote{Store: keyset.NewStore(), Refresh: time.Hour, MaxAge: 2 * time.Hour, Fetch: func(context.Context) (keyset.Set, error) {
+		keys := &keyset.Remote{Store: keyset.NewStore(), Refresh: time.Hour, MaxAge: 2 * time.Hour, Fetch: func(context.Context) (keyset.Set, []keyset.Ignored, error) {
 			if published == "" {
-				return nil, errors.New("down")
+				return nil, nil, errors.New("down")
 			}
-			return parseKeys(published), nil
+			return parseKeys(published), nil, nil
 		}}
 		v := newVerifier(keys)
 		lasting := func(key testkit.SigningKey, d time.Duration) string {
@@ -208,4 +208,50 @@ func FuzzIdentifyToken(f *testing.F) {
 			t.Errorf("the error says too much: %v", err)
 		}
 	})
+}
+
+// garbageTokens are as long as a token may be, with claims that get them as far as the signature.
+func garbageTokens() map[string]string {
+	const room = 35_000
+	token := func(header, claim string) string {
+		encode := base64.RawURLEncoding.EncodeToString
+		return encode([]byte(`{"alg":"RS256"`+header+"}")) + "." +
+			encode(fmt.Appendf(nil, `{"iss":%q,"aud":%q,"exp":9999999999%s}`, issuerName, testkit.Audience, claim)) + "." + encode(make([]byte, 256))
+	}
+	nested := func(depth int) string { return `,"x":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+	var many strings.Builder
+	for n := 0; many.Len() < room; n++ {
+		fmt.Fprintf(&many, `,"%x":0`, n+0x1000)
+	}
+	long := `,"x":[` + strings.Repeat("0,", room/2) + "0]"
+	return map[string]string{
+		"plain":       token("", ""),
+		"deep header": token(nested(room/2), ""), "wide header": token(many.String(), ""), "long header": token(long, ""),
+		"deep claims": token("", nested(9000)), "wide claims": token("", many.String()), "long claims": token("", long),
+	}
+}
+
+func TestAHeaderOfManyValuesIsNotDecoded(t *testing.T) {
+	v := newVerifier(parseKeys(testkit.JWKS(testkit.NewSigningKey("k", "RS256"))))
+	for name, token := range garbageTokens() {
+		want := "the signature is wrong"
+		if strings.HasSuffix(name, "header") {
+			want = "more than 100 values"
+		}
+		expect(t, v, token, want)
+	}
+}
+
+func BenchmarkGarbageTokens(b *testing.B) {
+	v := newVerifier(parseKeys(testkit.JWKS(testkit.NewSigningKey("k", "RS256"))))
+	for name, token := range garbageTokens() {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if user, _ := v.IdentifyToken(b.Context(), token); user.Name != "" {
+					b.Fatal("it was taken")
+				}
+			}
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package jwt
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -12,8 +13,15 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
 )
 
-// maxSeconds is far beyond any date, and far below where time.Time wraps around.
-const maxSeconds = 1e15
+const (
+	// maxSeconds is far beyond any date, and far below where time.Time wraps around.
+	maxSeconds = 1e15
+	// maxHeaderValues is above a header with a key and its certificates. Most have three.
+	maxHeaderValues = 100
+)
+
+// errMalformed stands for the library's errors, which may quote the token.
+var errMalformed = errors.New("the token's header or signature is malformed")
 
 // UnverifiedClaims returns what a token says, if it has the shape of a JWT.
 // The claims share no memory with the token.
@@ -27,6 +35,19 @@ func UnverifiedClaims(token string) (set claims.Set, ok bool) {
 		return nil, false
 	}
 	return set, true
+}
+
+// checkHeader comes before the library, which decodes every value of a header several times.
+func checkHeader(token string) error {
+	encoded, _, _ := strings.Cut(token, ".")
+	header, err := base64.RawURLEncoding.DecodeString(encoded)
+	if err != nil {
+		return errMalformed
+	}
+	if bytes.Count(header, []byte(","))+bytes.Count(header, []byte("["))+bytes.Count(header, []byte("{")) > maxHeaderValues {
+		return fmt.Errorf("the token's header has more than %d values", maxHeaderValues)
+	}
+	return nil
 }
 
 // checkShape refuses what kube-apiserver does, even in claims that no mapping reads.

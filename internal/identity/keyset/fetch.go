@@ -13,10 +13,14 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/remote"
 )
 
-const maxRedirects = 5
+const (
+	maxRedirects = 5
+	// maxIgnored bounds the keys that one fetch reports as left out.
+	maxIgnored = 100
+)
 
-// Fetch gets an issuer's keys as they are now.
-type Fetch func(ctx context.Context) (Set, error)
+// Fetch gets an issuer's keys as they are now, and tells which it left out.
+type Fetch func(ctx context.Context) (Set, []Ignored, error)
 
 // ByDiscovery fetches keys by OpenID Connect discovery. An empty discoveryURL
 // means the usual place, and an empty authority the system's roots.
@@ -35,10 +39,10 @@ func ByDiscovery(issuer, discoveryURL, authority string) (Fetch, error) {
 		}
 		return nil
 	}
-	return func(ctx context.Context) (Set, error) {
+	return func(ctx context.Context) (Set, []Ignored, error) {
 		keysURL, err := discover(ctx, client, issuer, discoveryURL)
 		if err != nil {
-			return nil, fmt.Errorf("get %s: %w", discoveryURL, err)
+			return nil, nil, fmt.Errorf("get %s: %w", discoveryURL, err)
 		}
 		return fetchKeys(ctx, client, keysURL)
 	}, nil
@@ -61,7 +65,7 @@ func FromCluster(connection *rest.Config) (Fetch, error) {
 	}
 	server.User = nil
 	keysURL := server.JoinPath("openid/v1/jwks").String()
-	return func(ctx context.Context) (Set, error) { return fetchKeys(ctx, client, keysURL) }, nil
+	return func(ctx context.Context) (Set, []Ignored, error) { return fetchKeys(ctx, client, keysURL) }, nil
 }
 
 func discover(ctx context.Context, client *http.Client, issuer, discoveryURL string) (keysURL string, err error) {
@@ -84,15 +88,19 @@ func discover(ctx context.Context, client *http.Client, issuer, discoveryURL str
 	return document.KeysURL, nil
 }
 
-func fetchKeys(ctx context.Context, client *http.Client, keysURL string) (set Set, err error) {
+func fetchKeys(ctx context.Context, client *http.Client, keysURL string) (set Set, ignored []Ignored, err error) {
 	body, err := get(ctx, client, keysURL)
 	if err == nil {
-		set, err = parseJWKS(body, func([]byte, error) {})
+		set, err = parseJWKS(body, func(_ []byte, key Ignored) {
+			if len(ignored) < maxIgnored {
+				ignored = append(ignored, key)
+			}
+		})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("get %.200s: %w", keysURL, err)
+		return nil, nil, fmt.Errorf("get %.200s: %w", keysURL, err)
 	}
-	return set, nil
+	return set, ignored, nil
 }
 
 func get(ctx context.Context, client *http.Client, url string) ([]byte, error) {

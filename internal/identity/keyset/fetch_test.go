@@ -75,7 +75,7 @@ func TestFetch(t *testing.T) {
 		{cluster("", "other"), "403 Forbidden"},
 		{cluster("/moved", "ours"), "302 Found"},
 	} {
-		set, err := test.fetch(t.Context())
+		set, _, err := test.fetch(t.Context())
 		if got := fmt.Sprintf("%d keys, %v", len(set), err); !strings.Contains(got, test.want) {
 			t.Errorf("case %d: got %s, want %s", i, got, test.want)
 		}

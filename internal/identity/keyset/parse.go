@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/go-jose/go-jose/v4"
@@ -14,12 +15,18 @@ import (
 
 const pemStart = "-----BEGIN "
 
+// Ignored is a key that we cannot use.
+type Ignored struct{ ID, Cause string }
+
 // ParseFile reads a JSON Web Key Set or PEM blocks. No message quotes the
-// file, which may hold a private key. An empty list draws not even a warning,
+// file, which may hold a private key, beyond a key's id. An empty list draws not even a warning,
 // which under --strict would keep the last key from being withdrawn.
 func ParseFile(file string, text []byte, problems *problem.List) (set Set) {
+	// Faults come in order, so each search and each count of lines goes on from the last.
+	reached, line := 0, 1
 	at := func(offset int) problem.Position {
-		return problem.Position{File: file, Line: 1 + bytes.Count(text[:max(offset, 0)], []byte("\n"))}
+		line, reached = line+bytes.Count(text[reached:max(offset, reached)], []byte("\n")), max(offset, reached)
+		return problem.Position{File: file, Line: line}
 	}
 	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		if !bytes.Contains(text, []byte(pemStart)) {
@@ -28,8 +35,10 @@ func ParseFile(file string, text []byte, problems *problem.List) (set Set) {
 		return parsePEM(text, func(offset int, err error) { problems.Errorf(at(offset), "%v", err) })
 	}
 	// An issuer's set often has keys for other uses too.
-	set, err := parseJWKS(text, func(entry []byte, err error) {
-		problems.Warnf(at(bytes.Index(text, entry)), "this key is ignored: %v", err)
+	set, err := parseJWKS(text, func(entry []byte, key Ignored) {
+		start := reached + bytes.Index(text[reached:], entry)
+		problems.Warnf(at(start), "this key is ignored: %s (its kid is %q)", key.Cause, key.ID)
+		at(start + len(entry))
 	})
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(struct{}))); ok {
 		problems.Errorf(at(int(syntax.Offset)-1), "this is not valid JSON")
@@ -40,7 +49,7 @@ func ParseFile(file string, text []byte, problems *problem.List) (set Set) {
 }
 
 // parseJWKS gives an empty set for an empty list, which withdraws every key.
-func parseJWKS(text []byte, skipped func(entry []byte, err error)) (set Set, err error) {
+func parseJWKS(text []byte, skipped func(entry []byte, key Ignored)) (set Set, err error) {
 	var document struct {
 		Keys json.RawMessage `json:"keys"`
 	}
@@ -51,7 +60,7 @@ func parseJWKS(text []byte, skipped func(entry []byte, err error)) (set Set, err
 	}
 	for _, entry := range entries {
 		if key, err := parseJWK(entry); err != nil {
-			skipped(entry, err)
+			skipped(entry, Ignored{keyID(entry), err.Error()})
 		} else {
 			set = append(set, key)
 		}
@@ -59,15 +68,29 @@ func parseJWKS(text []byte, skipped func(entry []byte, err error)) (set Set, err
 	return set, nil
 }
 
+// keyID is "" for a key that has none.
+func keyID(entry []byte) string {
+	var key struct {
+		ID string `json:"kid"`
+	}
+	if json.Unmarshal(entry, &key) != nil {
+		return ""
+	}
+	return fmt.Sprintf("%.200s", key.ID)
+}
+
 func parseJWK(entry []byte) (*Key, error) {
 	var key jose.JSONWebKey
 	var limits struct {
 		Operations []string `json:"key_ops"`
 	}
-	if key.UnmarshalJSON(entry) != nil || json.Unmarshal(entry, &limits) != nil {
-		return nil, errors.New("expected a JSON Web Key of type RSA or EC")
-	}
-	if key.Use != "" && key.Use != "sig" || limits.Operations != nil && !slices.Contains(limits.Operations, "verify") {
+	switch {
+	case key.UnmarshalJSON(entry) != nil:
+		return nil, errors.New("expected a JSON Web Key of type RSA or EC, whose x5c and x5t agree with it")
+	case json.Unmarshal(entry, &limits) != nil:
+		return nil, errors.New("key_ops: expected a list")
+	// An empty list sets no limit: issuers write one for a field that they never fill.
+	case key.Use != "" && key.Use != "sig", len(limits.Operations) > 0 && !slices.Contains(limits.Operations, "verify"):
 		return nil, errors.New("its use or key_ops is not for signatures")
 	}
 	return newKey(key.KeyID, jose.SignatureAlgorithm(key.Algorithm), key.Key)

@@ -42,6 +42,8 @@ func TestParseFile(t *testing.T) {
 		{"an unknown type beside", changed("[", `[{"kty": "new"},`), 1, "warning: this key is ignored"},
 		{"for encryption", changed(`"sig"`, `"enc"`), 0, "not for signatures"},
 		{"for other operations", changed(`"use":"sig"`, `"key_ops":["encrypt"]`), 0, "not for signatures"},
+		{"for no operation in particular", changed(`"use":"sig"`, `"key_ops":[]`), 1, ""},
+		{"two that are ignored", "{\"keys\": [\n{\"kid\": \"a\"},\n{\"kid\": \"a\"},\n{\"kid\": \"b\"}]}", 0, `f:4:1: warning: this key is ignored: expected a JSON Web Key of type RSA or EC, whose x5c and x5t agree with it (its kid is "b")`},
 		{"an algorithm of another type", changed("RS256", "ES256"), 0, "alg: expected one of"},
 		{"symmetric", only(jose.JSONWebKey{Key: []byte("secret")}), 0, "f:2:1: warning: this key is ignored: expected the public half"},
 		{"private", only(jose.JSONWebKey{Key: weak}), 0, "expected the public half"},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -70,7 +71,7 @@ func (r *Remote) inForce(s *state) bool {
 }
 
 // Follow fetches whenever that is due, until ctx ends. It calls changed with
-// the stats when fetches start to fail or to succeed, or find another number of keys.
+// the stats when fetches start to fail or to succeed, find another number of keys, or leave out others.
 func (r *Remote) Follow(ctx context.Context, changed func(Stats)) {
 	for told := r.Stats(); ; {
 		last := r.state.Load()
@@ -87,7 +88,8 @@ func (r *Remote) Follow(ctx context.Context, changed func(Stats)) {
 			case <-r.join(r.Fetch, false):
 			}
 		}
-		if now := r.Stats(); (now.Err == nil) != (told.Err == nil) || now.Keys != told.Keys || told.Succeeded+told.Failed == 0 {
+		if now := r.Stats(); (now.Err == nil) != (told.Err == nil) || now.Keys != told.Keys ||
+			!slices.Equal(now.Ignored, told.Ignored) || told.Succeeded+told.Failed == 0 {
 			told = now
 			changed(now)
 		}

@@ -31,17 +31,17 @@ func (i *fakeIssuer) publish(count int) {
 
 func (i *fakeIssuer) remote(t *testing.T) *keyset.Remote {
 	r := &keyset.Remote{Store: keyset.NewStore(), Refresh: keyset.DefaultRefresh, MaxAge: keyset.DefaultMaxAge}
-	r.Fetch = func(ctx context.Context) (keyset.Set, error) {
+	r.Fetch = func(ctx context.Context) (keyset.Set, []keyset.Ignored, error) {
 		i.fetches.Add(1)
 		select {
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return nil, nil, ctx.Err()
 		case <-time.After(i.delay):
 		}
 		if keys := i.keys.Load(); keys != nil {
-			return *keys, nil
+			return *keys, nil, nil
 		}
-		return nil, errors.New("down")
+		return nil, nil, errors.New("down")
 	}
 	t.Cleanup(r.Abort)
 	return r

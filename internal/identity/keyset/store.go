@@ -31,7 +31,8 @@ type Store struct {
 
 // state is the outcome of all fetches so far. It never changes.
 type state struct {
-	set Set
+	set     Set
+	ignored []Ignored
 	// fetched is when the last good fetch began, and attempted when the last of any ended.
 	fetched, attempted time.Time
 	// err is that of the last fetch, and streak counts the failures in a row.
@@ -63,14 +64,14 @@ func (s *Store) join(fetch Fetch, forRequest bool) <-chan struct{} {
 
 func (s *Store) run(ctx context.Context, fetch Fetch) {
 	began := time.Now()
-	set, err := fetch(ctx)
+	set, ignored, err := fetch(ctx)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	next := *s.state.Load()
 	next.attempted, next.err = time.Now(), err
 	if err == nil {
-		next.set, next.fetched, next.streak = set, began, 0
+		next.set, next.ignored, next.fetched, next.streak = set, ignored, began, 0
 		next.succeeded++
 	} else {
 		next.streak++
@@ -96,6 +97,8 @@ func (s *Store) Abort() {
 // Stats describe an issuer's keys.
 type Stats struct {
 	Keys int
+	// Ignored are the keys that the last good fetch left out. It must not be changed.
+	Ignored []Ignored
 	// Fetched is when the keys were last confirmed: never, for those of a file.
 	Fetched time.Time
 	// Succeeded and Failed count fetches, and Err is that of the last one.
@@ -106,5 +109,5 @@ type Stats struct {
 // Stats takes no lock.
 func (s *Store) Stats() Stats {
 	now := s.state.Load()
-	return Stats{Keys: len(now.set), Fetched: now.fetched, Succeeded: now.succeeded, Failed: now.failed, Err: now.err}
+	return Stats{Keys: len(now.set), Ignored: now.ignored, Fetched: now.fetched, Succeeded: now.succeeded, Failed: now.failed, Err: now.err}
 }

@@ -64,7 +64,11 @@ func (c *client) ask(token string) (verdict, error) {
 }
 
 func (c *client) post(ctx context.Context, token string) (verdict, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(c.form.encode(token)))
+	question, err := c.form.encode(token)
+	if err != nil {
+		return verdict{}, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(question))
 	if err != nil {
 		return verdict{}, err
 	}

@@ -55,11 +55,10 @@ type form struct {
 	audiences  []string
 }
 
-func (f form) encode(token string) []byte {
+func (f form) encode(token string) ([]byte, error) {
 	r := review{APIVersion: f.apiVersion, Kind: kind}
 	r.Spec.Token, r.Spec.Audiences = token, f.audiences
-	body, _ := json.Marshal(&r) // Strings always marshal.
-	return body
+	return json.Marshal(&r)
 }
 
 func (f form) decode(body []byte, token string) (verdict, error) {

@@ -118,11 +118,14 @@ func requiredText(v document.Value) string {
 }
 
 // seen holds values that may be given only once.
-type seen []string
+type seen map[string]bool
 
 func (s *seen) add(v document.Value, value string) {
-	if value != "" && slices.Contains(*s, value) {
+	if value != "" && (*s)[value] {
 		v.Errorf("%q is given twice", value)
 	}
-	*s = append(*s, value)
+	if *s == nil {
+		*s = seen{}
+	}
+	(*s)[value] = true
 }

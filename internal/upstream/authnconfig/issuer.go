@@ -73,9 +73,11 @@ func audiences(f document.Fields) []string {
 	if list.Empty() {
 		list.Errorf("audiences: at least one is required")
 	}
-	var all seen
+	var all []string
+	var given seen
 	for _, item := range list.Items() {
-		all.add(item, requiredText(item))
+		all = append(all, requiredText(item))
+		given.add(item, all[len(all)-1])
 	}
 	switch policy := f.Get("audienceMatchPolicy"); text(policy) {
 	case "MatchAny":

@@ -46,7 +46,7 @@ func (s Set) Texts(name string) (texts []string, err error) {
 // Extra returns what every kind of token adds to a user's extra.
 func (s Set) Extra() map[string][]string {
 	extra := map[string][]string{}
-	if id, _ := s.Text("jti"); id != "" {
+	if id, err := s.Text("jti"); err == nil && id != "" {
 		extra[CredentialIDKey] = []string{"JTI=" + id}
 	}
 	return extra
