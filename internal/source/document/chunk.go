@@ -63,6 +63,9 @@ type Parser struct {
 
 // Parse is Chunk.Parse, but the values last only until the next call. Their strings last for good.
 func (p *Parser) Parse(c Chunk, problems *problem.List) []Value {
+	if !c.fitsInMemory(problems) {
+		return nil
+	}
 	p.fields = p.fields[:0]
 	d := &doc{Chunk: c, problems: problems, parser: p}
 	if !c.JSON {

@@ -1,10 +1,19 @@
 package document
 
-import "go.yaml.in/yaml/v4"
+import (
+	"go.yaml.in/yaml/v4"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+)
 
 const (
 	// maxDepth bounds nesting. Large CRD schemas reach about 60.
 	maxDepth = 200
+	// A parsed value takes about 200 bytes, however short its text. A document may have freeValues
+	// and one more for every bytesPerValue, up to maxValues. A List of 100,000 bindings has 3 million, in 45 MB.
+	freeValues    = 250_000
+	bytesPerValue = 4
+	maxValues     = 16_000_000
 	// maxExpansion is how many times its own size aliases may make a document.
 	maxExpansion = 100
 	// bytesPerNode is how much text weighs as much as a node.
@@ -12,6 +21,30 @@ const (
 	// saturated stands for any size past the limit, and keeps sums from overflowing.
 	saturated = 1 << 40
 )
+
+// fitsInMemory reports a chunk with too many values. It comes before parsing,
+// so it goes by the marks that can start a value, wherever they stand.
+func (c Chunk) fitsInMemory(problems *problem.List) bool {
+	if len(c.Text) <= freeValues {
+		return true
+	}
+	values, limit := 0, min(freeValues+len(c.Text)/bytesPerValue, maxValues)
+	for i, b := range c.Text {
+		switch b {
+		case '{', '[', ',', ':':
+			values++
+		case '-', '?':
+			if i+1 < len(c.Text) && c.Text[i+1] <= ' ' {
+				values++
+			}
+		}
+	}
+	if values > limit {
+		problems.Errorf(problem.Position{File: c.File, Line: c.LinesBefore + 1},
+			"the document has about %d values, and the limit at its size is %d: split it, or move it out of the policy", values, limit)
+	}
+	return values <= limit
+}
 
 // withinLimits reports a document that is too deep, or that its aliases would
 // blow up, in time proportional to its text.
