@@ -28,7 +28,7 @@ groups:
     expr: kube_extauthz_reload_failing == 1
     for: 5m
     labels: {severity: critical}
-    annotations: {summary: "Changed files do not load, so nothing that they revoke or renew takes effect."}
+    annotations: {summary: "Files are broken or keep changing. What they revoke or renew waits, and so does every new grant and user."}
   - alert: KubeExtauthzReplicasDisagree
     # Replicas of a busy cluster differ for moments, so only a revision that stands still counts.
     expr: count by (job) (count by (job, revision) (kube_extauthz_policy_info and kube_extauthz_policy_info offset 10m)) > 1

@@ -53,7 +53,8 @@ func Files(options Options) (Policy, error) {
 
 // Watch calls apply with the policy now, and again when the files change,
 // until ctx ends. If the first load fails, Watch returns the error. A later
-// failure goes to apply, which should keep the last good policy.
+// failure goes to apply, which should keep the last good policy. Files that go
+// on changing for a second are a failure too, and every failure is retried.
 func Watch(ctx context.Context, options Options, apply func(Policy, error)) error {
 	builder, err := options.builder()
 	if err != nil {

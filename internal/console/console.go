@@ -22,8 +22,8 @@ type Console struct {
 	// Recent takes the decision log's lines.
 	Recent Recent
 
-	served  atomic.Pointer[served]
-	failure atomic.Pointer[reloadFailure]
+	served   atomic.Pointer[served]
+	failures reloadFailures
 	// turn is held during an analysis, so that the console takes one core at most from the checks.
 	turn chan struct{}
 }

@@ -5,11 +5,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/console"
+	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
@@ -198,5 +202,18 @@ func TestStatusFollowsReloads(t *testing.T) {
 	})
 	if now.Revision == first.Revision || len(now.Warnings.Lines) != 1 {
 		t.Errorf("after a good edit with one warning: %+v", now)
+	}
+}
+
+func TestAFailureShowsUntilItsOwnFilesLoad(t *testing.T) {
+	c := console.New()
+	c.SetSnapshot(new(snapshot.Snapshot), nil, nil)
+	c.SetReloaded("tls", problem.List{{Message: "no key"}})
+	c.SetReloaded("policy", problem.List{{Message: "held up"}})
+	c.SetReloaded("policy", nil)
+	answer := httptest.NewRecorder()
+	c.Handler().ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "http://localhost/api/status", nil))
+	if got := answer.Body.String(); !strings.Contains(got, `"files":"tls"`) || !strings.Contains(got, `"mended":false`) {
+		t.Errorf("got %s", got)
 	}
 }

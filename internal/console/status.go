@@ -2,6 +2,8 @@ package console
 
 import (
 	"net/http"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/problem"
@@ -33,6 +35,8 @@ func problemsOf(list problem.List) problems {
 }
 
 type reloadFailure struct {
+	// Files names the set of files, as the metrics do.
+	Files  string    `json:"files"`
 	Time   time.Time `json:"time"`
 	Errors problems  `json:"errors"`
 	// Mended tells that a later load succeeded.
@@ -49,13 +53,33 @@ func (c *Console) SetSnapshot(s *snapshot.Snapshot, warnings problem.List, refus
 	c.served.Store(next)
 }
 
-// SetReloaded shows the errors of the latest load, which has none if it succeeded. Calls must not overlap.
-func (c *Console) SetReloaded(errs problem.List) {
+// reloadFailures holds the last failure of each set of files, the latest first.
+type reloadFailures struct {
+	mu   sync.Mutex
+	list []reloadFailure
+}
+
+// SetReloaded shows the errors of the latest load of some files, which has none if it succeeded.
+func (c *Console) SetReloaded(files string, errs problem.List) {
+	f := &c.failures
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	same := func(failure reloadFailure) bool { return failure.Files == files }
 	if len(errs) > 0 {
-		c.failure.Store(&reloadFailure{Time: time.Now(), Errors: problemsOf(errs)})
-	} else if last := c.failure.Load(); last != nil {
-		c.failure.Store(&reloadFailure{last.Time, last.Errors, true})
+		f.list = slices.Insert(slices.DeleteFunc(f.list, same), 0, reloadFailure{Files: files, Time: time.Now(), Errors: problemsOf(errs)})
+	} else if i := slices.IndexFunc(f.list, same); i >= 0 {
+		f.list[i].Mended = true
 	}
+}
+
+// worst returns the latest failure that is not mended, else the latest, else nil.
+func (f *reloadFailures) worst() *reloadFailure {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.list) == 0 {
+		return nil
+	}
+	return new(f.list[max(0, slices.IndexFunc(f.list, func(failure reloadFailure) bool { return !failure.Mended }))])
 }
 
 type status struct {
@@ -79,7 +103,7 @@ func (c *Console) serveStatus(w http.ResponseWriter, _ *http.Request) {
 	s := now.snapshot
 	answer := status{
 		Revision: s.Revision, Since: now.since, Modes: s.Modes, Objects: s.Loaded, DryRun: s.DryRun,
-		Warnings: problemsOf(now.warnings), Failure: c.failure.Load(),
+		Warnings: problemsOf(now.warnings), Failure: c.failures.worst(),
 	}
 	if s.Routes != nil {
 		answer.Routes = len(s.Routes.Routes)

@@ -34,8 +34,9 @@ var errNotPEM = errors.New("the client certificate is not a certificate in perce
 
 // Verifier checks client certificates against a set of authorities.
 type Verifier struct {
-	roots    *x509.CertPool
-	verified *lru.Cache
+	authorities []*x509.Certificate
+	roots       *x509.CertPool
+	verified    *lru.Cache
 }
 
 type verifiedCertificate struct {
@@ -47,11 +48,34 @@ type verifiedCertificate struct {
 // NewVerifier reads a PEM bundle. Envoy sends only the leaf, so the bundle
 // must hold the authority that signed it, even if that is an intermediate.
 func NewVerifier(bundle []byte) (*Verifier, error) {
-	roots, err := certutil.NewPoolFromBytes(bundle)
+	authorities, err := certutil.ParseCertsPEM(bundle)
 	if err != nil {
 		return nil, fmt.Errorf("expected CA certificates in PEM form: %w", err)
 	}
-	return &Verifier{roots, lru.New(verifiedCertificates)}, nil
+	return newVerifier(authorities), nil
+}
+
+func newVerifier(authorities []*x509.Certificate) *Verifier {
+	roots := x509.NewCertPool()
+	for _, authority := range authorities {
+		roots.AddCert(authority)
+	}
+	return &Verifier{authorities, roots, lru.New(verifiedCertificates)}
+}
+
+// RenewedBy returns a Verifier of those authorities of a newer one whose keys
+// v has too. Both may be nil together.
+func (v *Verifier) RenewedBy(newer *Verifier) *Verifier {
+	if v == nil {
+		return nil
+	}
+	known := map[string]bool{}
+	for _, authority := range v.authorities {
+		known[string(authority.RawSubjectPublicKeyInfo)] = true
+	}
+	return newVerifier(slices.DeleteFunc(slices.Clone(newer.authorities), func(authority *x509.Certificate) bool {
+		return !known[string(authority.RawSubjectPublicKeyInfo)]
+	}))
 }
 
 // ClientCertificates takes the user from a certificate's subject: CN is the name, each O a group.

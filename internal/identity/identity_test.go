@@ -20,6 +20,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
+	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
@@ -118,5 +119,15 @@ func BenchmarkStrangersCertificates(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestAnAuthorityThatIsPassedOverDrawsAdvice(t *testing.T) {
+	first, second := testkit.NewCA().PEM, testkit.NewCA().PEM
+	for between, warnings := range map[string]int{"": 0, "\n# Next\n": 0, "\ufeff": 1, "  ": 1} {
+		var advice problem.List
+		if identity.CheckBundle("ca.pem", []byte(first+between+second), &advice); len(advice) != warnings {
+			t.Errorf("after %q: got %v", between, advice)
+		}
 	}
 }

@@ -6,6 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/csv"
 	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
@@ -23,6 +27,24 @@ func (t StaticTokens) IdentifyToken(_ context.Context, token string) (attributes
 	return t[sha256.Sum256([]byte(token))], nil
 }
 
+// RotatedTo returns the tokens, and those of a newer file for exactly the same users.
+func (t StaticTokens) RotatedTo(newer StaticTokens) StaticTokens {
+	describe := func(user attributes.User) string {
+		return fmt.Sprintf("%q %q %q", user.Name, user.UID, slices.Sorted(slices.Values(user.Groups)))
+	}
+	known := make(map[string]bool, len(t))
+	for _, user := range t {
+		known[describe(user)] = true
+	}
+	rotated := maps.Clone(t)
+	for token, user := range newer {
+		if _, old := t[token]; !old && known[describe(user)] {
+			rotated[token] = user
+		}
+	}
+	return rotated
+}
+
 // ParseTokenFile reads kube-apiserver's static token file, a line for each token:
 //
 //	token,user,uid,"group1,group2"
@@ -33,14 +55,7 @@ func ParseTokenFile(file string, text []byte, problems *problem.List) StaticToke
 	if !document.CheckText(file, text, 0, problems) {
 		return tokens
 	}
-	at := problem.Position{File: file}
-	for line := range bytes.Lines(text) {
-		at.Line++
-		// kube-apiserver knows no comments, and would accept "#old-token" as a token.
-		line = bytes.TrimSpace(line)
-		if len(bytes.Trim(line, `,"`)) == 0 || bytes.HasPrefix(bytes.TrimPrefix(line, []byte(`"`)), []byte("#")) {
-			continue
-		}
+	for at, line := range tokenLines(file, text) {
 		columns, err := splitTokenLine(line)
 		if err != nil {
 			problems.Errorf(at, "%v", err)
@@ -62,6 +77,21 @@ func ParseTokenFile(file string, text []byte, problems *problem.List) StaticToke
 		tokens[key] = builtin.Authenticated(user)
 	}
 	return tokens
+}
+
+// tokenLines leaves out blank lines, empty rows and comments.
+func tokenLines(file string, text []byte) iter.Seq2[problem.Position, []byte] {
+	return func(yield func(problem.Position, []byte) bool) {
+		at := problem.Position{File: file}
+		for line := range bytes.Lines(text) {
+			at.Line++
+			// kube-apiserver knows no comments, and would accept "#old-token" as a token.
+			line = bytes.TrimSpace(line)
+			if len(bytes.Trim(line, `,"`)) > 0 && !bytes.HasPrefix(bytes.TrimPrefix(line, []byte(`"`)), []byte("#")) && !yield(at, line) {
+				return
+			}
+		}
+	}
 }
 
 // splitTokenLine returns at least four columns.

@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
+	"github.com/kube-extauthz/kube-extauthz/internal/telemetry"
 )
 
 // mergePause follows each merge, so that a burst of changes shares a few snapshots.
@@ -36,7 +38,9 @@ type follower struct {
 
 // startFollower returns once the cluster has been read, or ctx has ended.
 func startFollower(ctx context.Context, s *server, graph bool) (*follower, error) {
-	source, err := cluster.Start(ctx, s.Snapshot.Cluster, s.PollOnly, s.Log)
+	options := s.Snapshot.Cluster
+	options.Reloaded = func(errs problem.List) { s.reloaded(telemetry.ClusterFiles, errs) }
+	source, err := cluster.Start(ctx, options, s.PollOnly, s.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +123,7 @@ func (f *follower) publish(status *cluster.Status, newFiles, newRBAC bool) {
 	}
 	f.metrics.SetSnapshot(next)
 	f.console.published(next, f.merger.Warnings(), refusal)
-	_ = f.service.Publish(next.Snapshot) // It has both parts that Publish asks for.
+	utilruntime.Must(f.service.Publish(next.Snapshot))
 
 	switch {
 	case refusal != nil && f.refusal == nil:

@@ -50,8 +50,8 @@ func (f *consoleFeed) published(next *snapshot.Snapshot, clusterWarnings problem
 	}
 }
 
-func (f *consoleFeed) reloaded(next *snapshot.Snapshot) {
+func (f *consoleFeed) reloaded(files telemetry.Files, errs problem.List) {
 	if f != nil {
-		f.console.SetReloaded(next.Problems.Errors())
+		f.console.SetReloaded(string(files), errs)
 	}
 }

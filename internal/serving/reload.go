@@ -7,10 +7,13 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
+	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/telemetry"
 )
 
 // maxLoggedProblems bounds the log lines of one load.
@@ -20,7 +23,8 @@ const maxLoggedProblems = 100
 type reloader struct {
 	*server
 	builder *snapshot.Builder
-	watcher files.Watcher[*snapshot.Snapshot]
+	keeper  *snapshot.Keeper
+	watcher files.Watcher[*snapshot.Reload]
 	// follower is nil without a cluster. With one, it does the publishing.
 	follower *follower
 	// revision is of the last good files. seen and problems are of the last load, good or bad.
@@ -35,7 +39,9 @@ func newReloader(s *server) (*reloader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &reloader{server: s, builder: builder, watcher: files.Watcher[*snapshot.Snapshot]{Load: builder.Build, PollOnly: s.PollOnly, Log: s.Log}}, nil
+	r := &reloader{server: s, builder: builder, keeper: snapshot.NewKeeper(builder)}
+	r.watcher = files.Watcher[*snapshot.Reload]{Load: r.keeper.Load, PollOnly: s.PollOnly, Log: s.Log}
+	return r, nil
 }
 
 // start publishes the first snapshot, or returns all that is wrong with it.
@@ -43,7 +49,7 @@ func (r *reloader) start(ctx context.Context) error {
 	first, err := r.load(ctx)
 	if err == nil && r.Snapshot.Cluster.Enabled() {
 		loaded := time.Now()
-		r.follower, err = startFollower(ctx, r.server, first.NeedsGraph())
+		r.follower, err = startFollower(ctx, r.server, first.Served.NeedsGraph())
 		// The files may have revoked something during a long wait.
 		if err == nil && time.Since(loaded) > time.Second {
 			first, err = r.load(ctx)
@@ -55,10 +61,10 @@ func (r *reloader) start(ctx context.Context) error {
 	return err
 }
 
-func (r *reloader) load(ctx context.Context) (*snapshot.Snapshot, error) {
+func (r *reloader) load(ctx context.Context) (*snapshot.Reload, error) {
 	loaded, err := r.watcher.First(ctx)
-	if err == nil && loaded.Err() != nil {
-		return nil, loaded.Problems
+	if err == nil && loaded.Read.Err() != nil {
+		return nil, loaded.Read.Problems
 	}
 	return loaded, err
 }
@@ -87,15 +93,15 @@ func (r *reloader) close() {
 	r.builder.Close()
 }
 
-func (r *reloader) publish(next *snapshot.Snapshot) error {
+func (r *reloader) publish(next *snapshot.Snapshot) {
 	next.FollowKeys(r.Log)
-	if r.follower == nil {
-		r.metrics.SetSnapshot(next)
-		r.console.published(next, nil, nil)
-		return r.service.Publish(next.Snapshot)
+	if r.follower != nil {
+		r.follower.setFiles(next)
+		return
 	}
-	r.follower.setFiles(next)
-	return nil
+	r.metrics.SetSnapshot(next)
+	r.console.published(next, nil, nil)
+	utilruntime.Must(r.service.Publish(next.Snapshot))
 }
 
 // served is the revision that decisions carry.
@@ -106,22 +112,20 @@ func (r *reloader) served() string {
 	return r.follower.served()
 }
 
-// apply publishes a good snapshot. A bad one changes nothing.
-func (r *reloader) apply(next *snapshot.Snapshot, forced bool) {
-	err := next.Err()
-	if err == nil {
-		// Even at the same revision: a file may have a new name, and decisions name files.
-		err = r.publish(next)
-	}
+// apply publishes a good snapshot, or the last good one without what a bad one revokes.
+func (r *reloader) apply(reload *snapshot.Reload, forced bool) {
+	lifted := r.keeper.Accept(reload)
+	// Even at the same revision: a file may have a new name, and decisions name files.
+	r.publish(reload.Served)
+	next := reload.Read
 	if !forced && next.Revision == r.seen && slices.Equal(next.Problems, r.problems) {
 		return
 	}
 	r.seen, r.problems = next.Revision, next.Problems
-	r.metrics.Policy.Record(err)
-	r.console.reloaded(next)
+	errs := next.Problems.Errors()
+	r.reloaded(telemetry.PolicyFiles, errs)
 
-	if err != nil {
-		errs := next.Problems.Errors()
+	if len(errs) > 0 {
 		r.logProblems(errs, zerolog.ErrorLevel)
 		r.Log.Error().Int("errors", len(errs)).Str("revision", r.served()).Msg("reload failed; keeping the last good policy")
 		return
@@ -129,8 +133,23 @@ func (r *reloader) apply(next *snapshot.Snapshot, forced bool) {
 	r.warnOfModes(r.modes, next.Modes)
 	r.revision, r.modes = next.Revision, next.Modes
 	r.logProblems(next.Problems, zerolog.WarnLevel)
+	r.warnOfLifted(lifted)
 	r.Log.Info().Str("revision", r.served()).Int("objects", next.Loaded).Int("skipped", next.Skipped).
 		Int("warnings", len(next.Problems)).Msg("policy loaded")
+}
+
+// warnOfLifted leaves a trace of a deny file that was absent or empty for a moment.
+func (s *server) warnOfLifted(rules []*deny.Rule) {
+	for _, rule := range rules[:min(len(rules), maxLoggedProblems)] {
+		s.Log.Warn().Str("rule", rule.Name).Str("file", rule.File).Int("removed", len(rules)).
+			Msgf("this reload removed the deny rule %s: what it denied may now be allowed", rule.Name)
+	}
+}
+
+// reloaded shows a load of some files, which has no errors if it succeeded, in the metrics and the console.
+func (s *server) reloaded(files telemetry.Files, errs problem.List) {
+	s.metrics.Reloads.Record(files, len(errs) > 0)
+	s.console.reloaded(files, errs)
 }
 
 func (s *server) logProblems(problems problem.List, level zerolog.Level) {

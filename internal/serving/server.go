@@ -93,7 +93,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.certificates, err = newCertificates(ctx, &options, &s.metrics.TLS); err != nil {
+	if s.certificates, err = newCertificates(ctx, s); err != nil {
 		return err
 	}
 	if options.DecisionLog != nil {

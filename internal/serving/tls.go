@@ -4,12 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
+	"slices"
 	"sync/atomic"
 
-	"github.com/rs/zerolog"
 	certutil "k8s.io/client-go/util/cert"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/telemetry"
 )
@@ -24,64 +24,63 @@ type TLSOptions struct {
 // certificates follows the TLS files. It has its own watcher, so that a broken
 // policy cannot hold up a renewal until the certificate expires.
 type certificates struct {
-	options TLSOptions
-	log     zerolog.Logger
+	*server
 	watcher files.Watcher[loadedTLS]
 	current atomic.Pointer[tls.Config]
-	seen    string
-	reloads *telemetry.Reloads
+	seen    loadedTLS
 }
 
 type loadedTLS struct {
 	config   *tls.Config
 	revision string
-	err      error
+	errs     problem.List
 }
 
 // newCertificates returns nil if TLS is off.
-func newCertificates(ctx context.Context, options *Options, reloads *telemetry.Reloads) (*certificates, error) {
+func newCertificates(ctx context.Context, s *server) (*certificates, error) {
 	switch {
-	case options.TLS == TLSOptions{}:
+	case s.TLS == TLSOptions{}:
 		return nil, nil
-	case options.TLS.CertFile == "" || options.TLS.KeyFile == "":
+	case s.TLS.CertFile == "" || s.TLS.KeyFile == "":
 		return nil, errors.New("TLS needs both --tls-cert-file and --tls-private-key-file")
 	}
-	c := &certificates{options: options.TLS, log: options.Log, reloads: reloads}
-	c.watcher = files.Watcher[loadedTLS]{PollOnly: options.PollOnly, Log: options.Log, Load: func(reader *files.Reader) loadedTLS {
-		config, err := c.load(reader)
-		return loadedTLS{config, reader.Revision(), err}
-	}}
+	c := &certificates{server: s, watcher: files.Watcher[loadedTLS]{PollOnly: s.PollOnly, Log: s.Log, Load: s.TLS.load}}
 	first, err := c.watcher.First(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(first.errs) > 0 {
+		return nil, first.errs
+	}
 	c.current.Store(first.config)
-	c.seen = first.revision
-	err = errors.Join(err, first.err)
-	reloads.Record(err)
-	return c, err
+	c.seen = first
+	s.reloaded(telemetry.TLSFiles, nil)
+	return c, nil
 }
 
-func (c *certificates) load(reader *files.Reader) (*tls.Config, error) {
-	var errs []error
+func (o TLSOptions) load(reader *files.Reader) loadedTLS {
+	var errs problem.List
 	read := func(path string) []byte {
 		text, err := reader.Text(path)
 		if err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", path, err))
+			errs.Errorf(problem.Position{File: path}, "%v", err)
 		}
 		return text
 	}
 	// A resumed session would outlive the authority that it was verified by.
 	config := &tls.Config{MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true, NextProtos: []string{"h2", "http/1.1"}}
-	pair, err := tls.X509KeyPair(read(c.options.CertFile), read(c.options.KeyFile))
+	pair, err := tls.X509KeyPair(read(o.CertFile), read(o.KeyFile))
 	if err != nil && len(errs) == 0 {
-		errs = append(errs, fmt.Errorf("%s and %s: %w", c.options.CertFile, c.options.KeyFile, err))
+		errs.Errorf(problem.Position{}, "%s and %s: %v", o.CertFile, o.KeyFile, err)
 	}
 	config.Certificates = []tls.Certificate{pair}
-	if c.options.ClientCAFile != "" {
+	if o.ClientCAFile != "" {
 		config.ClientAuth = tls.RequireAndVerifyClientCert
-		if config.ClientCAs, err = certutil.NewPoolFromBytes(read(c.options.ClientCAFile)); err != nil && len(errs) == 0 {
-			errs = append(errs, fmt.Errorf("%s: %w", c.options.ClientCAFile, err))
+		if config.ClientCAs, err = certutil.NewPoolFromBytes(read(o.ClientCAFile)); err != nil && len(errs) == 0 {
+			errs.Errorf(problem.Position{File: o.ClientCAFile}, "%v", err)
 		}
 	}
-	return config, errors.Join(errs...)
+	return loadedTLS{config, reader.Revision(), errs}
 }
 
 func (c *certificates) run(ctx context.Context) {
@@ -89,17 +88,17 @@ func (c *certificates) run(ctx context.Context) {
 		return
 	}
 	c.watcher.Run(ctx, nil, func(next loadedTLS, _ bool) {
-		if next.revision == c.seen {
+		if next.revision == c.seen.revision && slices.Equal(next.errs, c.seen.errs) {
 			return
 		}
-		c.seen = next.revision
-		c.reloads.Record(next.err)
-		if next.err != nil {
-			c.log.Error().Err(next.err).Msg("reload failed; keeping the last good TLS certificates")
+		c.seen = next
+		c.reloaded(telemetry.TLSFiles, next.errs)
+		if len(next.errs) > 0 {
+			c.Log.Error().Err(next.errs).Msg("reload failed; keeping the last good TLS certificates")
 			return
 		}
 		c.current.Store(next.config)
-		c.log.Info().Msg("TLS certificates loaded")
+		c.Log.Info().Msg("TLS certificates loaded")
 	})
 }
 

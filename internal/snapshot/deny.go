@@ -38,3 +38,12 @@ type writtenCondition struct {
 }
 
 func (c writtenCondition) String() string { return c.expression }
+
+func (s *Snapshot) denyRules() []*deny.Rule {
+	for _, engine := range s.Engines {
+		if denier, ok := engine.(*deny.Authorizer); ok {
+			return denier.Rules()
+		}
+	}
+	return nil
+}

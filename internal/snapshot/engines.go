@@ -28,8 +28,8 @@ func (l *load) engines(authorizers []authzconfig.Authorizer, objects *manifest.O
 			text, _ := l.text(l.options.Policy.ABACFile)
 			chain = append(chain, abac.New(abacfile.Parse(l.options.Policy.ABACFile, text, &l.problems)))
 		case authzconfig.TypeWebhook:
-			if engine := l.webhook(&a); engine != nil {
-				chain = append(chain, locatedWebhook{engine, a.Position})
+			if engine, ok := l.webhook(&a); ok {
+				chain = append(chain, engine)
 			}
 		case authzconfig.TypeAlwaysAllow:
 			chain = append(chain, engines.AlwaysAllow{})

@@ -9,37 +9,40 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authnconfig"
 )
 
-// authenticator also returns the headers that identity is read from: a backend
-// must not take a client's copy of them for the truth.
-func (l *load) authenticator() (chain *identity.Chain, headers []string, tokens tokenSources) {
+// identitySources are what the files say about who is who. A part that is off is nil.
+type identitySources struct {
+	anonymous         *authnconfig.Anonymous
+	proxyCA, clientCA *identity.Verifier
+	tokenSources
+}
+
+func (l *load) identitySources() identitySources {
 	o, config := &l.options.Identity, l.authenticationConfig()
-	chain = &identity.Chain{Anonymous: o.Anonymous}
-	if a := config.Anonymous; a != nil {
+	return identitySources{config.Anonymous, l.verifier(o.FrontProxyCAFile), l.verifier(o.ClientCAFile), l.tokenSources(config.Issuers)}
+}
+
+func (o *IdentityOptions) chain(from *identitySources) *identity.Chain {
+	chain := &identity.Chain{Anonymous: o.Anonymous}
+	if a := from.anonymous; a != nil {
 		chain.Anonymous, chain.AnonymousPaths = a.Enabled, a.Paths
 	}
 	if len(o.UserHeaders) > 0 {
-		proxy := &identity.FrontProxy{UserHeaders: lower(o.UserHeaders), GroupHeaders: lower(o.GroupHeaders), AllowedNames: o.AllowedNames}
-		if o.FrontProxyCAFile != "" {
-			proxy.Verifier = l.verifier(o.FrontProxyCAFile)
-		}
-		chain.Sources = append(chain.Sources, proxy)
-		headers = slices.Concat(proxy.UserHeaders, proxy.GroupHeaders)
+		chain.Sources = append(chain.Sources, &identity.FrontProxy{
+			UserHeaders: lower(o.UserHeaders), GroupHeaders: lower(o.GroupHeaders), AllowedNames: o.AllowedNames, Verifier: from.proxyCA,
+		})
 	}
 	if o.ClientCAFile != "" {
-		chain.Sources = append(chain.Sources, &identity.ClientCertificates{Verifier: l.verifier(o.ClientCAFile), Proxies: o.SPIFFEProxies})
+		chain.Sources = append(chain.Sources, &identity.ClientCertificates{Verifier: from.clientCA, Proxies: o.SPIFFEProxies})
 	}
-	tokens = l.tokenSources(config.Issuers)
-	if bearer := tokens.bearer(); len(bearer) > 0 {
+	if bearer := from.bearer(); len(bearer) > 0 {
 		chain.Sources = append(chain.Sources, bearer)
 	}
 	// After Bearer, so that claims cannot cover for a bad token beside them.
 	if key := o.Tokens.EnvoyClaimsKey; key != "" {
-		chain.Sources = append(chain.Sources, &jwt.EnvoyClaims{Issuers: tokens.issuers, Key: key})
-	}
-	if o.Tokens.RemoveHeader {
-		headers = append(headers, "authorization")
+		chain.Sources = append(chain.Sources, &jwt.EnvoyClaims{Issuers: from.issuers, Key: key})
 	}
 	if len(o.TrustDomains) > 0 {
 		spiffe := &identity.SPIFFE{Proxies: o.SPIFFEProxies}
@@ -48,20 +51,35 @@ func (l *load) authenticator() (chain *identity.Chain, headers []string, tokens 
 		}
 		chain.Sources = append(chain.Sources, spiffe)
 	}
-	return chain, headers, tokens
+	return chain
 }
 
-// verifier returns nil only after reporting an error.
+// headers are those that identity is read from: a backend must not take a
+// client's copy of them for the truth.
+func (o *IdentityOptions) headers() []string {
+	headers := lower(slices.Concat(o.UserHeaders, o.GroupHeaders))
+	if o.Tokens.RemoveHeader {
+		headers = append(headers, "authorization")
+	}
+	return headers
+}
+
+// verifier returns nil without a file, and after reporting an error.
 func (l *load) verifier(file string) *identity.Verifier {
-	bundle, ok := l.text(file)
-	if !ok {
+	if file == "" {
 		return nil
 	}
-	verifier, err := identity.NewVerifier(bundle)
-	if err != nil {
-		l.problems.Errorf(problem.Position{File: file}, "%v", err)
-	}
-	return verifier
+	return l.good.authorities.read(l, file, func() *identity.Verifier {
+		bundle, ok := l.text(file)
+		if !ok {
+			return nil
+		}
+		verifier, err := identity.NewVerifier(bundle)
+		if err != nil {
+			l.problems.Errorf(problem.Position{File: file}, "%v", err)
+		}
+		return verifier
+	})
 }
 
 func lower(names []string) []string {

@@ -39,7 +39,9 @@ func (b *Builder) Load(ctx context.Context) (*Snapshot, error) {
 }
 
 // NeedsGraph tells whether Node is among the engines.
-func (s *Snapshot) NeedsGraph() bool { return slices.Contains(s.Modes, authzconfig.TypeNode) }
+func (s *Snapshot) NeedsGraph() bool {
+	return slices.Contains(s.Modes, authzconfig.TypeNode) || s.newer != nil && s.newer.NeedsGraph()
+}
 
 // Merger joins a snapshot of files with a cluster's objects, and rebuilds only
 // the engine that a change bears on. It is not safe for concurrent use.
@@ -52,6 +54,8 @@ type Merger struct {
 	// rbac is nil when it has to be built again, and warnings with it.
 	rbac     *rbac.Authorizer
 	warnings problem.List
+	// newer merges the files' newer engines, if they have any.
+	newer *Merger
 }
 
 // SetFiles takes a snapshot that has no errors. It must precede Snapshot.
@@ -68,6 +72,14 @@ func (m *Merger) SetFiles(next *Snapshot) {
 		m.rbac = nil
 	}
 	m.files = next
+	if next.newer == nil {
+		m.newer = nil
+		return
+	}
+	if m.newer == nil {
+		m.newer = new(*m)
+	}
+	m.newer.SetFiles(next.newer)
 }
 
 // fileObjects are the objects of files that a cluster has too.
@@ -83,6 +95,9 @@ func (m *Merger) Apply(update cluster.Update) {
 	}
 	m.graph = *m.graph.With(update.Removed, update.Added)
 	m.digest = update.Digest
+	if m.newer != nil {
+		m.newer.Apply(update)
+	}
 }
 
 // Snapshot returns the files' snapshot with the merged engines in place of its
@@ -106,8 +121,12 @@ func (m *Merger) Snapshot() (*Snapshot, error) {
 			s.Engines[i] = m.rbac
 		}
 	}
-	s.Authorizer = s.Engines
-	return &s, nil
+	var err error
+	if m.newer != nil {
+		s.newer, err = m.newer.Snapshot()
+	}
+	s.Authorizer = s.authorizer()
+	return &s, err
 }
 
 // Warnings are what the last Snapshot found in merging. Strict does not make

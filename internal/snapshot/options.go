@@ -27,6 +27,8 @@ type Options struct {
 	WholeBodies bool
 	// Strict turns warnings about files into errors.
 	Strict bool
+	// Advise asks for a snapshot's Advice.
+	Advise bool
 	// ServiceAccountDir is where the pod's token is mounted. Empty means the usual place.
 	ServiceAccountDir string
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
@@ -32,10 +33,16 @@ type Snapshot struct {
 	Loaded, Skipped int
 	// Problems are all errors and warnings, in file order.
 	Problems problem.List
+	// Advice is empty unless the options ask for it.
+	Advice Advice
 
 	webhookKeys []webhookKey
 	objects     fileObjects
-	tokens      tokenSources
+	identity    identitySources
+	// enginesDigest covers what Engines was made from. It is empty if that has errors.
+	enginesDigest string
+	// newer, if set, has engines that must allow too.
+	newer *Snapshot
 }
 
 // Err returns the errors among the problems, or nil.
@@ -65,7 +72,7 @@ func NewBuilder(options Options) (*Builder, error) {
 	}
 	return &Builder{
 		options:      options,
-		manifests:    manifest.Loader{Paths: options.Policy.Paths, DefaultNamespace: options.Policy.Namespace},
+		manifests:    manifest.Loader{Paths: options.Policy.Paths, DefaultNamespace: options.Policy.Namespace, Advise: options.Advise},
 		builtinRoles: manifest.BuiltinRoles(),
 		webhooks:     webhookPool{},
 	}, nil
@@ -74,15 +81,20 @@ func NewBuilder(options Options) (*Builder, error) {
 // load is one run of a Builder.
 type load struct {
 	*Builder
-	reader      *files.Reader
-	problems    problem.List
-	webhookKeys []webhookKey
+	reader *files.Reader
+	good   lastGood
+	// bridged are the problems of files for which good stands in.
+	problems, bridged problem.List
+	webhookKeys       []webhookKey
 }
 
 // Build reads the files, and no cluster. It goes on after an error, to report them all.
 func (b *Builder) Build(reader *files.Reader) *Snapshot {
-	l := &load{Builder: b, reader: reader}
-	objects := b.manifests.Load(reader)
+	return (&load{Builder: b, reader: reader}).snapshot()
+}
+
+func (l *load) snapshot() *Snapshot {
+	objects := l.manifests.Load(l.reader)
 	l.problems = objects.Problems
 	s := &Snapshot{Loaded: objects.Loaded, Skipped: objects.Skipped, objects: fileObjects{objects.RBAC, objects.Graph}}
 	authorizers := l.authorizers()
@@ -91,17 +103,24 @@ func (b *Builder) Build(reader *files.Reader) *Snapshot {
 	}
 	s.Engines = l.engines(authorizers, objects)
 	s.Authorizer, s.webhookKeys = s.Engines, l.webhookKeys
-	s.Authenticator, s.RemoveHeaders, s.tokens = l.authenticator()
+	if !l.fails(l.problems) {
+		s.enginesDigest = l.reader.Revision()
+	}
+	s.identity = l.identitySources()
+	s.Authenticator, s.RemoveHeaders = l.options.Identity.chain(&s.identity), l.options.Identity.headers()
 	if s.Routes = l.routes(objects); s.Routes != nil {
 		s.Router = s.Routes
 	}
-	s.RouteMaps, s.DryRun, s.WholeBodies = objects.RouteMaps, b.options.DryRun, b.options.WholeBodies
+	s.RouteMaps, s.DryRun, s.WholeBodies = objects.RouteMaps, l.options.DryRun, l.options.WholeBodies
 
-	reader.Include(sha256.Sum256(b.options.fingerprint()))
-	s.Revision = reader.Revision()
-	s.Problems = l.problems.Sorted()
+	l.reader.Include(sha256.Sum256(l.options.fingerprint()))
+	s.Revision = l.reader.Revision()
+	s.Problems = slices.Concat(l.problems, l.bridged).Sorted()
 	for i := range s.Problems {
-		s.Problems[i].Warning = s.Problems[i].Warning && !b.options.Strict
+		s.Problems[i].Warning = s.Problems[i].Warning && !l.options.Strict
+	}
+	if l.options.Advise {
+		s.Advice = l.advise(objects)
 	}
 	return s
 }

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
 	"github.com/kube-extauthz/kube-extauthz/internal/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/kubeconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authnconfig"
 )
 
@@ -17,17 +15,26 @@ import (
 // credentials, so that a pod's token can rotate without our losing the keys.
 type keyOrigin struct{ issuer, url, authority string }
 
-func (l *load) authenticationConfig() (config authnconfig.Config) {
-	o := &l.options.Identity.Tokens
-	if o.ConfigFile == "" {
-		return config
+func (l *load) authenticationConfig() authnconfig.Config {
+	if file := l.options.Identity.Tokens.ConfigFile; file != "" {
+		return l.good.configs.read(l, file, l.parseAuthenticationConfig)
 	}
+	return authnconfig.Config{}
+}
+
+func (l *load) parseAuthenticationConfig() (config authnconfig.Config) {
+	o := &l.options.Identity.Tokens
 	before := len(l.problems)
 	if text, ok := l.text(o.ConfigFile); ok {
 		config = authnconfig.Parse(o.ConfigFile, text, &l.tokens.expressions, &l.problems)
 	}
 	if len(l.problems[before:].Errors()) == 0 {
 		l.warnOfStrayIssuers(config.Issuers)
+	}
+	for _, issuer := range config.Issuers {
+		if slices.Contains(o.ServiceAccounts.Issuers, issuer.URL) {
+			l.problems.Errorf(issuer.Position, "%s is also a --service-account-issuer: remove one of the two", issuer.URL)
+		}
 	}
 	if given := l.options.Policy.Given; config.Anonymous != nil && given != nil && given("anonymous-auth") {
 		l.problems.Errorf(config.Anonymous.Position, "anonymous replaces --anonymous-auth: give only one of them")
@@ -74,9 +81,6 @@ func (l *load) issuers(configured []authnconfig.Issuer) jwt.Issuers {
 		}
 	}
 	for _, c := range configured {
-		if all[c.URL] != nil {
-			l.problems.Errorf(c.Position, "%s is also a --service-account-issuer: remove one of the two", c.URL)
-		}
 		issuer := &jwt.Issuer{Name: c.URL, Audiences: c.Audiences, Mapper: c.Mapping, System: slices.Contains(o.SystemIssuers, c.URL)}
 		if paths := keyFiles[c.URL]; len(paths) > 0 {
 			issuer.Keys = l.keysInFiles(paths)
@@ -89,17 +93,17 @@ func (l *load) issuers(configured []authnconfig.Issuer) jwt.Issuers {
 }
 
 func (l *load) serviceAccountKeys(o *ServiceAccountOptions) keyset.Source {
-	var connection *kubeconfig.Connection
 	switch {
 	case len(o.KeyFiles) > 0:
 		return l.keysInFiles(o.KeyFiles)
-	case o.Kubeconfig != "":
-		connection = kubeconfig.Load(l.reader, o.Kubeconfig, &l.problems)
-	case o.InCluster:
-		connection = kubeconfig.InCluster(l.reader, cmp.Or(l.options.ServiceAccountDir, kubeconfig.ServiceAccountDir), &l.problems)
-	default:
-		return l.discoveredKeys(keyOrigin{issuer: o.Issuers[0]}, problem.Position{})
+	case o.Kubeconfig != "" || o.InCluster:
+		return l.good.clusterKeys.read(l, o.Kubeconfig, func() keyset.Source { return l.clusterKeys(o) })
 	}
+	return l.discoveredKeys(keyOrigin{issuer: o.Issuers[0]}, problem.Position{})
+}
+
+func (l *load) clusterKeys(o *ServiceAccountOptions) keyset.Source {
+	connection := l.connection(o.Kubeconfig)
 	if connection == nil {
 		return keyset.Set{}
 	}
@@ -113,9 +117,12 @@ func (l *load) serviceAccountKeys(o *ServiceAccountOptions) keyset.Source {
 
 func (l *load) keysInFiles(paths []string) (set keyset.Set) {
 	for _, path := range paths {
-		if text, ok := l.text(path); ok {
-			set = append(set, keyset.ParseFile(path, text, &l.problems)...)
-		}
+		set = append(set, l.good.keyFiles.read(l, path, func() keyset.Set {
+			if text, ok := l.text(path); ok {
+				return keyset.ParseFile(path, text, &l.problems)
+			}
+			return nil
+		})...)
 	}
 	return set
 }

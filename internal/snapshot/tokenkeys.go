@@ -24,15 +24,15 @@ type keyFollower struct {
 // called on another snapshot of the same Builder or that Builder is closed.
 // Without it, keys are fetched only as requests come.
 func (s *Snapshot) FollowKeys(log zerolog.Logger) {
-	f := s.tokens.follower
+	f := s.identity.follower
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.halt()
 	var ctx context.Context
 	ctx, f.cancel = context.WithCancel(context.Background())
-	for _, name := range slices.Sorted(maps.Keys(s.tokens.issuers)) {
+	for _, name := range slices.Sorted(maps.Keys(s.identity.issuers)) {
 		// A cluster's several names share their keys.
-		if keys, ok := s.tokens.issuers[name].Keys.(*keyset.Remote); ok && !slices.Contains(f.followed, keys) {
+		if keys, ok := s.identity.issuers[name].Keys.(*keyset.Remote); ok && !slices.Contains(f.followed, keys) {
 			f.followed = append(f.followed, keys)
 			f.running.Go(func() { keys.Follow(ctx, func(stats keyset.Stats) { logKeys(&log, name, stats) }) })
 		}
@@ -61,12 +61,16 @@ func (b *Builder) Close() {
 }
 
 func logKeys(log *zerolog.Logger, issuer string, stats keyset.Stats) {
-	switch {
-	case stats.Err != nil:
+	if stats.Err != nil {
 		log.Error().Err(stats.Err).Str("issuer", issuer).Int("keys", stats.Keys).Msg("cannot fetch signing keys; retrying")
-	case stats.Keys == 0:
+		return
+	}
+	for _, key := range stats.Ignored {
+		log.Warn().Str("issuer", issuer).Str("kid", key.ID).Str("cause", key.Cause).Msg("a key of the issuer is ignored")
+	}
+	if stats.Keys == 0 {
 		log.Warn().Str("issuer", issuer).Msg("the issuer has no usable signing key")
-	default:
+	} else {
 		log.Info().Str("issuer", issuer).Int("keys", stats.Keys).Msg("signing keys loaded")
 	}
 }

@@ -48,26 +48,38 @@ type tokenSources struct {
 	static   identity.StaticTokens
 	issuers  jwt.Issuers
 	verifier *jwt.Verifier
-	reviewer *tokenreview.Reviewer
+	review   reviewService
 	follower *keyFollower
+}
+
+// reviewService is a Reviewer, and whom it asks.
+type reviewService struct {
+	reviewer *tokenreview.Reviewer
+	server   string
 }
 
 func (l *load) tokenSources(configured []authnconfig.Issuer) tokenSources {
 	o := &l.options.Identity.Tokens
 	t := tokenSources{follower: &l.tokens.follower}
 	if file := l.options.Identity.TokenFile; file != "" {
-		text, _ := l.text(file)
-		t.static = identity.ParseTokenFile(file, text, &l.problems)
+		t.static = l.good.tokens.read(l, file, func() identity.StaticTokens {
+			text, _ := l.text(file)
+			return identity.ParseTokenFile(file, text, &l.problems)
+		})
 	}
-	if o.Review.ConfigFile != "" {
-		t.reviewer = l.reviewer(o)
+	if file := o.Review.ConfigFile; file != "" {
+		t.review = l.good.reviews.read(l, file, l.reviewService)
 	}
 	// Even with no issuer left in the file: a token must then be refused, not ignored.
 	if o.hasIssuers() {
 		t.issuers = l.issuers(configured)
-		t.verifier = jwt.NewVerifier(t.issuers, t.reviewer == nil, &l.tokens.lookups)
+		t.verifier = l.tokenVerifier(t.issuers)
 	}
 	return t
+}
+
+func (l *load) tokenVerifier(issuers jwt.Issuers) *jwt.Verifier {
+	return jwt.NewVerifier(issuers, l.options.Identity.Tokens.Review.ConfigFile == "", &l.tokens.lookups)
 }
 
 func (t *tokenSources) bearer() (sources identity.Bearer) {
@@ -77,17 +89,18 @@ func (t *tokenSources) bearer() (sources identity.Bearer) {
 	if t.verifier != nil {
 		sources = append(sources, t.verifier)
 	}
-	if t.reviewer != nil {
-		sources = append(sources, t.reviewer)
+	if t.review.reviewer != nil {
+		sources = append(sources, t.review.reviewer)
 	}
 	return sources
 }
 
-// reviewer returns nil only after reporting an error.
-func (l *load) reviewer(o *TokenOptions) *tokenreview.Reviewer {
+// reviewService returns none only after reporting an error.
+func (l *load) reviewService() reviewService {
+	o := &l.options.Identity.Tokens
 	connection := kubeconfig.Load(l.reader, o.Review.ConfigFile, &l.problems)
 	if connection == nil {
-		return nil
+		return reviewService{}
 	}
 	at := problem.Position{File: o.Review.ConfigFile}
 	if o.Review.Version != "v1" && strings.Contains(connection.Config.Host, "/apis/authentication.k8s.io/v1/") {
@@ -98,9 +111,9 @@ func (l *load) reviewer(o *TokenOptions) *tokenreview.Reviewer {
 	})
 	if err != nil {
 		l.problems.Errorf(at, "%v", err)
-		return nil
+		return reviewService{}
 	}
-	return l.tokens.reviewers.get(connection.Digest, reviewer)
+	return reviewService{l.tokens.reviewers.get(connection.Digest, reviewer), connection.Config.Host}
 }
 
 // TokenStats describe the token sources. Their counts go on across reloads.
@@ -116,14 +129,14 @@ type TokenStats struct {
 // TokenStats is cheap, and safe for concurrent use.
 func (s *Snapshot) TokenStats() TokenStats {
 	stats := TokenStats{Issuers: map[string]keyset.Stats{}}
-	for name, issuer := range s.tokens.issuers {
+	for name, issuer := range s.identity.issuers {
 		stats.Issuers[name] = issuer.Keys.Stats()
 	}
-	if s.tokens.verifier != nil {
-		stats.Verified = s.tokens.verifier.Stats()
+	if s.identity.verifier != nil {
+		stats.Verified = s.identity.verifier.Stats()
 	}
-	if s.tokens.reviewer != nil {
-		stats.Review = new(s.tokens.reviewer.Stats())
+	if s.identity.review.reviewer != nil {
+		stats.Review = new(s.identity.review.reviewer.Stats())
 	}
 	return stats
 }

@@ -80,3 +80,14 @@ func TestClusterKeysOutliveOurCredentials(t *testing.T) {
 		t.Error("a new token made a new store")
 	}
 }
+
+func TestAFetchedKeyThatIsDroppedIsLogged(t *testing.T) {
+	issuer := testkit.StartIssuer(t)
+	odd := issuer.Key
+	odd.ID, odd.Algorithm = "for-encryption", "RSA-OAEP"
+	issuer.Publish(issuer.Key, odd)
+	path := testkit.File(t, "config.yaml", testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping)))
+	var log testkit.Output
+	tokenBuilder(t, snapshot.TokenOptions{ConfigFile: path}).Build(files.NewReader()).FollowKeys(zerolog.New(&log))
+	testkit.Eventually(t, "it is logged", func() bool { return strings.Contains(log.String(), `"kid":"for-encryption","cause":"alg: expected`) })
+}

@@ -9,10 +9,11 @@ import (
 	"strings"
 	"weak"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/kubeconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authzconfig"
@@ -42,18 +43,22 @@ func (p webhookPool) get(key webhookKey, config webhook.Config) (*webhook.Author
 	return engine, err
 }
 
-// webhook returns nil only after reporting an error.
-func (l *load) webhook(a *authzconfig.Authorizer) *webhook.Authorizer {
+// webhook returns false only after reporting an error.
+func (l *load) webhook(a *authzconfig.Authorizer) (locatedWebhook, bool) {
 	w := a.Webhook
-	connection := l.connection(w)
+	connection := l.good.webhooks.read(l, w.Kubeconfig, func() *kubeconfig.Connection { return l.connection(w.Kubeconfig) })
 	if connection == nil {
-		return nil
+		return locatedWebhook{}, false
 	}
-	if w.Version != "v1" && strings.Contains(connection.Config.Host, "/apis/authorization.k8s.io/") {
+	server := rest.CopyConfig(connection.Config)
+	if w.Kubeconfig == "" {
+		server.Host += "/apis/authorization.k8s.io/" + w.Version + "/subjectaccessreviews"
+	}
+	if w.Version != "v1" && strings.Contains(server.Host, "/apis/authorization.k8s.io/") {
 		l.problems.Warnf(a.Position, "webhook %s: this looks like a kube-apiserver, which serves reviews only as v1: set the version to v1", a.Name)
 	}
 	config := webhook.Config{
-		Name: a.Name, Connection: connection.Config, Version: w.Version, Timeout: w.Timeout,
+		Name: a.Name, Connection: server, Version: w.Version, Timeout: w.Timeout,
 		AuthorizedTTL: w.AuthorizedTTL, UnauthorizedTTL: w.UnauthorizedTTL, DenyOnFailure: w.DenyOnFailure,
 	}
 	if w.Match != nil {
@@ -65,31 +70,45 @@ func (l *load) webhook(a *authzconfig.Authorizer) *webhook.Authorizer {
 	if err != nil {
 		l.problems.Errorf(a.Position, "%v", err)
 	}
-	return engine
+	return locatedWebhook{engine, a, server.Host}, err == nil
 }
 
-func (l *load) connection(w *authzconfig.Webhook) *kubeconfig.Connection {
-	if w.Kubeconfig != "" {
-		return kubeconfig.Load(l.reader, w.Kubeconfig, &l.problems)
+// connection reads a kubeconfig or, without one, the pod's service account. It
+// returns nil only after reporting an error.
+func (l *load) connection(path string) *kubeconfig.Connection {
+	if path != "" {
+		return kubeconfig.Load(l.reader, path, &l.problems)
 	}
-	connection := kubeconfig.InCluster(l.reader, cmp.Or(l.options.ServiceAccountDir, kubeconfig.ServiceAccountDir), &l.problems)
-	if connection != nil {
-		connection.Config.Host += "/apis/authorization.k8s.io/" + w.Version + "/subjectaccessreviews"
+	return kubeconfig.InCluster(l.reader, cmp.Or(l.options.ServiceAccountDir, kubeconfig.ServiceAccountDir), &l.problems)
+}
+
+// reconnected returns a copy of an earlier snapshot that asks its webhooks with
+// today's credentials. It asks no other server than it did.
+func (l *load) reconnected(earlier *Snapshot) *Snapshot {
+	s := *earlier
+	s.Engines = slices.Clone(s.Engines)
+	for i, engine := range s.Engines {
+		if was, ok := engine.(locatedWebhook); ok {
+			if now, ok := l.webhook(was.written); ok && now.server == was.server {
+				s.Engines[i] = now
+			}
+		}
 	}
-	return connection
+	return &s
 }
 
 // locatedWebhook adds where a webhook is configured to its decisions. The
 // engine does not know, so that a line added above it costs no cache.
 type locatedWebhook struct {
 	*webhook.Authorizer
-	at problem.Position
+	written *authzconfig.Authorizer
+	server  string
 }
 
 func (w locatedWebhook) Authorize(ctx context.Context, a *attributes.Attributes) (engines.Decision, error) {
 	decision, err := w.Authorizer.Authorize(ctx, a)
 	if decision.Verdict != engines.NoOpinion {
-		decision.Source.File, decision.Source.Line = w.at.File, w.at.Line
+		decision.Source.File, decision.Source.Line = w.written.Position.File, w.written.Position.Line
 	}
 	return decision, err
 }

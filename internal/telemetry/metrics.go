@@ -24,8 +24,7 @@ const (
 // snapshot in use, so those of a route, webhook or issuer go when it does.
 // The zero value is ready for use, and safe for concurrent use.
 type Metrics struct {
-	// Policy and TLS count the loads of those files.
-	Policy, TLS Reloads
+	Reloads Reloads
 	// RefusedConnections counts those that a full listener closed.
 	RefusedConnections atomic.Uint64
 
@@ -75,8 +74,7 @@ func (m *Metrics) Handler(process Process) http.Handler {
 func (m *Metrics) collect(s scrape) {
 	m.decisions.collect(s)
 	m.latency.collect(s)
-	m.Policy.collect(s, "policy")
-	m.TLS.collect(s, "tls")
+	m.Reloads.collect(s)
 	s.counter("connections_refused_total", "Connections closed because their listener was full.").add(m.RefusedConnections.Load())
 	if current := m.snapshot.Load(); current != nil {
 		s.gauge("policy_info", "The revision that decides.", "revision").set(1, current.Revision)

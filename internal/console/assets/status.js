@@ -3,6 +3,12 @@ import { byId, el, facts, fill, plural } from "./dom.js";
 
 const when = (time) => new Date(time).toLocaleString();
 
+const consequences = {
+  policy: "The last reload failed, so the policy before it still decides, less what the files that load revoke. ",
+  tls: "The TLS files failed to reload, so the certificates before them are still in use. ",
+  cluster: "The cluster's credentials failed to reload, so those before them are still in use. ",
+};
+
 export function showStatus(s) {
   const failure = s.reloadFailure, failing = failure && !failure.mended;
   fill(byId("summary"),
@@ -11,7 +17,7 @@ export function showStatus(s) {
     el("span", "revision ", el("code", s.revision)));
   fill(byId("banner"),
     s.unavailable && el("p", `Checks are answered with 503: ${s.unavailable}`),
-    failing && el("p", "The last reload failed, so the policy before it still decides. ", el("code", failure.errors.lines[0])));
+    failing && el("p", consequences[failure.files], el("code", failure.errors.lines[0])));
   fill(byId("view-policy"),
     el("div.card.why", el("h2", "In force"), facts([
       ["Revision", el("code", s.revision)],

@@ -37,6 +37,20 @@ type Issuer struct {
 // Issuers holds issuers by name.
 type Issuers map[string]*Issuer
 
+// WithKeysOf returns the issuers with the keys that they have among newer ones.
+// One that is not among those has none.
+func (all Issuers) WithKeysOf(newer Issuers) Issuers {
+	rotated := make(Issuers, len(all))
+	for name, issuer := range all {
+		rotated[name] = new(*issuer)
+		rotated[name].Keys = keyset.Set{}
+		if now := newer[name]; now != nil {
+			rotated[name].Keys = now.Keys
+		}
+	}
+	return rotated
+}
+
 func (all Issuers) of(set claims.Set) (*Issuer, error) {
 	name, err := set.Text("iss")
 	if err != nil {

@@ -5,6 +5,7 @@ package abacfile
 import (
 	"bytes"
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -23,19 +24,14 @@ const (
 // error to problems.
 func Parse(file string, text []byte, problems *problem.List) []abac.Policy {
 	var policies []abac.Policy
-	number := 0
-	for line := range bytes.Lines(text) {
-		number++
-		line = bytes.TrimRight(line, " \t\r\n")
-		if bytes.Contains(line, []byte("\r")) {
+	for line := range Lines(file, text) {
+		number := line.LinesBefore + 1
+		if bytes.Contains(line.Text, []byte("\r")) {
 			problems.Errorf(problem.Position{File: file, Line: number}, "lines end in a bare carriage return: save the file with LF or CRLF")
 			continue
 		}
-		if trimmed := bytes.TrimSpace(line); len(trimmed) == 0 || trimmed[0] == '#' {
-			continue
-		}
 		before := len(*problems)
-		values := document.Chunk{File: file, Text: line, LinesBefore: number - 1, JSON: true}.Parse(problems)
+		values := line.Parse(problems)
 		if len(*problems) > before {
 			continue
 		}
@@ -48,6 +44,23 @@ func Parse(file string, text []byte, problems *problem.List) []abac.Policy {
 		policies = append(policies, policy)
 	}
 	return policies
+}
+
+// Lines leaves out blank lines and comments.
+func Lines(file string, text []byte) iter.Seq[document.Chunk] {
+	return func(yield func(document.Chunk) bool) {
+		before := 0
+		for line := range bytes.Lines(text) {
+			line = bytes.TrimRight(line, " \t\r\n")
+			trimmed := bytes.TrimSpace(line)
+			// A bare carriage return would hide the rest of the file in a comment.
+			skipped := len(trimmed) == 0 || trimmed[0] == '#' && !bytes.Contains(line, []byte("\r"))
+			if !skipped && !yield(document.Chunk{File: file, Text: line, LinesBefore: before, JSON: true}) {
+				return
+			}
+			before++
+		}
+	}
 }
 
 func read(line document.Value) abac.Policy {

@@ -38,6 +38,9 @@ func (o *Options) connect(reader *files.Reader) (c connection) {
 // reconnect makes later requests use new credentials. Nothing is listed again
 // unless they are for another server.
 func (s *Source) reconnect(next connection, _ bool) {
+	if s.options.Reloaded != nil {
+		s.options.Reloaded(next.problems.Errors())
+	}
 	if next.client == nil {
 		s.log.Error().Err(next.problems).Msg("cannot reload the cluster's credentials; keeping the last good ones")
 		return

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 )
 
 const (
@@ -28,6 +30,8 @@ type Options struct {
 	BindingSelector string
 	// MaxStaleness is how old the state may be and still be used; 0 is any age.
 	MaxStaleness time.Duration
+	// Reloaded, if set, is told of each load of changed credentials, and of its errors.
+	Reloaded func(errs problem.List)
 }
 
 // Enabled tells whether the options name a cluster.

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"time"
@@ -8,12 +9,14 @@ import (
 
 func sameFile(a, b File) bool { return a.Path == b.Path && a.Stamp.same(b.Stamp) }
 
-// stale tells whether the inputs should be read again: one has changed, or one
-// that was too young for its stamp to be trusted has aged.
+// stale tells whether the inputs should be read again: one was busy, one has
+// changed, one that was too young for its stamp to be trusted has aged, or one
+// that could not be read can be now.
 func (r *Reader) stale() bool {
+	look := links{}
 	for in, then := range r.inputs {
-		if !slices.EqualFunc(then.files, in.list().files, func(a, b File) bool {
-			return sameFile(a, b) && (!a.Stamp.young || b.Stamp.young)
+		if r.busy[in] != "" || !slices.EqualFunc(then.files, in.list(look).files, func(a, b File) bool {
+			return sameFile(a, b) && (!a.Stamp.young || b.Stamp.young) && !r.recovered(b)
 		}) {
 			return true
 		}
@@ -21,31 +24,20 @@ func (r *Reader) stale() bool {
 	return false
 }
 
-// unchanged tells whether every input is still as it was listed.
-//
-// A file that is missing both times may have been there in between, under an
-// editor that saves by renaming. So if one of the previous load's files is
-// missing, the directories must be untouched as well. They are not compared
-// otherwise, or unrelated files beside the policy could hold up every reload.
-func (r *Reader) unchanged(previous *Reader) bool {
-	for in, then := range r.inputs {
-		now := in.list()
-		if !slices.EqualFunc(then.files, now.files, sameFile) {
-			return false
-		}
-		if previous != nil && lostFile(previous.inputs[in].files, now.files) && !slices.EqualFunc(then.dirs, now.dirs, sameFile) {
-			return false
-		}
+// recovered finds the end of a fault that leaves no mark on the file, such as a lack of descriptors.
+func (r *Reader) recovered(file File) bool {
+	if r.read[file.Real].fault == "" {
+		return false
 	}
-	return true
+	_, err := file.Text()
+	return err == nil
 }
 
-func lostFile(before, after []File) bool {
-	present := make(map[string]bool, len(after))
-	for _, file := range after {
-		present[file.Path] = true
-	}
-	return slices.ContainsFunc(before, func(file File) bool { return !present[file.Path] })
+// sameAs tells whether two loads found the same bytes, or faults, in the same places.
+func (r *Reader) sameAs(other *Reader) bool {
+	return maps.Equal(r.read, other.read) && maps.EqualFunc(r.inputs, other.inputs, func(a, b listing) bool {
+		return slices.EqualFunc(a.files, b.files, func(a, b File) bool { return a.Path == b.Path && a.Real == b.Real })
+	})
 }
 
 // touchedSince tells whether any file or directory was changed after t.

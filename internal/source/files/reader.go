@@ -29,31 +29,71 @@ type Digest [sha256.Size]byte
 // knows what to watch, even files that are named inside other files. It is not
 // safe for concurrent use.
 type Reader struct {
-	inputs   map[input]listing
+	inputs map[input]listing
+	// read is keyed by File.Real.
+	read  map[string]reading
+	links links
+	// busy inputs are not read: they are reported as faults.
+	busy     unrest
 	content  hash.Hash
 	listedAt time.Time
 	// Distrust asks callers to read every file again, whatever its stamp.
 	Distrust bool
 }
 
+// reading is what came of reading a file.
+type reading struct {
+	digest Digest
+	fault  string
+}
+
 // NewReader returns a Reader that has read nothing.
 func NewReader() *Reader {
-	return &Reader{inputs: map[input]listing{}, content: sha256.New()}
+	return &Reader{inputs: map[input]listing{}, read: map[string]reading{}, links: links{}, content: sha256.New()}
 }
 
 // Tree lists the manifests under a directory, or else the one file.
 func (r *Reader) Tree(path string) []File { return r.list(input{path, true}) }
 
+// Directories lists those that Tree searches. There are none for a file.
+func (r *Reader) Directories(path string) []File {
+	r.Tree(path)
+	return r.inputs[input{path, true}].dirs
+}
+
 // Text reads a file as UTF-8, and makes it part of the revision.
 func (r *Reader) Text(path string) ([]byte, error) {
-	text, err := r.Unversioned(path)
-	r.Include(sha256.Sum256(text))
+	text, digest, err := r.Read(r.list(input{path, false})[0])
+	r.Include(digest)
 	return text, err
 }
 
 // Unversioned is Text for a file that is watched, but is no part of the revision.
 func (r *Reader) Unversioned(path string) ([]byte, error) {
-	return r.list(input{path, false})[0].Text()
+	text, _, err := r.Read(r.list(input{path, false})[0])
+	return text, err
+}
+
+// Read is Unversioned for a file of a Tree.
+func (r *Reader) Read(file File) ([]byte, Digest, error) {
+	text, err := file.Text()
+	if err != nil {
+		r.record(file, reading{fault: err.Error()})
+		return nil, Digest{}, err
+	}
+	digest := sha256.Sum256(text)
+	r.Reuse(file, digest)
+	return text, digest, nil
+}
+
+// Reuse stands in for Read, for a file whose content the caller has from an earlier load.
+func (r *Reader) Reuse(file File, digest Digest) { r.record(file, reading{digest: digest}) }
+
+func (r *Reader) record(file File, outcome reading) {
+	if earlier, twice := r.read[file.Real]; twice && earlier != outcome {
+		outcome = reading{fault: errChanged.Error()}
+	}
+	r.read[file.Real] = outcome
 }
 
 // Include makes a file that was read or cached elsewhere part of the revision.
@@ -64,10 +104,16 @@ func (r *Reader) Include(digest Digest) { r.content.Write(digest[:]) }
 func (r *Reader) Revision() string { return hex.EncodeToString(r.content.Sum(nil)[:8]) }
 
 func (r *Reader) list(in input) []File {
-	if _, ok := r.inputs[in]; !ok {
-		r.inputs[in] = in.list()
-		r.listedAt = time.Now()
+	if l, ok := r.inputs[in]; ok {
+		return l.files
 	}
+	if name := r.busy[in]; name != "" {
+		err := fmt.Errorf("the reload is held up: %s keeps changing, and loads only once it has rested for %s", name, quietPeriod)
+		r.inputs[in] = listing{files: []File{unlisted(in.path, err)}}
+	} else {
+		r.inputs[in] = in.list(r.links)
+	}
+	r.listedAt = time.Now()
 	return r.inputs[in].files
 }
 

@@ -30,26 +30,20 @@ type listing struct {
 	dirs  []File
 }
 
-func (in input) list() listing {
+func (in input) list(look links) listing {
 	var l listing
-	root := locate(in.path)
+	root := look.locate(in.path)
 	if in.tree && root.Stamp.info != nil && root.Stamp.info.IsDir() {
-		l.walk(root, map[string]bool{})
+		l.walk(root, look, map[string]bool{})
 	} else {
 		l.files = []File{root}
 	}
 	return l
 }
 
-func locate(path string) File {
-	resolved, err := filepath.EvalSymlinks(path)
-	if err == nil {
-		resolved, err = filepath.Abs(resolved)
-	}
-	if err != nil {
-		return File{Path: path, Real: path, Stamp: stampOf(nil, cause(err))}
-	}
-	return statted(path, resolved)
+// unlisted is a file that cannot be reached.
+func unlisted(path string, err error) File {
+	return File{Path: path, Real: path, Stamp: stampOf(nil, cause(err))}
 }
 
 func statted(path, resolved string) File {
@@ -67,7 +61,7 @@ func cause(err error) error {
 
 // walk follows links but skips hidden entries. So it finds each file of a
 // ConfigMap mount once, by its plain name, and no editor's swap file.
-func (l *listing) walk(dir File, seen map[string]bool) {
+func (l *listing) walk(dir File, look links, seen map[string]bool) {
 	if seen[dir.Real] {
 		return
 	}
@@ -85,12 +79,12 @@ func (l *listing) walk(dir File, seen map[string]bool) {
 		}
 		var file File
 		if path := filepath.Join(dir.Path, name); isLink {
-			file = locate(path)
+			file = look.locate(path)
 		} else {
 			file = statted(path, filepath.Join(dir.Real, name))
 		}
 		if entry.IsDir() || file.Stamp.info != nil && file.Stamp.info.IsDir() {
-			l.walk(file, seen)
+			l.walk(file, look, seen)
 		} else if isManifest(name) || file.Stamp.info == nil {
 			// A broken link may have led to a directory of deny rules, so it is an error under any name.
 			l.files = append(l.files, file)

@@ -1,7 +1,10 @@
 package files
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -18,24 +21,35 @@ const (
 	// eventInterval spaces the scans that events cause: a busy neighbour of
 	// the inputs, such as the decision log, raises them all the time.
 	eventInterval = 100 * time.Millisecond
-	// restlessAttempts is how many loads in a row may be discarded before it is logged.
-	restlessAttempts = 25
+	// patience is how long restless inputs may hold up the others.
+	patience = time.Second
 )
 
 // Watcher loads a value from files, and again whenever they change.
 type Watcher[T any] struct {
 	// Load builds a value, reading every file through the Reader. The value is
-	// discarded if the files turn out to have been changing.
+	// discarded if the files turn out to have been changing. If they go on
+	// changing, the Reader gives an error for those, so the rest can be read.
 	Load func(*Reader) T
 	// PollOnly turns file events off.
 	PollOnly bool
 	Log      zerolog.Logger
 
-	last *Reader
+	// last is the Reader of the last value, and rested of the last for which no input was busy.
+	last, rested *Reader
 }
 
-// First returns the first value. It fails only if ctx ends.
-func (w *Watcher[T]) First(ctx context.Context) (T, error) { return w.loadStable(ctx, false) }
+// occasion is why the files are loaded.
+type occasion int
+
+const (
+	atStart occasion = iota
+	onChange
+	onSignal
+)
+
+// First returns the first value, once all its inputs have rested. It fails only if ctx ends.
+func (w *Watcher[T]) First(ctx context.Context) (T, error) { return w.loadStable(ctx, atStart) }
 
 // Run follows First. Until ctx ends it calls apply with a new value after each
 // change, and after each signal on force, when it reads every file again.
@@ -46,50 +60,69 @@ func (w *Watcher[T]) Run(ctx context.Context, force <-chan struct{}, apply func(
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 	for {
-		forced := false
+		why := onChange
 		select {
 		case <-ctx.Done():
 			return
 		case <-force:
-			forced = true
+			why = onSignal
 		case <-poll.C:
 		case <-events.raised:
 		}
-		if !forced && !w.last.stale() {
+		if why == onChange && !w.last.stale() {
 			sleep(ctx, eventInterval)
 			continue
 		}
-		value, err := w.loadStable(ctx, forced)
+		before := w.last
+		value, err := w.loadStable(ctx, why)
 		if err != nil {
 			return
 		}
-		apply(value, forced)
+		if forced := why == onSignal; forced || !w.last.sameAs(before) {
+			apply(value, forced)
+		}
 		events.follow(w.last.directories())
 	}
 }
 
-// loadStable loads first and waits afterwards, so that parsing takes place
-// within the quiet period and not on top of it.
-func (w *Watcher[T]) loadStable(ctx context.Context, distrust bool) (T, error) {
-	for attempt := 1; ctx.Err() == nil; attempt++ {
+// loadStable returns a value whose inputs have rested, or were left out as busy.
+func (w *Watcher[T]) loadStable(ctx context.Context, why occasion) (T, error) {
+	busy, warned := unrest{}, false
+	for started := time.Now(); ctx.Err() == nil; {
 		reader := NewReader()
-		reader.Distrust = distrust
-		started := time.Now()
-		value := w.Load(reader)
-		// A reload always waits: a remote file system's clock may be behind ours.
-		if w.last != nil || reader.touchedSince(started.Add(-quietPeriod)) {
-			sleep(ctx, time.Until(reader.listedAt.Add(quietPeriod)))
-		}
-		if ctx.Err() == nil && reader.unchanged(w.last) {
-			w.last = reader
+		reader.Distrust, reader.busy = why == onSignal, busy
+		value, restless := w.attempt(ctx, reader)
+		switch overdue := time.Since(started) >= patience; {
+		case ctx.Err() != nil:
+		case len(restless) == 0:
+			if w.last = reader; len(busy) == 0 {
+				w.rested = reader
+			}
 			return value, nil
-		}
-		if attempt == restlessAttempts {
-			w.Log.Warn().Msgf("input files keep changing; nothing loads until they rest for %s", quietPeriod)
+		case why != atStart && (overdue || len(w.last.busy) > 0):
+			for in, name := range restless {
+				// The same name each time, so that it stays the same fault.
+				busy[in] = cmp.Or(w.last.busy[in], name)
+			}
+		case overdue && !warned:
+			warned = true
+			w.Log.Warn().Strs("files", slices.Sorted(maps.Values(restless))).Msgf("input files keep changing; nothing loads until they rest for %s", quietPeriod)
 		}
 	}
 	var none T
 	return none, ctx.Err()
+}
+
+// attempt loads first and waits afterwards, so that parsing takes place within
+// the quiet period and not on top of it.
+func (w *Watcher[T]) attempt(ctx context.Context, reader *Reader) (T, unrest) {
+	started := time.Now()
+	value := w.Load(reader)
+	// A reload always waits: a remote file system's clock may be behind ours.
+	if w.last != nil || reader.touchedSince(started.Add(-quietPeriod)) {
+		sleep(ctx, time.Until(reader.listedAt.Add(quietPeriod)))
+	}
+	return value, reader.restless(ctx, w.rested)
 }
 
 func sleep(ctx context.Context, d time.Duration) {

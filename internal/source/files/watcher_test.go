@@ -34,12 +34,12 @@ func TestAFileThatWasAwayAtBothLooksIsNotTakenForDeleted(t *testing.T) {
 	must(t, os.Rename(file, file+"~"))
 	must(t, os.Chtimes(dir, time.Time{}, time.Now().Add(-time.Minute)))
 	during := readTree(dir)
-	if !during.unchanged(previous) {
+	if len(during.restless(t.Context(), previous)) > 0 {
 		t.Error("a real deletion is not accepted")
 	}
 	must(t, os.Rename(file+"~", file))
 	must(t, os.Rename(file, file+"~"))
-	if during.unchanged(previous) {
+	if len(during.restless(t.Context(), previous)) == 0 {
 		t.Error("the second save's gap is taken for the first")
 	}
 }
@@ -49,7 +49,7 @@ func TestUnrelatedFilesDoNotHoldUpALoad(t *testing.T) {
 	must(t, os.Chtimes(dir, time.Time{}, time.Now().Add(-time.Minute)))
 	previous, during := readTree(dir), readTree(dir)
 	must(t, os.WriteFile(filepath.Join(dir, "decisions.log"), nil, 0o644))
-	if !during.unchanged(previous) || during.stale() {
+	if len(during.restless(t.Context(), previous)) > 0 || during.stale() {
 		t.Error("a file that is no input counts as a change")
 	}
 }
@@ -57,11 +57,11 @@ func TestUnrelatedFilesDoNotHoldUpALoad(t *testing.T) {
 func TestAYoungStampVouchesForNothing(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "a.yaml")
 	must(t, os.WriteFile(file, nil, 0o644))
-	if stamp := locate(file).Stamp; stamp.Vouches(stamp) {
+	if stamp := NewReader().links.locate(file).Stamp; stamp.Vouches(stamp) {
 		t.Error("a second write within the clock's tick would be missed")
 	}
 	must(t, os.Chtimes(file, time.Time{}, time.Now().Add(-time.Minute)))
-	if stamp := locate(file).Stamp; !stamp.Vouches(stamp) {
+	if stamp := NewReader().links.locate(file).Stamp; !stamp.Vouches(stamp) {
 		t.Error("an old file would be parsed again on every load")
 	}
 }

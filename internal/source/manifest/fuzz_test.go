@@ -32,7 +32,7 @@ func FuzzParse(f *testing.F) {
 				t.Fatalf("valid JSON was refused: %v", problems)
 			}
 		}
-		objects := parse(new(document.Parser), document.Split(name, text), "default")
+		objects := (&Loader{DefaultNamespace: "default", Advise: true}).parse(new(document.Parser), document.Split(name, text))
 		objects.checkDuplicates()
 		for _, p := range objects.Problems {
 			if p.File != name || p.Line < 1 {

@@ -1,9 +1,11 @@
 package manifest
 
 import (
-	"crypto/sha256"
+	"maps"
 	"runtime"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/document"
@@ -20,11 +22,14 @@ type Loader struct {
 	Paths []string
 	// DefaultNamespace is for namespaced objects that name none.
 	DefaultNamespace string
+	// Advise asks for what only lint needs.
+	Advise bool
 
 	parsed map[string]*parsedFile
 }
 
 type parsedFile struct {
+	path    string
 	stamp   files.Stamp
 	digest  files.Digest
 	batches []*Objects
@@ -37,7 +42,7 @@ func (l *Loader) Load(reader *files.Reader) *Objects {
 	parsed := make(map[string]*parsedFile, len(l.parsed))
 	var inOrder []*parsedFile
 	parsers := startParsers()
-	reached := map[string]bool{}
+	reached, unread := map[string]bool{}, false
 	for _, path := range l.Paths {
 		tree := reader.Tree(path)
 		if len(tree) == 0 {
@@ -48,9 +53,10 @@ func (l *Loader) Load(reader *files.Reader) *Objects {
 				continue
 			}
 			reached[file.Real] = true
-			result, err := l.parseFile(file, reader.Distrust, parsers)
+			result, err := l.parseFile(reader, file, parsers)
 			if err != nil {
 				all.Problems.Errorf(problem.Position{File: file.Path}, "%v", err)
+				unread = unread || file.Path == path
 				continue
 			}
 			reader.Include(result.digest)
@@ -59,11 +65,19 @@ func (l *Loader) Load(reader *files.Reader) *Objects {
 		}
 	}
 	parsers.wait()
-	l.parsed = parsed
+	// A whole tree that is busy for now is not worth parsing again afterwards.
+	if unread && l.parsed != nil {
+		maps.Copy(l.parsed, parsed)
+	} else {
+		l.parsed = parsed
+	}
 
 	for _, file := range inOrder {
 		for _, batch := range file.batches {
 			all.add(batch)
+		}
+		if l.Advise {
+			all.Files = append(all.Files, file.describe())
 		}
 	}
 	if len(inOrder) > 0 && all.Loaded == 0 && len(all.Problems) == 0 {
@@ -74,16 +88,17 @@ func (l *Loader) Load(reader *files.Reader) *Objects {
 }
 
 // parseFile's batches are filled in once parsers has finished.
-func (l *Loader) parseFile(file files.File, distrust bool, parsers *parsers) (*parsedFile, error) {
+func (l *Loader) parseFile(reader *files.Reader, file files.File, parsers *parsers) (*parsedFile, error) {
 	previous := l.parsed[file.Path]
-	if previous != nil && !distrust && previous.stamp.Vouches(file.Stamp) {
+	if previous != nil && !reader.Distrust && previous.stamp.Vouches(file.Stamp) {
+		reader.Reuse(file, previous.digest)
 		return previous, nil
 	}
-	text, err := file.Text()
+	text, digest, err := reader.Read(file)
 	if err != nil {
 		return nil, err
 	}
-	result := &parsedFile{stamp: file.Stamp, digest: sha256.Sum256(text)}
+	result := &parsedFile{path: file.Path, stamp: file.Stamp, digest: digest}
 	if previous != nil && previous.digest == result.digest {
 		result.batches = previous.batches
 		return result, nil
@@ -96,9 +111,24 @@ func (l *Loader) parseFile(file files.File, distrust bool, parsers *parsers) (*p
 		batch, objects := chunks[:count], new(Objects)
 		chunks = chunks[count:]
 		result.batches = append(result.batches, objects)
-		parsers.jobs <- func(parser *document.Parser) { *objects = *parse(parser, batch, l.DefaultNamespace) }
+		parsers.jobs <- func(parser *document.Parser) { *objects = *l.parse(parser, batch) }
 	}
 	return result, nil
+}
+
+func (f *parsedFile) describe() File {
+	file, namespaces := File{Path: f.path}, sets.New[string]()
+	for _, batch := range f.batches {
+		file.HasPolicy = file.HasPolicy || batch.Loaded > len(batch.RouteMaps)
+		for _, role := range batch.RBAC.Roles {
+			namespaces.Insert(role.Namespace)
+		}
+		for _, binding := range batch.RBAC.Bindings {
+			namespaces.Insert(binding.Namespace)
+		}
+	}
+	file.Namespaces = sets.List(namespaces.Delete(""))
+	return file
 }
 
 // parsers are a goroutine for each processor, each with its own Parser.

@@ -13,8 +13,12 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/source/document"
 )
 
-// ownGroup is the API group of our own formats.
-const ownGroup = "kube-extauthz"
+const (
+	// ownGroup is the API group of our own formats.
+	ownGroup = "kube-extauthz"
+	// largeDocument is the size above which a document of another kind is skipped without being parsed.
+	largeDocument = 256 << 10
+)
 
 // Objects is what some manifests hold.
 type Objects struct {
@@ -26,6 +30,17 @@ type Objects struct {
 	// Loaded and Skipped count the objects of kinds that we read, and of other kinds.
 	Loaded, Skipped int
 	Problems        problem.List
+	// Files and Misspellings are set only by a Loader that advises.
+	Files        []File
+	Misspellings problem.List
+}
+
+// File is a manifest file that was read.
+type File struct {
+	Path string
+	// HasPolicy tells that it has objects of the kinds that we read, and Namespaces are those of its roles and bindings.
+	HasPolicy  bool
+	Namespaces []string
 }
 
 func (o *Objects) add(more *Objects) {
@@ -37,6 +52,7 @@ func (o *Objects) add(more *Objects) {
 	o.Loaded += more.Loaded
 	o.Skipped += more.Skipped
 	o.Problems = append(o.Problems, more.Problems...)
+	o.Misspellings = append(o.Misspellings, more.Misspellings...)
 }
 
 // kindInfo says how to read one kind.
@@ -65,12 +81,18 @@ func knownKinds() []kindInfo {
 	}
 }
 
+// Reads tells whether objects of a kind are part of the policy.
+func Reads(kind string) bool {
+	return slices.ContainsFunc(knownKinds(), func(k kindInfo) bool { return k.name == kind && k.read != nil })
+}
+
 func (k *kindInfo) apiVersion() string { return strings.TrimPrefix(k.group+"/v1", "/") }
 
 // reader turns documents into Objects.
 type reader struct {
 	Objects
 	defaultNamespace string
+	advise           bool
 	kinds            []kindInfo
 }
 
@@ -80,15 +102,32 @@ type object struct {
 	kind *kindInfo
 }
 
-func parse(parser *document.Parser, chunks []document.Chunk, defaultNamespace string) *Objects {
-	r := &reader{defaultNamespace: defaultNamespace, kinds: knownKinds()}
+func (l *Loader) parse(parser *document.Parser, chunks []document.Chunk) *Objects {
+	r := &reader{defaultNamespace: l.DefaultNamespace, advise: l.Advise, kinds: knownKinds()}
 	for _, chunk := range chunks {
+		if len(chunk.Text) > largeDocument && r.plainlyForeign(chunk) {
+			r.Skipped++
+			continue
+		}
 		for _, v := range parser.Parse(chunk, &r.Problems) {
 			r.document(v, "", "")
 		}
 	}
 	return &r.Objects
 }
+
+// plainlyForeign tells from a chunk's outline that reading it would only skip it.
+func (r *reader) plainlyForeign(chunk document.Chunk) bool {
+	trial := &reader{kinds: r.kinds}
+	outline := chunk.Outline().Parse(&trial.Problems)
+	if len(outline) != 1 {
+		return false
+	}
+	trial.document(outline[0], "", "")
+	return trial.Skipped == 1 && len(trial.Problems) == 0 && !mayDeny(outline[0].Fields().Get("kind").Text())
+}
+
+func mayDeny(kind string) bool { return strings.Contains(strings.ToLower(kind), "deny") }
 
 // document reads one object or list. The items of a typed list, such as a
 // RoleList, take their apiVersion and kind from it if they have none.
@@ -133,6 +172,10 @@ func (r *reader) document(v document.Value, apiVersion, kind string) {
 	default:
 		r.Loaded++
 		r.kinds[i].read(r, object{v, &r.kinds[i]})
+		// A pod has much free text, and a route map is checked where it is used.
+		if r.advise && (group == rbacv1.GroupName || group == ownGroup && kind != "RouteMap") {
+			v.CheckSpelling(&r.Misspellings)
+		}
 	}
 }
 
@@ -176,7 +219,7 @@ func (r *reader) foreign(fields document.Fields, v document.Value, group, kind s
 		}
 	}
 	spec := fields.Get("spec").Quietly().Fields()
-	likeDenyRule := spec.Get("subjects").Written() && spec.Get("rules").Written() && strings.Contains(strings.ToLower(kind), "deny")
+	likeDenyRule := spec.Get("subjects").Written() && spec.Get("rules").Written() && mayDeny(kind)
 	ours := group == rbacv1.GroupName || strings.HasPrefix(strings.ToLower(group), ownGroup)
 	likeRBAC := fields.Get("rules").Written() || fields.Get("roleRef").Written() || fields.Get("aggregationRule").Written()
 	hasItems := fields.Get("items").Written()

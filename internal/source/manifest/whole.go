@@ -45,7 +45,7 @@ func reportDuplicates[T interface{ Source() engines.Source }](objects []T, probl
 
 // BuiltinRoles returns the ClusterRoles that ship in the binary.
 func BuiltinRoles() []*rbac.Role {
-	roles := parse(new(document.Parser), document.Split("", []byte(policies.Roles())), "").RBAC.Roles
+	roles := new(Loader).parse(new(document.Parser), document.Split("", []byte(policies.Roles()))).RBAC.Roles
 	for _, role := range roles {
 		role.Line = 0
 	}

@@ -1,0 +1,114 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/engines/abac"
+	"github.com/kube-extauthz/kube-extauthz/engines/deny"
+	"github.com/kube-extauthz/kube-extauthz/engines/node"
+	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity"
+)
+
+// narrowed returns a whole snapshot without what newer engines and identity
+// files refuse. It keeps its revision and its routes.
+func (l *load) narrowed(whole, newer *Snapshot, latest *identitySources) *Snapshot {
+	s := l.reconnected(whole)
+	o := &l.options.Identity
+	authenticator := &identity.Narrowed{Older: o.chain(l.rotated(whole.identity, latest)), Newer: o.chain(latest), Denied: map[string]bool{}}
+	noteDenials(authenticator, s.Engines)
+	if newer != nil {
+		s.newer = l.reconnected(newer)
+		noteDenials(authenticator, s.newer.Engines)
+	}
+	s.identity, s.Authenticator, s.Authorizer = *latest, authenticator, s.authorizer()
+	return s
+}
+
+// rotated gives those who were known before the credentials that they have now.
+func (l *load) rotated(known identitySources, now *identitySources) *identitySources {
+	// An authority can name anyone, so a new one is a new issuer. But the flags name the front proxies.
+	known.clientCA = known.clientCA.RenewedBy(now.clientCA)
+	if slices.Contains(l.options.Identity.AllowedNames, identity.AnyClient) {
+		known.proxyCA = known.proxyCA.RenewedBy(now.proxyCA)
+	} else {
+		known.proxyCA = now.proxyCA
+	}
+	known.static = known.static.RotatedTo(now.static)
+	if known.review.server == now.review.server {
+		known.review = now.review
+	}
+	if known.verifier != nil {
+		known.issuers = known.issuers.WithKeysOf(now.issuers)
+		known.verifier = l.tokenVerifier(known.issuers)
+	}
+	return &known
+}
+
+// noteDenials finds where being in a group can cost a user access.
+func noteDenials(n *identity.Narrowed, chain engines.Union) {
+	for _, engine := range chain {
+		switch engine := engine.(type) {
+		case engines.PrivilegedGroups, *node.Authorizer, *rbac.Authorizer, *abac.Authorizer, engines.AlwaysAllow, engines.AlwaysDeny:
+		case *deny.Authorizer:
+			for _, rule := range engine.Rules() {
+				n.Opaque = n.Opaque || rule.Condition != nil
+				for _, subject := range rule.Subjects {
+					if subject.Kind == rbacv1.GroupKind {
+						n.Denied[subject.Name] = true
+					}
+				}
+			}
+		default:
+			n.Opaque = true
+		}
+	}
+}
+
+func (s *Snapshot) authorizer() engines.Authorizer {
+	if s.newer == nil {
+		return s.Engines
+	}
+	return both{s.Engines, s.newer.Engines}
+}
+
+// both allows only what two chains allow.
+type both struct{ older, newer engines.Union }
+
+func (b both) Authorize(ctx context.Context, a *attributes.Attributes) (engines.Decision, error) {
+	decision, err := b.older.Authorize(ctx, a)
+	if decision.Verdict != engines.Allow {
+		return decision, err
+	}
+	if refusal, err := b.newer.Authorize(ctx, a); refusal.Verdict != engines.Allow {
+		refusal.Detail = strings.TrimSpace(refusal.Detail + "\nrefused by the policy of a reload that failed on another file")
+		return refusal, err
+	}
+	return decision, err
+}
+
+// RulesFor lists the rules that both chains have. Others may overlap.
+func (b both) RulesFor(ctx context.Context, user attributes.User, namespace string) (engines.Rules, error) {
+	older, olderErr := b.older.RulesFor(ctx, user, namespace)
+	newer, newerErr := b.newer.RulesFor(ctx, user, namespace)
+	return engines.Rules{
+		Resource: inBoth(older.Resource, newer.Resource), NonResource: inBoth(older.NonResource, newer.NonResource), Incomplete: true,
+	}, errors.Join(olderErr, newerErr)
+}
+
+func inBoth[Rule authorizationv1.ResourceRule | authorizationv1.NonResourceRule](some, others []Rule) []Rule {
+	present := make(map[string]bool, len(others))
+	for _, rule := range others {
+		present[fmt.Sprintf("%q", rule)] = true
+	}
+	return slices.DeleteFunc(some, func(rule Rule) bool { return !present[fmt.Sprintf("%q", rule)] })
+}

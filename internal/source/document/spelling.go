@@ -1,0 +1,69 @@
+package document
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+)
+
+// Misspelling says what a word processor or a web page seems to have done to a
+// name, so that it matches nothing that it was meant to. It is "" for a sound one.
+func Misspelling(name string) string {
+	first, _ := utf8.DecodeRuneInString(name)
+	last, _ := utf8.DecodeLastRuneInString(name)
+	switch {
+	// A name may end in an apostrophe.
+	case isTypographicQuote(first) || isTypographicQuote(last) && last != '’':
+		return `has typographic quotes, which are part of the text: type " in their place`
+	case first == ' ' || last == ' ':
+		return "starts or ends with a space, which is part of the text"
+	}
+	for _, r := range name {
+		switch {
+		case r < utf8.RuneSelf:
+		case unicode.In(r, unicode.Cf, unicode.Zs, unicode.Zl, unicode.Zp):
+			return fmt.Sprintf("has the invisible character %U: type it again", r)
+		case unicode.Is(unicode.Pd, r) || strings.ContainsRune("−…∗⁄ﬀﬁﬂﬃﬄ", r) || r >= '！' && r <= '～':
+			return fmt.Sprintf("has %#U, which only looks like ASCII: type it again", r)
+		}
+	}
+	return ""
+}
+
+func isTypographicQuote(r rune) bool {
+	return r >= utf8.RuneSelf && unicode.Is(unicode.Quotation_Mark, r)
+}
+
+// CheckSpelling warns of each Misspelling in a value, other than in free text.
+// It quotes no value, since that may be a credential.
+func (v Value) CheckSpelling(into *problem.List) {
+	switch v.node.Kind {
+	case yaml.MappingNode:
+		for _, field := range v.Quietly().Fields().All {
+			switch field.Name {
+			case "annotations", "managedFields", "message", "description":
+			default:
+				field.Key.CheckSpelling(into)
+				field.Value.CheckSpelling(into)
+			}
+		}
+	case yaml.SequenceNode:
+		for _, item := range v.Items() {
+			item.CheckSpelling(into)
+		}
+	default:
+		fault := Misspelling(v.node.Value)
+		if fault == "" && (v.key == "apiGroups" || v.key == "resources") && strings.ContainsAny(v.node.Value, ",; ") {
+			fault = "is one item, and not several: write [a, b]"
+		}
+		// Text warns of these as the file loads.
+		if fault != "" && !strings.ContainsFunc(v.node.Value, isInvisible) {
+			into.Warnf(v.Position(), "%s", v.message("%s: this %s", []any{v.key, fault}))
+		}
+	}
+}
