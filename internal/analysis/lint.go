@@ -18,17 +18,19 @@ import (
 
 // The kinds of advice that Lint gives, beyond the problems of loading.
 const (
-	checkWildcard   = "wildcard"
-	checkEscalation = "escalation"
-	checkEveryone   = "everyone"
-	checkVerb       = "unknown-verb"
-	checkResource   = "unknown-resource"
-	checkRoute      = "unsatisfiable-route"
+	checkWildcard      = "wildcard"
+	checkEscalation    = "escalation"
+	checkEveryone      = "everyone"
+	checkVerb          = "unknown-verb"
+	checkResource      = "unknown-resource"
+	checkRoute         = "unsatisfiable-route"
+	checkSpelling      = "spelling"
+	checkKustomization = "kustomization"
 )
 
 // LintChecks returns the names of the checks that can be turned off.
 func LintChecks() []string {
-	return []string{checkWildcard, checkEscalation, checkEveryone, checkVerb, checkResource, checkRoute}
+	return []string{checkWildcard, checkEscalation, checkEveryone, checkVerb, checkResource, checkRoute, checkSpelling, checkKustomization}
 }
 
 type linter struct {
@@ -41,8 +43,11 @@ type linter struct {
 // Kubernetes' own roles and bindings draw none, but for one that is too wide here.
 func (p *Policy) Lint(ignored []string) problem.List {
 	l := &linter{Policy: p, ignored: ignored, routeVerbs: routeVerbs(p.Routes), problems: slices.Clone(p.Problems)}
+	// These two often explain an error, such as an object that a patch defines again.
+	l.adopt(checkSpelling, p.Advice.Spelling)
+	l.adopt(checkKustomization, p.Advice.Kustomizations)
 	if p.Err() != nil {
-		return l.problems
+		return l.problems.Sorted()
 	}
 	if p.rbac != nil {
 		for _, role := range p.rbac.Policy().Roles {
@@ -70,6 +75,14 @@ func (p *Policy) Lint(ignored []string) problem.List {
 func (l *linter) warn(at engines.Source, check, format string, args ...any) {
 	if !slices.Contains(l.ignored, check) {
 		l.problems.Warnf(problem.Position{File: at.File, Line: at.Line, Column: 1}, "%s: %s [%s]", at.Object, fmt.Sprintf(format, args...), check)
+	}
+}
+
+func (l *linter) adopt(check string, advice problem.List) {
+	if !slices.Contains(l.ignored, check) {
+		for _, p := range advice {
+			l.problems.Warnf(p.Position, "%s [%s]", p.Message, check)
+		}
 	}
 }
 
@@ -111,7 +124,7 @@ func escalation(rule *rbacv1.PolicyRule) string {
 	} {
 		verb, object, _ := strings.Cut(way, " ")
 		object, subresource, _ := strings.Cut(object, "/")
-		if a, _ := ParseQuestion(verb, object, subresource, ""); policyrule.Allows(&anyName, &a) {
+		if a, err := ParseQuestion(verb, object, subresource, ""); err == nil && policyrule.Allows(&anyName, &a) {
 			return way
 		}
 	}

@@ -36,6 +36,7 @@ func lintCommand() *cobra.Command {
 					return fmt.Errorf("--ignore: unknown check %q%s", check, problem.Suggest(check, analysis.LintChecks()))
 				}
 			}
+			o.options.Advise = true
 			policy, err := loadAsIs(cmd.Context(), o.options)
 			if err != nil {
 				return err
@@ -48,7 +49,12 @@ func lintCommand() *cobra.Command {
 				Warnings int          `json:"warnings"`
 				Objects  int          `json:"objects"`
 				Skipped  int          `json:"skipped"`
-			}{problems, errs, len(problems) - errs, policy.Loaded, policy.Skipped}
+				Revision string       `json:"revision,omitempty"`
+			}{Problems: problems, Errors: errs, Warnings: len(problems) - errs, Objects: policy.Loaded, Skipped: policy.Skipped}
+			if errs == 0 {
+				result.Revision = policy.Revision
+				defer cmd.PrintErrf("revision %s, which serve reports with the same files and flags\n", result.Revision)
+			}
 			// Standard output has only findings, for editors and grep.
 			defer cmd.PrintErrf("%s and %s in %s; skipped %d of other kinds\n",
 				plural(result.Errors, "error"), plural(result.Warnings, "warning"), plural(result.Objects, "object"), result.Skipped)
@@ -61,7 +67,8 @@ func lintCommand() *cobra.Command {
 	}
 	listFlag(cmd.Flags(), &ignored, "ignore", "advice to leave out: "+strings.Join(analysis.LintChecks(), ", "))
 	o.addFlags(cmd)
-	// So that the files which these name are checked too.
+	// So that the files which these name are checked too, and the revision is the server's.
 	addIdentityFlags(cmd.Flags(), &o.options.Identity)
+	addAnswerFlags(cmd.Flags(), &o.options)
 	return cmd
 }

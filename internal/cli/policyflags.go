@@ -22,6 +22,12 @@ func addPolicyFlags(flags *pflag.FlagSet, options *snapshot.Options) {
 	flags.BoolVar(&options.Strict, "strict", false, "treat warnings about the policy as errors")
 }
 
+// addAnswerFlags are the rest of those that a revision covers, beside the flags for policy and identity.
+func addAnswerFlags(flags *pflag.FlagSet, options *snapshot.Options) {
+	flags.BoolVar(&options.DryRun, "dry-run", false, "decide and log, but let forbidden requests pass")
+	flags.BoolVar(&options.WholeBodies, "whole-bodies", false, "the proxy never cuts a body short, so believe one that has no Content-Length")
+}
+
 func addWebhookFlags(flags *pflag.FlagSet, o *snapshot.WebhookOptions) {
 	flags.StringVar(&o.ConfigFile, "authorization-webhook-config-file", "", "the webhook's URL and our credentials for it, a kubeconfig `FILE`")
 	choiceFlag(flags, &o.Version, "authorization-webhook-version", "", "the version of SubjectAccessReview to send", "v1beta1", "v1")

@@ -130,6 +130,32 @@ func TestFilesAndClusterChangeApart(t *testing.T) {
 	}
 }
 
+func TestABrokenFileHoldsBackNothingElse(t *testing.T) {
+	t.Parallel()
+	api := fakeapi.Start(t, fakeapi.Reader("reader", "secrets"), fakeapi.Bind("ann", "reader"))
+	policy, tokens := testkit.File(t, "policy.yaml", testkit.Bind("bob", "reader", "")), testkit.File(t, "tokens.csv", "")
+	flags := []string{"--policy", policy, "--token-auth-file", tokens, "--policy-kubeconfig", api.Kubeconfig}
+	s := testkit.Start(t, testkit.TrustHeaders(flags...)...)
+	revision := s.Logged(comesToAnswer(t, s, "bob", http.StatusOK)).Revision
+	if _, stderr, _ := testkit.Run(t, append([]string{"lint"}, testkit.TrustHeaders(flags...)...)...); !strings.Contains(stderr, "revision "+revision) {
+		t.Errorf("the server is at %s, and lint says %s", revision, stderr)
+	}
+
+	testkit.Write(t, tokens, "broken")
+	testkit.Write(t, policy, testkit.Bind("cy", "reader", ""))
+	comesToAnswer(t, s, "bob", http.StatusForbidden)
+	api.Put(fakeapi.Bind("di", "reader"))
+	comesToAnswer(t, s, "di", http.StatusOK)
+	api.Delete(fakeapi.Bind("ann", "reader"))
+	comesToAnswer(t, s, "ann", http.StatusForbidden)
+	comesToAnswer(t, s, "cy", http.StatusForbidden)
+	testkit.Write(t, tokens, "")
+	comesToAnswer(t, s, "cy", http.StatusOK)
+
+	testkit.Write(t, api.Kubeconfig, "broken")
+	s.WaitForMetric(`reload_failing files="cluster"`, 1)
+}
+
 func TestTheGraphIsFollowedWhileNodeIsInTheChain(t *testing.T) {
 	t.Parallel()
 	const (
