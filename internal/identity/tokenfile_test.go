@@ -7,6 +7,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
 func TestTokenFile(t *testing.T) {
@@ -24,7 +25,7 @@ func TestTokenFile(t *testing.T) {
 		"t,tom,1,\"a":                               "f:1:1: misplaced quote",
 	} {
 		var problems problem.List
-		user, _ := identity.ParseTokenFile("f", []byte(text), &problems).IdentifyToken(t.Context(), "t")
+		user := testkit.Must(identity.ParseTokenFile("f", []byte(text), &problems).IdentifyToken(t.Context(), "t"))
 		if got := problems.Error() + fmt.Sprint(user.Name, " ", user.UID, " ", user.Groups); !strings.HasPrefix(got, want) {
 			t.Errorf("%q: got %s, want %s", text, got, want)
 		}
@@ -39,7 +40,7 @@ func FuzzParseTokenFile(f *testing.F) {
 		if strings.Contains(problems.Error(), "SECRET") {
 			t.Fatalf("a message quotes the file: %v", problems)
 		}
-		if user, _ := tokens.IdentifyToken(t.Context(), ""); user.Name != "" {
+		if testkit.Must(tokens.IdentifyToken(t.Context(), "")).Name != "" {
 			t.Fatal("the empty token names a user")
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/abacfile"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/kubeconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/kustomization"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )
@@ -36,14 +37,21 @@ func (l *load) advise(objects *manifest.Objects) Advice {
 	check(o.Identity.ClientCAFile, identity.CheckBundle)
 	check(o.Identity.FrontProxyCAFile, identity.CheckBundle)
 	tokens := &o.Identity.Tokens
-	paths := []string{o.Policy.ConfigFile, o.Routes, o.Cluster.Kubeconfig, tokens.ConfigFile, tokens.Review.ConfigFile, tokens.ServiceAccounts.Kubeconfig}
-	for _, key := range l.webhookKeys {
-		paths = append(paths, key.settings.Kubeconfig)
-	}
-	for _, path := range paths {
+	for _, path := range []string{o.Policy.ConfigFile, o.Routes, tokens.ConfigFile} {
 		check(path, func(file string, text []byte, into *problem.List) {
 			checkSpelling(document.ParseFile(file, text, new(problem.List)), into)
 		})
+	}
+	for _, path := range []string{o.Cluster.Kubeconfig, tokens.Review.ConfigFile, tokens.ServiceAccounts.Kubeconfig} {
+		check(path, kubeconfig.Check)
+	}
+	for _, key := range l.webhookKeys {
+		check(key.settings.Kubeconfig, kubeconfig.Check)
+	}
+	for _, root := range o.Policy.Paths {
+		for _, path := range l.reader.Misnamed(root) {
+			advice.Spelling.Warnf(problem.Position{File: path}, "this file is not loaded: save it as plain text, with a name that ends in .yaml, .yml or .json")
+		}
 	}
 	return advice
 }

@@ -253,7 +253,7 @@ func TestUnderBrokenFilesOurOwnCertificateRotates(t *testing.T) {
 	serve := func() string {
 		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			us := r.TLS.PeerCertificates[0].Subject.CommonName
-			_, _ = fmt.Fprintf(w, `{"status": {"authenticated": true, "user": {"username": %q}, "allowed": %t}}`, us, us == "renewed")
+			_, _ = fmt.Fprintf(w, `{"status": {"authenticated": true, "user": {"username": %q}, "allowed": %t}}`, us, us == "renewed") //nolint:errcheck // The client reports a lost answer.
 		}))
 		server.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Server().TLS()}, ClientCAs: ca.Pool(), ClientAuth: tls.RequireAndVerifyClientCert}
 		server.StartTLS()
@@ -280,8 +280,8 @@ func TestUnderBrokenFilesOurOwnCertificateRotates(t *testing.T) {
 	write("kubeconfig", serve())
 	k.fails("policy/a.yaml", broken, "authz.yaml", broken)
 	k.expect("any", "open", "401")
-	if decision, _ := k.last.Served.Authorizer.Authorize(t.Context(), &attributes.Attributes{User: attributes.User{Name: "ann"}}); decision.Verdict == engines.Allow {
-		t.Error("a new webhook is asked")
+	if decision, err := k.last.Served.Authorizer.Authorize(t.Context(), &attributes.Attributes{User: attributes.User{Name: "ann"}}); decision.Verdict == engines.Allow || err != nil {
+		t.Errorf("got %+v, %v; want the old webhook's refusal", decision, err)
 	}
 
 	write("kubeconfig", string(before))
@@ -295,9 +295,9 @@ func TestUnderBrokenFilesOurOwnCertificateRotates(t *testing.T) {
 func TestAReloadTellsWhichDenyRulesItLifts(t *testing.T) {
 	k := keep(t, withTokens, "tokens.csv", "", "policy/a.yaml", denyGroup("stays", "")+denyGroup("goes", ""))
 	for _, step := range []struct{ text, want string }{{broken, ""}, {denyGroup("stays", ""), "goes"}, {denyGroup("stays", ""), ""}, {"", "stays"}} {
-		_ = k.reload([]string{"policy/a.yaml", step.text})
+		err := k.reload([]string{"policy/a.yaml", step.text})
 		if got := strings.Join(k.lifted, ","); got != step.want {
-			t.Errorf("got %q, want %q", got, step.want)
+			t.Errorf("got %q and %v, want %q", got, err, step.want)
 		}
 	}
 }

@@ -76,12 +76,13 @@ func TestAWebhookLivesUntilItsConfigurationChanges(t *testing.T) {
 func TestAWebhookInTheCluster(t *testing.T) {
 	ca, dir := testkit.NewCA(), t.TempDir()
 	apiServer := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = fmt.Fprintf(w, `{"status":{"allowed":true,"reason":"%s %s"}}`, r.URL.Path, r.Header.Get("Authorization"))
+		_, _ = fmt.Fprintf(w, `{"status":{"allowed":true,"reason":"%s %s"}}`, r.URL.Path, r.Header.Get("Authorization")) //nolint:errcheck // The client reports a lost answer.
 	}))
 	apiServer.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Server().TLS()}}
 	apiServer.StartTLS()
 	defer apiServer.Close()
-	host, port, _ := net.SplitHostPort(apiServer.Listener.Addr().String())
+	host, port, err := net.SplitHostPort(apiServer.Listener.Addr().String())
+	testkit.Check(t, err)
 	t.Setenv("KUBERNETES_SERVICE_HOST", host)
 	t.Setenv("KUBERNETES_SERVICE_PORT", port)
 	testkit.Write(t, filepath.Join(dir, "token"), "pod")

@@ -96,7 +96,7 @@ func signer(ctx context.Context, source keyset.Source, token string) (*keyset.Ke
 		return nil, err
 	}
 	signed, err := jose.ParseSignedCompact(token, keyset.Algorithms())
-	if _, ok := errors.AsType[*jose.ErrUnexpectedSignatureAlgorithm](err); ok {
+	if errors.As(err, new(*jose.ErrUnexpectedSignatureAlgorithm)) {
 		return nil, fmt.Errorf("the algorithm is not one of %v", keyset.Algorithms())
 	} else if err != nil {
 		return nil, errMalformed

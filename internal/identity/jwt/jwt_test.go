@@ -248,7 +248,7 @@ func BenchmarkGarbageTokens(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				if user, _ := v.IdentifyToken(b.Context(), token); user.Name != "" {
+				if _, err := v.IdentifyToken(b.Context(), token); err == nil {
 					b.Fatal("it was taken")
 				}
 			}

@@ -22,7 +22,7 @@ func TestFetch(t *testing.T) {
 	defer plain.Close()
 	const name = "https://issuer.example"
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		describe := func(keysURL string) { _, _ = fmt.Fprintf(w, `{"issuer": %q, "jwks_uri": %q}`, name, keysURL) }
+		describe := func(keysURL string) { _, _ = fmt.Fprintf(w, `{"issuer": %q, "jwks_uri": %q}`, name, keysURL) } //nolint:errcheck // The client reports a lost answer.
 		switch r.URL.Path {
 		case "/good":
 			describe(issuer.URL + "/keys")
@@ -37,12 +37,12 @@ func TestFetch(t *testing.T) {
 		case "/moved/openid/v1/jwks":
 			http.Redirect(w, r, issuer.URL+"/keys", http.StatusFound)
 		case "/huge":
-			_, _ = w.Write(make([]byte, 2<<20))
+			_, _ = w.Write(make([]byte, 2<<20)) //nolint:errcheck // The client reports a lost answer.
 		case "/openid/v1/jwks":
 			if r.Header.Get("Authorization") != "Bearer ours" {
 				w.WriteHeader(http.StatusForbidden)
 			}
-			_, _ = io.WriteString(w, jwks)
+			_, _ = io.WriteString(w, jwks) //nolint:errcheck // The client reports a lost answer.
 		}
 	}))
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{issuer.CA.Server().TLS()}}

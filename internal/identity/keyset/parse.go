@@ -117,7 +117,7 @@ func parsePEM(text []byte, failed func(offset int, err error)) (set Set) {
 func parsePEMBlock(block []byte) (*Key, error) {
 	public, err := keyutil.ParsePublicKeysPEM(block)
 	if err != nil {
-		return nil, errors.New("expected an RSA or ECDSA key, or a certificate with one")
+		return nil, errors.New("expected an RSA or ECDSA key, or a certificate with one, with its lines not joined or indented")
 	}
 	return newKey("", "", public[0])
 }

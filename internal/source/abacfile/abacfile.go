@@ -5,6 +5,7 @@ package abacfile
 import (
 	"bytes"
 	"cmp"
+	"io"
 	"iter"
 	"slices"
 	"strings"
@@ -33,6 +34,9 @@ func Parse(file string, text []byte, problems *problem.List) []abac.Policy {
 		before := len(*problems)
 		values := line.Parse(problems)
 		if len(*problems) > before {
+			if fault := &(*problems)[before]; strings.HasSuffix(fault.Message, io.ErrUnexpectedEOF.Error()) {
+				fault.Message += "; write each policy whole on one line, with no list around them"
+			}
 			continue
 		}
 		if len(values) != 1 || !values[0].IsMapping() {

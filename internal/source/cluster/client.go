@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,6 +30,8 @@ const (
 	maxObjectBytes = 1536 << 10
 	// maxAnswerBytes bounds a page of a list, and an event.
 	maxAnswerBytes = 20 * maxObjectBytes
+	// usualAnswerBytes is above a page of ordinary pods.
+	usualAnswerBytes = 3 << 20
 	// pageTimeout is kube-apiserver's own limit for a request.
 	pageTimeout = time.Minute
 )
@@ -69,6 +72,11 @@ type client struct {
 	http      *http.Client
 	transport *http.Transport
 	codecs    runtime.ClientNegotiator
+	// large holds an answer past usualAnswerBytes, so that all kinds together need room for only one.
+	large struct {
+		sync.Mutex
+		bytes.Buffer
+	}
 }
 
 func newClient(config *rest.Config, patience time.Duration) (*client, error) {
@@ -100,7 +108,7 @@ func newClient(config *rest.Config, patience time.Duration) (*client, error) {
 	}
 	// A redirect would take the credential along.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &client{server, &http.Client{Transport: signed, CheckRedirect: stay}, transport, newCodecs()}, nil
+	return &client{server: server, http: &http.Client{Transport: signed, CheckRedirect: stay}, transport: transport, codecs: newCodecs()}, nil
 }
 
 // newCodecs knows only our kinds: a whole group's would stay in the binary.
@@ -196,7 +204,16 @@ func (c *client) decode(body io.ReadCloser, mediaType string, scratch *bytes.Buf
 		return nil, err
 	}
 	scratch.Reset()
-	if _, err := scratch.ReadFrom(body); err != nil {
+	_, err = scratch.ReadFrom(io.LimitReader(body, usualAnswerBytes))
+	if err == nil && scratch.Len() == usualAnswerBytes {
+		c.large.Lock()
+		defer c.large.Unlock()
+		c.large.Reset()
+		c.large.Grow(maxAnswerBytes + bytes.MinRead)
+		_, err = c.large.ReadFrom(io.MultiReader(scratch, body))
+		scratch = &c.large.Buffer
+	}
+	if err != nil {
 		return nil, err
 	}
 	object, err := runtime.Decode(decoder, scratch.Bytes())

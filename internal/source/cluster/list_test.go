@@ -78,7 +78,7 @@ func TestLargeObjectsAreListedInSmallerPages(t *testing.T) {
 		if r.FormValue("limit") == "500" {
 			writeEndless(w, `{"kind": "`)
 		} else {
-			writeRoles(w, "", `{"metadata": {"name": "large"}}`)
+			writeRoles(w, "", `{"metadata": {"annotations": {"a": "`+strings.Repeat("a", 4<<20)+`"}, "name": "large"}}`)
 		}
 	}), false)
 	if err != nil || len(state.RBAC.Roles) != 1 {

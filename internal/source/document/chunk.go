@@ -4,6 +4,7 @@ package document
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"path/filepath"
@@ -63,8 +64,11 @@ type Parser struct {
 
 // Parse is Chunk.Parse, but the values last only until the next call. Their strings last for good.
 func (p *Parser) Parse(c Chunk, problems *problem.List) []Value {
-	if !c.fitsInMemory(problems) {
-		return nil
+	if len(c.Text) > freeValues {
+		// JSON is YAML too, and its own parser takes a fifth of the memory.
+		if c.JSON = c.JSON || json.Valid(c.Text); !c.fitsInMemory(problems) {
+			return nil
+		}
 	}
 	p.fields = p.fields[:0]
 	d := &doc{Chunk: c, problems: problems, parser: p}

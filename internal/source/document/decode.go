@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v4"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/quote"
 )
 
@@ -22,6 +23,17 @@ func Decode[T any](v Value, into *T) bool {
 		v.Errorf("%v", err)
 	}
 	return err == nil
+}
+
+// CheckKeys warns of the keys that Decode would ignore.
+func CheckKeys[T any](v Value, into *problem.List) {
+	unknown, err := kjson.UnmarshalStrict(v.appendJSON(nil), new(T), kjson.DisallowUnknownFields)
+	if err != nil {
+		return // Decode reports that.
+	}
+	for _, key := range unknown {
+		into.Warnf(v.Position(), "%v is ignored", key)
+	}
 }
 
 // descend follows a dotted path as far as it leads through mappings.

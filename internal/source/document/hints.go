@@ -48,6 +48,8 @@ func (d *doc) reportSyntax(fault *syntaxError) {
 		hint = "; remove the Markdown fence"
 	case bareStar.Match(line):
 		hint = `; put the wildcard in quotes: "*"`
+	case d.JSON && bytes.ContainsFunc(line, isTypographicQuote):
+		hint = `; type " in place of typographic quotes`
 	case templateAction.Match(d.Text):
 		hint = templateHint
 	case bytes.ContainsFunc(d.Text, isInvisible):

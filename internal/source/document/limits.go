@@ -1,6 +1,8 @@
 package document
 
 import (
+	"bytes"
+
 	"go.yaml.in/yaml/v4"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/problem"
@@ -22,28 +24,60 @@ const (
 	saturated = 1 << 40
 )
 
-// fitsInMemory reports a chunk with too many values. It comes before parsing,
-// so it goes by the marks that can start a value, wherever they stand.
+// fitsInMemory reports a chunk with too many values.
 func (c Chunk) fitsInMemory(problems *problem.List) bool {
-	if len(c.Text) <= freeValues {
-		return true
-	}
-	values, limit := 0, min(freeValues+len(c.Text)/bytesPerValue, maxValues)
-	for i, b := range c.Text {
-		switch b {
-		case '{', '[', ',', ':':
-			values++
-		case '-', '?':
-			if i+1 < len(c.Text) && c.Text[i+1] <= ' ' {
-				values++
-			}
+	var count valueCount
+	at := problem.Position{File: c.File, Line: c.LinesBefore}
+	for line := range bytes.Lines(c.Text) {
+		at.Line++
+		if count.add(line); count.held > freeValues && !c.JSON {
+			problems.Errorf(at, `an item or a document in brackets has more than %d values here: write it in block style, with "- " and no brackets`, freeValues)
+			return false
 		}
 	}
-	if values > limit {
-		problems.Errorf(problem.Position{File: c.File, Line: c.LinesBefore + 1},
-			"the document has about %d values, and the limit at its size is %d: split it, or move it out of the policy", values, limit)
+	limit := min(freeValues+len(c.Text)/bytesPerValue, maxValues)
+	if at.Line = c.LinesBefore + 1; count.all > limit {
+		problems.Errorf(at, "the document has about %d values, and the limit at its size is %d: split it, or move it out of the policy", count.all, limit)
 	}
-	return values <= limit
+	return count.all <= limit
+}
+
+// valueCount comes before parsing, so it goes by the marks that can start a value, wherever they stand.
+type valueCount struct {
+	all int
+	// held counts those inside the last brackets that follow no key, and depth how many are open. Such brackets
+	// could be a key themselves, so the YAML library holds all their tokens, at five times the memory.
+	held, depth int
+}
+
+func (c *valueCount) add(line []byte) {
+	// No such line is inside brackets, so any that are open were in a string.
+	if bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("- ")) {
+		c.depth = 0
+	}
+	for i, b := range line {
+		switch b {
+		case '{', '[':
+			if c.depth > 0 {
+				c.depth++
+			} else if !bytes.HasSuffix(line[:i], []byte(": ")) && c.held <= freeValues {
+				c.depth, c.held = 1, 0
+			}
+		case '}', ']':
+			c.depth = max(c.depth-1, 0)
+			continue
+		case '-', '?':
+			if i+1 < len(line) && line[i+1] > ' ' {
+				continue
+			}
+		case ',', ':':
+		default:
+			continue
+		}
+		if c.all++; c.depth > 0 {
+			c.held++
+		}
+	}
 }
 
 // withinLimits reports a document that is too deep, or that its aliases would

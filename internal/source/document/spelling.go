@@ -54,7 +54,9 @@ func (v Value) CheckSpelling(into *problem.List) {
 		}
 	case yaml.SequenceNode:
 		for _, item := range v.Items() {
-			item.CheckSpelling(into)
+			if item.CheckSpelling(into); !item.Present() {
+				into.Warnf(item.Position(), `%s: this item has no value, and is read as ""`, v.key)
+			}
 		}
 	default:
 		fault := Misspelling(v.node.Value)
@@ -63,7 +65,7 @@ func (v Value) CheckSpelling(into *problem.List) {
 		}
 		// Text warns of these as the file loads.
 		if fault != "" && !strings.ContainsFunc(v.node.Value, isInvisible) {
-			into.Warnf(v.Position(), "%s", v.message("%s: this %s", []any{v.key, fault}))
+			into.Warnf(v.Position(), "%s: this %s", v.key, fault)
 		}
 	}
 }

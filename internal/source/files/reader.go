@@ -61,6 +61,12 @@ func (r *Reader) Directories(path string) []File {
 	return r.inputs[input{path, true}].dirs
 }
 
+// Misnamed lists the files that Tree leaves out only for an ending that an editor added, as in "deny.yaml.txt".
+func (r *Reader) Misnamed(path string) []string {
+	r.Tree(path)
+	return r.inputs[input{path, true}].misnamed
+}
+
 // Text reads a file as UTF-8, and makes it part of the revision.
 func (r *Reader) Text(path string) ([]byte, error) {
 	text, digest, err := r.Read(r.list(input{path, false})[0])

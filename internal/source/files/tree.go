@@ -26,8 +26,9 @@ type input struct {
 // listing is what an input consists of at one moment. What could not be listed
 // is among the files, with the fault in its stamp.
 type listing struct {
-	files []File
-	dirs  []File
+	files    []File
+	dirs     []File
+	misnamed []string
 }
 
 func (in input) list(look links) listing {
@@ -73,6 +74,9 @@ func (l *listing) walk(dir File, look links, seen map[string]bool) {
 	}
 	for _, entry := range entries {
 		name, isLink := entry.Name(), entry.Type()&fs.ModeSymlink != 0
+		if isMisnamed(name) {
+			l.misnamed = append(l.misnamed, filepath.Join(dir.Path, name))
+		}
 		// lost+found is at the root of many volumes, and only root may read it.
 		if strings.HasPrefix(name, ".") || name == "lost+found" || !isLink && !entry.IsDir() && !isManifest(name) {
 			continue
@@ -90,6 +94,14 @@ func (l *listing) walk(dir File, look links, seen map[string]bool) {
 			l.files = append(l.files, file)
 		}
 	}
+}
+
+func isMisnamed(name string) bool {
+	switch ending := filepath.Ext(name); strings.ToLower(ending) {
+	case ".txt", ".rtf", ".docx":
+		return name[0] != '.' && isManifest(strings.TrimSuffix(name, ending))
+	}
+	return false
 }
 
 func isManifest(name string) bool {

@@ -24,9 +24,11 @@ func TestLargeDocuments(t *testing.T) {
 		{"crlf.yaml", strings.ReplaceAll("---\n# Data\ndata:\n  a: "+list+"\n"+configMap, "\n", "\r\n"), 0, 1, ""},
 		{"skipped.json", `{"data": ` + list + `, "apiVersion": "v1", "kind": "ConfigMap"}`, 0, 1, ""},
 
-		{"ours.yaml", binding + "subjects: " + list, 0, 0, tooMany},
+		{"ours.yaml", binding + "subjects: " + strings.ReplaceAll(list, ",", ",\n"), 0, 0, tooMany},
+		{"line.yaml", "kind: List\nitems:\n- " + strings.ReplaceAll(list, "1", "abcd"), 0, 0, "line.yaml:3:1: an item or a document in brackets"},
+		{"json.yaml", `{"kind": "List", "items": [{"apiVersion": "v1", "kind": "ConfigMap", "data": [` + strings.Repeat(`"abc",`, 300_000) + "1]}]}", 0, 1, ""},
 		{"list.json", `{"kind": "List", "items": [{"kind": "ConfigMap", "data": ` + list + "}]}", 0, 0, tooMany},
-		{"subjects.yaml", binding + "subjects: [" + strings.Repeat("{kind: User, name: u1},", 100_000) + "]", 1, 0, ""},
+		{"subjects.yaml", binding + "subjects: [" + strings.Repeat("{kind: User, name: u1},\n", 100_000) + "]", 1, 0, ""},
 
 		// An outline hides nothing that may be meant for us.
 		{"joined.yaml", configMap + "data: " + filler + "\n" + binding, 0, 0, `key "kind" is repeated`},
