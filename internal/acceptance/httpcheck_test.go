@@ -73,6 +73,16 @@ func TestEachHTTPModeReadsOnlyItsOwnHeaders(t *testing.T) {
 	}
 }
 
+func TestAFrontProxyOverHTTPIsBelievedOnlyIfEveryClientIs(t *testing.T) {
+	t.Parallel()
+	for names, want := range map[string]int{"*": 200, "proxy.example.com": 401} {
+		base := startHTTP(t, "--requestheader-username-headers=x-remote-user", "--requestheader-allowed-names="+names)
+		if response, body := call(t, http.DefaultClient, http.MethodGet, base+allowedTarget, "", "x-remote-user: a"); response.StatusCode != want {
+			t.Errorf("with %s: got %d %s, want %d", names, response.StatusCode, body, want)
+		}
+	}
+}
+
 func TestEnvoysHTTPModeNeverLooksLikeAFailedCall(t *testing.T) {
 	t.Parallel()
 	broken := httptest.NewServer(http.NotFoundHandler())
