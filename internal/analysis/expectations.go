@@ -26,6 +26,8 @@ type Expectation struct {
 	question *attributes.Attributes
 	// expect is "allow", "deny" or a status.
 	expect string
+	// misspellings could make a refusal pass for the wrong reason.
+	misspellings problem.List
 }
 
 // LoadExpectations reads the PolicyTests in files and directories. A directory may hold other manifests too.
@@ -72,6 +74,11 @@ func readExpectation(v document.Value) Expectation {
 	fields := v.Own("name", "as", "groups", "request", "host", "headers", "body", "context", "attributes", "expect")
 	e := Expectation{Name: fields.Get("name").FreeText(), At: v.Position(), expect: readExpect(fields.Get("expect"))}
 	e.user = builtin.Impersonated(attributes.User{Name: fields.Get("as").RequiredText(), Groups: fields.Get("groups").Texts()})
+	for _, field := range fields.All {
+		if field.Name != "name" && field.Name != "body" {
+			field.Value.CheckSpelling(&e.misspellings)
+		}
+	}
 	request, question := fields.Get("request"), fields.Get("attributes")
 	switch {
 	case request.Present() == question.Present():

@@ -27,6 +27,8 @@ type vocabulary struct {
 	// resources are by API group, and subresources by resource, where "*" has those of all.
 	resources, subresources map[string]words
 	names                   words
+	// checksPaths tells that some route asks about a path.
+	checksPaths bool
 }
 
 type words map[string]bool
@@ -75,7 +77,9 @@ func (p *Policy) vocabulary() *vocabulary {
 		}
 	}
 	for _, route := range routesOf(p.Routes) {
+		v.checksPaths = v.checksPaths || route.Kubernetes != nil
 		for _, q := range route.Requirements {
+			v.checksPaths = v.checksPaths || len(q.NonResourceURL) > 0
 			format := func(t routes.Template) []string { return []string{route.Format(t)} }
 			rule := rbacv1.PolicyRule{Verbs: format(q.Verb), NonResourceURLs: format(q.NonResourceURL)}
 			if len(q.Resource) > 0 {
@@ -113,27 +117,37 @@ func (v *vocabulary) learn(rule *rbacv1.PolicyRule) {
 func (p *Policy) Hint(a *attributes.Attributes) string { return p.vocabulary().hint(a) }
 
 func (v *vocabulary) hint(a *attributes.Attributes) string {
-	hints, verbs := []string{"", v.pathHint(a)}, v.pathVerbs
+	var hints []string
 	if a.ResourceRequest {
-		hints, verbs = []string{"", cmp.Or(v.resourceHint(a), v.subresourceHint(a)), v.objectHint(a)}, v.verbs
-	}
-	if !verbs[a.Verb] {
-		hints[0] = fmt.Sprintf("no rule for such a request names the verb %q%s", a.Verb, verbs.suggest(a.Verb))
+		hints = []string{verbHint(v.verbs, a.Verb), cmp.Or(v.resourceHint(a), v.subresourceHint(a)), v.objectHint(a)}
+	} else {
+		hints = []string{verbHint(v.pathVerbs, a.Verb), v.pathHint(a)}
 	}
 	return strings.Join(slices.DeleteFunc(hints, func(hint string) bool { return hint == "" }), "; ")
 }
 
+func verbHint(known words, verb string) string {
+	if known[verb] {
+		return ""
+	}
+	return fmt.Sprintf("no rule for such a request names the verb %q%s", verb, known.suggest(verb))
+}
+
+// kindHint leaves out the object and its namespace, which a test may well make up.
+func (v *vocabulary) kindHint(a *attributes.Attributes) string {
+	kind := *a
+	kind.Name, kind.Namespace = "", ""
+	return v.hint(&kind)
+}
+
 func (v *vocabulary) pathHint(a *attributes.Attributes) string {
-	asksForPaths := slices.ContainsFunc(routesOf(v.Routes), func(r *routes.Route) bool {
-		return r.Kubernetes != nil || slices.ContainsFunc(r.Requirements, func(q routes.Requirement) bool { return len(q.NonResourceURL) > 0 })
-	})
 	const explain = `: to ask about a request, use "explain METHOD TARGET"`
 	switch parsed, err := attributes.Parse(http.MethodGet, strings.NewReplacer("%", "%25", " ", "%20").Replace(a.Path)); {
 	case strings.Contains(a.Path, "?"):
 		return "a path holds no query" + explain
 	case err != nil:
 		return "no request has this path: " + err.Error()
-	case !asksForPaths:
+	case !v.checksPaths:
 		return "no route checks a path" + explain
 	case parsed.ResourceRequest && v.Routes == nil:
 		return fmt.Sprintf("the URL grammar reads this path as the resource %q%s", ResourceName(parsed.APIGroup, parsed.Resource, parsed.Subresource), explain)
@@ -156,7 +170,11 @@ func (v *vocabulary) resourceHint(a *attributes.Attributes) string {
 		{leadingVersion.ReplaceAllString(strings.ToLower(a.APIGroup), ""), strings.ToLower(resource)},
 		{leadingVersion.ReplaceAllString(written, ""), a.Name[strings.LastIndex(a.Name, "/")+1:]},
 	} {
-		if meant := cmp.Or(spelling(v.discovery, guess[0], guess[1]), ResourceName(guess[0], guess[1], "")); known(guess[0], guess[1]) || meant != ResourceName(guess[0], guess[1], "") {
+		meant := spelling(v.discovery, guess[0], guess[1])
+		if known(guess[0], guess[1]) {
+			meant = ResourceName(guess[0], guess[1], "")
+		}
+		if meant != "" {
 			return fmt.Sprintf("%s (did you mean %q?)", text, meant)
 		}
 	}

@@ -35,8 +35,9 @@ func LintChecks() []string {
 
 type linter struct {
 	*Policy
-	ignored, routeVerbs []string
-	problems            problem.List
+	ignored    []string
+	routeVerbs words
+	problems   problem.List
 }
 
 // Lint returns the problems of loading, and advice on a policy that loads.
@@ -69,6 +70,7 @@ func (p *Policy) Lint(ignored []string) problem.List {
 	}
 	l.denials()
 	l.routes()
+	l.placeholders()
 	return l.problems.Sorted()
 }
 
@@ -151,16 +153,16 @@ func (l *linter) denials() {
 }
 
 // routeVerbs returns the verbs that routes ask for. A "*" among them means that one is taken from the request.
-func routeVerbs(m *routes.Map) []string {
-	var verbs []string
+func routeVerbs(m *routes.Map) words {
+	verbs := words{}
 	for _, route := range routesOf(m) {
 		for _, requirement := range route.Requirements {
 			verb, fixed := requirement.Verb.Fixed()
 			if !fixed {
 				verb = "*"
 			}
-			if verb != "" && !slices.Contains(verbs, verb) {
-				verbs = append(verbs, verb)
+			if verb != "" {
+				verbs.add(verb)
 			}
 		}
 	}
@@ -173,7 +175,7 @@ func (l *linter) verbs(at engines.Source, rule *rbacv1.PolicyRule) {
 		known = strings.Fields("get head post put patch delete options connect trace")
 	}
 	for _, verb := range rule.Verbs {
-		if verb != "*" && !slices.Contains(known, verb) && !policyrule.Lists(l.routeVerbs, verb) {
+		if verb != "*" && !slices.Contains(known, verb) && !l.routeVerbs[verb] && !l.routeVerbs["*"] {
 			l.warn(at, checkVerb, "unknown verb %q%s", verb, problem.Suggest(verb, known))
 		}
 	}

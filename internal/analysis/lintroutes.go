@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,6 +33,30 @@ func (l *linter) routes() {
 		}
 		if len(unmet) > 0 && (!route.RequireAny || len(unmet) == len(route.Requirements)) && !strings.HasPrefix(route.Source.File, routes.PresetPrefix) {
 			l.warn(route.Source, checkRoute, "no role grants %s", strings.Join(unmet, ", or "))
+		}
+	}
+}
+
+// otherNotation finds a variable as a shell or a web framework writes it, such as ${id}, $id, :id or <id>.
+var otherNotation = regexp.MustCompile(`\$\{\w[^}]*\}|^(\$\w+|:\w+|<[\w:]+>)$`)
+
+// placeholders warns of text that was meant as a placeholder. A deny rule would miss what it is filled to.
+func (l *linter) placeholders() {
+	for _, route := range routesOf(l.Routes) {
+		var texts []string
+		for _, segment := range route.Match.Path {
+			// Loading warns of a colon, and OData has segments such as $metadata.
+			if strings.HasPrefix(segment.Literal, "<") {
+				texts = append(texts, segment.Literal)
+			}
+		}
+		for _, q := range route.Requirements {
+			texts = append(texts, route.Format(q.Namespace), route.Format(q.Name), route.Format(q.NonResourceURL))
+		}
+		for _, text := range texts {
+			if found := otherNotation.FindString(text); found != "" {
+				l.warn(route.Source, checkSpelling, "in %q, %q is plain text: a placeholder is written {name}", found, found[:1])
+			}
 		}
 	}
 }

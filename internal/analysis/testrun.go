@@ -21,6 +21,8 @@ type TestReport struct {
 	Failures []TestFailure `json:"failures"`
 	// Untouched are the rules and routes in files that had a part in no test.
 	Untouched []engines.Source `json:"untouched"`
+	// Warnings are about tests that may not ask what they seem to.
+	Warnings problem.List `json:"warnings,omitempty"`
 }
 
 // TestFailure is an expectation that was not met.
@@ -35,6 +37,7 @@ type TestFailure struct {
 func (p *Policy) Test(ctx context.Context, expectations []Expectation) *TestReport {
 	report, decider := &TestReport{Failures: []TestFailure{}, Untouched: []engines.Source{}}, p.NewDecider()
 	touched, grantsOf := map[engines.Source]bool{}, map[string][]*grant{}
+	vocabulary := p.vocabulary()
 	for _, e := range expectations {
 		var result *extauthz.Result
 		if e.request != nil {
@@ -46,6 +49,13 @@ func (p *Policy) Test(ctx context.Context, expectations []Expectation) *TestRepo
 			report.Passed++
 		} else {
 			report.Failures = append(report.Failures, TestFailure{e.At, e.Name, e.expect, p.Explain(ctx, result)})
+		}
+
+		report.Warnings = append(report.Warnings, e.misspellings...)
+		if a := e.question; a != nil && !result.Allowed() && len(e.misspellings) == 0 {
+			if hint := vocabulary.kindHint(a); hint != "" {
+				report.Warnings.Warnf(e.At, "%s", hint)
+			}
 		}
 
 		touched[result.Plan.Source], touched[result.Decision.Source] = true, true

@@ -26,6 +26,9 @@ func testCommand() *cobra.Command {
 				return err
 			}
 			result := policy.Test(cmd.Context(), expectations)
+			for _, warning := range result.Warnings {
+				cmd.PrintErrln(printable(warning.String()))
+			}
 			return answer(cmd, o.format, result, len(result.Failures) == 0, func(r *report) { r.tests(result) })
 		},
 	}

@@ -25,8 +25,6 @@ type Snapshot struct {
 	Engines engines.Union
 	// Routes is the Router, or nil.
 	Routes *routes.Map
-	// RouteMaps are the route maps that lie among the manifests, in use or not.
-	RouteMaps []problem.Position
 	// Modes are the types of the engines in order, by the flags or by --authorization-config.
 	Modes []string
 	// Loaded and Skipped count manifests of kinds that we read, and of other kinds.
@@ -111,7 +109,7 @@ func (l *load) snapshot() *Snapshot {
 	if s.Routes = l.routes(objects); s.Routes != nil {
 		s.Router = s.Routes
 	}
-	s.RouteMaps, s.DryRun, s.WholeBodies = objects.RouteMaps, l.options.DryRun, l.options.WholeBodies
+	s.DryRun, s.WholeBodies = l.options.DryRun, l.options.WholeBodies
 
 	l.reader.Include(sha256.Sum256(l.options.fingerprint()))
 	s.Revision = l.reader.Revision()
