@@ -44,9 +44,10 @@ func TestABusyManifestHoldsBackNoRevocation(t *testing.T) {
 	server := testkit.Start(t, "--policy", filepath.Dir(policy), "--token-auth-file", tokens)
 
 	stop := rewrite(t, policy, func(int) string { return bindings })
-	testkit.Write(t, tokens, "a2,ann,1\na3,ann,1\n")
+	testkit.Write(t, tokens, "a2,ann,1\na3,ann,1\nc,cy,3\n")
 	waitForStatus(t, server, http.StatusUnauthorized, testkit.Bearer("a1"))
-	server.WaitForMetric(`reloads_total files="policy" result="success"`, 2)
+	// Only a whole load knows a new user.
+	waitForStatus(t, server, http.StatusForbidden, testkit.Bearer("c"))
 	stop()
 
 	stop = rewrite(t, policy, func(n int) string { return fmt.Sprint(bindings, "# ", n) })
