@@ -7,6 +7,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
@@ -91,23 +92,37 @@ func sameRule(a, b rbac.Rule) bool {
 }
 
 // grantsNear yields the grants that a deny rule may reach.
-func (p *Policy) grantsNear(rule *deny.Rule) iter.Seq[*grant] {
+func (p *Policy) grantsNear(denial *deny.Rule) iter.Seq[*grant] {
 	reachesRole := oncePerRole(func(binding *rbac.Binding) bool {
 		roles, _ := p.rbac.Resolve(binding.Namespace, binding.RoleRef)
-		for _, role := range roles {
-			for i := range role.Rules {
-				for a := range (&grant{namespace: everywhere, rule: &role.Rules[i].PolicyRule}).questions(rule) {
-					if rule.Reaches(&a) {
-						return true
-					}
+		return slices.ContainsFunc(roles, func(role *rbac.Role) bool {
+			return slices.ContainsFunc(role.Rules, func(rule rbac.Rule) bool { return mayReach(denial, &rule.PolicyRule) })
+		})
+	})
+	return func(yield func(*grant) bool) {
+		for g := range p.probes(func(binding *rbac.Binding, _ Subject) bool {
+			return (binding.Cluster || len(denial.Namespaces) == 0 || policyrule.Lists(denial.Namespaces, binding.Namespace)) && reachesRole(binding)
+		}) {
+			if (g.withSubresources || mayReach(denial, g.rule)) && !yield(g) {
+				return
+			}
+		}
+	}
+}
+
+// mayReach asks about a rule's values as they are written, since to a deny rule "*" overlaps everything.
+func mayReach(denial *deny.Rule, granted *rbacv1.PolicyRule) bool {
+	a := attributes.Attributes{ResourceRequest: true, Namespace: "*"}
+	for _, a.Verb = range granted.Verbs {
+		for _, a.APIGroup = range granted.APIGroups {
+			for _, a.Resource = range granted.Resources {
+				if denial.Reaches(&a) {
+					return true
 				}
 			}
 		}
-		return false
-	})
-	return p.probes(func(binding *rbac.Binding, _ Subject) bool {
-		return (binding.Cluster || len(rule.Namespaces) == 0 || policyrule.Lists(rule.Namespaces, binding.Namespace)) && reachesRole(binding)
-	})
+	}
+	return len(granted.NonResourceURLs) > 0 && slices.ContainsFunc(denial.Rules, func(r rbacv1.PolicyRule) bool { return len(r.NonResourceURLs) > 0 })
 }
 
 // oncePerRole remembers the answer of a test that depends only on a binding's role.
