@@ -63,38 +63,39 @@ func (b *bench) throughEnvoy() error {
 	go serveBackend(backend)
 
 	setups := b.envoySetups(allowed, refused)
-	for _, s := range setups.all {
-		defer s.stop()
-		dir, err := os.MkdirTemp(b.dir, "")
-		if err != nil {
+	for range b.pairs {
+		if err := b.round(setups.all, backend.Addr().String()); err != nil {
 			return err
 		}
-		if err := s.start(b.envoy, dir, backend.Addr().String()); err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
-		}
-	}
-	if err := setups.measure(b.pairs); err != nil {
-		return err
 	}
 	b.reportEnvoy(setups)
 	return nil
 }
 
-func (e *envoySetups) measure(rounds int) error {
-	for _, s := range e.all {
-		s.steady.rounds, s.saturated.rounds = make([]usage, rounds), make([]usage, rounds)
-		if err := s.warmUp(); err != nil {
+// round starts every process afresh: one Envoy can be a few percent slower than the next, for as long as it runs.
+func (b *bench) round(setups []*setup, backend string) error {
+	for _, s := range setups {
+		defer s.stop()
+		dir, err := os.MkdirTemp(b.dir, "")
+		if err == nil {
+			err = s.start(b.envoy, dir, backend)
+		}
+		if err == nil {
+			err = s.warmUp()
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
+		s.steady.rounds, s.saturated.rounds = append(s.steady.rounds, usage{}), append(s.saturated.rounds, usage{})
 	}
 	for _, load := range []struct {
 		phase func(*setup) *phase
 		rate  int
 		turn  time.Duration
 	}{{steady, steadyRate, steadyTurn}, {saturated, 0, saturatedTurn}} {
-		for turn := range rounds * turnsInARound {
-			for _, s := range e.all {
-				if err := s.turn(load.phase(s), turn/turnsInARound, load.rate, load.turn); err != nil {
+		for range turnsInARound {
+			for _, s := range setups {
+				if err := s.turn(load.phase(s), load.rate, load.turn); err != nil {
 					return fmt.Errorf("%s: %w", s.name, err)
 				}
 			}
@@ -110,17 +111,16 @@ func (s *setup) warmUp() error {
 			return err
 		}
 	}
-	_, err := s.client.run(0, 2*time.Second)
-	return err
+	return s.turn(&phase{rounds: make([]usage, 1)}, 0, time.Second)
 }
 
-func (s *setup) turn(p *phase, round, rate int, duration time.Duration) error {
+func (s *setup) turn(p *phase, rate int, duration time.Duration) error {
 	envoyBefore, err1 := s.envoy.cpuTime()
 	serverBefore, err2 := s.authorizer.cpuTime()
 	latencies, err3 := s.client.run(rate, duration)
 	serverAfter, err4 := s.authorizer.cpuTimeAtRest()
 	envoyAfter, err5 := s.envoy.cpuTime()
-	used := &p.rounds[round]
+	used := &p.rounds[len(p.rounds)-1]
 	used.requests, used.envoy, used.server = used.requests+len(latencies), used.envoy+envoyAfter-envoyBefore, used.server+serverAfter-serverBefore
 	p.latencies = append(p.latencies, latencies...)
 	return errors.Join(err1, err2, err3, err4, err5)

@@ -138,4 +138,5 @@ func (s *setup) stop() {
 	}
 	s.envoy.stop()
 	s.authorizer.stop()
+	s.client, s.envoy, s.authorizer = nil, nil, nil
 }

@@ -18,12 +18,11 @@ func (b *bench) logTools() error {
 	if err != nil {
 		return err
 	}
-	_, err = b.load(p, medium, "-d=2s")
-	if p.stop(); err != nil {
-		return err
-	}
 	log := filepath.Join(b.dir, "million.jsonl")
-	if err := repeatLines(p.decisionLog, log); err != nil {
+	if _, err = b.load(p, medium, "-d=2s"); err == nil {
+		err = repeatLines(p.decisionLog, log)
+	}
+	if p.stop(); err != nil {
 		return err
 	}
 	for _, args := range [][]string{{"replay", log, "--policy", b.path(medium, "policy")}, {"suggest", log}} {

@@ -60,6 +60,10 @@ func (p *process) stop() {
 		_ = p.Process.Kill()
 		_ = p.Wait()
 	}
+	if p != nil && p.decisionLog != "" {
+		// Writing it back to the disk would disturb what is measured next.
+		_ = os.Remove(p.decisionLog)
+	}
 }
 
 // cpuTime is that of all threads, to the nanosecond: /proc counts in hundredths of a second.
