@@ -58,10 +58,10 @@ func Parse(file string, text []byte, problems *problem.List) *Map {
 		return new(Map)
 	}
 
-	m := newMap(routes, setHeaders)
+	m := newMap(fallbacksLast(routes), setHeaders)
 	var firstKubernetes *Route
 	for _, route := range routes {
-		if earlier := m.index.shadowing(route); earlier != nil {
+		if earlier := m.index.shadowing(route); earlier != nil && !route.Fallback {
 			problems.Warnf(at(route), "route %s is unreachable: %s at %s comes first and matches the same requests", route.Name, earlier.Name, at(earlier))
 		}
 		if route.Kubernetes != nil && firstKubernetes != nil {
@@ -71,6 +71,18 @@ func Parse(file string, text []byte, problems *problem.List) *Map {
 		}
 	}
 	return m
+}
+
+func fallbacksLast(routes []*Route) []*Route {
+	var first, last []*Route
+	for _, route := range routes {
+		if route.Fallback {
+			last = append(last, route)
+		} else {
+			first = append(first, route)
+		}
+	}
+	return append(first, last...)
 }
 
 // Preset returns the text of a built-in route map.
@@ -137,7 +149,7 @@ func (p *parser) route(v document.Value) *Route {
 	name := p.mount.namePrefix + v.Quietly().Fields().Get("name").Text()
 	v = v.About(strings.TrimSpace("route " + name))
 	fields := v.Own("name", "match", "public", "require", "requireAny", "kubernetes",
-		"dryRun", "allowEncodedSlash", "form", "split", "admit", "setHeaders")
+		"dryRun", "fallback", "allowEncodedSlash", "form", "split", "admit", "setHeaders")
 	if fields.Get("name").RequiredText(); !isPrintableASCII(name) {
 		fields.Get("name").Errorf("use only printable ASCII in a name: it labels metrics")
 	}
@@ -148,6 +160,7 @@ func (p *parser) route(v document.Value) *Route {
 		Public:            fields.Get("public").Bool(false),
 		RequireAny:        fields.Get("requireAny").Written(),
 		DryRun:            fields.Get("dryRun").Bool(false) || p.mount.dryRun,
+		Fallback:          fields.Get("fallback").Bool(false),
 		AllowEncodedSlash: fields.Get("allowEncodedSlash").Bool(false),
 	}
 	var isGRPC bool

@@ -35,6 +35,8 @@ type Route struct {
 	RequireAny bool
 
 	DryRun bool
+	// Fallback puts the route after all others.
+	Fallback bool
 	// AllowEncodedSlash lets a "{x}" segment hold "%2F".
 	AllowEncodedSlash bool
 	Form              Form

@@ -101,10 +101,10 @@ func TestAnEncodedSlashMayStandAlone(t *testing.T) {
 - {name: open, match: {path: "/{rest...}"}, allowEncodedSlash: true, public: true}`)
 	expectOutcomes(t, m, "", map[string][]string{
 		"queues / jobs":             {"/api/queues/%2F/jobs", "/api/queues/%2f/jobs"},
-		"queues /prod a//b":         {"/api/queues/%2Fprod/a%2F%2Fb"},
-		"refused: an encoded slash": {"/v/%2F", "/v/%2Fkeys", "/v/public%2F", "/%2F/api/queues/a/b", "/open/%2F", "/k8s/%2F/x"},
-		"refused: a dot segment":    {"/api/queues/%2F../jobs", "/api/queues/.%2F/jobs"},
-		"refused: an empty segment": {"/api/queues//jobs"},
+		"queues a/b jobs":           {"/api/queues/a%2Fb/jobs"},
+		"refused: an encoded slash": {"/v/%2F", "/%2F/api/queues/a/b", "/open/%2F", "/k8s/%2F/x"},
+		"refused: a dot segment":    {"/api/queues/a%2F../jobs", "/api/queues/.%2Fa/jobs"},
+		"refused: an empty segment": {"/api/queues//jobs", "/api/queues/%2Fprod/jobs", "/api/queues/prod%2F/jobs", "/api/queues/a%2F%2Fb/jobs", "/v/%2Fkeys"},
 	})
 }
 
@@ -171,5 +171,14 @@ func TestLimitsOfARequest(t *testing.T) {
 	}
 	if _, problems := parse(routes.String()); !strings.Contains(problems.Errors().Error(), "more than 256 different headers") {
 		t.Errorf("got %v", problems)
+	}
+}
+
+func TestAUsersRouteComesBeforeAPresetsFallback(t *testing.T) {
+	m := mustParse(t, "\n- preset: loki\n- {name: mine, match: {path: /memberlist}, require: [{verb: get, resource: members}]}")
+	for path, want := range map[string]string{"/memberlist": "mine", "/partition-ring": "loki/partition-ring"} {
+		if plan, err := m.Route(&attributes.Request{Method: "GET", Target: path}); plan.Route != want {
+			t.Errorf("%s: got %q, %v; want %q", path, plan.Route, err, want)
+		}
 	}
 }

@@ -6,6 +6,7 @@ parameters:
   # The namespace that stands for a tenant. It must use this header.
   namespace: "{header.x-scope-orgid}"
   apiGroup: loki.grafana.com
+# A route is a fallback if users may have mapped its path themselves, after an earlier release of this preset.
 routes:
 - name: ready
   match: {methods: [GET], path: /ready}
@@ -18,7 +19,7 @@ routes:
   require: [&tenant {verb: get, apiGroup: "{param.apiGroup}", resource: logs, namespace: "{param.namespace}"}]
   split: {header.x-scope-orgid: "|"}
   # Loki's own rule for a tenant's name. It would cut one at a colon, and read payroll:a=b as payroll.
-  admit: {header.x-scope-orgid: '\.*[\w!*''()-][\w!*''().-]{0,149}'}
+  admit: {header.x-scope-orgid: '\.{0,149}[\w!*''()-][\w!*''().-]{0,149}'}
   setHeaders: {x-scope-orgid: "{header.x-scope-orgid}"}
 - {<<: *query, name: query-range, match: {methods: [GET, POST], path: /loki/api/v1/query_range}}
 - {<<: *query, name: tail, match: {methods: [GET, POST], path: /loki/api/v1/tail}}
@@ -35,8 +36,8 @@ routes:
 - {<<: *query, name: detected-fields, match: {methods: [GET, POST], path: /loki/api/v1/detected_fields}}
 - {<<: *query, name: detected-values, match: {methods: [GET, POST], path: "/loki/api/v1/detected_field/{field}/values"}}
 # Whoever may query a tenant may learn its limits, as Grafana's Logs Drilldown does.
-- {<<: *query, name: drilldown-limits, match: {methods: [GET], path: /loki/api/v1/drilldown-limits}}
-- {<<: *query, name: tenant-limits, match: {methods: [GET], path: /config/tenant/v1/limits}}
+- {<<: *query, name: drilldown-limits, match: {methods: [GET], path: /loki/api/v1/drilldown-limits}, fallback: true}
+- {<<: *query, name: tenant-limits, match: {methods: [GET], path: /config/tenant/v1/limits}, fallback: true}
 
 # These take only the handling of the header from the query route.
 - <<: *query
@@ -107,17 +108,17 @@ routes:
 - name: log-level
   match: {path: /log_level}
   require: *admin
-- {name: ring, match: {path: /ring}, require: *admin}
-- {name: partition-ring, match: {path: /partition-ring}, require: *admin}
+- {name: ring, match: {path: /ring}, require: *admin, fallback: true}
+- {name: partition-ring, match: {path: /partition-ring}, require: *admin, fallback: true}
 - {name: compactor-ring, match: {path: /compactor/ring}, require: *admin}
-- {name: dataobj-consumer-ring, match: {path: /dataobj-consumer/ring}, require: *admin}
-- {name: dataobj-consumer-partition-ring, match: {path: /dataobj-consumer/partition-ring}, require: *admin}
+- {name: dataobj-consumer-ring, match: {path: /dataobj-consumer/ring}, require: *admin, fallback: true}
+- {name: dataobj-consumer-partition-ring, match: {path: /dataobj-consumer/partition-ring}, require: *admin, fallback: true}
 - {name: distributor-ring, match: {path: /distributor/ring}, require: *admin}
 - {name: indexgateway-ring, match: {path: /indexgateway/ring}, require: *admin}
-- {name: ingest-limits-ring, match: {path: /ingest-limits/ring}, require: *admin}
-- {name: ingest-limits-frontend-ring, match: {path: /ingest-limits-frontend/ring}, require: *admin}
-- {name: pattern-ring, match: {path: /pattern/ring}, require: *admin}
+- {name: ingest-limits-ring, match: {path: /ingest-limits/ring}, require: *admin, fallback: true}
+- {name: ingest-limits-frontend-ring, match: {path: /ingest-limits-frontend/ring}, require: *admin, fallback: true}
+- {name: pattern-ring, match: {path: /pattern/ring}, require: *admin, fallback: true}
 - {name: ruler-ring, match: {path: /ruler/ring}, require: *admin}
-- {name: scheduler-ring, match: {path: /scheduler/ring}, require: *admin}
-- {name: ui-ring, match: {path: /ui/ring}, require: *admin}
-- {name: memberlist, match: {path: /memberlist}, require: *admin}
+- {name: scheduler-ring, match: {path: /scheduler/ring}, require: *admin, fallback: true}
+- {name: ui-ring, match: {path: /ui/ring}, require: *admin, fallback: true}
+- {name: memberlist, match: {path: /memberlist}, require: *admin, fallback: true}
