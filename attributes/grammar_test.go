@@ -97,18 +97,20 @@ func TestAQueryIsReadWholeOrRefused(t *testing.T) {
 		return strings.Join(items, ",")
 	}
 	for query, want := range map[string]string{
-		"watch=true" + strings.Repeat("&", 999):                  "",
-		"watch=true" + strings.Repeat("&", 1000):                 "more than 1000 parameters",
-		"watch=true" + strings.Repeat("&", 10_000):               "more than 1000 parameters",
-		"labelSelector=a+in+(" + values("v%d", 1024) + ")":       "",
-		"labelSelector=a+in+(" + values("v%d", 1025) + ")":       "more than 1024 terms",
-		"labelSelector=" + values("example.com/k%d=v", 1024):     "",
-		"labelSelector=a+in+(" + values("-%d", 32) + ")":         "",
-		"labelSelector=a+in+(" + values("-%d", 33) + ")":         "a malformed one",
-		"labelSelector=a+in+(b),c+in+(" + values("-%d%%00", 100): "a malformed one",
-		"labelSelector=a+in+(" + values("-%d", 10_000) + ")":     "more than 1024 terms",
-		"fieldSelector=" + values("f%d=v", 1024):                 "",
-		"fieldSelector=" + values("f%d=v", 1025):                 "more than 1024 terms",
+		"watch=true" + strings.Repeat("&", 999):                   "",
+		"watch=true" + strings.Repeat("&", 1000):                  "more than 1000 parameters",
+		"watch=true" + strings.Repeat("&", 10_000):                "more than 1000 parameters",
+		"labelSelector=a+in+(" + values("v%d", 1024) + ")":        "",
+		"labelSelector=a+in+(" + values("v%d", 1025) + ")":        "more than 1024 terms",
+		"labelSelector=" + values("example.com/k%d=v", 1024):      "",
+		"labelSelector=a+in+(" + values("-%d", 32) + ")":          "",
+		"labelSelector=a+in+(" + values("-%d", 33) + ")":          "a malformed one",
+		"labelSelector=a+in+(b),c+in+(" + values("-%d%%00", 100):  "a malformed one",
+		"labelSelector=a+in+(" + values("-%d", 10_000) + ")":      "more than 1024 terms",
+		"labelSelector=a+in+(" + values("%%0B%d", 1000) + ")":     "a malformed one",
+		"labelSelector=a+in+(" + values("%%C2%%A0%d", 1000) + ")": "a malformed one",
+		"fieldSelector=" + values("f%d=v", 1024):                  "",
+		"fieldSelector=" + values("f%d=v", 1025):                  "more than 1024 terms",
 	} {
 		target := "/api/v1/pods?" + query
 		if _, err := attributes.Parse("GET", target); compareWithUpstream(t, "GET", target) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {

@@ -55,6 +55,7 @@ func costlyChecks() []costlyCheck {
 	}
 	return []costlyCheck{
 		{"a selector of malformed values", 400, 4, testkit.Request("GET", pods+"?labelSelector=a+in+("+numbered("-%d", ",", 10_000)+")")},
+		{"values behind odd spaces", 400, 4, testkit.Request("GET", pods+"?labelSelector=a+in+("+numbered("%%0B%d", ",", 1000)+")")},
 		{"the longest selector", 403, 4, testkit.Request("GET", pods+"?labelSelector=a+in+("+numbered("v%d", ",", 1024)+")")},
 		{"a query of empty parameters", 400, 4, testkit.Request("GET", pods+"?watch=true"+strings.Repeat("&", 60_000), steady...)},
 		{"checks of 1 MiB", 403, 1000, withBody(1 << 20)},

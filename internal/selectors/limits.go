@@ -41,7 +41,8 @@ func CheckLabels(raw string) error {
 		var set string
 		set, rest, _ = strings.Cut(rest, ")")
 		for value := range strings.SplitSeq(set, ",") {
-			if len(content.IsLabelValue(strings.TrimSpace(value))) > 0 {
+			// Only these are space to the library. To it, any other is part of the value.
+			if len(content.IsLabelValue(strings.Trim(value, " \t\r\n"))) > 0 {
 				return fmt.Errorf("%w: it has more than %d terms and values, and a malformed one", ErrTooLarge, maxMalformedItems)
 			}
 		}
