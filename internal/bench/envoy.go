@@ -22,12 +22,11 @@ const (
 
 // phase is what one setup took at one load.
 type phase struct {
-	rounds    []usage
-	latencies []time.Duration
+	rounds []usage
 }
 
 type usage struct {
-	requests      int
+	latencies     []time.Duration
 	envoy, server time.Duration
 }
 
@@ -35,7 +34,7 @@ type usage struct {
 func (p *phase) cpu(of func(usage) time.Duration) []float64 {
 	each := make([]float64, len(p.rounds))
 	for i, round := range p.rounds {
-		each[i] = micros(of(round)) / float64(round.requests)
+		each[i] = micros(of(round)) / float64(len(round.latencies))
 	}
 	return each
 }
@@ -121,39 +120,45 @@ func (s *setup) turn(p *phase, rate int, duration time.Duration) error {
 	serverAfter, err4 := s.authorizer.cpuTimeAtRest()
 	envoyAfter, err5 := s.envoy.cpuTime()
 	used := &p.rounds[len(p.rounds)-1]
-	used.requests, used.envoy, used.server = used.requests+len(latencies), used.envoy+envoyAfter-envoyBefore, used.server+serverAfter-serverBefore
-	p.latencies = append(p.latencies, latencies...)
+	used.latencies, used.envoy, used.server = append(used.latencies, latencies...), used.envoy+envoyAfter-envoyBefore, used.server+serverAfter-serverBefore
 	return errors.Join(err1, err2, err3, err4, err5)
 }
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
-// latency is a quantile of all requests of all turns, in microseconds.
-func (p *phase) latency(quantile float64) float64 {
-	slices.Sort(p.latencies)
-	return micros(p.latencies[int(quantile*float64(len(p.latencies)-1))])
+// latency is a quantile in microseconds, in each round.
+func (p *phase) latency(quantile float64) []float64 {
+	each := make([]float64, len(p.rounds))
+	for i, round := range p.rounds {
+		slices.Sort(round.latencies)
+		each[i] = micros(round.latencies[int(quantile*float64(len(round.latencies)-1))])
+	}
+	return each
 }
 
 // addedCPU is, for each round, what Envoy and the server took beyond Envoy with no filter.
 func (e *envoySetups) addedCPU(s *setup, load func(*setup) *phase) []float64 {
-	added := load(s).cpu(ofBoth)
-	for i, base := range load(e.none).cpu(ofBoth) {
-		added[i] -= base
-	}
-	return added
+	return differences(load(s).cpu(ofBoth), load(e.none).cpu(ofBoth))
 }
 
-func (e *envoySetups) addedLatency(s *setup, quantile float64) float64 {
-	return s.steady.latency(quantile) - e.none.steady.latency(quantile)
+func (e *envoySetups) addedLatency(s *setup, quantile float64) []float64 {
+	return differences(s.steady.latency(quantile), e.none.steady.latency(quantile))
+}
+
+func differences(values, bases []float64) []float64 {
+	for i := range values {
+		values[i] -= bases[i]
+	}
+	return values
 }
 
 func (b *bench) reportEnvoy(e envoySetups) {
 	var table strings.Builder
 	table.WriteString("| Envoy with | Median latency | 99th percentile | CPU at 1,000 a second (the server's part) | CPU at saturation (the server's part) |\n| --- | --- | --- | --- | --- |\n")
 	fmt.Fprintf(&table, "| %s | %.0f µs | %.0f µs | %.0f µs | %.0f µs |\n", e.none.name,
-		e.none.steady.latency(0.5), e.none.steady.latency(0.99), median(e.none.steady.cpu(ofBoth)), median(e.none.saturated.cpu(ofBoth)))
+		median(e.none.steady.latency(0.5)), median(e.none.steady.latency(0.99)), median(e.none.steady.cpu(ofBoth)), median(e.none.saturated.cpu(ofBoth)))
 	for _, s := range e.all[1:] {
-		fmt.Fprintf(&table, "| %s | %+.0f µs | %+.0f µs | %+.0f µs (%.0f) | %+.0f µs (%.0f) |\n", s.name, e.addedLatency(s, 0.5), e.addedLatency(s, 0.99),
+		fmt.Fprintf(&table, "| %s | %+.0f µs | %+.0f µs | %+.0f µs (%.0f) | %+.0f µs (%.0f) |\n", s.name, median(e.addedLatency(s, 0.5)), median(e.addedLatency(s, 0.99)),
 			median(e.addedCPU(s, steady)), median(s.steady.cpu(ofServer)), median(e.addedCPU(s, saturated)), median(s.saturated.cpu(ofServer)))
 		b.bars = append(b.bars, bar{s.name, median(ratios(e.addedCPU(s, steady), e.addedCPU(e.floor, steady))), s.ours})
 	}
@@ -166,6 +171,6 @@ func (b *bench) reportEnvoy(e envoySetups) {
 	compare(e.floor, "the do-nothing server's", "1.0", "0.8")
 	if e.opa != nil {
 		compare(e.opa, "OPA's", "0.5", "0.25")
-		b.row("Added 99th-percentile latency, against OPA's", "0.5", "0.2", "%.2f", e.addedLatency(e.ours, 0.99)/e.addedLatency(e.opa, 0.99))
+		b.row("Added 99th-percentile latency, against OPA's", "0.5", "0.2", "%s", spread(ratios(e.addedLatency(e.ours, 0.99), e.addedLatency(e.opa, 0.99))))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -16,9 +17,9 @@ const smallPolicy = 20
 // setup is Envoy with one way to authorize.
 type setup struct {
 	name string
-	// file is a shipped bootstrap, by default the sidecar. edit changes it beyond its addresses.
-	file string
-	edit func(bootstrap string) string
+	// file is a shipped bootstrap, by default the sidecar. edits change it beyond its addresses.
+	file  string
+	edits []edit
 	// server is nil if Envoy asks none. It listens on a Unix socket unless overTCP.
 	server  func(address string) (*process, error)
 	overTCP bool
@@ -47,17 +48,17 @@ func (b *bench) envoySetups(allowed, refused []request) envoySetups {
 		return func(address string) (*process, error) { return b.startOursAt(flag, address, medium, env...) }
 	}
 	s := envoySetups{
-		none:  &setup{name: "No filter", edit: replaceFilter(""), requests: allowed},
+		none:  &setup{name: "No filter", edits: replaceFilter(""), requests: allowed},
 		floor: &setup{name: "gRPC server that does nothing", server: b.startFloorAt, requests: allowed},
 		ours:  with(setup{name: "kube-extauthz, Unix socket", server: serve("--grpc-addr"), ours: true}),
 	}
 	few := allowed[:smallPolicy]
 	s.all = []*setup{
 		s.none,
-		{name: fmt.Sprintf("Envoy's RBAC filter, %d policies", len(few)), edit: replaceFilter(rbacFilter(few)), requests: few, refused: refused[:1]},
+		{name: fmt.Sprintf("Envoy's RBAC filter, %d policies", len(few)), edits: replaceFilter(rbacFilter(few)), requests: few, refused: refused[:1]},
 		s.floor,
 		s.ours,
-		with(setup{name: "kube-extauthz, Unix socket, dynamic metadata", server: serve("--grpc-addr"), edit: strings.NewReplacer(`value: "false"`, `value: "true"`).Replace, ours: true}),
+		with(setup{name: "kube-extauthz, Unix socket, dynamic metadata", server: serve("--grpc-addr"), edits: []edit{{`initial_metadata: .*`, ""}}, ours: true}),
 		with(setup{name: "kube-extauthz, Unix socket, GOMAXPROCS=1", server: serve("--grpc-addr", "GOMAXPROCS=1"), ours: true}),
 		with(setup{name: "kube-extauthz, TCP", server: serve("--grpc-addr"), overTCP: true, ours: true}),
 		with(setup{name: "kube-extauthz, HTTP on a Unix socket", file: "http-service.yaml", server: serve("--http-addr"), ours: true}),
@@ -66,16 +67,18 @@ func (b *bench) envoySetups(allowed, refused []request) envoySetups {
 		s.opa = with(setup{
 			name: "OPA", server: func(address string) (*process, error) { return b.startOPAAt(address, medium) },
 			// The plugin reads only the joined headers.
-			edit: strings.NewReplacer("encode_raw_headers: true", "").Replace,
+			edits: []edit{{"encode_raw_headers: true", ""}},
 		})
 		s.all = append(s.all, s.opa)
 	}
 	return s
 }
 
-func replaceFilter(filter string) func(string) string {
-	extAuthz := regexp.MustCompile(`(?m)^( +)- name: envoy.filters.http.ext_authz\n(?s:.*?)( +- name: envoy.filters.http.router)`)
-	return func(bootstrap string) string { return extAuthz.ReplaceAllString(bootstrap, "${1}"+filter+"\n${2}") }
+// edit replaces what a regular expression matches, which must be something.
+type edit struct{ pattern, replacement string }
+
+func replaceFilter(filter string) []edit {
+	return []edit{{`(?m)^( +)- name: envoy.filters.http.ext_authz\n(?s:.*?)( +- name: envoy.filters.http.router)`, "${1}" + filter + "\n${2}"}}
 }
 
 // rbacFilter lets each of these callers use its method below its path.
@@ -95,10 +98,6 @@ func (s *setup) start(envoy, dir, backend string) error {
 	if err != nil {
 		return err
 	}
-	bootstrap := string(text)
-	if s.edit != nil {
-		bootstrap = s.edit(bootstrap)
-	}
 	asks, endpoint := "unix:"+dir+"/authz.sock", "pipe: {path: "+dir+"/authz.sock}"
 	if s.overTCP {
 		if asks, err = freeAddress(); err != nil {
@@ -115,9 +114,17 @@ func (s *setup) start(envoy, dir, backend string) error {
 	if err != nil {
 		return err
 	}
-	bootstrap = regexp.MustCompile(`pipe: \{.*\}`).ReplaceAllLiteralString(strings.NewReplacer(
-		socketAddress("0.0.0.0:8000"), socketAddress(address), socketAddress("127.0.0.1:8080"), socketAddress(backend)).Replace(bootstrap), endpoint)
-	if err := os.WriteFile(dir+"/envoy.yaml", []byte(bootstrap), 0o600); err != nil {
+	for _, e := range slices.Concat(s.edits, []edit{
+		{`pipe: \{.*\}`, endpoint}, {regexp.QuoteMeta(socketAddress("0.0.0.0:8000")), socketAddress(address)},
+		{regexp.QuoteMeta(socketAddress("127.0.0.1:8080")), socketAddress(backend)},
+	}) {
+		pattern := regexp.MustCompile(e.pattern)
+		if !pattern.Match(text) {
+			return fmt.Errorf("the bootstrap has no %s", e.pattern)
+		}
+		text = pattern.ReplaceAll(text, []byte(e.replacement))
+	}
+	if err := os.WriteFile(dir+"/envoy.yaml", text, 0o600); err != nil {
 		return err
 	}
 	if s.envoy, err = start(address, exec.Command(envoy, "--config-path", dir+"/envoy.yaml", "--disable-hot-restart", "--concurrency", "2")); err != nil {
