@@ -42,6 +42,8 @@ static_resources:
                   # out of allowed_headers: if a check's type starts with application/grpc and the check fails,
                   # Envoy answers it with a 200 of its own, and takes that for an allow.
                   - {key: content-type, value: " %REQ(content-type)%"}
+                  # The check's own Content-Length says nothing about the client's body.
+                  - {key: x-authz-content-length, value: "%REQ(content-length)%"}
                 authorization_response:
                   # Any other header keeps the client's value, even one that the route map's setHeaders names.
                   allowed_upstream_headers:
@@ -53,8 +55,7 @@ static_resources:
                 - {prefix: impersonate-}
                 - {prefix: x-remote-}
                 # Some backends would read x.remote.user or x_remote_user as x-remote-user.
-                - {contains: .}
-                - {contains: _}
+                - {safe_regex: {regex: ".*[^a-z0-9:-].*"}}
                 - {exact: content-encoding}
                 - {exact: origin}
                 - {exact: access-control-request-method}
@@ -69,6 +70,9 @@ static_resources:
               "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
           route_config:
             name: app
+            # Envoy keeps Connection on an upgrade, and a backend drops the headers that it names, ours too.
+            request_headers_to_add:
+            - {header: {key: connection, value: upgrade}, append_action: OVERWRITE_IF_EXISTS}
             virtual_hosts:
             - name: app
               domains: ["*"]

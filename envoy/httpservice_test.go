@@ -1,6 +1,7 @@
 package envoy_test
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -11,11 +12,11 @@ import (
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 )
 
-// lists knows only the exact, prefix and contains patterns that the bootstraps use.
+// lists knows only the exact, prefix and regex patterns that the bootstraps use.
 func lists(list *matcherv3.ListStringMatcher, header string) bool {
 	return slices.ContainsFunc(list.GetPatterns(), func(pattern *matcherv3.StringMatcher) bool {
 		return pattern.GetExact() == header || pattern.GetPrefix() != "" && strings.HasPrefix(header, pattern.GetPrefix()) ||
-			pattern.GetContains() != "" && strings.Contains(header, pattern.GetContains())
+			pattern.GetSafeRegex() != nil && regexp.MustCompile("^(?:"+pattern.GetSafeRegex().GetRegex()+")$").MatchString(header)
 	})
 }
 

@@ -75,7 +75,7 @@ func TestMutationsAreCaught(t *testing.T) {
 		{"path withheld", overHTTP, "http_service:", below("http_service:", 16, "path_override: /check"), "the check's path"},
 		{"impersonation unseen", overHTTP, "{prefix: impersonate-}", "{exact: impersonate-user}", "impersonate-extra-scopes is hidden"},
 		{"identity unseen", overHTTP, "- {prefix: x-remote-}", "", "x-remote-extra-scopes is hidden"},
-		{"dotted names unseen", overHTTP, "- {contains: .}", "", "x.remote.user is hidden"},
+		{"dotted names unseen", overHTTP, "a-z0-9:-", "a-z0-9.:-", "x.remote.user is hidden"},
 		{"form unseen", overHTTP, "key: content-type", "key: x-type", "content-type is hidden"},
 		{"a failed check allows", overHTTP, `" %REQ`, `"%REQ`, "look like gRPC"},
 		{"identity not passed on", overHTTP, "{prefix: x-}", "{exact: x-remote-user}", "x-remote-group is not overwritten"},

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/target"
 )
@@ -45,6 +47,29 @@ func (r *Result) backendHeaders(set attributes.Headers, remove []string) (attrib
 	}
 	slices.Sort(remove)
 	return set, slices.DeleteFunc(slices.Compact(remove), isSet)
+}
+
+// keepEndToEnd adds a Connection header to set, if the client's names any of those. A proxy behind
+// us would drop what it names, and the backend would see no identity. Envoy keeps it on an upgrade.
+func (r *Result) keepEndToEnd(set attributes.Headers) attributes.Headers {
+	var kept []string
+	namesOurs := false
+	for _, header := range r.Request.Headers {
+		if header.Name != "connection" {
+			continue
+		}
+		for name := range strings.SplitSeq(header.Value, ",") {
+			if _, lines := set.Get(strings.ToLower(strings.TrimSpace(name))); lines > 0 {
+				namesOurs = true
+			} else if name = strings.TrimSpace(name); httpguts.ValidHeaderFieldName(name) {
+				kept = append(kept, name)
+			}
+		}
+	}
+	if !namesOurs {
+		return set
+	}
+	return append(set, attributes.Header{Name: "connection", Value: strings.Join(kept, ", ")})
 }
 
 // foldedNames are sorted, and spelt as the laxest backend reads them.

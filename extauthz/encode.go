@@ -59,7 +59,7 @@ func (w *responseWriter) allow(r *Result) {
 	w.Close(w.Open(responseStatus))
 	ok := w.Open(responseOK)
 	set, remove := r.backendHeaders(make(attributes.Headers, 0, 4), make([]string, 0, 12))
-	w.headers(okHeaders, set)
+	w.headers(okHeaders, r.keepEndToEnd(set))
 	for _, name := range remove {
 		w.Text(okHeadersToRemove, name)
 	}

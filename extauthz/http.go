@@ -28,29 +28,18 @@ func (s *Service) Middleware(next http.Handler) http.Handler {
 		}
 		r = r.Clone(context.WithValue(r.Context(), attributesKey{}, granted))
 		set, remove := result.backendHeaders(nil, nil)
+		set = result.keepEndToEnd(set)
 		for name := range r.Header {
 			_, isRemoved := slices.BinarySearch(remove, strings.ToLower(name))
 			if _, lines := set.Get(strings.ToLower(name)); isRemoved || lines > 0 {
 				delete(r.Header, name)
 			}
 		}
-		keepEndToEnd(r.Header, set)
 		for _, header := range set {
 			r.Header.Set(header.Name, header.Value)
 		}
 		next.ServeHTTP(w, r)
 	})
-}
-
-// keepEndToEnd takes these headers out of the client's Connection header. A
-// reverse proxy drops those that it names, and the backend would see no identity.
-func keepEndToEnd(header http.Header, ours attributes.Headers) {
-	for i, line := range header["Connection"] {
-		header["Connection"][i] = strings.Join(slices.DeleteFunc(strings.Split(line, ","), func(name string) bool {
-			_, lines := ours.Get(strings.ToLower(strings.TrimSpace(name)))
-			return lines > 0
-		}), ",")
-	}
 }
 
 // AttributesFrom returns the user and the attributes that Middleware allowed.

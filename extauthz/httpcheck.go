@@ -6,13 +6,22 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/target"
 )
 
-// maxHTTPBodyBytes bounds the body that Envoy may send with a check over HTTP.
-const maxHTTPBodyBytes = 1 << 20
+const (
+	// maxHTTPBodyBytes bounds the body that Envoy may send with a check over HTTP.
+	maxHTTPBodyBytes = 1 << 20
+	// maxHTTPAnswerBytes bounds the headers of an allow. Past 60 KiB, Envoy takes it for a failed call.
+	maxHTTPAnswerBytes = 59 << 10
+	// lengthHeader is where a proxy can put the client's Content-Length. One that does not may pass on
+	// the client's own, so it is only ever a reason to refuse.
+	lengthHeader = "x-authz-content-length"
+)
 
 // HTTPMode is how a proxy describes a request in a check over HTTP. A handler
 // reads one way only: the headers of any other come from the client.
@@ -34,6 +43,8 @@ func (s *Service) HTTPCheckHandler(mode HTTPMode, pathPrefix string) http.Handle
 	checks := &inFlight{limit: s.MaxBytesInFlight}
 	return http.HandlerFunc(func(w http.ResponseWriter, check *http.Request) {
 		held := lease{from: checks}
+		var set attributes.Headers
+		var remove []string
 		result := s.run(check.Context(), new(Result), func(r *Result) {
 			r.impersonationBarred = true
 			leased, err := held.takeHTTP(check, 1)
@@ -44,7 +55,12 @@ func (s *Service) HTTPCheckHandler(mode HTTPMode, pathPrefix string) http.Handle
 				r.refuseUnread(http.StatusBadRequest, err)
 				return
 			}
-			r.decide(check.Context())
+			if r.decide(check.Context()); r.Passes() {
+				set, remove = r.backendHeaders(nil, nil)
+				if err := mode.canApply(set, remove); err != nil {
+					r.refuse(http.StatusBadRequest, err.Error())
+				}
+			}
 		})
 		held.release()
 		if mode == HTTPEnvoy && check.ContentLength != 0 {
@@ -53,7 +69,6 @@ func (s *Service) HTTPCheckHandler(mode HTTPMode, pathPrefix string) http.Handle
 		}
 		switch {
 		case result.Passes():
-			set, remove := result.backendHeaders(nil, nil)
 			for _, header := range set {
 				w.Header().Set(header.Name, header.Value)
 			}
@@ -70,9 +85,31 @@ func (s *Service) HTTPCheckHandler(mode HTTPMode, pathPrefix string) http.Handle
 	})
 }
 
+// canApply refuses an allow that the proxy would not carry out as we mean it.
+func (mode HTTPMode) canApply(set attributes.Headers, remove []string) error {
+	bytes := 0
+	for _, header := range set {
+		bytes += len(header.Name) + len(header.Value)
+	}
+	for _, name := range remove {
+		bytes += len(name) + len(", ")
+		// Other proxies remove headers by their own rules, which know only these spellings.
+		if mode != HTTPEnvoy && target.FoldHeader(name) != strings.ReplaceAll(strings.ReplaceAll(name, "_", "-"), ".", "-") {
+			return errors.New("a header could be taken for one that only we may set")
+		}
+	}
+	if mode == HTTPEnvoy && bytes > maxHTTPAnswerBytes {
+		return fmt.Errorf("the headers to set and to remove are longer than %d bytes", maxHTTPAnswerBytes)
+	}
+	return nil
+}
+
 func (mode HTTPMode) read(check *http.Request, pathPrefix string, request *attributes.Request) error {
 	// The check's own length says nothing about the client's body.
 	request.Headers = slices.DeleteFunc(headersOf(check.Header), func(h attributes.Header) bool { return h.Name == "content-length" })
+	if length, _ := request.Headers.Get(lengthHeader); length != "" && length != "0" {
+		request.Headers = append(request.Headers, attributes.Header{Name: "content-length", Value: length})
+	}
 	request.Host = check.Host
 	switch mode {
 	case HTTPEnvoy:
@@ -98,21 +135,21 @@ func (mode HTTPMode) read(check *http.Request, pathPrefix string, request *attri
 
 func readRequestLine(request *attributes.Request, methodHeader, targetHeader string) error {
 	method, methods := request.Headers.Get(methodHeader)
-	target, targets := request.Headers.Get(targetHeader)
+	uri, targets := request.Headers.Get(targetHeader)
 	if methods != 1 || targets != 1 {
 		return fmt.Errorf("the check needs one %s and one %s header", methodHeader, targetHeader)
 	}
-	request.Method, request.Target = method, target
+	request.Method, request.Target = method, uri
 	return nil
 }
 
 func readEnvoyCheck(check *http.Request, pathPrefix string, request *attributes.Request) error {
-	target, ok := strings.CutPrefix(check.RequestURI, pathPrefix)
+	uri, ok := strings.CutPrefix(check.RequestURI, pathPrefix)
 	if !ok {
 		return errors.New("the check's path does not start with the configured prefix")
 	}
-	request.Method, request.Target, request.HeadersJoined = check.Method, target, true
-	// The note is all there is to go by, as the length is the check's own. Without a body, it may be the client's.
+	request.Method, request.Target, request.HeadersJoined = check.Method, uri, true
+	// A body of unknown length is believed on Envoy's note. Without a body, that may be the client's.
 	partial, notes := request.Headers.Get(partialBodyHeader)
 	if check.ContentLength != 0 {
 		body, err := io.ReadAll(io.LimitReader(check.Body, maxHTTPBodyBytes+1))
@@ -121,6 +158,9 @@ func readEnvoyCheck(check *http.Request, pathPrefix string, request *attributes.
 		}
 		request.Body = string(body)
 		request.BodyKnown = notes == 1 && partial == "false" && len(body) > 0 && len(body) <= maxHTTPBodyBytes
+		if length, count := request.Headers.Get("content-length"); count > 0 && length != strconv.Itoa(len(body)) {
+			request.BodyKnown = false
+		}
 	}
 	return nil
 }

@@ -110,6 +110,7 @@ func TestBytesInFlightAreBounded(t *testing.T) {
 		ok, full     int
 	}{
 		{"gRPC", overGRPC(), 5 << 20, 1 << 20, 200, 503},
+		{"gRPC that says it is not compressed", overGRPC(grpc.UseCompressor("identity")), 5 << 20, 1 << 20, 200, 503},
 		{"compressed gRPC", overGRPC(grpc.UseCompressor(gzip.Name)), 35 << 20, 1 << 20, 200, 503},
 		{"HTTP", overHTTP(httpChecks, "/", "%s"), 5 << 20, 1 << 20, 200, 424},
 		{"reviews", overHTTP((*extauthz.Service).ReviewHandler, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review), 5 << 20, 128 << 10, 201, 503},

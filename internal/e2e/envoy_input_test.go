@@ -53,7 +53,7 @@ func TestEnvoyWithOddHeaders(t *testing.T) {
 		}{
 			{200, []string{asAnn, inA}},
 			{200, []string{asAnn, inA, "X-Remote-User: root", "X-Remote-User: admin", "X-Remote-Group: system:masters", "X-Remote-Extra-Scopes: all"}},
-			{200, []string{asAnn, inA, "X.Remote.User: root", "x-remote.group: system:masters", "X_Remote_User: root", "Impersonate.User: root", "Impersonate_User: root"}},
+			{200, []string{asAnn, inA, "X.Remote.User: root", "x-remote.group: system:masters", "X_Remote_User: root", "X~Remote+User: root", "Impersonate.User: root", "Impersonate_User: root"}},
 			{200, []string{asAnn, inA, "X-Remote-User: \xff", "X-Remote-Extra-Note: caf\xe9", "X-Request-Id: \xff\xfe"}},
 			{200, []string{asAnn, inA, inA}},
 			{200, []string{asAnn, inA, "X-Envoy-Auth-Headers-To-Remove: x-remote-user", "X-Envoy-Original-Path: /healthz"}},
@@ -191,16 +191,19 @@ func TestEnvoyWithBodies(t *testing.T) {
 
 func TestEnvoyWithBodiesCutShort(t *testing.T) {
 	t.Parallel()
-	g := startInputTest(t, sidecar().inFilter(strings.Replace(formLimit, "}", ", allow_partial_message: true}", 1)))
+	partial := strings.Replace(formLimit, "}", ", allow_partial_message: true}", 1)
+	g := startInputTest(t, sidecar().inFilter(partial))
 	if got := g.post("tenant=a", asForm, "Content-Length: 8"); got != "passes: tenant=a" {
 		t.Errorf("a whole body: %s", got)
 	}
 	// Envoy asks as soon as it has the limit, and calls the body whole if no more has come yet.
 	for name, got := range map[string]string{
-		"the rest is yet to come":  g.post(fullForm, asForm, "Content-Length: 25"),
-		"more chunks are to come":  g.post(chunk(fullForm), asForm, chunked),
-		"the rest has come too":    g.post(chunk(fullForm+"&tenant=b")+chunk(""), asForm, chunked),
-		"more is to come, untyped": g.post(chunk(fullForm), chunked),
+		"the rest is yet to come":                       g.post(fullForm, asForm, "Content-Length: 25"),
+		"over HTTP, the rest is yet to come":            startInputTest(t, httpService().inFilter(partial)).post(fullForm, asForm, "Content-Length: 25"),
+		"over HTTP, no body is sent and it has no type": startInputTest(t, httpService()).post("tenant=b", "Content-Length: 8"),
+		"more chunks are to come":                       g.post(chunk(fullForm), asForm, chunked),
+		"the rest has come too":                         g.post(chunk(fullForm+"&tenant=b")+chunk(""), asForm, chunked),
+		"more is to come, untyped":                      g.post(chunk(fullForm), chunked),
 	} {
 		if got != "400 by us" {
 			t.Errorf("%s: %s", name, got)

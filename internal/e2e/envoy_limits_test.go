@@ -4,19 +4,17 @@ package e2e_test
 
 import (
 	"math/rand/v2"
+	"net"
 	"net/http"
-	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
-
-// patient lets a check take long, for a test that is not about time.
-func (s shipped) patient() shipped { return s.with("timeout: 0.5s", "timeout: 20s") }
 
 func TestEnvoyOutlivesTheClosingOfIdleConnections(t *testing.T) {
 	t.Parallel()
@@ -24,7 +22,7 @@ func TestEnvoyOutlivesTheClosingOfIdleConnections(t *testing.T) {
 	dir := socketDir(t)
 	testkit.ServeImpatiently(t, "unix:"+dir+"/grpc.sock", idleTimeout)
 	backend, _ := startEcho(t)
-	conn := sidecar().patient().with("interval: 30s", "interval: 1s").run(t, backend, dir).connect()
+	conn := sidecar().with("interval: 30s", "interval: 1s").run(t, backend, dir).connect()
 	// Requests come just before, as and just after the server asks Envoy to go.
 	random := rand.New(rand.NewPCG(1, 2))
 	for i := range 100 {
@@ -35,34 +33,53 @@ func TestEnvoyOutlivesTheClosingOfIdleConnections(t *testing.T) {
 	}
 }
 
-func TestEnvoyGetsAnAnswerToEveryCheckOfAFlood(t *testing.T) {
+// failingOpen sends bodies, and lets a request pass if its check fails. So none may fail.
+func (s shipped) failingOpen() shipped {
+	return s.inFilter("with_request_body: {max_request_bytes: 33554432, pack_as_bytes: true}").with("failure_mode_allow: false", "failure_mode_allow: true")
+}
+
+func TestEnvoyGetsAnAnswerToAnOversizedCheck(t *testing.T) {
 	t.Parallel()
-	eachBootstrap(t, func(t *testing.T, s shipped) {
-		// A check that fails would pass. None may: the anonymous caller is allowed nothing.
-		g := startInputTest(t, s.patient().inFilter("with_request_body: {max_request_bytes: 33554432, pack_as_bytes: true}").
-			with("failure_mode_allow: false", "failure_mode_allow: true"))
-		full := http.StatusServiceUnavailable
-		if s.overHTTP() {
-			full = http.StatusFailedDependency
+	long := strings.Repeat("a", 50_000)
+	for _, c := range []struct {
+		envoy         shipped
+		request, body string
+		headers       []string
+		want          string
+	}{
+		{sidecar(), "POST " + ownOrders, strings.Repeat("x", 17<<20), nil, "400 by us"},
+		{httpService(), "POST " + ownOrders, strings.Repeat("x", 17<<20), nil, "401 by us"},
+		{httpService(), "GET /healthz", "", []string{"X-Remote-User: root", "X-Remote-1" + long + ": 1", "X-Remote-2" + long + ": 2"}, "400 by us"},
+	} {
+		g := startInputTest(t, c.envoy.failingOpen())
+		if got := g.describe(g.send(c.request, c.body, c.headers...), func(arrival) string { return "passes" }); got != c.want {
+			t.Errorf("%s through %s: got %s, want %s", c.request, c.envoy.file, got, c.want)
 		}
-		var shed atomic.Int64
-		var clients sync.WaitGroup
-		for _, size := range []int{17 << 20, 15 << 20, 15 << 20, 15 << 20, 15 << 20, 15 << 20, 15 << 20, 1 << 20, 100} {
-			conn := g.connect()
-			clients.Go(func() {
-				reply, err := conn.exchange("POST "+ownOrders, strings.Repeat("x", size))
-				if reply.status == full {
-					shed.Add(1)
-				}
-				if reply.decisionID() == "" || !slices.Contains([]int{400, 401, full}, reply.status) || size == 100 && reply.status != 401 {
-					t.Errorf("%d bytes got %+v, %v", size, reply, err)
-				}
-			})
+	}
+}
+
+func TestEnvoyGetsAnAnswerToACheckThatIsShed(t *testing.T) {
+	t.Parallel()
+	// It has room for no large check, and would allow any.
+	service := &extauthz.Service{MaxBytesInFlight: 1 << 20}
+	testkit.Check(t, service.Publish(extauthz.Snapshot{Authorizer: engines.AlwaysAllow{}, Authenticator: &identity.Chain{Anonymous: true}}))
+	dir, overGRPC, overHTTP := socketDir(t), service.NewGRPCServer(), &http.Server{Handler: service.HTTPCheckHandler(extauthz.HTTPEnvoy, "")}
+	grpcSocket, httpSocket := testkit.Must(net.Listen("unix", dir+"/grpc.sock")), testkit.Must(net.Listen("unix", dir+"/http.sock"))
+	go func() { _ = overGRPC.Serve(grpcSocket) }()
+	go func() { _ = overHTTP.Serve(httpSocket) }()
+	defer overGRPC.Stop()
+	defer overHTTP.Close() //nolint:errcheck // The test is over by then.
+
+	backend, _ := startEcho(t)
+	for full, s := range map[int]shipped{http.StatusServiceUnavailable: sidecar(), http.StatusFailedDependency: httpService()} {
+		g := s.failingOpen().run(t, backend, dir)
+		for range 10 {
+			if reply := g.send("POST /", strings.Repeat("x", 4<<20)); reply.status != full || reply.decisionID() == "" {
+				t.Errorf("%s: a large request got %+v, want our %d", s.file, reply, full)
+			}
+			if reply := g.send("POST /", "x"); reply.status != http.StatusOK {
+				t.Errorf("%s: a small request got %+v", s.file, reply)
+			}
 		}
-		clients.Wait()
-		if got := g.arrived(); got != (arrival{}) {
-			t.Errorf("the backend got %s", got.request)
-		}
-		t.Logf("%d were shed", shed.Load())
-	}, sidecar(), httpService())
+	}
 }

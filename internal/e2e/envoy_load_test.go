@@ -131,7 +131,7 @@ func TestEnvoyUnderLoadAsReplicasStop(t *testing.T) {
 
 func TestEnvoyUnderLoadAsAReplicaCrashes(t *testing.T) {
 	t.Parallel()
-	// As docs/deploy.md has it.
+	// As docs/envoy.md has it.
 	const service = "envoy_grpc: {cluster_name: authz}"
 	r := startReplicated(t, []string{"[{max_pending_requests:", "[{max_retries: 8192, max_pending_requests:", service, service + `
                 retry_policy:

@@ -32,7 +32,7 @@ func envoyCases(s shipped) []proxyCase {
 
 func TestEnvoyPassesTheTableOfTheOtherProxies(t *testing.T) {
 	eachBootstrap(t, func(t *testing.T, s shipped) {
-		passTheTable(t, s.start, envoyCases(s), http.StatusServiceUnavailable)
+		passTheTable(t, s.withItsTimeout().start, envoyCases(s), http.StatusServiceUnavailable)
 	}, sidecar(), edge(), httpService())
 }
 
@@ -49,9 +49,8 @@ func TestEnvoyPassesOnAnOutage(t *testing.T) {
 
 // When a call that looks like gRPC fails, Envoy makes up a 200 with a grpc-status. Over HTTP, a 200 is an allow.
 func TestEnvoyNeverTakesAFailedCheckForAnAllow(t *testing.T) {
-	t.Parallel()
 	eachBootstrap(t, func(t *testing.T, s shipped) {
-		g := startInputTest(t, s)
+		g := startInputTest(t, s.withItsTimeout())
 		nothingPasses := func(state string, contentTypes ...string) {
 			for _, contentType := range contentTypes {
 				if reply, got := g.send("POST "+ownOrders, "{}", "Content-Type: "+contentType), g.arrived(); got != (arrival{}) {

@@ -21,6 +21,8 @@ type shipped struct {
 	edits []string
 	// ca signs the edge's certificate, and those of its clients.
 	ca *testkit.Certificate
+	// punctual keeps the check's timeout. Tests that run side by side on a slow machine need a longer one.
+	punctual bool
 }
 
 // http2Options make a cluster speak HTTP/2.
@@ -32,6 +34,11 @@ func httpService() shipped { return shipped{file: "http-service.yaml"} }
 func edge() shipped        { return shipped{file: "edge.yaml", ca: testkit.NewCA()} }
 
 func (s shipped) overHTTP() bool { return s.file == httpService().file }
+
+func (s shipped) withItsTimeout() shipped {
+	s.punctual = true
+	return s
+}
 
 // with changes the bootstrap's text.
 func (s shipped) with(edits ...string) shipped {
@@ -84,6 +91,9 @@ func (s shipped) run(t *testing.T, backend, dir string) *gateway {
 	bootstrap := envoy.Read(t, s.path())
 	for edit := range slices.Chunk(s.edits, 2) {
 		bootstrap = bootstrap.Replace(t, edit...)
+	}
+	if !s.punctual {
+		bootstrap = bootstrap.Replace(t, "timeout: 0.5s", "timeout: 20s", "connect_timeout: 0.25s", "connect_timeout: 20s")
 	}
 	bootstrap = envoy.Bootstrap(strings.ReplaceAll(string(bootstrap), "/run/kube-extauthz", dir))
 	if s.ca == nil {

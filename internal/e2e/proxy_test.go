@@ -96,6 +96,8 @@ func proxyRows() []proxyRow {
 		{"forged identity with a token", "GET " + ownOrders, "", append(identity, asAnn), 200, annInA},
 		{"forged identity on a public route", "GET /healthz", "", identity, 200, anonymous},
 		{"our headers named as hop-by-hop", "GET " + ownOrders, "", []string{asAnn, "Connection: X-Remote-User, X-Remote-Group, X-Scope-OrgID"}, 200, annInA},
+		{"our headers named as hop-by-hop in an upgrade", "GET " + ownOrders, "",
+			[]string{asAnn, "Connection: Upgrade, X-Remote-User, X-Scope-OrgID", "Upgrade: websocket"}, 200, "Upgrade: websocket; " + annInA},
 		{"impersonation", "GET " + ownOrders, "", []string{asAnn, "Impersonate-User: root"}, 403, ""},
 		{"impersonation of an extra", "GET /healthz", "", []string{"Impersonate-Extra-Scopes: all"}, 403, ""},
 		{"forged forwarding headers", "DELETE " + otherOrders, "", append(forwarding, asAnn), 403, ""},
@@ -121,6 +123,12 @@ func startEcho(t *testing.T) (string, *atomic.Pointer[arrival]) {
 	var last atomic.Pointer[arrival]
 	ours := regexp.MustCompile(`(?i)^(x.remote.|x.scope.orgid|impersonate.|upgrade)`)
 	backend := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		// As a backend would that is a proxy itself.
+		for name := range strings.SplitSeq(strings.Join(r.Header["Connection"], ","), ",") {
+			if name = strings.TrimSpace(name); !strings.EqualFold(name, "upgrade") {
+				r.Header.Del(name)
+			}
+		}
 		var lines []string
 		for _, name := range slices.DeleteFunc(slices.Sorted(maps.Keys(r.Header)), func(name string) bool { return !ours.MatchString(name) }) {
 			for _, value := range r.Header[name] {
@@ -166,6 +174,7 @@ func passTheTable(t *testing.T, start startProxy, rows []proxyCase, unreachable 
 	// The proxies differ on these: each may refuse the request, or else must repair it for the check and the backend alike.
 	for _, row := range []proxyRow{
 		{request: "GET /healthz", headers: []string{"X-Remote-Extra-Scopes: all"}},
+		{request: "GET /healthz", headers: []string{"X~Remote~User: all"}},
 		{request: "GET /healthz", headers: []string{"Connection: Impersonate-User", "Impersonate-User: all"}},
 		{request: "GET " + otherOrders + "/../../../healthz"},
 		{request: "GET //healthz"},
@@ -264,4 +273,13 @@ func carryTheLargestIdentity(t *testing.T, start startProxy) {
 		g.expectCaller("401", "GET /", testkit.Bearer(i.token[:1]))
 	}
 	g.expectCaller("system:anonymous in system:unauthenticated", "GET /"+strings.Repeat("p", 64<<10-1))
+}
+
+func TestE2ENginxShowsThatAPostHasABody(t *testing.T) {
+	backend, last := startEcho(t)
+	g := inputTest{nginxProxy().start(t, backend, shopFlags(t, testkit.File(t, "rbac.yaml", orderRoles()))...), func() arrival { return *cmp.Or(last.Swap(nil), &arrival{}) }}
+	got := []string{g.post("tenant=b", "Content-Length: 8"), g.post(chunk("tenant=b")+chunk(""), chunked), g.post("", "Content-Length: 0"), g.post("")}
+	if want := []string{"400 by us", "400 by us", "passes: ", "passes: "}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }

@@ -2,11 +2,16 @@ package target
 
 import "strings"
 
-// FoldHeader spells a lower-case header name as the laxest backend reads it:
-// CGI and PHP take "_" and "." for "-".
+// FoldHeader spells a lower-case header name as the laxest backend reads it. One that makes a
+// variable of it, as CGI does, may take any punctuation for "-". Pseudo-headers stay as they are.
 func FoldHeader(name string) string {
-	if strings.IndexByte(name, '_') < 0 && strings.IndexByte(name, '.') < 0 {
+	if strings.HasPrefix(name, ":") {
 		return name
 	}
-	return strings.ReplaceAll(strings.ReplaceAll(name, "_", "-"), ".", "-")
+	return strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '-'
+	}, name)
 }
