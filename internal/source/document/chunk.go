@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -15,6 +16,13 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 )
+
+// Large is the size above which a chunk is worth a look before it is parsed.
+const Large = 256 << 10
+
+// preamble matches the "---", comments and blank lines above a document. A
+// comment ends at each character that YAML takes for a line break.
+var preamble = regexp.MustCompile(`^(?:(?:---|(?:---[ \t])?[ \t]*(?:#[^\x00-\x08\n-\x1f\x{85}\x{2028}\x{2029}]*)?)\r?\n)*`)
 
 // Chunk is a part of a file that parses on its own: one document, as a rule.
 type Chunk struct {
@@ -52,6 +60,26 @@ func Split(file string, text []byte) []Chunk {
 	return chunks
 }
 
+// body returns the chunk without its preamble.
+func (c Chunk) body() Chunk {
+	above := preamble.Find(c.Text)
+	c.Text, c.LinesBefore = c.Text[len(above):], c.LinesBefore+bytes.Count(above, []byte("\n"))
+	return c
+}
+
+// preferJSON gives large YAML that is JSON too to the JSON parser. The YAML
+// library holds every token of a document in brackets, at several times the memory.
+func (c Chunk) preferJSON() Chunk {
+	if c.JSON || len(c.Text) <= Large {
+		return c
+	}
+	if body := c.body(); json.Valid(body.Text) {
+		body.JSON = true
+		return body
+	}
+	return c
+}
+
 // Parse returns the chunk's documents that are not empty. What is wrong with
 // them, now or when they are read, goes to problems.
 func (c Chunk) Parse(problems *problem.List) []Value { return new(Parser).Parse(c, problems) }
@@ -64,12 +92,7 @@ type Parser struct {
 
 // Parse is Chunk.Parse, but the values last only until the next call. Their strings last for good.
 func (p *Parser) Parse(c Chunk, problems *problem.List) []Value {
-	if len(c.Text) > freeValues {
-		// JSON is YAML too, and its own parser takes a fifth of the memory.
-		if c.JSON = c.JSON || json.Valid(c.Text); !c.fitsInMemory(problems) {
-			return nil
-		}
-	}
+	c = c.preferJSON()
 	p.fields = p.fields[:0]
 	d := &doc{Chunk: c, problems: problems, parser: p}
 	if !c.JSON {

@@ -5,22 +5,23 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strings"
 )
 
 // maxOutlineKeys is far above the five or so that a Kubernetes object has at its top.
 const maxOutlineKeys = 64
 
-var topLevelKey = regexp.MustCompile(`^([A-Za-z]\w*):(\s|$)`)
+var topLevelKey = regexp.MustCompile(`^([A-Za-z]\w*|"\w+"|'\w+'):(\s|$)`)
 
 // Outline returns the chunk with only the values of apiVersion and kind, and
 // "x" for every other value at its top. That tells what kind of object a large
 // chunk is, for none of the memory that parsing it would take. The outline is
 // empty for a chunk that is not plainly one mapping.
 func (c Chunk) Outline() Chunk {
-	if c.JSON {
+	if c = c.preferJSON(); c.JSON {
 		return Chunk{File: c.File, Text: outlineJSON(c.Text)}
 	}
-	return Chunk{File: c.File, Text: outlineYAML(c.Text)}
+	return Chunk{File: c.File, Text: outlineYAML(c.body().Text)}
 }
 
 func isTypeKey(key string) bool { return key == "apiVersion" || key == "kind" }
@@ -32,15 +33,16 @@ func outlineYAML(text []byte) (outline []byte) {
 		if bytes.Contains(bytes.TrimRight(line, "\r\n"), []byte("\r")) {
 			return nil
 		}
-		// These are comments, or lie inside a value.
-		if bytes.ContainsAny(line[:1], " \t\r\n#-[]{},0123456789") {
+		// These are comments, or lie inside a value. But before any key they start a
+		// document that is no block mapping, where a key at the margin may be at any depth.
+		if keys > 0 && bytes.ContainsAny(line[:1], " \t\r\n#-[]{},0123456789") {
 			continue
 		}
 		key := topLevelKey.FindSubmatch(line[:min(len(line), maxPlainKey)])
 		if keys++; key == nil || keys > maxOutlineKeys {
 			return nil
 		}
-		if isTypeKey(string(key[1])) {
+		if isTypeKey(strings.Trim(string(key[1]), `"'`)) {
 			outline = append(outline, line...)
 		} else {
 			outline = fmt.Appendf(outline, "%s: x\n", key[1])

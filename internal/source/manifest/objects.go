@@ -13,12 +13,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/source/document"
 )
 
-const (
-	// ownGroup is the API group of our own formats.
-	ownGroup = "kube-extauthz"
-	// largeDocument is the size above which a document of another kind is skipped without being parsed.
-	largeDocument = 256 << 10
-)
+// ownGroup is the API group of our own formats.
+const ownGroup = "kube-extauthz"
 
 // Objects is what some manifests hold.
 type Objects struct {
@@ -105,7 +101,7 @@ type object struct {
 func (l *Loader) parse(parser *document.Parser, chunks []document.Chunk) *Objects {
 	r := &reader{defaultNamespace: l.DefaultNamespace, advise: l.Advise, kinds: knownKinds()}
 	for _, chunk := range chunks {
-		if len(chunk.Text) > largeDocument && r.plainlyForeign(chunk) {
+		if len(chunk.Text) > document.Large && r.plainlyForeign(chunk) {
 			r.Skipped++
 			continue
 		}
