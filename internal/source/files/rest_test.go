@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -97,16 +98,20 @@ func TestTheSameBytesAreNoChange(t *testing.T) {
 
 func TestAWriterThatIsMetHalfWayAtBothLooksIsFoundOut(t *testing.T) {
 	t.Parallel()
-	file := filepath.Join(t.TempDir(), "a")
-	replace(t, file, "half")
-	reader := NewReader()
-	_, err := reader.Text(file)
-	must(t, err)
-	replace(t, file, "half")
-	found := unrest{}
-	replace(t, file, "half and whole")
-	if reader.observe(t.Context(), map[input][]File{{file, false}: reader.inputs[input{file, false}].files}, found); len(found) != 1 {
-		t.Error("content that came and went passes for rest")
+	for later, want := range map[string]string{"half": "", "half and whole": "a"} {
+		synctest.Test(t, func(t *testing.T) {
+			file := filepath.Join(t.TempDir(), "a")
+			replace(t, file, "half")
+			reader := NewReader()
+			_, err := reader.Text(file)
+			must(t, err)
+			replace(t, file, "half")
+			// Off the beat of the looks, so that none meets the rename.
+			time.AfterFunc(quietPeriod/2+lookInterval/2, func() { replace(t, file, later) })
+			if got := reader.restless(t.Context(), nil)[input{file, false}]; got != want {
+				t.Errorf("with %q written after the second look, the restless file is %q, want %q", later, got, want)
+			}
+		})
 	}
 }
 
