@@ -30,7 +30,7 @@ type Options struct {
 	BindingSelector string
 	// MaxStaleness is how old the state may be and still be used; 0 is any age.
 	MaxStaleness time.Duration
-	// Reloaded, if set, is told of each load of changed credentials, and of its errors.
+	// Reloaded, if set, is told of each load of the credentials, the first among them, and of its errors.
 	Reloaded func(errs problem.List)
 }
 

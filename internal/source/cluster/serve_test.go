@@ -152,6 +152,8 @@ func TestABrokenFileHoldsBackNothingElse(t *testing.T) {
 	testkit.Write(t, tokens, "")
 	comesToAnswer(t, s, "cy", http.StatusOK)
 
+	s.WaitForMetric(`reload_failing files="cluster"`, 0)
+	s.WaitForMetric(`reloads_total files="cluster" result="success"`, 1)
 	testkit.Write(t, api.Kubeconfig, "broken")
 	s.WaitForMetric(`reload_failing files="cluster"`, 1)
 }
