@@ -63,9 +63,25 @@ func (v Value) CheckSpelling(into *problem.List) {
 		if fault == "" && (v.key == "apiGroups" || v.key == "resources") && strings.ContainsAny(v.node.Value, ",; ") {
 			fault = "is one item, and not several: write [a, b]"
 		}
+		if fault == "" {
+			fault = foreignLetter(v.key, v.node.Value)
+		}
 		// Text warns of these as the file loads.
 		if fault != "" && !strings.ContainsFunc(v.node.Value, isInvisible) {
 			into.Warnf(v.Position(), "%s: this %s", v.key, fault)
 		}
 	}
+}
+
+// foreignLetter finds the likes of a Cyrillic "о" in the words of an API, which are ASCII. Names may be in any script.
+func foreignLetter(key, word string) string {
+	switch key {
+	case "verbs", "verb", "apiGroups", "apiGroup", "resources", "resource", "subresource":
+		for _, r := range word {
+			if r >= utf8.RuneSelf {
+				return fmt.Sprintf("has %#U, which is not ASCII: type it again", r)
+			}
+		}
+	}
+	return ""
 }

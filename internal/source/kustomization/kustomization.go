@@ -141,6 +141,8 @@ func (k *kustomization) checkChanges(applied []manifest.File, problems *problem.
 			changes = slices.ContainsFunc(applied, func(file manifest.File) bool {
 				return slices.ContainsFunc(file.Namespaces, func(namespace string) bool { return namespace != field.Value.Text() })
 			})
+		case "commonLabels", "labels":
+			changes = !field.Value.Empty() && slices.ContainsFunc(applied, func(file manifest.File) bool { return file.HasClusterRole })
 		case "patches", "patchesJson6902":
 			changes = slices.ContainsFunc(field.Value.Items(), mayTargetPolicy)
 		case "patchesStrategicMerge", "replacements", "transformers", "components", "namePrefix", "nameSuffix":

@@ -122,6 +122,7 @@ func (f *parsedFile) describe() File {
 		file.HasPolicy = file.HasPolicy || batch.Loaded > len(batch.RouteMaps)
 		for _, role := range batch.RBAC.Roles {
 			namespaces.Insert(role.Namespace)
+			file.HasClusterRole = file.HasClusterRole || role.Cluster
 		}
 		for _, binding := range batch.RBAC.Bindings {
 			namespaces.Insert(binding.Namespace)

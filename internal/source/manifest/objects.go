@@ -37,6 +37,8 @@ type File struct {
 	// HasPolicy tells that it has objects of the kinds that we read, and Namespaces are those of its roles and bindings.
 	HasPolicy  bool
 	Namespaces []string
+	// HasClusterRole tells that labels matter, since aggregation selects by them.
+	HasClusterRole bool
 }
 
 func (o *Objects) add(more *Objects) {
