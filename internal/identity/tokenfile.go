@@ -27,18 +27,28 @@ func (t StaticTokens) IdentifyToken(_ context.Context, token string) (attributes
 	return t[sha256.Sum256([]byte(token))], nil
 }
 
-// RotatedTo returns the tokens, and those of a newer file for exactly the same users.
+// RotatedTo returns the tokens, and those that replace them in a newer file. If a user has
+// more new tokens than lost ones, nothing tells which are the replacements, so none is taken.
 func (t StaticTokens) RotatedTo(newer StaticTokens) StaticTokens {
 	describe := func(user attributes.User) string {
 		return fmt.Sprintf("%q %q %q", user.Name, user.UID, slices.Sorted(slices.Values(user.Groups)))
 	}
-	known := make(map[string]bool, len(t))
-	for _, user := range t {
-		known[describe(user)] = true
+	vacancies := map[string]int{}
+	for token, user := range t {
+		if _, stays := newer[token]; !stays {
+			vacancies[describe(user)]++
+		}
+	}
+	added := maps.Clone(newer)
+	for token := range t {
+		delete(added, token)
+	}
+	for _, user := range added {
+		vacancies[describe(user)]--
 	}
 	rotated := maps.Clone(t)
-	for token, user := range newer {
-		if _, old := t[token]; !old && known[describe(user)] {
+	for token, user := range added {
+		if vacancies[describe(user)] >= 0 {
 			rotated[token] = user
 		}
 	}

@@ -135,6 +135,17 @@ func TestUnderABrokenManifestTokensOnlyLoseAccess(t *testing.T) {
 	k.expect("freed", "open", "gus")
 }
 
+func TestUnderABrokenManifestATokenGetsInOnlyInPlaceOfAnother(t *testing.T) {
+	k := keep(t, withTokens, "policy/a.yaml", everyoneInOpen, "tokens.csv", "ci,ci,1\nann1,ann,2\nann2,ann,2\nbob,bob,3\ncy,cy,4,dev\n")
+	k.fails("policy/a.yaml", broken, "tokens.csv",
+		"ci,ci,1\nextra,ci,1\nann1,ann,2\nann3,ann,2\nbob1,bob,3\nbob2,bob,3\ncy,cy,4\ncy1,cy,4,dev\n")
+	for token, want := range map[string]string{
+		"ci": "ci", "extra": "401", "ann1": "ann", "ann2": "401", "ann3": "ann", "bob1": "401", "bob2": "401", "cy": "cy", "cy1": "401",
+	} {
+		k.expect(token, "open", want)
+	}
+}
+
 func TestALostGroupIsNotDroppedWhereAConditionMayReadIt(t *testing.T) {
 	k := keep(t, withTokens, "tokens.csv", "loses,ann,1,\"all,guest\"\ngains,bob,2,all\n",
 		"policy/a.yaml", everyoneInOpen+denyGroup("all", `, condition: "'guest' in request.groups"`))
