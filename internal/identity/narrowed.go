@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -12,7 +13,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 )
 
-var errOtherUser = errors.New("the credential now stands for another user or other groups, and waits for the failed reload")
+var errOtherUser = errors.New("the credential now stands for another user, or one with other groups or details, and waits for the failed reload")
 
 // Narrowed takes only what two versions of the identity files both take. It is
 // for a policy that came with the older one: what the newer one revokes is
@@ -21,7 +22,7 @@ type Narrowed struct {
 	Older, Newer extauthz.Authenticator
 	// Denied holds the groups that the policy holds against their members.
 	Denied map[string]bool
-	// Opaque tells that the policy may hold any group against its members.
+	// Opaque tells that the policy may hold anything against a user: a group, the lack of one, a uid or an extra.
 	Opaque bool
 }
 
@@ -35,7 +36,7 @@ func (n *Narrowed) Authenticate(ctx context.Context, r *attributes.Request) (att
 	switch {
 	case err != nil:
 		return attributes.User{}, err
-	case newer.Name != user.Name:
+	case newer.Name != user.Name, n.Opaque && (newer.UID != user.UID || !maps.EqualFunc(newer.Extra, user.Extra, slices.Equal)):
 		return attributes.User{}, errOtherUser
 	case slices.Equal(newer.Groups, user.Groups):
 		return user, nil
@@ -44,7 +45,7 @@ func (n *Narrowed) Authenticate(ctx context.Context, r *attributes.Request) (att
 	// Leaving a group out must not take its member past a denial.
 	was, is := sets.New(user.Groups...), sets.New(newer.Groups...)
 	for group := range was.SymmetricDifference(is) {
-		if n.Denied[group] || n.Opaque && was.Has(group) || group == attributes.AllAuthenticated {
+		if n.Denied[group] || n.Opaque || group == attributes.AllAuthenticated {
 			return attributes.User{}, errOtherUser
 		}
 	}

@@ -146,13 +146,15 @@ func TestUnderABrokenManifestATokenGetsInOnlyInPlaceOfAnother(t *testing.T) {
 	}
 }
 
-func TestALostGroupIsNotDroppedWhereAConditionMayReadIt(t *testing.T) {
-	k := keep(t, withTokens, "tokens.csv", "loses,ann,1,\"all,guest\"\ngains,bob,2,all\n",
-		"policy/a.yaml", everyoneInOpen+denyGroup("all", `, condition: "'guest' in request.groups"`))
+func TestAUserWhoChangesIsRefusedWhereAConditionMayReadIt(t *testing.T) {
+	k := keep(t, withTokens, "tokens.csv", "loses,ann,1,\"all,guest\"\ngains,bob,2,all\nrenumbered,cy,3,all\nreordered,di,4,\"all,dev\"\n",
+		"policy/a.yaml", everyoneInOpen+denyGroup("all", `, condition: "'guest' in request.groups || request.uid == '0'"`))
 	k.expect("loses", "open", "403")
-	k.fails("policy/b.yaml", broken, "tokens.csv", "loses,ann,1,all\ngains,bob,2,\"all,dev\"\n")
-	k.expect("loses", "open", "401")
 	k.expect("gains", "open", "bob all")
+	k.fails("policy/b.yaml", broken, "tokens.csv", "loses,ann,1,all\ngains,bob,2,\"all,guest\"\nrenumbered,cy,0,all\nreordered,di,4,\"dev,all\"\n")
+	for token, want := range map[string]string{"loses": "401", "gains": "401", "renumbered": "401", "reordered": "di all dev"} {
+		k.expect(token, "open", want)
+	}
 }
 
 func TestBesideABrokenTokenFileThePolicyOnlyTakesAway(t *testing.T) {
