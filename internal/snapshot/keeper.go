@@ -52,7 +52,7 @@ func (k *Keeper) Load(reader *files.Reader) *Reload {
 		} else if digest != "" {
 			r.state.newer = r.Read
 		}
-		r.Served = l.narrowed(r.state.whole, r.state.newer, &r.Read.identity)
+		r.Served = l.narrowed(r.state.whole, r.state.newer, r.Read.identity)
 	}
 	r.state.good = l.good
 	return r

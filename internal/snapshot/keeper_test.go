@@ -286,13 +286,17 @@ func TestUnderBrokenFilesOurOwnCertificateRotates(t *testing.T) {
 	}, "policy/a.yaml", everyoneInOpen, "authz.yaml", webhookConfiguration("type: KubeConfigFile, kubeConfigFile: "+kubeconfig))
 	k.expect("any", "open", "403")
 
-	// Another server is a new authority, so the old one still decides.
+	// Another server is a new authority, so the old one is still asked, with the certificate that was made for it.
 	before := testkit.Must(os.ReadFile(kubeconfig))
 	write("cert.pem", renewed.PEM)
 	write("key.pem", renewed.KeyPEM)
 	write("kubeconfig", serve())
 	k.fails("policy/a.yaml", broken, "authz.yaml", broken)
-	k.expect("any", "open", "401")
+	k.expect("any", "open", "403")
+	bearer := attributes.Request{Headers: attributes.Headers{{Name: "authorization", Value: "Bearer unseen"}}}
+	if user, err := k.last.Served.Authenticator.Authenticate(t.Context(), &bearer); user.Name != "first" || err != nil {
+		t.Errorf("got %+v, %v; want the old reviewer's user", user, err)
+	}
 	if decision, err := k.last.Served.Authorizer.Authorize(t.Context(), &attributes.Attributes{User: attributes.User{Name: "ann"}}); decision.Verdict == engines.Allow || err != nil {
 		t.Errorf("got %+v, %v; want the old webhook's refusal", decision, err)
 	}

@@ -21,16 +21,20 @@ import (
 
 // narrowed returns a whole snapshot without what newer engines and identity
 // files refuse. It keeps its revision and its routes.
-func (l *load) narrowed(whole, newer *Snapshot, latest *identitySources) *Snapshot {
+func (l *load) narrowed(whole, newer *Snapshot, latest identitySources) *Snapshot {
+	// Another server is a new issuer, and is sent no token yet.
+	if latest.review.server != whole.identity.review.server {
+		latest.review = whole.identity.review
+	}
 	s := l.reconnected(whole)
 	o := &l.options.Identity
-	authenticator := &identity.Narrowed{Older: o.chain(l.rotated(whole.identity, latest)), Newer: o.chain(latest), Denied: map[string]bool{}}
+	authenticator := &identity.Narrowed{Older: o.chain(l.rotated(whole.identity, &latest)), Newer: o.chain(&latest), Denied: map[string]bool{}}
 	noteDenials(authenticator, s.Engines)
 	if newer != nil {
 		s.newer = l.reconnected(newer)
 		noteDenials(authenticator, s.newer.Engines)
 	}
-	s.identity, s.Authenticator, s.Authorizer = *latest, authenticator, s.authorizer()
+	s.identity, s.Authenticator, s.Authorizer = latest, authenticator, s.authorizer()
 	return s
 }
 
@@ -43,10 +47,7 @@ func (l *load) rotated(known identitySources, now *identitySources) *identitySou
 	} else {
 		known.proxyCA = now.proxyCA
 	}
-	known.static = known.static.RotatedTo(now.static)
-	if known.review.server == now.review.server {
-		known.review = now.review
-	}
+	known.static, known.review = known.static.RotatedTo(now.static), now.review
 	if known.verifier != nil {
 		known.issuers = known.issuers.WithKeysOf(now.issuers)
 		known.verifier = l.tokenVerifier(known.issuers)
