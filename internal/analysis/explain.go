@@ -137,11 +137,13 @@ func (p *Policy) explainCheck(ctx context.Context, a *attributes.Attributes) (Ch
 	check := CheckExplanation{Check: decisionlog.CheckOf(a), Question: Describe(a)}
 	for _, engine := range p.Engines {
 		decision, err := engine.Authorize(ctx, a)
-		answer := EngineAnswer{Engine: engineName(engine), Verdict: decision.Verdict.String(), Reason: decision.Reason, Source: decision.Source, Error: decision.Detail}
-		if err != nil {
-			answer.Error = err.Error()
+		check.Engines = append(check.Engines, answerOf(engineName(engine), decision, err))
+		if decision.Verdict == engines.Allow && p.Newer() != nil {
+			if refusal, err := p.Authorizer.Authorize(ctx, a); refusal.Verdict != engines.Allow {
+				check.Engines = append(check.Engines, answerOf("FailedReload", refusal, err))
+				return check, refusal.Verdict
+			}
 		}
-		check.Engines = append(check.Engines, answer)
 		if check.Allowed = decision.Verdict == engines.Allow; check.Allowed {
 			check.Rule = p.grantingRule(a, decision.Source)
 		}
@@ -151,6 +153,14 @@ func (p *Policy) explainCheck(ctx context.Context, a *attributes.Attributes) (Ch
 	}
 	check.NearMisses = p.nearMisses(a)
 	return check, engines.NoOpinion
+}
+
+func answerOf(engine string, decision engines.Decision, err error) EngineAnswer {
+	answer := EngineAnswer{Engine: engine, Verdict: decision.Verdict.String(), Reason: decision.Reason, Source: decision.Source, Error: decision.Detail}
+	if err != nil {
+		answer.Error = strings.TrimSpace(err.Error() + "\n" + decision.Detail)
+	}
+	return answer
 }
 
 func (p *Policy) grantingRule(a *attributes.Attributes, via engines.Source) *GrantingRule {

@@ -91,7 +91,12 @@ const (
 // Matrix returns one page. It fails only if ctx ends.
 func (p *Policy) Matrix(ctx context.Context, q MatrixQuery) (*Matrix, error) {
 	m := &Matrix{Rows: []MatrixRow{}, Namespaces: p.namespacesNear(q.Namespace), Other: other, Revision: p.Revision}
-	if p.hasWebhook {
+	policies := []*Policy{p}
+	if newer := p.Newer(); newer != nil {
+		policies = append(policies, New(newer))
+		m.Incomplete = append(m.Incomplete, "A reload has failed. Rows and columns are the last good policy's, and a cell shows only what the newer files allow too.")
+	}
+	if slices.ContainsFunc(policies, func(p *Policy) bool { return p.hasWebhook }) {
 		m.Incomplete = append(m.Incomplete, "A webhook may allow more, or deny some of this.")
 	}
 	var subjects []namedSubject
@@ -105,7 +110,7 @@ func (p *Policy) Matrix(ctx context.Context, q MatrixQuery) (*Matrix, error) {
 	})
 	m.Columns, m.ColumnPage = pageOf(p.matrixColumns(q, grants), q.FirstColumn, matrixColumns)
 
-	judge := p.newMatrixJudge()
+	judge := newMatrixJudge(policies)
 	for i, member := range members {
 		row := MatrixRow{Subject: subjects[i].name, User: member.Name, Groups: member.Groups, Cells: make([][]MatrixCell, len(m.Columns))}
 		named := grantsWithNames(grants, &member)
@@ -142,27 +147,37 @@ func grantsWithNames(grants []*grant, user *attributes.User) []*grant {
 }
 
 // matrixJudge is the chain three times: without deny rules, with the unconditional ones, and with all.
-type matrixJudge struct{ granting, lenient, strict engines.Union }
+type matrixJudge struct{ granting, lenient, strict chains }
 
-func (p *Policy) newMatrixJudge() matrixJudge {
-	undenied := *p
-	undenied.denyRules = nil
-	return matrixJudge{undenied.enumerable(false), p.enumerable(false), p.enumerable(true)}
+func newMatrixJudge(policies []*Policy) (j matrixJudge) {
+	for _, p := range policies {
+		undenied := *p
+		undenied.denyRules = nil
+		j.granting, j.lenient, j.strict = append(j.granting, undenied.enumerable(false)), append(j.lenient, p.enumerable(false)), append(j.strict, p.enumerable(true))
+	}
+	return j
+}
+
+// chains has one chain for each policy that must allow: two while a reload fails.
+type chains []engines.Union
+
+func (c chains) allow(a attributes.Attributes, user attributes.User) bool {
+	return !slices.ContainsFunc(c, func(chain engines.Union) bool { return !allows(chain, a, user) })
 }
 
 func (j matrixJudge) cell(a attributes.Attributes, user attributes.User, named []*grant) MatrixCell {
 	var cell MatrixCell
-	if allows(j.granting, a, user) {
+	if j.granting.allow(a, user) {
 		switch {
-		case allows(j.strict, a, user):
+		case j.strict.allow(a, user):
 			return MatrixCell{Access: AccessAllowed}
-		case allows(j.lenient, a, user):
+		case j.lenient.allow(a, user):
 			return MatrixCell{Access: AccessConditional}
 		}
 		cell.Access = AccessDenied
 	}
 	for _, name := range namesToTry(a, named) {
-		if a.Name = name; allows(j.lenient, a, user) {
+		if a.Name = name; j.lenient.allow(a, user) {
 			return MatrixCell{AccessNamed, name}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -202,6 +203,34 @@ func TestStatusFollowsReloads(t *testing.T) {
 	})
 	if now.Revision == first.Revision || len(now.Warnings.Lines) != 1 {
 		t.Errorf("after a good edit with one warning: %+v", now)
+	}
+}
+
+func TestWhileAReloadFailsOnlyWhatBothPoliciesAllowIsShown(t *testing.T) {
+	tokens := testkit.File(t, "tokens.csv", "r,reader,1\n")
+	s := start(t, "--token-auth-file="+tokens)
+	try := func(user string) analysis.Explanation {
+		return ask[analysis.Explanation](s, "/api/try", fmt.Sprintf(`{"user": %q, "method": "GET", "target": %q}`, user, devPods))
+	}
+	stays := testkit.Bind("stays", "view", "dev")
+	testkit.Write(t, s.policy, stays+testkit.Bind("reader", "view", "dev"))
+	testkit.Eventually(t, "the second user is bound", func() bool { return try("stays").Allowed })
+	testkit.Write(t, tokens, "r;reader")
+	testkit.Write(t, s.policy, stays)
+	testkit.Eventually(t, "the binding is gone", func() bool { return !try("reader").Allowed })
+
+	check := try("reader").Checks[0]
+	if last := check.Engines[len(check.Engines)-1]; check.Allowed || check.Rule != nil || !strings.Contains(last.Error, "refused by the policy of a reload") {
+		t.Errorf("the refusal is explained as %+v", check)
+	}
+	if check := try("stays").Checks[0]; !check.Allowed || check.Rule == nil {
+		t.Errorf("what both allow is explained as %+v", check)
+	}
+	for user, want := range map[string]bool{"reader": false, "stays": true} {
+		m := ask[analysis.Matrix](s, "/api/matrix", fmt.Sprintf(`{"namespace": "dev", "subject": %q}`, user))
+		if got := slices.ContainsFunc(slices.Concat(m.Rows[0].Cells...), func(c analysis.MatrixCell) bool { return c.Access != "" }); got != want || len(m.Incomplete) != 1 {
+			t.Errorf("%s has access: %t, with the notes %q", user, got, m.Incomplete)
+		}
 	}
 }
 

@@ -61,6 +61,8 @@ func (d Discovery) addNamedBy(authorizer engines.Authorizer) {
 		for _, member := range engine {
 			d.addNamedBy(member)
 		}
+	case interface{ LastGood() engines.Union }: // While a reload fails.
+		d.addNamedBy(engine.LastGood())
 	case *abac.Authorizer:
 		for _, policy := range engine.Policies() {
 			d.add(policy.APIGroup, policy.Resource)

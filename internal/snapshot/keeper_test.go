@@ -14,6 +14,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/review"
 	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
@@ -159,7 +160,8 @@ func TestAUserWhoChangesIsRefusedWhereAConditionMayReadIt(t *testing.T) {
 
 func TestBesideABrokenTokenFileThePolicyOnlyTakesAway(t *testing.T) {
 	const tokens = "a,ann,1\nb,bob,2,guests\n"
-	k := keep(t, withTokens, "tokens.csv", tokens, "policy/a.yaml", everyoneInOpen+testkit.Bind("ann", "view", "old"))
+	k := keep(t, withTokens, "tokens.csv", tokens, "policy/a.yaml", everyoneInOpen+testkit.Bind("ann", "view", "old"),
+		"policy/b.yaml", testkit.ClusterRole("clerk", "{apiGroups: [shop.example], resources: [orders], verbs: [get]}"))
 	next := everyoneInOpen + testkit.Bind("ann", "edit", "new") + denyGroup("guests", "")
 	k.fails("tokens.csv", "a;ann", "policy/a.yaml", next)
 	check := func() {
@@ -175,6 +177,13 @@ func TestBesideABrokenTokenFileThePolicyOnlyTakesAway(t *testing.T) {
 		if len(rules.Resource) > 0 != some || !rules.Incomplete || err != nil {
 			t.Errorf("the rules in %s: %+v, %v", namespace, rules, err)
 		}
+	}
+	pods := attributes.Attributes{User: ann, ResourceRequest: true, Verb: "list", Resource: "pods", Namespace: "old"}
+	if got := testkit.Must(k.last.Served.Authorizer.Authorize(t.Context(), &pods)).Detail; got != "refused by the policy of a reload that failed on another file" {
+		t.Errorf("got the detail %q", got)
+	}
+	if _, listed := review.NewDiscovery(k.last.Served.Authorizer)["shop.example"]["orders"]; !listed {
+		t.Error("discovery has lost a resource that the policy names")
 	}
 	k.fails("policy/a.yaml", broken)
 	check()

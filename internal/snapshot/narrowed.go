@@ -75,6 +75,9 @@ func noteDenials(n *identity.Narrowed, chain engines.Union) {
 	}
 }
 
+// Newer returns the snapshot of a failed reload whose engines must allow too, or nil.
+func (s *Snapshot) Newer() *Snapshot { return s.newer }
+
 func (s *Snapshot) authorizer() engines.Authorizer {
 	if s.newer == nil {
 		return s.Engines
@@ -84,6 +87,9 @@ func (s *Snapshot) authorizer() engines.Authorizer {
 
 // both allows only what two chains allow.
 type both struct{ older, newer engines.Union }
+
+// LastGood returns the chain of the revision that is served.
+func (b both) LastGood() engines.Union { return b.older }
 
 func (b both) Authorize(ctx context.Context, a *attributes.Attributes) (engines.Decision, error) {
 	decision, err := b.older.Authorize(ctx, a)

@@ -21,7 +21,7 @@ import (
 // Snapshot is the outcome of one load. It is fit for use only if Err is nil.
 type Snapshot struct {
 	extauthz.Snapshot
-	// Engines is the Authorizer, which lists rules too.
+	// Engines is the Authorizer, which lists rules too. With a Newer, it is only half of it.
 	Engines engines.Union
 	// Routes is the Router, or nil.
 	Routes *routes.Map
