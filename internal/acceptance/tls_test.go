@@ -58,6 +58,31 @@ func TestCertificatesReloadEvenWhileThePolicyIsBroken(t *testing.T) {
 	call(t, httpsClient(newCA), http.MethodGet, url, "")
 }
 
+func TestTheCertificateAndTheClientCAReloadApart(t *testing.T) {
+	t.Parallel()
+	dir, oldCA, newCA := t.TempDir(), testkit.NewCA(), testkit.NewCA()
+	caFile := testkit.File(t, "ca.crt", oldCA.PEM)
+	server := testkit.Start(t, append(writePair(t, dir, oldCA.Server()), reviewFlag, "--tls-client-ca-file", caFile)...)
+	connects := func(own ...*testkit.Certificate) bool {
+		response, err := httpsClient(newCA, own...).Get("https://" + server.Address("--review-addr") + "/api")
+		return err == nil && response.Body.Close() == nil
+	}
+
+	testkit.Write(t, caFile, "broken")
+	writePair(t, dir, newCA.Server())
+	testkit.Eventually(t, "the renewed certificate is served", func() bool { return connects(oldCA.Client("envoy")) })
+	if connects() {
+		t.Error("a client got in without a certificate")
+	}
+
+	testkit.Write(t, filepath.Join(dir, "tls.key"), "broken")
+	testkit.Write(t, caFile, newCA.PEM)
+	testkit.Eventually(t, "the new authority is trusted", func() bool { return connects(newCA.Client("envoy")) })
+	if connects(oldCA.Client("envoy")) {
+		t.Error("the old authority is still trusted")
+	}
+}
+
 func TestMutualTLSOnTheGRPCListener(t *testing.T) {
 	t.Parallel()
 	ca := testkit.NewCA()

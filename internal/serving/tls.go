@@ -3,6 +3,7 @@ package serving
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"slices"
 	"sync/atomic"
@@ -31,7 +32,10 @@ type certificates struct {
 }
 
 type loadedTLS struct {
-	config   *tls.Config
+	// Each of these is nil if its files are broken.
+	pair      []tls.Certificate
+	clientCAs *x509.CertPool
+
 	revision string
 	errs     problem.List
 }
@@ -52,7 +56,8 @@ func newCertificates(ctx context.Context, s *server) (*certificates, error) {
 	if len(first.errs) > 0 {
 		return nil, first.errs
 	}
-	c.current.Store(first.config)
+	// A resumed session would outlive the authority that it was verified by.
+	c.current.Store(first.over(&tls.Config{MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true, NextProtos: []string{"h2", "http/1.1"}}))
 	c.seen = first
 	s.reloaded(telemetry.TLSFiles, nil)
 	return c, nil
@@ -67,20 +72,33 @@ func (o TLSOptions) load(reader *files.Reader) loadedTLS {
 		}
 		return text
 	}
-	// A resumed session would outlive the authority that it was verified by.
-	config := &tls.Config{MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true, NextProtos: []string{"h2", "http/1.1"}}
-	pair, err := tls.X509KeyPair(read(o.CertFile), read(o.KeyFile))
-	if err != nil && len(errs) == 0 {
+	var loaded loadedTLS
+	if pair, err := tls.X509KeyPair(read(o.CertFile), read(o.KeyFile)); err == nil {
+		loaded.pair = []tls.Certificate{pair}
+	} else if len(errs) == 0 {
 		errs.Errorf(problem.Position{}, "%s and %s: %v", o.CertFile, o.KeyFile, err)
 	}
-	config.Certificates = []tls.Certificate{pair}
-	if o.ClientCAFile != "" {
-		config.ClientAuth = tls.RequireAndVerifyClientCert
-		if config.ClientCAs, err = certutil.NewPoolFromBytes(read(o.ClientCAFile)); err != nil && len(errs) == 0 {
+	if before := len(errs); o.ClientCAFile != "" {
+		if pool, err := certutil.NewPoolFromBytes(read(o.ClientCAFile)); err == nil {
+			loaded.clientCAs = pool
+		} else if len(errs) == before {
 			errs.Errorf(problem.Position{File: o.ClientCAFile}, "%v", err)
 		}
 	}
-	return loadedTLS{config, reader.Revision(), errs}
+	loaded.revision, loaded.errs = reader.Revision(), errs
+	return loaded
+}
+
+// over returns a copy of config with the parts that loaded, so that a broken one does not hold up the other.
+func (l loadedTLS) over(config *tls.Config) *tls.Config {
+	config = config.Clone()
+	if l.pair != nil {
+		config.Certificates = l.pair
+	}
+	if l.clientCAs != nil {
+		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, l.clientCAs
+	}
+	return config
 }
 
 func (c *certificates) run(ctx context.Context) {
@@ -92,12 +110,12 @@ func (c *certificates) run(ctx context.Context) {
 			return
 		}
 		c.seen = next
+		c.current.Store(next.over(c.current.Load()))
 		c.reloaded(telemetry.TLSFiles, next.errs)
 		if len(next.errs) > 0 {
 			c.Log.Error().Err(next.errs).Msg("reload failed; keeping the last good TLS certificates")
 			return
 		}
-		c.current.Store(next.config)
 		c.Log.Info().Msg("TLS certificates loaded")
 	})
 }
