@@ -1,9 +1,10 @@
 package rbac
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 )
 
 // maxAggregationSteps bounds the roles that selectors are tried on, and that are copied into
@@ -11,7 +12,10 @@ import (
 const maxAggregationSteps = 10_000_000
 
 func tooEntangled(role *Role) error {
-	return fmt.Errorf("%s: aggregation takes more than %d steps: use fewer different selectors, or narrower ones", role.Source().Object, maxAggregationSteps)
+	var located problem.List
+	located.Errorf(problem.Position{File: role.File, Line: role.Line},
+		"%s: aggregation takes more than %d steps: use fewer different selectors, or narrower ones", role.Source().Object, maxAggregationSteps)
+	return located
 }
 
 // vertex is a ClusterRole or, without a role, a selector.

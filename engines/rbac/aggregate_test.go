@@ -68,10 +68,12 @@ func TestAnAggregationPastTheLimitIsAnError(t *testing.T) {
 	var policy rbac.Policy
 	for i := range 4000 {
 		role := labelled(fmt.Sprint(i), fmt.Sprint(i))
+		role.File, role.Line = "roles.yaml", 7
 		role.Aggregates = []metav1.LabelSelector{{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "to", Operator: "NotIn", Values: []string{role.Name}}}}}
 		policy.Roles = append(policy.Roles, role)
 	}
-	if _, err := rbac.New(policy); err == nil || !strings.Contains(err.Error(), "more than 10000000 steps") {
+	if _, err := rbac.New(policy); err == nil || !strings.HasPrefix(err.Error(), "roles.yaml:7:1: ClusterRole ") ||
+		!strings.Contains(err.Error(), "more than 10000000 steps") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -51,7 +52,9 @@ func (l *load) rbac(objects *manifest.Objects) engines.Engine {
 	if built == nil || !slices.Equal(built.Policy().Roles, policy.Roles) || !slices.Equal(built.Policy().Bindings, policy.Bindings) {
 		var err error
 		if built, err = rbac.New(policy); err != nil {
-			l.problems.Errorf(problem.Position{}, "%v", err)
+			located := problem.List{{Message: err.Error()}}
+			errors.As(err, &located)
+			l.problems = append(l.problems, located...)
 			return engines.AlwaysDeny{}
 		}
 		l.lastRBAC = built
