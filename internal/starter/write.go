@@ -26,7 +26,7 @@ func write(dir string, all []file) (paths []string, err error) {
 	}
 
 	var made creations
-	err = made.parents(filepath.Clean(dir))
+	err = made.directory(filepath.Clean(dir), true)
 	for _, f := range all {
 		if err == nil {
 			err = made.create(filepath.Join(dir, f.path), f)
@@ -45,24 +45,35 @@ func write(dir string, all []file) (paths []string, err error) {
 // creations are the paths that one Write has made, in order.
 type creations []string
 
-func (c *creations) parents(dir string) error {
+// directory makes dir if it is missing. Those above the project are left to the umask.
+func (c *creations) directory(dir string, isProject bool) error {
 	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) || filepath.Dir(dir) == dir {
 		return err
 	}
-	if err := c.parents(filepath.Dir(dir)); err != nil {
+	if err := c.directory(filepath.Dir(dir), false); err != nil {
 		return err
 	}
-	return c.create(dir, file{mode: os.ModeDir | 0o755})
+	if isProject {
+		return c.create(dir, file{mode: os.ModeDir | 0o755})
+	}
+	return c.mkdir(dir, os.ModePerm)
+}
+
+func (c *creations) mkdir(path string, mode os.FileMode) error {
+	err := os.Mkdir(path, mode)
+	if err == nil {
+		*c = append(*c, path)
+	}
+	return err
 }
 
 // create fails if the path exists, even as a link to nowhere. It sets the mode
 // whatever the umask, since Envoy's container reads its files as another user.
 func (c *creations) create(path string, f file) error {
 	if f.mode.IsDir() {
-		if err := os.Mkdir(path, f.mode.Perm()); err != nil {
+		if err := c.mkdir(path, f.mode.Perm()); err != nil {
 			return err
 		}
-		*c = append(*c, path)
 		return os.Chmod(path, f.mode.Perm())
 	}
 	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, f.mode)
