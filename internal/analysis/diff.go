@@ -43,8 +43,9 @@ func Diff(before, after *Policy) *Difference {
 		c.probe(g, nil)
 	}
 	for _, rule := range unmatched(before.denyRules, after.denyRules, describeDenial) {
+		concerns := concernedBy(rule, before, after)
 		for _, p := range []*Policy{before, after} {
-			for g := range p.grantsNear(rule) {
+			for g := range p.grantsNear(rule, concerns) {
 				c.probe(g, rule)
 			}
 		}

@@ -2,6 +2,7 @@ package analysis_test
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -87,5 +88,42 @@ func TestDiffDoesNotSpellOutUnchangedGrants(t *testing.T) {
 	var diff *analysis.Difference
 	if allocations := testing.AllocsPerRun(1, func() { diff = analysis.Diff(before, after) }); allocations > 20*bindings || len(diff.Access) != 2 {
 		t.Errorf("%v allocations gave %+v", allocations, diff.Access)
+	}
+}
+
+func TestDiffAsksOnlyAboutTheUsersWhomADenyRuleConcerns(t *testing.T) {
+	const bindings = 1000
+	shared := strings.Replace(testkit.Bind("dev", "view", "team"), "kind: User", "kind: Group", 1)
+	for i := range bindings {
+		shared += testkit.Bind(fmt.Sprint("u", i), "view", fmt.Sprint("n", i))
+	}
+	load := func(whom string) *analysis.Policy {
+		text := shared
+		if whom != "" {
+			text += "---\n{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: d}, spec: {" + whom +
+				", rules: [{apiGroups: [''], resources: [configmaps], verbs: [list]}]}}"
+		}
+		return build(t, snapshot.PolicyOptions{Paths: []string{testkit.File(t, "p.yaml", text)}, Modes: []string{"RBAC"}})
+	}
+	const all, u5 = "{kind: Group, name: 'system:authenticated'}", "{kind: User, name: u5}"
+	for _, c := range []struct {
+		before, after string
+		gained        bool
+	}{
+		{"", "subjects: [" + u5 + "]", false},
+		{"subjects: [" + u5 + "]", "", true},
+		{"subjects: [{kind: Group, name: out}]", "subjects: [{kind: Group, name: out}, " + u5 + "]", false},
+		{"subjects: [" + all + "]", "subjects: [" + all + "], exceptSubjects: [" + u5 + "]", true},
+	} {
+		before, after := load(c.before), load(c.after)
+		var diff *analysis.Difference
+		allocations := testing.AllocsPerRun(1, func() { diff = analysis.Diff(before, after) })
+		want := []analysis.AccessChange{
+			{Subject: "User u5", Gained: c.gained, Verbs: []string{"list"}, Resource: "configmaps", Namespace: "n5"},
+			{Subject: "User u5 when in Group dev", Gained: c.gained, Verbs: []string{"list"}, Resource: "configmaps", Namespace: "team"},
+		}
+		if allocations > 20*bindings || !reflect.DeepEqual(diff.Access, want) {
+			t.Errorf("from %q to %q: %v allocations gave %+v", c.before, c.after, allocations, diff.Access)
+		}
 	}
 }

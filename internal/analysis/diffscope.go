@@ -91,8 +91,33 @@ func sameRule(a, b rbac.Rule) bool {
 		slices.Equal(a.ResourceNames, b.ResourceNames) && slices.Equal(a.NonResourceURLs, b.NonResourceURLs)
 }
 
-// grantsNear yields the grants that a deny rule may reach.
-func (p *Policy) grantsNear(denial *deny.Rule) iter.Seq[*grant] {
+// concernedBy tells the subjects that may have a member whom a changed deny rule treats differently.
+func concernedBy(changed *deny.Rule, before, after *Policy) func(Subject) bool {
+	differing := subjectsOf(changed.Subjects, "")
+	// If the other policy's version differs only in whom it names, those whom both name fare the same.
+	withoutSubjects := func(r deny.Rule) string {
+		r.Subjects, r.ExceptSubjects = nil, nil
+		return describeDenial(&r)
+	}
+	for _, twin := range slices.Concat(before.denyRules, after.denyRules) {
+		if twin != changed && twin.Name == changed.Name && withoutSubjects(*twin) == withoutSubjects(*changed) {
+			differing = slices.Concat(
+				unmatched(subjectsOf(changed.Subjects, ""), subjectsOf(twin.Subjects, ""), Subject.String),
+				unmatched(subjectsOf(changed.ExceptSubjects, ""), subjectsOf(twin.ExceptSubjects, ""), Subject.String))
+		}
+	}
+	users := map[string]bool{}
+	for _, subject := range differing {
+		if subject.User == "" {
+			return anySubject // Any user may be in a group.
+		}
+		users[subject.User] = true
+	}
+	return func(s Subject) bool { return s.User == "" || users[s.User] }
+}
+
+// grantsNear yields the grants that a deny rule may reach. Of bindings it takes only the wanted subjects.
+func (p *Policy) grantsNear(denial *deny.Rule, wanted func(Subject) bool) iter.Seq[*grant] {
 	reachesRole := oncePerRole(func(binding *rbac.Binding) bool {
 		roles, _ := p.rbac.Resolve(binding.Namespace, binding.RoleRef)
 		return slices.ContainsFunc(roles, func(role *rbac.Role) bool {
@@ -100,8 +125,8 @@ func (p *Policy) grantsNear(denial *deny.Rule) iter.Seq[*grant] {
 		})
 	})
 	return func(yield func(*grant) bool) {
-		for g := range p.probes(func(binding *rbac.Binding, _ Subject) bool {
-			return (binding.Cluster || len(denial.Namespaces) == 0 || policyrule.Lists(denial.Namespaces, binding.Namespace)) && reachesRole(binding)
+		for g := range p.probes(func(binding *rbac.Binding, s Subject) bool {
+			return wanted(s) && (binding.Cluster || len(denial.Namespaces) == 0 || policyrule.Lists(denial.Namespaces, binding.Namespace)) && reachesRole(binding)
 		}) {
 			if (g.withSubresources || mayReach(denial, g.rule)) && !yield(g) {
 				return
