@@ -32,9 +32,22 @@ func (b *bench) runTool(exitCode int, args ...string) (seconds, peakMiB float64,
 	}
 }
 
-// diff compares the largest policy with a copy that has one more binding in one file.
+const denyRuleForOneUser = `---
+apiVersion: kube-extauthz/v1
+kind: DenyRule
+metadata: {name: marker}
+spec:
+  subjects: [{kind: User, name: newcomer}]
+  rules: [{apiGroups: ["*"], resources: ["*"], verbs: [list]}]
+`
+
 func (b *bench) diff() error {
-	before, after := b.path(large, "policy"), b.path(large, "changed")
+	return errors.Join(b.diffWith("binding", fmt.Sprintf(markerBinding, "newcomer")), b.diffWith("deny rule for a user", denyRuleForOneUser))
+}
+
+// diffWith compares the largest policy with a copy that has one more object in one file.
+func (b *bench) diffWith(what, object string) error {
+	before, after := b.path(large, "policy"), b.path(large, "with a "+what)
 	if err := os.CopyFS(after, os.DirFS(before)); err != nil {
 		return err
 	}
@@ -43,7 +56,7 @@ func (b *bench) diff() error {
 		return err
 	}
 	text, err := os.ReadFile(paths[len(paths)-1])
-	if err = errors.Join(err, os.WriteFile(paths[len(paths)-1], fmt.Appendf(text, markerBinding, "newcomer"), 0o644)); err != nil {
+	if err = errors.Join(err, os.WriteFile(paths[len(paths)-1], append(text, object...), 0o644)); err != nil {
 		return err
 	}
 	var slower, larger []float64
@@ -55,6 +68,6 @@ func (b *bench) diff() error {
 		}
 		slower, larger = append(slower, diffSeconds/loadSeconds), append(larger, diffMiB/loadMiB)
 	}
-	b.row("`diff` of two trees of 100,000 bindings that differ in one file, against one load: time; memory", "3", "", "%s; %s", spread(slower), spread(larger))
+	b.row("`diff` of two trees of 100,000 bindings that differ in one "+what+", against one load: time; memory", "3", "", "%s; %s", spread(slower), spread(larger))
 	return nil
 }
