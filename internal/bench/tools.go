@@ -32,13 +32,14 @@ func (b *bench) runTool(exitCode int, args ...string) (seconds, peakMiB float64,
 	}
 }
 
+// denyRuleForOneUser makes diff list each group through which the user might have had the access.
 const denyRuleForOneUser = `---
 apiVersion: kube-extauthz/v1
 kind: DenyRule
 metadata: {name: marker}
 spec:
   subjects: [{kind: User, name: newcomer}]
-  rules: [{apiGroups: ["*"], resources: ["*"], verbs: [list]}]
+  rules: [{apiGroups: [""], resources: [pods], verbs: [list]}]
 `
 
 func (b *bench) diff() error {
