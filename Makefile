@@ -35,7 +35,7 @@ ENVOY_VERSIONS ?= 1.40.0 1.39.3
 e2e-envoy:
 	ENVOY_VERSIONS='$(ENVOY_VERSIONS)' .ci/with-envoy .ci/with-tools e2e go test -tags e2e -count=1 -timeout 8m -run '^TestEnvoy' ./internal/e2e
 
-# About twelve minutes, on a machine that is otherwise idle. OPA=PATH adds OPA's Envoy plugin.
+# About fifteen minutes, on a machine that is otherwise idle. OPA=PATH adds OPA's Envoy plugin.
 bench: build
 	cd internal/loadbench && go build -o ../../bin/loadbench .
 	ENVOY_VERSIONS=$(firstword $(ENVOY_VERSIONS)) .ci/with-envoy go run ./internal/bench -chart docs/performance.svg -opa '$(OPA)' $(BENCHFLAGS)
