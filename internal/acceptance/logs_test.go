@@ -46,7 +46,7 @@ func TestStalledStdoutAndStderrHoldUpNothing(t *testing.T) {
 	t.Parallel()
 	unread, stalled, err := os.Pipe()
 	testkit.Check(t, err)
-	dir := testkit.Must(os.MkdirTemp("", "authz"))
+	dir := testkit.SocketDir(t)
 	grpcAddress, adminAddress := "unix:"+filepath.Join(dir, "grpc"), "unix:"+filepath.Join(dir, "admin")
 	// Each draws a warning, and together they overfill the pipe at the first load.
 	var noise strings.Builder

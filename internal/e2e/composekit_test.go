@@ -55,7 +55,7 @@ func composeUp(t *testing.T, dir string, variables ...string) *composeStack {
 	testkit.Check(t, json.Unmarshal([]byte(printedBy(t, config)), &file))
 	s := &composeStack{file.Services, map[string]string{}, map[string]runningService{}, localPorts{}}
 	for name := range file.Volumes {
-		s.volumes[name] = newVolume(t)
+		s.volumes[name] = testkit.SocketDir(t)
 	}
 	for name := range s.services {
 		s.start(t, name)

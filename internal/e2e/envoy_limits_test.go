@@ -19,7 +19,7 @@ import (
 func TestEnvoyOutlivesTheClosingOfIdleConnections(t *testing.T) {
 	t.Parallel()
 	const idleTimeout = 50 * time.Millisecond
-	dir := socketDir(t)
+	dir := testkit.SocketDir(t)
 	testkit.ServeImpatiently(t, "unix:"+dir+"/grpc.sock", idleTimeout)
 	backend, _ := startEcho(t)
 	conn := sidecar().with("interval: 30s", "interval: 1s").run(t, backend, dir).connect()
@@ -63,7 +63,7 @@ func TestEnvoyGetsAnAnswerToACheckThatIsShed(t *testing.T) {
 	// It has room for no large check, and would allow any.
 	service := &extauthz.Service{MaxBytesInFlight: 1 << 20}
 	testkit.Check(t, service.Publish(extauthz.Snapshot{Authorizer: engines.AlwaysAllow{}, Authenticator: &identity.Chain{Anonymous: true}}))
-	dir, overGRPC, overHTTP := socketDir(t), service.NewGRPCServer(), &http.Server{Handler: service.HTTPCheckHandler(extauthz.HTTPEnvoy, "")}
+	dir, overGRPC, overHTTP := testkit.SocketDir(t), service.NewGRPCServer(), &http.Server{Handler: service.HTTPCheckHandler(extauthz.HTTPEnvoy, "")}
 	grpcSocket, httpSocket := testkit.Must(net.Listen("unix", dir+"/grpc.sock")), testkit.Must(net.Listen("unix", dir+"/http.sock"))
 	go func() { _ = overGRPC.Serve(grpcSocket) }()
 	go func() { _ = overHTTP.Serve(httpSocket) }()

@@ -119,7 +119,7 @@ func TestEnvoyStillSendsTheSampleChecks(t *testing.T) {
 	}
 	for _, s := range all {
 		t.Run(s.name, func(t *testing.T) {
-			dir, recorder, server := socketDir(t), checkRecorder{checks: make(chan *authv3.CheckRequest, 2)}, grpc.NewServer()
+			dir, recorder, server := testkit.SocketDir(t), checkRecorder{checks: make(chan *authv3.CheckRequest, 2)}, grpc.NewServer()
 			authv3.RegisterAuthorizationServer(server, recorder)
 			listener := testkit.Must(net.Listen("unix", dir+"/grpc.sock"))
 			go func() { _ = server.Serve(listener) }()

@@ -65,7 +65,7 @@ func (s shipped) path() string { return "../../envoy/" + s.file }
 // start runs a server with these arguments, and Envoy between it and the backend.
 func (s shipped) start(t *testing.T, backend string, serveArgs ...string) *gateway {
 	t.Helper()
-	dir := socketDir(t)
+	dir := testkit.SocketDir(t)
 	listener := []string{"--grpc-addr=unix:" + dir + "/grpc.sock"}
 	if s.overHTTP() {
 		listener = []string{"--http-addr=unix:" + dir + "/http.sock", "--http-timeout=400ms"}
@@ -75,13 +75,6 @@ func (s shipped) start(t *testing.T, backend string, serveArgs ...string) *gatew
 	g.authz = authz
 	g.waitUntilItAsks()
 	return g
-}
-
-// socketDir is not t.TempDir, whose names outgrow the length of a socket's path.
-func socketDir(t *testing.T) string {
-	dir := testkit.Must(os.MkdirTemp("", "envoy"))
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return dir
 }
 
 // run starts Envoy alone. It looks for the server's socket in dir.

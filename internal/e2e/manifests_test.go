@@ -77,7 +77,7 @@ func renderExample(t *testing.T, name string) renderedExample {
 		}
 	}
 	for _, volume := range example.pod.Volumes {
-		example.volumes[volume.Name] = newVolume(t)
+		example.volumes[volume.Name] = testkit.SocketDir(t)
 		var files map[string]string
 		if volume.Secret != nil {
 			files = map[string]string{"tokens.csv": "dana-token,dana,1,developers"}

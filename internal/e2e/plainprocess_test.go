@@ -34,13 +34,6 @@ var (
 	socketAddress = regexp.MustCompile(`address: ([\w.-]+), port_value: (\d+)`)
 )
 
-// newVolume is an empty directory. The names of t.TempDir outgrow the length of a socket's path.
-func newVolume(t *testing.T) string {
-	dir := testkit.Must(os.MkdirTemp("", "volume"))
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return dir
-}
-
 // printedBy runs a command that must succeed.
 func printedBy(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()

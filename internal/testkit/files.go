@@ -63,6 +63,13 @@ func File(t testing.TB, name, content string) string {
 	return Write(t, filepath.Join(t.TempDir(), name), content)
 }
 
+// SocketDir is t.TempDir with a short name: that one's outgrow the 104 bytes of a socket's path.
+func SocketDir(t testing.TB) string {
+	dir := Must(os.MkdirTemp("", "authz"))
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
 // ClusterRole is a manifest. The rules are YAML flow mappings, separated by commas.
 func ClusterRole(name, rules string) string {
 	return fmt.Sprintf("---\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: %q}\nrules: [%s]\n", name, rules)

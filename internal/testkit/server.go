@@ -98,8 +98,7 @@ func Start(t testing.TB, args ...string) *Server {
 // Launch is Start without the wait.
 func Launch(t testing.TB, args ...string) *Server {
 	t.Helper()
-	// Not t.TempDir, whose names outgrow the 104 bytes of a socket's path.
-	dir := Must(os.MkdirTemp("", "authz"))
+	dir := SocketDir(t)
 	s := &Server{t: t, exited: make(chan struct{})}
 	s.GRPCAddress, s.AdminAddress = "unix:"+filepath.Join(dir, "grpc"), "unix:"+filepath.Join(dir, "admin")
 	s.cmd = Command(t, append([]string{"serve", "--grpc-addr", s.GRPCAddress, "--admin-addr", s.AdminAddress}, args...)...)
@@ -119,7 +118,6 @@ func Launch(t testing.TB, args ...string) *Server {
 		if t.Failed() {
 			t.Logf("the server's log:\n%s", tail(s.Stderr.String(), 8000))
 		}
-		_ = os.RemoveAll(dir)
 	})
 	return s
 }

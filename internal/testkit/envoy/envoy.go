@@ -5,9 +5,6 @@ package envoy
 import (
 	"cmp"
 	"os"
-	"os/exec"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -18,17 +15,6 @@ import (
 func Program(t testing.TB) string {
 	t.Helper()
 	return testkit.Program(t, cmp.Or(os.Getenv("ENVOY"), "envoy"))
-}
-
-// Minor is the 40 of Envoy 1.40.2.
-func Minor(t testing.TB) int {
-	t.Helper()
-	printed, err := exec.Command(Program(t), "--version").Output()
-	match := regexp.MustCompile(`/1\.(\d+)\.`).FindSubmatch(printed)
-	if err != nil || match == nil {
-		t.Fatalf("envoy --version: %q, %v", printed, err)
-	}
-	return testkit.Must(strconv.Atoi(string(match[1])))
 }
 
 // Bootstrap is the text of a configuration.
