@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/target"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
 // Parse reads a method and a request target (path and query, as sent) the way

@@ -16,7 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/selectors"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/selectors"
 )
 
 func ExampleParse() {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/selectors"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/selectors"
 )
 
 // maxParameters is the lowest count at which common servers stop reading a query. Past it, they

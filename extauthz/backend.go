@@ -7,7 +7,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/target"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
 const (

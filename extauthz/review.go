@@ -11,8 +11,8 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/review"
-	"github.com/kube-extauthz/kube-extauthz/internal/sar"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
 )
 
 // reviewWeight is how many bytes of memory one of a review can become, as it is decoded and sent back.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/review"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
 )
 
 // ErrUnavailable marks an Authenticator's error as the failure of something

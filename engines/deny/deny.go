@@ -14,7 +14,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 // Name is the engine's name in decisions.

@@ -7,7 +7,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 // Reaches tells whether the request could reach something that the rule names,

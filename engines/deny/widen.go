@@ -8,7 +8,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 // readRule is a Rule as it is enforced. A part that would match nothing as it is

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 // subjectIndex finds a subject's grants by a hash of it. In a large policy each

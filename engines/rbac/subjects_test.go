@@ -7,7 +7,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 func TestANameWithAnothersHashGetsNothing(t *testing.T) {

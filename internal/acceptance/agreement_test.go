@@ -16,8 +16,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
 	"github.com/kube-extauthz/kube-extauthz/internal/cli"
-	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
-	"github.com/kube-extauthz/kube-extauthz/internal/sar"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/world"
 )

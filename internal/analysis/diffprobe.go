@@ -12,7 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
-	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 // probes yields the wanted grants of bindings, all other grants, and rules that take in

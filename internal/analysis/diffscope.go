@@ -10,7 +10,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
-	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 // A large policy has millions of grants, and a change touches few. This file

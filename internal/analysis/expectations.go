@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/files"

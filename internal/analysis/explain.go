@@ -12,7 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/decisionlog"
-	"github.com/kube-extauthz/kube-extauthz/internal/target"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
 // Explanation is why a request got its answer.

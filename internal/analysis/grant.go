@@ -11,7 +11,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/abac"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
-	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 // everywhere is the namespace of a grant that holds in all of them, and in none.

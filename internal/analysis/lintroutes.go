@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
-	"github.com/kube-extauthz/kube-extauthz/internal/target"
 )
 
 // routes warns of a route that only cluster-admin could pass. A preset is left

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 )
 

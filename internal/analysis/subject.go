@@ -8,8 +8,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/builtin"
-	"github.com/kube-extauthz/kube-extauthz/internal/policyrule"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 // other is a value that no policy names, so only a wildcard matches it. It is

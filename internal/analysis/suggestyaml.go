@@ -17,7 +17,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 )
 
 var (

@@ -14,7 +14,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
-	"github.com/kube-extauthz/kube-extauthz/internal/sar"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
 )
 
 func canICommand() *cobra.Command {

@@ -17,7 +17,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/sar"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
 )
 
 // maxLineBytes is far above the longest line that the server's limits allow.

@@ -19,7 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
-	"github.com/kube-extauthz/kube-extauthz/internal/sar"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
 )

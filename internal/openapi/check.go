@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/target"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
 // check is one entry of a route's require. Its namespace and name are placeholders, or empty.

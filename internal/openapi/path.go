@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/target"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
 // kind is in the order in which OpenAPI prefers a match.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
-	"github.com/kube-extauthz/kube-extauthz/internal/target"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
 // expansion holds all values of each of a route's inputs, and one choice among them.

@@ -14,7 +14,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
-	"github.com/kube-extauthz/kube-extauthz/internal/review"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
 	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
 )
 

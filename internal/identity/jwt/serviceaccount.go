@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
 )
 

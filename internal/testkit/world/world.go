@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 )
 
 // Policy is manifests and ABAC lines, one object each.

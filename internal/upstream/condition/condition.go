@@ -14,7 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/environment"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/sar"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
 )
 
 // Compiler compiles conditions. Its zero value is ready, and builds the costly

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/selectors"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/selectors"
 )
 
 // Spec is the review that asks a's question. It shares a's slices.

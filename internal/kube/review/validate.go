@@ -8,7 +8,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/selectors"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/selectors"
 )
 
 // validate refuses a review that asks no one clear question. namespace is from the URL.
