@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/wire"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/wire"
 )
 
 // Field numbers of envoy.service.auth.v3.CheckRequest and its parts.

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/wire"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/wire"
 )
 
 // Field numbers of envoy.service.auth.v3.CheckResponse and its parts.

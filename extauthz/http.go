@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/peer"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
 )
 
 type attributesKey struct{}

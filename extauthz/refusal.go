@@ -8,7 +8,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
-	"github.com/kube-extauthz/kube-extauthz/internal/quote"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 )
 
 const decisionIDHeader = "x-authz-decision-id"

@@ -7,7 +7,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/quote"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 )
 
 // maxMissingRoles is how many a reason names. kube-apiserver names them all.

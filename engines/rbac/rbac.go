@@ -14,8 +14,8 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
-	"github.com/kube-extauthz/kube-extauthz/internal/quote"
 )
 
 // Authorizer decides by an immutable Policy.

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/decisionlog"
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/files"
 )
 
 func loadPaths(t testing.TB, paths ...string) *Policy {

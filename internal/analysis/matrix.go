@@ -6,7 +6,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 )
 
 // A page of the matrix costs the same number of questions whatever the policy's size.

@@ -9,7 +9,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 )
 
 type namedSubject struct {

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
-	"github.com/kube-extauthz/kube-extauthz/internal/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 )
 
 func replayCommand() *cobra.Command {

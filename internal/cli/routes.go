@@ -11,8 +11,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/openapi"
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
 )
 
 func routesCommand() *cobra.Command {

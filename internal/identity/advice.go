@@ -7,8 +7,8 @@ import (
 
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
 var (

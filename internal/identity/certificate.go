@@ -17,7 +17,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/peer"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/policies"
 )
 

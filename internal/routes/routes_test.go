@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
 const head = "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes:\n"

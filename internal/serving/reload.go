@@ -10,9 +10,9 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/telemetry"
 )
 

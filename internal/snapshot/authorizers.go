@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authzconfig"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/abac"
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/abacfile"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authzconfig"

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 )
 
 // Keeper tells a server what to serve after each load.

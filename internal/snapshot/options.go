@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authzconfig"
 )

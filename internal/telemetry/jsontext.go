@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/quote"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
 const pemStart = "-----BEGIN "

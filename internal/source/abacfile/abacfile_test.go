@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/engines/abac"
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/abacfile"
 )
 

@@ -3,8 +3,8 @@ package cluster
 import (
 	"cmp"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/kubeconfig"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/source/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 )
 
 // Source follows one cluster until it is stopped. FollowGraph and Stop must

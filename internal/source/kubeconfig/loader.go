@@ -9,8 +9,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"k8s.io/client-go/rest"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
 // loader gathers the files of one connection.

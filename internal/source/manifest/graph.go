@@ -6,7 +6,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 )
 
 // The node graph's kinds may have fields that we do not know: they come from

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/source/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 )
 
 type metadata struct {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/upstream/condition"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
 // Misspelling says what a word processor or a web page seems to have done to a

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/quote"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 )
 
 func TestQuotingAgreesWithTheLibraries(t *testing.T) {

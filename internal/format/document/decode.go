@@ -9,8 +9,8 @@ import (
 	"go.yaml.in/yaml/v4"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/quote"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 )
 
 // Decode fills a Kubernetes API struct as the API server would: keys are

@@ -1,6 +1,6 @@
 package document
 
-import "github.com/kube-extauthz/kube-extauthz/internal/problem"
+import "github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 
 // OwnAPIVersion is the apiVersion of our own formats.
 const OwnAPIVersion = "kube-extauthz/v1"
