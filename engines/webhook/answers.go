@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/deadline"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote/deadline"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/abacfile"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/kubeconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/kustomization"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )

@@ -7,7 +7,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/kubeconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authnconfig"
 )
 

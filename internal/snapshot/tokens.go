@@ -12,7 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokenreview"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/kubeconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authnconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
 )

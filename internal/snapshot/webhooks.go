@@ -15,7 +15,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/kubeconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authzconfig"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/remote"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/deadline"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote/deadline"
 )
 
 // The defaults of a Remote.

@@ -12,7 +12,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/remote"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 // Three attempts fit in Envoy's 200 ms.

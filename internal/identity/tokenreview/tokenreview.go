@@ -13,9 +13,9 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
-	"github.com/kube-extauthz/kube-extauthz/internal/deadline"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote/deadline"
 )
 
 // DefaultTTL is kube-apiserver's.

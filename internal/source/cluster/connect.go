@@ -5,7 +5,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/kubeconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
 )
 
 // connection is one reading of the credentials. It has a client, or errors.

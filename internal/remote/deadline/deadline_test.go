@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/deadline"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote/deadline"
 )
 
 func TestTimeIsLeftHoweverManyWaitsACheckHas(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/kubeconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
