@@ -8,8 +8,8 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/authnconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authnconfig"
 )
 
 // identitySources are what the files say about who is who. A part that is off is nil.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/authnconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authnconfig"
 )
 
 // lastGood is what each file of credentials held when it last loaded. That

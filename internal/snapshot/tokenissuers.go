@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/authnconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authnconfig"
 )
 
 // keyOrigin is all that fetched keys are trusted for. It leaves out our own

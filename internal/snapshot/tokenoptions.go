@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authnconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/authnconfig"
 )
 
 // TokenOptions say which bearer tokens are taken, beside static ones.

@@ -8,13 +8,13 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/authnconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokenreview"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authnconfig"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
 )
 
 // tokenState is what a Builder's token sources keep from load to load.

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 )
 
 // envoyNamespace is where in the metadata Envoy's jwt_authn filter writes.

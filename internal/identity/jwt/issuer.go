@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
 )
 
 // clockSkew is how early a token may come, as in kube-apiserver. None may come late.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
 )
 
 // cacheBytes holds about 8,000 users with a few groups each.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"errors"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
 )
 
 // ServiceAccounts is the Mapper for the tokens that a cluster issues. It can

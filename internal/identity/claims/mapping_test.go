@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
 )
 
 // The e2e tests put cases like these to a real kube-apiserver too.

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 )
 
 func (p *parser) mapping(entry document.Fields) *claims.Mapping {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 )
 
 // maxIssuers is kube-apiserver's limit.

@@ -18,9 +18,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/authnconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authnconfig"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/claims"
 )
 
 const whole = `apiVersion: apiserver.config.k8s.io/v1
