@@ -9,7 +9,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
 // Options are the server's flags of the same meaning.

@@ -10,7 +10,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/world"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
 func loadPaths(t testing.TB, paths ...string) *Policy {

@@ -15,7 +15,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
-	"github.com/kube-extauthz/kube-extauthz/internal/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 )
 
 // vocabulary is the words that Kubernetes, the rules and the routes use. A question

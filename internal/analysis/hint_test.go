@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
 // Policy is a snapshot with its engines picked out. Any of them may be missing.

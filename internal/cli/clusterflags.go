@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
 )
 
 func addClusterFlags(flags *pflag.FlagSet, o *cluster.Options) {

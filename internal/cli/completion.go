@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/routes"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authzconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 	"github.com/kube-extauthz/kube-extauthz/policies"
 )
 

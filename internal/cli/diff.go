@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
 const formatMarkdown = "markdown"

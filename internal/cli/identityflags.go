@@ -5,7 +5,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokenreview"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
 func addIdentityFlags(flags *pflag.FlagSet, o *snapshot.IdentityOptions) {

@@ -10,7 +10,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
 // offline is what the commands that read a policy have in common.

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
 func addPolicyFlags(flags *pflag.FlagSet, options *snapshot.Options) {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
 // maxProblems bounds each list of problems that the page is sent.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/component-helpers/auth/rbac/validation"
 
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
 )

@@ -12,8 +12,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/telemetry"
 )
 

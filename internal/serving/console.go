@@ -7,7 +7,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/console"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/telemetry"
 )
 

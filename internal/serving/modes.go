@@ -3,7 +3,7 @@ package serving
 import (
 	"slices"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/authzconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 )
 
 // warnOfModes warns of a risky mode as it joins the chain, which

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
-	"github.com/kube-extauthz/kube-extauthz/internal/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 )
 
 const (

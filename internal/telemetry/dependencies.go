@@ -3,8 +3,8 @@ package telemetry
 import (
 	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
 func collectCluster(s scrape, status cluster.Status) {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
-	"github.com/kube-extauthz/kube-extauthz/internal/routes"
-	"github.com/kube-extauthz/kube-extauthz/internal/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
 func routedMetrics() (*Metrics, *extauthz.Result) {

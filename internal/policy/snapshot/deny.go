@@ -1,0 +1,49 @@
+package snapshot
+
+import (
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/kube-extauthz/kube-extauthz/engines/deny"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
+)
+
+func (l *load) deny(written []manifest.DenyRule) *deny.Authorizer {
+	// The privileged groups never get as far as a deny rule; their rule lists should say the same.
+	var privileged []rbacv1.Subject
+	for _, group := range l.options.Policy.PrivilegedGroups {
+		privileged = append(privileged, rbacv1.Subject{Kind: rbacv1.GroupKind, Name: group})
+	}
+	rules := make([]*deny.Rule, len(written))
+	for i, w := range written {
+		rule := *w.Rule
+		rule.ExceptSubjects = slices.Concat(rule.ExceptSubjects, privileged)
+		if w.Expression != "" {
+			compiled, err := l.conditions.Compile(w.Expression)
+			if err != nil {
+				l.problems.Errorf(w.ExpressionAt, "%s: condition: %v", rule.Source().Object, err)
+			}
+			rule.Condition = writtenCondition{compiled, w.Expression}
+		}
+		rules[i] = &rule
+	}
+	return deny.New(rules)
+}
+
+// writtenCondition keeps the expression, for the tools that show and compare it.
+type writtenCondition struct {
+	deny.Condition
+	expression string
+}
+
+func (c writtenCondition) String() string { return c.expression }
+
+func (s *Snapshot) denyRules() []*deny.Rule {
+	for _, engine := range s.Engines {
+		if denier, ok := engine.(*deny.Authorizer); ok {
+			return denier.Rules()
+		}
+	}
+	return nil
+}

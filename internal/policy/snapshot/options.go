@@ -1,0 +1,108 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
+)
+
+// Options are the flags that a snapshot is built from.
+type Options struct {
+	Policy   PolicyOptions
+	Identity IdentityOptions
+	Cluster  cluster.Options
+	// Routes is a route map's file, or "preset:NAME". Empty means the Kubernetes URL grammar.
+	Routes string
+	// FindRoutes takes the route map from among the manifests, if Routes is empty.
+	FindRoutes bool
+	DryRun     bool
+	// WholeBodies says that the proxy never cuts a body short.
+	WholeBodies bool
+	// Strict turns warnings about files into errors.
+	Strict bool
+	// Advise asks for a snapshot's Advice.
+	Advise bool
+	// ServiceAccountDir is where the pod's token is mounted. Empty means the usual place.
+	ServiceAccountDir string
+}
+
+// PolicyOptions say who may do what.
+type PolicyOptions struct {
+	Paths            []string
+	Namespace        string
+	Modes            []string
+	ABACFile         string
+	PrivilegedGroups []string
+	Webhook          WebhookOptions
+	// ConfigFile is an AuthorizationConfiguration, which replaces Modes and Webhook.
+	ConfigFile string
+	// Given, if set, tells a flag that the user gave from one left at its default.
+	Given func(flag string) bool
+}
+
+// WebhookOptions go with the mode Webhook.
+type WebhookOptions struct {
+	// ConfigFile is a kubeconfig.
+	ConfigFile                     string
+	Version                        string
+	AuthorizedTTL, UnauthorizedTTL time.Duration
+}
+
+func (o *PolicyOptions) validate() error {
+	var errs []error
+	if o.ConfigFile == "" {
+		errs = o.validateModes()
+	} else {
+		errs = o.validateConfigFile()
+	}
+	if o.Namespace != "" && len(content.IsDNS1123Label(o.Namespace)) > 0 {
+		errs = append(errs, fmt.Errorf("--policy-namespace: %q is not a valid namespace", o.Namespace))
+	}
+	if slices.Contains(o.Paths, "") {
+		errs = append(errs, errors.New("--policy is empty: give a file or a directory"))
+	}
+	return errors.Join(errs...)
+}
+
+func (o *PolicyOptions) validateModes() (errs []error) {
+	known := authzconfig.Types()
+	if len(o.Modes) == 0 {
+		errs = append(errs, errors.New("--authorization-mode needs at least one mode"))
+	}
+	for i, mode := range o.Modes {
+		if !slices.Contains(known, mode) {
+			errs = append(errs, fmt.Errorf("--authorization-mode: unknown mode %q%s", mode, problem.Suggest(mode, known)))
+		} else if slices.Contains(o.Modes[:i], mode) {
+			errs = append(errs, fmt.Errorf("--authorization-mode: %s is given twice", mode))
+		}
+	}
+	if slices.Contains(o.Modes, authzconfig.TypeABAC) != (o.ABACFile != "") {
+		errs = append(errs, errors.New("--authorization-policy-file and ABAC in --authorization-mode need each other"))
+	}
+	if slices.Contains(o.Modes, authzconfig.TypeWebhook) != (o.Webhook.ConfigFile != "") {
+		errs = append(errs, errors.New("--authorization-webhook-config-file and Webhook in --authorization-mode need each other"))
+	}
+	if min(o.Webhook.AuthorizedTTL, o.Webhook.UnauthorizedTTL) < 0 {
+		errs = append(errs, errors.New("--authorization-webhook-cache-*-ttl must not be negative: 0s turns caching off"))
+	}
+	return errs
+}
+
+func (o *PolicyOptions) validateConfigFile() (errs []error) {
+	for _, flag := range []string{
+		"authorization-mode", "authorization-webhook-config-file", "authorization-webhook-version",
+		"authorization-webhook-cache-authorized-ttl", "authorization-webhook-cache-unauthorized-ttl",
+	} {
+		if o.Given != nil && o.Given(flag) {
+			errs = append(errs, fmt.Errorf("--authorization-config replaces --%s: give only one of them", flag))
+		}
+	}
+	return errs
+}

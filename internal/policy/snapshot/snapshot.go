@@ -1,0 +1,141 @@
+// Package snapshot builds everything that decides a request, from flags and
+// from the files that they name.
+package snapshot
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
+	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/condition"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
+)
+
+// Snapshot is the outcome of one load. It is fit for use only if Err is nil.
+type Snapshot struct {
+	extauthz.Snapshot
+	// Engines is the Authorizer, which lists rules too. With a Newer, it is only half of it.
+	Engines engines.Union
+	// Routes is the Router, or nil.
+	Routes *routes.Map
+	// Modes are the types of the engines in order, by the flags or by --authorization-config.
+	Modes []string
+	// Loaded and Skipped count manifests of kinds that we read, and of other kinds.
+	Loaded, Skipped int
+	// Problems are all errors and warnings, in file order.
+	Problems problem.List
+	// Advice is empty unless the options ask for it.
+	Advice Advice
+
+	webhookKeys []webhookKey
+	objects     fileObjects
+	identity    identitySources
+	// enginesDigest covers what Engines was made from. It is empty if that has errors.
+	enginesDigest string
+	// newer, if set, has engines that must allow too.
+	newer *Snapshot
+}
+
+// Err returns the errors among the problems, or nil.
+func (s *Snapshot) Err() error {
+	if errs := s.Problems.Errors(); len(errs) > 0 {
+		return errs
+	}
+	return nil
+}
+
+// Builder builds snapshots, and keeps between them what did not change. It is
+// not safe for concurrent use.
+type Builder struct {
+	options      Options
+	manifests    manifest.Loader
+	builtinRoles []*rbac.Role
+	lastRBAC     *rbac.Authorizer
+	conditions   condition.Compiler
+	webhooks     webhookPool
+	tokens       tokenState
+}
+
+// NewBuilder checks the options. It reads no file.
+func NewBuilder(options Options) (*Builder, error) {
+	if err := errors.Join(options.Policy.validate(), options.Identity.validate(), options.Cluster.Validate()); err != nil {
+		return nil, err
+	}
+	return &Builder{
+		options:      options,
+		manifests:    manifest.Loader{Paths: options.Policy.Paths, DefaultNamespace: options.Policy.Namespace, Advise: options.Advise},
+		builtinRoles: manifest.BuiltinRoles(),
+		webhooks:     webhookPool{},
+	}, nil
+}
+
+// load is one run of a Builder.
+type load struct {
+	*Builder
+	reader *files.Reader
+	good   lastGood
+	// bridged are the problems of files for which good stands in.
+	problems, bridged problem.List
+	webhookKeys       []webhookKey
+}
+
+// Build reads the files, and no cluster. It goes on after an error, to report them all.
+func (b *Builder) Build(reader *files.Reader) *Snapshot {
+	return (&load{Builder: b, reader: reader}).snapshot()
+}
+
+func (l *load) snapshot() *Snapshot {
+	objects := l.manifests.Load(l.reader)
+	l.problems = objects.Problems
+	s := &Snapshot{Loaded: objects.Loaded, Skipped: objects.Skipped, objects: fileObjects{objects.RBAC, objects.Graph}}
+	authorizers := l.authorizers()
+	for _, a := range authorizers {
+		s.Modes = append(s.Modes, a.Type)
+	}
+	s.Engines = l.engines(authorizers, objects)
+	s.Authorizer, s.webhookKeys = s.Engines, l.webhookKeys
+	if !l.fails(l.problems) {
+		s.enginesDigest = l.reader.Revision()
+	}
+	s.identity = l.identitySources()
+	s.Authenticator, s.RemoveHeaders = l.options.Identity.chain(&s.identity), l.options.Identity.headers()
+	if s.Routes = l.routes(objects); s.Routes != nil {
+		s.Router = s.Routes
+	}
+	s.DryRun, s.WholeBodies = l.options.DryRun, l.options.WholeBodies
+
+	l.reader.Include(sha256.Sum256(l.options.fingerprint()))
+	s.Revision = l.reader.Revision()
+	s.Problems = slices.Concat(l.problems, l.bridged).Sorted()
+	for i := range s.Problems {
+		s.Problems[i].Warning = s.Problems[i].Warning && !l.options.Strict
+	}
+	if l.options.Advise {
+		s.Advice = l.advise(objects)
+	}
+	return s
+}
+
+// fingerprint covers the options that bear on a decision. It leaves out paths:
+// the files' content stands for them.
+func (o Options) fingerprint() []byte {
+	p := o.Policy
+	return fmt.Appendf(nil, "%q %q %q %q %d %d %s %t %t", p.Namespace, p.Modes, p.PrivilegedGroups,
+		p.Webhook.Version, p.Webhook.AuthorizedTTL, p.Webhook.UnauthorizedTTL, o.Identity.fingerprint(), o.DryRun, o.WholeBodies)
+}
+
+// text reads a file, and reports it if that fails.
+func (l *load) text(path string) ([]byte, bool) {
+	text, err := l.reader.Text(path)
+	if err != nil {
+		l.problems.Errorf(problem.Position{File: path}, "%v", err)
+	}
+	return text, err == nil
+}

@@ -1,0 +1,93 @@
+package snapshot_test
+
+import (
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
+	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
+)
+
+func tokenBuilder(t *testing.T, tokens snapshot.TokenOptions) *snapshot.Builder {
+	tokens.KeyRefresh, tokens.KeyMaxAge = time.Hour, 2*time.Hour
+	builder := testkit.Must(snapshot.NewBuilder(snapshot.Options{
+		Policy: snapshot.PolicyOptions{Modes: []string{"RBAC"}}, Identity: snapshot.IdentityOptions{Tokens: tokens},
+	}))
+	t.Cleanup(builder.Close)
+	return builder
+}
+
+func TestKeysAreFetchedOnPublishingAndOutliveAReload(t *testing.T) {
+	issuer := testkit.StartIssuer(t)
+	text := testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping))
+	path := testkit.File(t, "config.yaml", text)
+	builder := tokenBuilder(t, snapshot.TokenOptions{ConfigFile: path})
+	build := func(text string) *snapshot.Snapshot {
+		testkit.Write(t, path, text)
+		s := builder.Build(files.NewReader())
+		testkit.Check(t, s.Err())
+		return s
+	}
+	request := &attributes.Request{Headers: attributes.Headers{{Name: "authorization", Value: "Bearer " + issuer.Token(nil)}}}
+	expect := func(s *snapshot.Snapshot, want string) {
+		t.Helper()
+		if user, err := s.Authenticator.Authenticate(t.Context(), request); user.Name != want {
+			t.Errorf("got %q and %v, want %q", user.Name, err, want)
+		}
+	}
+
+	first := build(text)
+	var log testkit.Output
+	first.FollowKeys(zerolog.New(&log))
+	testkit.Eventually(t, "the keys load", func() bool { return strings.Contains(log.String(), "signing keys loaded") })
+	issuer.Down.Store(true)
+	expect(first, "alice")
+	expect(first, "alice")
+
+	runtime.GC()
+	second := build(strings.Replace(text, `prefix: ""`, `prefix: "new:"`, 1))
+	second.FollowKeys(zerolog.Nop())
+	expect(second, "new:alice")
+	stats := second.TokenStats()
+	if keys := stats.Issuers[issuer.URL]; keys.Keys != 1 || keys.Succeeded != 1 || keys.Failed != 0 || time.Since(keys.Fetched) > time.Hour ||
+		stats.Verified.Hits != 1 || stats.Verified.Misses != 2 || stats.Verified.Entries != 1 {
+		t.Errorf("got %+v", stats)
+	}
+
+	// Keys that came under one authority say nothing under another.
+	issuer.CA = testkit.NewCA()
+	expect(build(testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping))), "")
+	runtime.KeepAlive(second)
+}
+
+func TestClusterKeysOutliveOurCredentials(t *testing.T) {
+	// This issuer has no such path, so every fetch is a counted failure.
+	issuer := testkit.StartIssuer(t)
+	path := testkit.File(t, "kubeconfig", kube.Kubeconfig(issuer.URL, issuer.CA, "one"))
+	builder := tokenBuilder(t, snapshot.TokenOptions{ServiceAccounts: snapshot.ServiceAccountOptions{Issuers: []string{"cluster"}, Kubeconfig: path}})
+	first := builder.Build(files.NewReader())
+	first.FollowKeys(zerolog.Nop())
+	testkit.Eventually(t, "a fetch is counted", func() bool { return first.TokenStats().Issuers["cluster"].Failed > 0 })
+	testkit.Write(t, path, kube.Kubeconfig(issuer.URL, issuer.CA, "two"))
+	if builder.Build(files.NewReader()).TokenStats().Issuers["cluster"].Failed == 0 {
+		t.Error("a new token made a new store")
+	}
+}
+
+func TestAFetchedKeyThatIsDroppedIsLogged(t *testing.T) {
+	issuer := testkit.StartIssuer(t)
+	odd := issuer.Key
+	odd.ID, odd.Algorithm = "for-encryption", "RSA-OAEP"
+	issuer.Publish(issuer.Key, odd)
+	path := testkit.File(t, "config.yaml", testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping)))
+	var log testkit.Output
+	tokenBuilder(t, snapshot.TokenOptions{ConfigFile: path}).Build(files.NewReader()).FollowKeys(zerolog.New(&log))
+	testkit.Eventually(t, "it is logged", func() bool { return strings.Contains(log.String(), `"kid":"for-encryption","cause":"alg: expected`) })
+}

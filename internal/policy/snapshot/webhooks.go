@@ -1,0 +1,130 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"weak"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
+)
+
+// webhookKey is all that makes a webhook. While it stays the same, so does the
+// engine, with its answers, connections and counts.
+type webhookKey struct {
+	name, expressions string
+	settings          authzconfig.Settings
+	connection        files.Digest
+}
+
+// webhookPool holds engines weakly, because a Builder is never told which of
+// its snapshots is served: an engine lives for as long as any snapshot has it.
+type webhookPool map[webhookKey]weak.Pointer[webhook.Authorizer]
+
+func (p webhookPool) get(key webhookKey, config webhook.Config) (*webhook.Authorizer, error) {
+	if engine := p[key].Value(); engine != nil {
+		return engine, nil
+	}
+	maps.DeleteFunc(p, func(_ webhookKey, engine weak.Pointer[webhook.Authorizer]) bool { return engine.Value() == nil })
+	engine, err := webhook.New(config)
+	if err == nil {
+		p[key] = weak.Make(engine)
+	}
+	return engine, err
+}
+
+// webhook returns false only after reporting an error.
+func (l *load) webhook(a *authzconfig.Authorizer) (locatedWebhook, bool) {
+	w := a.Webhook
+	connection := l.good.webhooks.read(l, w.Kubeconfig, func() *kubeconfig.Connection { return l.connection(w.Kubeconfig) })
+	if connection == nil {
+		return locatedWebhook{}, false
+	}
+	server := rest.CopyConfig(connection.Config)
+	if w.Kubeconfig == "" {
+		server.Host += "/apis/authorization.k8s.io/" + w.Version + "/subjectaccessreviews"
+	}
+	if w.Version != "v1" && strings.Contains(server.Host, "/apis/authorization.k8s.io/") {
+		l.problems.Warnf(a.Position, "webhook %s: this looks like a kube-apiserver, which serves reviews only as v1: set the version to v1", a.Name)
+	}
+	config := webhook.Config{
+		Name: a.Name, Connection: server, Version: w.Version, Timeout: w.Timeout,
+		AuthorizedTTL: w.AuthorizedTTL, UnauthorizedTTL: w.UnauthorizedTTL, DenyOnFailure: w.DenyOnFailure,
+	}
+	if w.Match != nil {
+		config.Match = w.Match
+	}
+	key := webhookKey{a.Name, fmt.Sprintf("%q", w.Expressions), w.Settings, connection.Digest}
+	l.webhookKeys = append(l.webhookKeys, key)
+	engine, err := l.webhooks.get(key, config)
+	if err != nil {
+		l.problems.Errorf(a.Position, "%v", err)
+	}
+	return locatedWebhook{engine, a, server.Host}, err == nil
+}
+
+// connection reads a kubeconfig or, without one, the pod's service account. It
+// returns nil only after reporting an error.
+func (l *load) connection(path string) *kubeconfig.Connection {
+	if path != "" {
+		return kubeconfig.Load(l.reader, path, &l.problems)
+	}
+	return kubeconfig.InCluster(l.reader, cmp.Or(l.options.ServiceAccountDir, kubeconfig.ServiceAccountDir), &l.problems)
+}
+
+// reconnected returns a copy of an earlier snapshot that asks its webhooks with
+// today's credentials. It asks no other server than it did.
+func (l *load) reconnected(earlier *Snapshot) *Snapshot {
+	s := *earlier
+	s.Engines = slices.Clone(s.Engines)
+	for i, engine := range s.Engines {
+		if was, ok := engine.(locatedWebhook); ok {
+			if now, ok := l.webhook(was.written); ok && now.server == was.server {
+				s.Engines[i] = now
+			}
+		}
+	}
+	return &s
+}
+
+// locatedWebhook adds where a webhook is configured to its decisions. The
+// engine does not know, so that a line added above it costs no cache.
+type locatedWebhook struct {
+	*webhook.Authorizer
+	written *authzconfig.Authorizer
+	server  string
+}
+
+func (w locatedWebhook) Authorize(ctx context.Context, a *attributes.Attributes) (engines.Decision, error) {
+	decision, err := w.Authorizer.Authorize(ctx, a)
+	if decision.Verdict != engines.NoOpinion {
+		decision.Source.File, decision.Source.Line = w.written.Position.File, w.written.Position.Line
+	}
+	return decision, err
+}
+
+// Webhooks returns the webhooks in the chain, in order.
+func (s *Snapshot) Webhooks() []*webhook.Authorizer {
+	var all []*webhook.Authorizer
+	for _, engine := range s.Engines {
+		if w, ok := engine.(locatedWebhook); ok {
+			all = append(all, w.Authorizer)
+		}
+	}
+	return all
+}
+
+// SameWebhooks tells whether two snapshots ask the same webhooks in the same way.
+func (s *Snapshot) SameWebhooks(other *Snapshot) bool {
+	return slices.Equal(s.webhookKeys, other.webhookKeys)
+}
