@@ -14,12 +14,12 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
 	"github.com/kube-extauthz/kube-extauthz/internal/cli"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/world"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
 // command runs a command in this process, which is quicker by far than starting one.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
 func canICommand() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/starter"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/starter"
 )
 
 type initResult struct {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
 func lintCommand() *cobra.Command {

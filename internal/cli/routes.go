@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/openapi"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/openapi"
 )
 
 func routesCommand() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
 func testCommand() *cobra.Command {

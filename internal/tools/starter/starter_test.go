@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/starter"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/starter"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }

@@ -235,7 +235,7 @@ func TestWhatWouldBeMisreadDrawsAWarning(t *testing.T) {
 }
 
 func FuzzGenerate(f *testing.F) {
-	shop, err := os.ReadFile("../../examples/shop/openapi.yaml")
+	shop, err := os.ReadFile("../../../examples/shop/openapi.yaml")
 	if err != nil {
 		f.Fatal(err)
 	}

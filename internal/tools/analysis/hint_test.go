@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
 func TestASpellingThatThePolicyCannotMeanDrawsAHint(t *testing.T) {

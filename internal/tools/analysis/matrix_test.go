@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/world"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
 func rbacPolicy(t testing.TB, manifests string) *analysis.Policy {

@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/analysis"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/world"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
 func build(t testing.TB, options snapshot.PolicyOptions) *analysis.Policy {

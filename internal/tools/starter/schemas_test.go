@@ -20,7 +20,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
-const published = "../../docs/schemas"
+const published = "../../../docs/schemas"
 
 func schemaFile(kind string) string { return strings.ToLower(kind) + ".json" }
 
@@ -65,7 +65,7 @@ func validate(byKind map[string]*jsonschema.Schema, text string) (kinds []string
 func TestEverythingShippedValidates(t *testing.T) {
 	byKind, seen := schemas(), map[string]int{}
 	fenced := regexp.MustCompile("(?s)```yaml\n(.*?)```")
-	for _, root := range []string{"files", "../../examples", "../../policies", "../../docs"} {
+	for _, root := range []string{"files", "../../../examples", "../../../policies", "../../../docs"} {
 		testkit.Check(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 			var texts []string
 			switch filepath.Ext(path) {
