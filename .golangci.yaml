@@ -44,9 +44,9 @@ linters:
           - {pkg: net, desc: these engines do no I/O}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/source, desc: these engines are built from objects}
         below-serving:
-          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/internal/serving/**", "!**/internal/testkit/**", "!**/internal/bench/**"]
+          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/internal/server/serving/**", "!**/internal/testkit/**", "!**/internal/bench/**"]
           deny:
-          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/serving, desc: only the command line runs a server}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/server/serving, desc: only the command line runs a server}
         below-cli:
           files: ["!**/cmd/**", "!**/internal/cli/**", "!**/internal/testkit/**", "!**/internal/bench/**"]
           deny:

@@ -18,7 +18,7 @@ import (
 	"golang.org/x/net/http2"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/serving"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/serving"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/serving"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/serving"
 )
 
 // process is a server that listens on loopback or a Unix socket.

@@ -24,7 +24,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/serving"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/serving"
 )
 
 type checkOptions struct {

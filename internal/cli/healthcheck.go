@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/serving"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/serving"
 )
 
 func healthcheckCommand() *cobra.Command {

@@ -16,9 +16,9 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
-	"github.com/kube-extauthz/kube-extauthz/internal/serving"
-	"github.com/kube-extauthz/kube-extauthz/internal/telemetry"
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/klogsink"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/klogsink"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/serving"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
 )
 
 const (

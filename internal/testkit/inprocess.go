@@ -9,7 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
-	"github.com/kube-extauthz/kube-extauthz/internal/serving"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/serving"
 )
 
 // ServeImpatiently runs a server that allows all on a gRPC address, until the test ends. It runs

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/serving"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/serving"
 )
 
 // Metrics is the text of one scrape.

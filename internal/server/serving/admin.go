@@ -7,7 +7,7 @@ import (
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/telemetry"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
 )
 
 func (s *server) setReady(ready bool) {

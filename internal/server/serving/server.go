@@ -19,7 +19,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
-	"github.com/kube-extauthz/kube-extauthz/internal/telemetry"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
 )
 
 const (

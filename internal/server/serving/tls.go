@@ -12,7 +12,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/telemetry"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
 )
 
 // TLSOptions name the PEM files for the gRPC, HTTP and review listeners.

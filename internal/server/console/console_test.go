@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/console"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/console"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
-	"github.com/kube-extauthz/kube-extauthz/internal/console"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
-	"github.com/kube-extauthz/kube-extauthz/internal/telemetry"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/console"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
 )
 
 // consoleFeed tells the console what the server does. It is nil when the console is off, and then does nothing.

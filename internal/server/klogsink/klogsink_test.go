@@ -8,7 +8,7 @@ import (
 	"github.com/rs/zerolog"
 	"k8s.io/klog/v2"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/upstream/klogsink"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/klogsink"
 )
 
 func TestInstall(t *testing.T) {

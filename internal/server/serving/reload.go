@@ -13,7 +13,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
-	"github.com/kube-extauthz/kube-extauthz/internal/telemetry"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
 )
 
 // maxLoggedProblems bounds the log lines of one load.
