@@ -44,11 +44,11 @@ linters:
           - {pkg: net, desc: these engines do no I/O}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/source, desc: these engines are built from objects}
         below-serving:
-          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/internal/server/serving/**", "!**/internal/testkit/**", "!**/internal/bench/**"]
+          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/internal/server/serving/**", "!**/internal/testkit/**", "!**/bench/**"]
           deny:
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/server/serving, desc: only the command line runs a server}
         below-cli:
-          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/internal/testkit/**", "!**/internal/bench/**"]
+          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/internal/testkit/**", "!**/bench/**"]
           deny:
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/cli, desc: only main imports the command line}
         apiserver:

@@ -18,14 +18,14 @@ demo-envoy: build
 
 test:
 	go test ./...
-	cd internal/loadbench && go test ./...
+	cd bench/loadbench && go test ./...
 
 # The programs that these two need come from conda-forge, by micromamba.
 # The linter's cache names files by absolute path, so checkouts that shared one would misread each other's.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	.ci/with-tools lint golangci-lint run ./...
-	cd internal/loadbench && ../../.ci/with-tools lint golangci-lint run ./... && GOOS=darwin go vet ./...
+	cd bench/loadbench && ../../.ci/with-tools lint golangci-lint run ./... && GOOS=darwin go vet ./...
 
 e2e: e2e-envoy
 	.ci/with-promtool .ci/with-tools e2e go test -tags e2e -count=1 -timeout 12m -run '^TestE2E' ./...
@@ -33,18 +33,18 @@ e2e: e2e-envoy
 # With your own Envoy, from $ENVOY or PATH, if you have one. Otherwise with each of these.
 ENVOY_VERSIONS ?= 1.40.0 1.39.3
 e2e-envoy:
-	ENVOY_VERSIONS='$(ENVOY_VERSIONS)' .ci/with-envoy .ci/with-tools e2e go test -tags e2e -count=1 -timeout 8m -run '^TestEnvoy' ./internal/e2e
+	ENVOY_VERSIONS='$(ENVOY_VERSIONS)' .ci/with-envoy .ci/with-tools e2e go test -tags e2e -count=1 -timeout 8m -run '^TestEnvoy' ./test/e2e
 
 # About fifteen minutes, on a machine that is otherwise idle. OPA=PATH adds OPA's Envoy plugin.
 bench: build
-	cd internal/loadbench && go build -o ../../bin/loadbench .
-	ENVOY_VERSIONS=$(firstword $(ENVOY_VERSIONS)) .ci/with-envoy go run ./internal/bench -chart docs/performance.svg -opa '$(OPA)' $(BENCHFLAGS)
+	cd bench/loadbench && go build -o ../../bin/loadbench .
+	ENVOY_VERSIONS=$(firstword $(ENVOY_VERSIONS)) .ci/with-envoy go run ./bench -chart docs/performance.svg -opa '$(OPA)' $(BENCHFLAGS)
 
 # Load, reloads, broken files and a stalling webhook at once; then a flood of costly checks. It is not part of CI.
 SOAK ?= 1m
 soak:
-	go test -race -tags soak -count=1 -timeout 0 -v -run '^TestSoak$$' ./internal/acceptance -soak $(SOAK)
-	go test -tags soak -count=1 -timeout 0 -v -run '^TestFlood$$' ./internal/acceptance -soak $(SOAK)
+	go test -race -tags soak -count=1 -timeout 0 -v -run '^TestSoak$$' ./test/acceptance -soak $(SOAK)
+	go test -tags soak -count=1 -timeout 0 -v -run '^TestFlood$$' ./test/acceptance -soak $(SOAK)
 
 # This platform's archive, in dist/. It builds no image and publishes nothing.
 snapshot:

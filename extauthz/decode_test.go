@@ -20,7 +20,7 @@ import (
 )
 
 func sampleMessages(f *testing.F) [][]byte {
-	paths, _ := filepath.Glob("../internal/acceptance/testdata/envoy-requests/*.json")
+	paths, _ := filepath.Glob("../test/acceptance/testdata/envoy-requests/*.json")
 	var messages [][]byte
 	for _, path := range paths {
 		text, _ := os.ReadFile(path)

@@ -1,5 +1,5 @@
 // Command bench measures the server, through Envoy and alone, against the do-nothing
-// server of internal/loadbench, and prints the tables in docs/performance.md. Linux only.
+// server of bench/loadbench, and prints the tables in docs/performance.md. Linux only.
 package main
 
 import (
