@@ -8,7 +8,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 )
 
 // Router finds out what a request needs. An error means that the request is
@@ -18,42 +18,21 @@ type Router interface {
 	Route(r *attributes.Request) (Plan, error)
 }
 
-// Plan is what a request needs in order to pass. The zero value refuses.
-type Plan struct {
-	// Route and Source name the route that matched, if there are routes.
-	Route  string
-	Source engines.Source
-	// Public lets the request pass with no check, and without a credential.
-	Public bool
-	// Checks must all be allowed. The pipeline fills in the User of a copy.
-	Checks []attributes.Attributes
-	// Alternatives, if above 1, puts Checks in groups of that many, of which one each is enough.
-	Alternatives int
-	// Values are what the checks took from elsewhere than the path, by placeholder.
-	Values map[string][]string
-	// Discreet is for an API that is not Kubernetes'. A refusal then leaves out
-	// the engines' reasons, and asks an anonymous caller to sign in with a 401.
-	Discreet bool
-	// DryRun is the snapshot's DryRun, for this request.
-	DryRun bool
-	// SetHeaders are overwritten for the backend, and RemoveHeaders kept from it.
-	SetHeaders    attributes.Headers
-	RemoveHeaders []string
-}
+// Plan is what a request needs in order to pass. The zero value refuses. Its fields are:
+//
+//   - Checks: the attributes that must all be allowed. The pipeline fills in the User of a copy.
+//   - Alternatives: if above 1, Checks come in groups of that many, and one of each group is enough.
+//   - Public: the request passes with no check, and without a credential.
+//   - SetHeaders and RemoveHeaders: what to overwrite for the backend, and what to keep from it.
+//   - Discreet: a refusal leaves out the engines' reasons, and an anonymous caller gets 401 for 403.
+//   - DryRun: the request passes even if a check is refused.
+//   - Route, Source and Values: the route's name, where it is written, and what it read, for the log.
+type Plan = contract.Plan
 
 // KubernetesPlan reads a request by the Kubernetes URL grammar, as a snapshot
 // without a Router does.
 func KubernetesPlan(method, target string) (Plan, error) {
-	a, err := attributes.Parse(method, target)
-	if err != nil {
-		return Plan{}, err
-	}
-	plan := Plan{Checks: []attributes.Attributes{a}}
-	if opensStream(&a) {
-		a.Verb = "create"
-		plan.Checks = append(plan.Checks, a)
-	}
-	return plan, nil
+	return contract.KubernetesPlan(method, target)
 }
 
 // route returns a copy of the Router's plan, as a Router may give one plan to many requests.
@@ -82,11 +61,4 @@ func inLowerCase(headers attributes.Headers) attributes.Headers {
 		headers[i].Name = strings.ToLower(headers[i].Name)
 	}
 	return headers
-}
-
-// opensStream tells whether a GET runs or reaches into a container. As a
-// WebSocket upgrade it does what a POST does, so reading is not enough.
-func opensStream(a *attributes.Attributes) bool {
-	return a.Verb == "get" && a.APIGroup == "" && a.Resource == "pods" &&
-		(a.Subresource == "exec" || a.Subresource == "attach" || a.Subresource == "portforward")
 }

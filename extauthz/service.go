@@ -13,16 +13,17 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
 )
 
 // ErrUnavailable marks an Authenticator's error as the failure of something
 // that it depends on. The answer is then 503 and not 401.
-var ErrUnavailable = errors.New("a dependency is unavailable")
+var ErrUnavailable = contract.ErrUnavailable
 
 // ErrNoCredential is an Authenticator's error where anonymous callers are not
 // welcome. A public route takes them all the same.
-var ErrNoCredential = errors.New("the request has no credential")
+var ErrNoCredential = contract.ErrNoCredential
 
 // Authenticator finds out who makes a request. An error refuses the request,
 // and is logged, so it must not quote a credential. The pipeline adds the group

@@ -60,7 +60,7 @@ func Watch(ctx context.Context, options Options, apply func(Policy, error)) erro
 	if err != nil {
 		return err
 	}
-	watcher := files.Watcher[*snapshot.Snapshot]{Load: builder.Build, Log: zerolog.Nop()}
+	watcher := files.Watcher[*snapshot.Built]{Load: builder.Build, Log: zerolog.Nop()}
 	first, err := watcher.First(ctx)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func Watch(ctx context.Context, options Options, apply func(Policy, error)) erro
 		return err
 	}
 	apply(policyOf(first))
-	watcher.Run(ctx, nil, func(next *snapshot.Snapshot, _ bool) { apply(policyOf(next)) })
+	watcher.Run(ctx, nil, func(next *snapshot.Built, _ bool) { apply(policyOf(next)) })
 	return nil
 }
 
@@ -82,7 +82,7 @@ func (o Options) builder() (*snapshot.Builder, error) {
 	}})
 }
 
-func policyOf(s *snapshot.Snapshot) (Policy, error) {
+func policyOf(s *snapshot.Built) (Policy, error) {
 	if err := s.Err(); err != nil {
 		return Policy{}, err
 	}

@@ -44,7 +44,7 @@ func serveCommand() *cobra.Command {
 			defer options.LogBuffer.Close()
 			options.Log = newLogger(options.LogBuffer, logLevel)
 			klogsink.Install(options.Log)
-			defer tuneHeap(options.Snapshot.Cluster.Enabled())()
+			defer tuneHeap(options.Sources.Cluster.Enabled())()
 			return serve(cmd.Context(), options, decisionLog, cmd.OutOrStdout())
 		},
 	}
@@ -63,10 +63,10 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&options.TLS.KeyFile, "tls-private-key-file", "", "the certificate's key, a PEM `FILE`")
 	flags.StringVar(&options.TLS.ClientCAFile, "tls-client-ca-file", "", "take only TLS clients whose certificate verifies against this PEM `FILE`")
 	flags.Var((*octalMode)(&options.SocketMode), "socket-mode", "the permissions of Unix sockets, such as 0660 (default: by the umask)")
-	addPolicyFlags(flags, &options.Snapshot)
-	addStalenessFlag(flags, &options.Snapshot.Cluster)
-	addIdentityFlags(flags, &options.Snapshot.Identity)
-	addAnswerFlags(flags, &options.Snapshot)
+	addPolicyFlags(flags, &options.Sources)
+	addStalenessFlag(flags, &options.Sources.Cluster)
+	addIdentityFlags(flags, &options.Sources.Identity)
+	addAnswerFlags(flags, &options.Sources)
 	flags.StringVar(&decisionLog, "decision-log", "stdout", "stdout, off, or a `FILE` to append to")
 	choiceFlag(flags, &logLevel, "log-level", "", "the least level logged to stderr", "info", "debug", "warn", "error")
 	flags.BoolVar(&options.PollOnly, "poll-only", false, "find changed files by polling alone, without file events")
@@ -116,7 +116,7 @@ func serve(ctx context.Context, options serving.Options, decisionLog string, std
 	}()
 	options.Reload = reload
 
-	if slices.Contains(options.Snapshot.Identity.AllowedNames, identity.AnyClient) {
+	if slices.Contains(options.Sources.Identity.AllowedNames, identity.AnyClient) {
 		options.Log.Warn().Msg("--requestheader-allowed-names=* lets every client claim any identity")
 	}
 	return serving.Run(ctx, options)

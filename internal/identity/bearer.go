@@ -22,7 +22,7 @@ type TokenSource interface {
 // sources in order.
 type Bearer []TokenSource
 
-// Identify implements Source.
+// Identify implements Identifier.
 func (sources Bearer) Identify(ctx context.Context, r *attributes.Request) (attributes.User, error) {
 	header, count := r.Headers.Get("authorization")
 	if count > 1 || strings.Contains(header, ",") {

@@ -84,7 +84,7 @@ type ClientCertificates struct {
 	Proxies  Proxies
 }
 
-// Identify implements Source.
+// Identify implements Identifier.
 func (c *ClientCertificates) Identify(_ context.Context, r *attributes.Request) (attributes.User, error) {
 	// A mesh's authority need not be among ours.
 	if c.Proxies.Has(r.Principal) {

@@ -26,7 +26,7 @@ type FrontProxy struct {
 	Verifier *Verifier
 }
 
-// Identify implements Source.
+// Identify implements Identifier.
 func (p *FrontProxy) Identify(_ context.Context, r *attributes.Request) (attributes.User, error) {
 	var user attributes.User
 	for _, header := range p.UserHeaders {

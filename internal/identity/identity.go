@@ -9,17 +9,17 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 )
 
 // errNamesNobody is for a valid credential that holds no user name. Another
 // credential may still name one, but the caller is not anonymous.
 var errNamesNobody = errors.New("the client certificate has no common name")
 
-// Source reads one kind of credential. It returns a user without a name if the
+// Identifier reads one kind of credential. It returns a user without a name if the
 // request has none of that kind, and an error if it has a bad one.
-type Source interface {
+type Identifier interface {
 	Identify(ctx context.Context, r *attributes.Request) (attributes.User, error)
 }
 
@@ -27,7 +27,7 @@ type Source interface {
 // fell back to a later one, a mesh's end users would inherit their gateway's
 // identity by sending a wrong token.
 type Chain struct {
-	Sources []Source
+	Sources []Identifier
 	// Anonymous lets in a request that has no credential, as system:anonymous.
 	Anonymous bool
 	// AnonymousPaths, if there are any, are the only paths on which it does.
@@ -52,7 +52,7 @@ func (c *Chain) Authenticate(ctx context.Context, r *attributes.Request) (attrib
 	case nameless != nil:
 		return attributes.User{}, nameless
 	case !c.takesAnonymous(r.Target):
-		return attributes.User{}, extauthz.ErrNoCredential
+		return attributes.User{}, contract.ErrNoCredential
 	}
 	return builtin.Anonymous(), nil
 }

@@ -39,7 +39,7 @@ func certificatesOf(ca *testkit.Certificate, proxies ...string) *identity.Client
 func TestAProxyIsNeverTheUser(t *testing.T) {
 	const gateway, foreign = "spiffe://cluster.local/ns/edge/sa/gateway", "spiffe://other.example/gateway"
 	ca, proxies := testkit.NewCA(), []string{gateway, foreign}
-	chain := &identity.Chain{Anonymous: true, Sources: []identity.Source{
+	chain := &identity.Chain{Anonymous: true, Sources: []identity.Identifier{
 		&identity.FrontProxy{UserHeaders: []string{"x-user"}, AllowedNames: []string{gateway}},
 		certificatesOf(ca, proxies...),
 		&identity.SPIFFE{Domains: []spiffeid.TrustDomain{spiffeid.RequireTrustDomainFromString("cluster.local")}, Proxies: proxies},
@@ -66,7 +66,7 @@ func TestIntermediatesAreTrustedFromTheAuthorityDown(t *testing.T) {
 	upper := below(root, "upper")
 	lower := below(upper, "lower")
 	leaf, stranger := lower.Client("ann").Escaped(), below(testkit.NewCA(), "upper")
-	chain := &identity.Chain{Sources: []identity.Source{certificatesOf(root)}}
+	chain := &identity.Chain{Sources: []identity.Identifier{certificatesOf(root)}}
 	for certificates, want := range map[string]string{
 		leaf + lower.Escaped() + upper.Escaped():                      "ann",
 		leaf + upper.Escaped() + stranger.Escaped() + lower.Escaped(): "ann",
@@ -79,7 +79,7 @@ func TestIntermediatesAreTrustedFromTheAuthorityDown(t *testing.T) {
 }
 
 func TestAFrontProxysGroupsAreBounded(t *testing.T) {
-	chain := &identity.Chain{Sources: []identity.Source{
+	chain := &identity.Chain{Sources: []identity.Identifier{
 		&identity.FrontProxy{UserHeaders: []string{"u"}, GroupHeaders: []string{"g"}, AllowedNames: []string{"proxy"}},
 	}}
 	request := func(principal string, lines int) attributes.Request {

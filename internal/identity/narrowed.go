@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
 )
 
 var errOtherUser = errors.New("the credential now stands for another user, or one with other groups or details, and waits for the failed reload")
@@ -19,7 +18,7 @@ var errOtherUser = errors.New("the credential now stands for another user, or on
 // for a policy that came with the older one: what the newer one revokes is
 // gone, and what it adds waits for the policy that came with it.
 type Narrowed struct {
-	Older, Newer extauthz.Authenticator
+	Older, Newer *Chain
 	// Denied holds the groups that the policy holds against their members.
 	Denied map[string]bool
 	// Opaque tells that the policy may hold anything against a user: a group, the lack of one, a uid or an extra.

@@ -30,7 +30,7 @@ type SPIFFE struct {
 	Proxies Proxies
 }
 
-// Identify implements Source.
+// Identify implements Identifier.
 func (s *SPIFFE) Identify(_ context.Context, r *attributes.Request) (attributes.User, error) {
 	if scheme, _, ok := strings.Cut(r.Principal, ":"); !ok || !strings.EqualFold(scheme, "spiffe") || s.Proxies.Has(r.Principal) {
 		return attributes.User{}, nil

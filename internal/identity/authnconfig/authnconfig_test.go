@@ -136,8 +136,8 @@ func upstream(text string, decoder runtime.Decoder, compiler authenticationcel.C
 // mapping marks where there is an expression, and compiles none.
 func mapping(a *apiserver.JWTAuthenticator) *claims.Mapping {
 	mark := new(claims.Expression)
-	source := func(claim string, prefix *string, expression string) claims.Source {
-		s := claims.Source{Claim: claim, Prefix: ptr.Deref(prefix, "")}
+	source := func(claim string, prefix *string, expression string) claims.ClaimOrExpression {
+		s := claims.ClaimOrExpression{Claim: claim, Prefix: ptr.Deref(prefix, "")}
 		if expression != "" {
 			s.Expression = mark
 		}

@@ -39,8 +39,8 @@ func readsEmailVerified(m *claims.Mapping) bool {
 		slices.ContainsFunc(m.Extra, func(e claims.Extra) bool { return e.Values.Reads(name) })
 }
 
-func (p *parser) source(f document.Fields) claims.Source {
-	s := claims.Source{Claim: text(f.Get("claim"))}
+func (p *parser) source(f document.Fields) claims.ClaimOrExpression {
+	s := claims.ClaimOrExpression{Claim: text(f.Get("claim"))}
 	if v := f.Get("expression"); text(v) != "" {
 		if s.Claim != "" {
 			v.Errorf("claim and expression are both given: remove one")
@@ -50,7 +50,7 @@ func (p *parser) source(f document.Fields) claims.Source {
 	return s
 }
 
-func (p *parser) prefixedSource(v document.Value) claims.Source {
+func (p *parser) prefixedSource(v document.Value) claims.ClaimOrExpression {
 	f := v.Struct("claim", "prefix", "expression")
 	s, prefix := p.source(f), f.Get("prefix")
 	s.Prefix = text(prefix)

@@ -11,14 +11,14 @@ import (
 
 // Mapping is one issuer's claimMappings and validation rules.
 type Mapping struct {
-	Username, Groups, UID Source
+	Username, Groups, UID ClaimOrExpression
 	Extra                 []Extra
 	Required              []Required
 	ClaimRules, UserRules []Rule
 }
 
-// Source is a claim with a prefix, or an expression, or nothing.
-type Source struct {
+// ClaimOrExpression is a claim with a prefix, or an expression, or nothing.
+type ClaimOrExpression struct {
 	Claim, Prefix string
 	Expression    *Expression
 }
@@ -139,7 +139,7 @@ func (m *Mapping) extra(ctx context.Context, in *input) (map[string][]string, er
 	return all, nil
 }
 
-func (s Source) text(ctx context.Context, in *input) (string, error) {
+func (s ClaimOrExpression) text(ctx context.Context, in *input) (string, error) {
 	switch {
 	case s.Expression != nil:
 		return s.Expression.text(ctx, in.variable())

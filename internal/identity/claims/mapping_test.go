@@ -15,12 +15,12 @@ func TestUser(t *testing.T) {
 	var c claims.Compiler
 	value := func(source string) *claims.Expression { return testkit.Must(c.Value(source)) }
 	byClaims := &claims.Mapping{
-		Username: claims.Source{Claim: "email", Prefix: "u:"}, Groups: claims.Source{Claim: "groups", Prefix: "g:"},
+		Username: claims.ClaimOrExpression{Claim: "email", Prefix: "u:"}, Groups: claims.ClaimOrExpression{Claim: "groups", Prefix: "g:"},
 		Required: []claims.Required{{Claim: "hd", Value: "x"}},
 	}
 	byCEL := &claims.Mapping{
-		Username: claims.Source{Expression: value("claims.sub")}, UID: claims.Source{Expression: value("claims.?id.orValue('')")},
-		Groups:     claims.Source{Expression: value("claims.?realm.my__dash__roles.orValue(null)")},
+		Username: claims.ClaimOrExpression{Expression: value("claims.sub")}, UID: claims.ClaimOrExpression{Expression: value("claims.?id.orValue('')")},
+		Groups:     claims.ClaimOrExpression{Expression: value("claims.?realm.my__dash__roles.orValue(null)")},
 		Extra:      []claims.Extra{{Key: "example.com/team", Values: value("claims.?team.orValue('')")}},
 		ClaimRules: []claims.Rule{{Condition: testkit.Must(c.ClaimRule("!has(claims.banned)"))}},
 		UserRules:  []claims.Rule{{Condition: testkit.Must(c.UserRule("!('root' in user.groups)")), Message: "no roots"}},

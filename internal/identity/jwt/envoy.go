@@ -25,7 +25,7 @@ type EnvoyClaims struct {
 	Key string
 }
 
-// Identify implements identity.Source.
+// Identify implements identity.Identifier.
 func (e *EnvoyClaims) Identify(ctx context.Context, r *attributes.Request) (attributes.User, error) {
 	set, err := e.payload(r.Metadata)
 	if set == nil {

@@ -28,7 +28,7 @@ type Issuer struct {
 	Name string
 	// Audiences must hold one of a token's.
 	Audiences []string
-	Keys      keyset.Source
+	Keys      keyset.Provider
 	Mapper    Mapper
 	// System lets its tokens name users and groups that start with "system:".
 	System bool

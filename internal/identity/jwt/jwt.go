@@ -10,10 +10,10 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 )
 
 // cacheBytes holds about 8,000 users with a few groups each.
@@ -91,7 +91,7 @@ func (v *Verifier) verify(ctx context.Context, issuer *Issuer, token string, set
 	return user, err
 }
 
-func signer(ctx context.Context, source keyset.Source, token string) (*keyset.Key, error) {
+func signer(ctx context.Context, source keyset.Provider, token string) (*keyset.Key, error) {
 	if err := checkHeader(token); err != nil {
 		return nil, err
 	}
@@ -115,4 +115,4 @@ func signer(ctx context.Context, source keyset.Source, token string) (*keyset.Ke
 	return newer.Verify(signed, keys)
 }
 
-func unavailable(err error) error { return fmt.Errorf("%w: %w", extauthz.ErrUnavailable, err) }
+func unavailable(err error) error { return fmt.Errorf("%w: %w", contract.ErrUnavailable, err) }

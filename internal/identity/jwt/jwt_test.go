@@ -14,12 +14,12 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
@@ -30,20 +30,20 @@ const (
 
 func parseKeys(text string) keyset.Set { return keyset.ParseFile("f", []byte(text), new(problem.List)) }
 
-func issuers(keys keyset.Source) jwt.Issuers {
+func issuers(keys keyset.Provider) jwt.Issuers {
 	return jwt.Issuers{issuerName: {
 		Name: issuerName, Audiences: []string{testkit.Audience}, Keys: keys,
-		Mapper: &claims.Mapping{Username: claims.Source{Claim: "sub"}, Groups: claims.Source{Claim: "groups"}},
+		Mapper: &claims.Mapping{Username: claims.ClaimOrExpression{Claim: "sub"}, Groups: claims.ClaimOrExpression{Claim: "groups"}},
 	}}
 }
 
-func newVerifier(keys keyset.Source) *jwt.Verifier {
+func newVerifier(keys keyset.Provider) *jwt.Verifier {
 	return jwt.NewVerifier(issuers(keys), true, new(tokencache.Counters))
 }
 
 func describe(user attributes.User, err error) string {
 	switch {
-	case errors.Is(err, extauthz.ErrUnavailable):
+	case errors.Is(err, contract.ErrUnavailable):
 		return "503 " + err.Error()
 	case err != nil:
 		return "401 " + err.Error()

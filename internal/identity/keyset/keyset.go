@@ -65,8 +65,8 @@ func newKey(id string, algorithm jose.SignatureAlgorithm, public crypto.PublicKe
 	return key, nil
 }
 
-// Source has an issuer's keys.
-type Source interface {
+// Provider has an issuer's keys.
+type Provider interface {
 	// Keys returns the keys in force. An error means that there is no telling which those are.
 	Keys(ctx context.Context) (Set, error)
 	// Refetched is Keys for a token that none of them verifies: the issuer may have a new one.
@@ -74,16 +74,16 @@ type Source interface {
 	Stats() Stats
 }
 
-// Set is some keys. As a Source it never changes.
+// Set is some keys. As a Provider it never changes.
 type Set []*Key
 
-// Keys implements Source.
+// Keys implements Provider.
 func (s Set) Keys(context.Context) (Set, error) { return s, nil }
 
-// Refetched implements Source.
+// Refetched implements Provider.
 func (s Set) Refetched(context.Context) (Set, error) { return s, nil }
 
-// Stats implements Source.
+// Stats implements Provider.
 func (s Set) Stats() Stats { return Stats{Keys: len(s)} }
 
 // Holds tells whether a key, perhaps of an earlier set, is in this one.

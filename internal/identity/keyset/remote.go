@@ -26,7 +26,7 @@ const (
 	jitter = 0.1
 )
 
-// Remote is the Source of keys that are fetched. It is safe for concurrent use.
+// Remote is the Provider of keys that are fetched. It is safe for concurrent use.
 type Remote struct {
 	*Store
 	Fetch Fetch
@@ -35,7 +35,7 @@ type Remote struct {
 	Refresh, MaxAge time.Duration
 }
 
-// Keys implements Source. It waits only if there are no keys in force.
+// Keys implements Provider. It waits only if there are no keys in force.
 func (r *Remote) Keys(ctx context.Context) (Set, error) {
 	now := r.state.Load()
 	if !r.inForce(now) {
@@ -48,7 +48,7 @@ func (r *Remote) Keys(ctx context.Context) (Set, error) {
 	return now.set, nil
 }
 
-// Refetched implements Source.
+// Refetched implements Provider.
 func (r *Remote) Refetched(ctx context.Context) (Set, error) {
 	var gaveUp error
 	if done := r.join(r.Fetch, true); done != nil {

@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote/deadline"
 )
 
@@ -92,7 +92,7 @@ func (r *Reviewer) IdentifyToken(ctx context.Context, token string) (attributes.
 		err = c.err
 	}
 	if err != nil {
-		return attributes.User{}, fmt.Errorf("TokenReview: %w: %w", extauthz.ErrUnavailable, err)
+		return attributes.User{}, fmt.Errorf("TokenReview: %w: %w", contract.ErrUnavailable, err)
 	}
 	return c.verdict.user, c.verdict.refusal
 }

@@ -37,7 +37,7 @@ func (o *Options) connect(reader *files.Reader) (c connection) {
 
 // reconnect makes later requests use new credentials. Nothing is listed again
 // unless they are for another server.
-func (s *Source) reconnect(next connection, _ bool) {
+func (s *Follower) reconnect(next connection, _ bool) {
 	if s.options.Reloaded != nil {
 		s.options.Reloaded(next.problems.Errors())
 	}

@@ -24,7 +24,7 @@ func retries() *wait.Backoff {
 
 // feed keeps one kind up to date. It is both ends of a reflector.
 type feed struct {
-	*Source
+	*Follower
 	kind
 	pulse *pulse
 
@@ -51,7 +51,7 @@ type listWatch struct{ *cache.ListWatch }
 func (listWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (f *feed) run(ctx context.Context) {
-	// Failures are logged by the Source, once for all feeds.
+	// Failures are logged by the Follower, once for all feeds.
 	quiet := logr.Discard()
 	ctx = logr.NewContext(ctx, quiet)
 	ends := listWatch{&cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}}

@@ -10,7 +10,7 @@ import (
 )
 
 // Read returns a cluster's present state, with the node graph if asked. Unlike
-// a Source it watches nothing, and gives up at the first failure.
+// a Follower it watches nothing, and gives up at the first failure.
 func Read(ctx context.Context, options Options, graph bool) (Update, error) {
 	c := options.connect(files.NewReader())
 	if c.client == nil {

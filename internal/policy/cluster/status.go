@@ -11,7 +11,7 @@ import (
 // failureLogInterval spaces the log lines of an outage.
 const failureLogInterval = 30 * time.Second
 
-// Status is how well a Source follows its cluster.
+// Status is how well a Follower follows its cluster.
 type Status struct {
 	// Synced tells that every wanted kind has been listed.
 	Synced bool
@@ -28,7 +28,7 @@ type Status struct {
 	Objects map[string]int
 }
 
-// pulse is the health of one feed, or of the probe. The Source's lock guards it.
+// pulse is the health of one feed, or of the probe. The Follower's lock guards it.
 type pulse struct {
 	name    string
 	synced  bool
@@ -38,7 +38,7 @@ type pulse struct {
 
 // Status may be called at any time. The changes that it vouches for are in the
 // next Take.
-func (s *Source) Status() Status {
+func (s *Follower) Status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
@@ -60,7 +60,7 @@ func (s *Source) Status() Status {
 	return status
 }
 
-func (s *Source) confirm(p *pulse, upTo time.Time) {
+func (s *Follower) confirm(p *pulse, upTo time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p.synced, p.contact, p.err = true, upTo, nil
@@ -76,7 +76,7 @@ func (s *Source) confirm(p *pulse, upTo time.Time) {
 	}
 }
 
-func (s *Source) fail(p *pulse, err error) {
+func (s *Follower) fail(p *pulse, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// The server chooses the length of its message.
@@ -88,7 +88,7 @@ func (s *Source) fail(p *pulse, err error) {
 }
 
 // overdue tells whether a feed has missed a sign of life.
-func (s *Source) overdue(p *pulse) bool {
+func (s *Follower) overdue(p *pulse) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return p.err != nil || time.Since(p.contact) > s.options.period()/2
@@ -96,7 +96,7 @@ func (s *Source) overdue(p *pulse) bool {
 
 // probe makes a read that has to reach etcd. An API server that is cut off
 // from it goes on serving watches from its cache, with no news in them.
-func (s *Source) probe(ctx context.Context, p *pulse) {
+func (s *Follower) probe(ctx context.Context, p *pulse) {
 	roles := rbacKinds("")[0]
 	for backoff := retries(); ctx.Err() == nil; {
 		started := time.Now()

@@ -14,13 +14,13 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
-func load(namespace string, paths ...string) *snapshot.Snapshot {
+func load(namespace string, paths ...string) *snapshot.Built {
 	options := snapshot.Options{Policy: snapshot.PolicyOptions{Paths: paths, Namespace: namespace, Modes: []string{"Node", "RBAC"}}}
 	return testkit.Must(snapshot.NewBuilder(options)).Build(files.NewReader())
 }
 
 // allows asks "USER[,GROUP] METHOD TARGET".
-func allows(t *testing.T, s *snapshot.Snapshot, question string) bool {
+func allows(t *testing.T, s *snapshot.Built, question string) bool {
 	t.Helper()
 	testkit.Check(t, s.Err())
 	words := strings.Fields(strings.Replace(question, "sa:", "system:serviceaccount:", 1))

@@ -21,7 +21,7 @@ func realFile(t *testing.T, name string) string {
 	return filepath.Join(realPolicies, name)
 }
 
-func checkAnswers(t *testing.T, s *snapshot.Snapshot, answers []string) {
+func checkAnswers(t *testing.T, s *snapshot.Built, answers []string) {
 	t.Helper()
 	for _, answer := range answers {
 		want, question, _ := strings.Cut(answer, " ")

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
@@ -18,7 +18,7 @@ type expansion struct {
 }
 
 // expand fills in the plan's checks and headers, for every value that the request has.
-func (r *Route) expand(request *attributes.Request, t *target.Target, method string, plan *extauthz.Plan) error {
+func (r *Route) expand(request *attributes.Request, t *target.Target, method string, plan *contract.Plan) error {
 	reader := inputReader{route: r, request: request, target: t}
 	e := expansion{make([][]string, len(r.Inputs)), make([]string, len(r.Inputs))}
 	for i, in := range r.Inputs {
@@ -49,7 +49,7 @@ func (r *Route) expand(request *attributes.Request, t *target.Target, method str
 	return nil
 }
 
-func (r *Route) fillChecks(method string, e *expansion, plan *extauthz.Plan) error {
+func (r *Route) fillChecks(method string, e *expansion, plan *contract.Plan) error {
 	width := 1
 	if r.RequireAny {
 		width = len(r.Requirements)

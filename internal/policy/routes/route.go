@@ -10,7 +10,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
@@ -98,33 +98,33 @@ type HeaderTemplate struct {
 }
 
 // Route implements extauthz.Router.
-func (m *Map) Route(request *attributes.Request) (extauthz.Plan, error) {
+func (m *Map) Route(request *attributes.Request) (contract.Plan, error) {
 	if err := target.CheckMethod(request.Method); err != nil {
-		return extauthz.Plan{}, err
+		return contract.Plan{}, err
 	}
 	t, err := target.ParseWithSlashes(request.Target)
 	if err != nil {
-		return extauthz.Plan{}, err
+		return contract.Plan{}, err
 	}
 	// Some backends read "delete" as DELETE, so it must not slip past that method's route.
 	q := query{method: strings.ToUpper(request.Method), segments: t.Segments, preflight: isPreflight(request)}
 	if len(m.index.byHost) > 0 {
 		var ok bool
 		if q.host, ok = normalizeHost(request.Host); !ok {
-			return extauthz.Plan{}, errors.New("the host is not a name or an address")
+			return contract.Plan{}, errors.New("the host is not a name or an address")
 		}
 	}
 	route := m.index.first(&q)
 	for i, segment := range t.Segments {
 		if strings.Contains(segment, "/") && (route == nil || !route.takesSlashAt(i)) {
-			return extauthz.Plan{}, target.ErrEncodedSlash
+			return contract.Plan{}, target.ErrEncodedSlash
 		}
 	}
 	if route == nil {
-		return extauthz.Plan{RemoveHeaders: m.setHeaders}, nil
+		return contract.Plan{RemoveHeaders: m.setHeaders}, nil
 	}
 
-	plan := extauthz.Plan{Route: route.Name, Source: route.Source, Public: route.Public, DryRun: route.DryRun, RemoveHeaders: route.removeHeaders}
+	plan := contract.Plan{Route: route.Name, Source: route.Source, Public: route.Public, DryRun: route.DryRun, RemoveHeaders: route.removeHeaders}
 	if route.Form == formURLEncoded && isMultipart(request) {
 		err = errors.New("this route takes no multipart body: send the parameters in the query, or as application/x-www-form-urlencoded")
 	} else if route.Kubernetes != nil {
@@ -134,7 +134,7 @@ func (m *Map) Route(request *attributes.Request) (extauthz.Plan, error) {
 		err = route.expand(request, &t, q.method, &plan)
 	}
 	if err != nil {
-		return extauthz.Plan{Route: route.Name, Source: route.Source}, err
+		return contract.Plan{Route: route.Name, Source: route.Source}, err
 	}
 	return plan, nil
 }
@@ -156,7 +156,7 @@ func (k *Kubernetes) checks(request *attributes.Request) ([]attributes.Attribute
 	path, rawQuery, _ := strings.Cut(request.Target, "?")
 	parts := strings.SplitN(path, "/", k.Strip+2)
 	path = "/" + strings.Join(parts[min(k.Strip+1, len(parts)):], "")
-	plan, err := extauthz.KubernetesPlan(request.Method, path+"?"+rawQuery)
+	plan, err := contract.KubernetesPlan(request.Method, path+"?"+rawQuery)
 	if err != nil || k.Selectors {
 		return plan.Checks, err
 	}

@@ -39,7 +39,7 @@ type writtenCondition struct {
 
 func (c writtenCondition) String() string { return c.expression }
 
-func (s *Snapshot) denyRules() []*deny.Rule {
+func (s *Built) denyRules() []*deny.Rule {
 	for _, engine := range s.Engines {
 		if denier, ok := engine.(*deny.Authorizer); ok {
 			return denier.Rules()

@@ -20,18 +20,18 @@ type Keeper struct {
 
 type keeperState struct {
 	// whole is the last snapshot without errors.
-	whole *Snapshot
+	whole *Built
 	// newer is the last one since whose engines loaded, unless they are the same. It may be nil.
-	newer *Snapshot
+	newer *Built
 	good  lastGood
 }
 
 // Reload is the outcome of one load.
 type Reload struct {
 	// Read is what the files hold, with all their problems.
-	Read *Snapshot
+	Read *Built
 	// Served is Read, unless that has errors. It is nil if no load has been without them.
-	Served *Snapshot
+	Served *Built
 
 	state keeperState
 }

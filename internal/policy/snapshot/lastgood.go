@@ -19,7 +19,7 @@ type lastGood struct {
 	tokens      kept[identity.StaticTokens]
 	authorities kept[*identity.Verifier]
 	keyFiles    kept[keyset.Set]
-	clusterKeys kept[keyset.Source]
+	clusterKeys kept[keyset.Provider]
 	reviews     kept[reviewService]
 	webhooks    kept[*kubeconfig.Connection]
 }

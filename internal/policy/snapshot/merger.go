@@ -18,7 +18,7 @@ import (
 // Load builds one snapshot from the files and, if the options name one, from a
 // cluster as it is now. It fails only if the cluster cannot be read: faults in
 // the files are the snapshot's Problems.
-func (b *Builder) Load(ctx context.Context) (*Snapshot, error) {
+func (b *Builder) Load(ctx context.Context) (*Built, error) {
 	fromFiles := b.Build(files.NewReader())
 	if fromFiles.Err() != nil || !b.options.Cluster.Enabled() {
 		return fromFiles, nil //nolint:nilerr // The snapshot carries its own.
@@ -30,7 +30,7 @@ func (b *Builder) Load(ctx context.Context) (*Snapshot, error) {
 	var m Merger
 	m.SetFiles(fromFiles)
 	m.Apply(state)
-	merged, err := m.Snapshot()
+	merged, err := m.Merged()
 	if err != nil {
 		return nil, err
 	}
@@ -39,14 +39,14 @@ func (b *Builder) Load(ctx context.Context) (*Snapshot, error) {
 }
 
 // NeedsGraph tells whether Node is among the engines.
-func (s *Snapshot) NeedsGraph() bool {
+func (s *Built) NeedsGraph() bool {
 	return slices.Contains(s.Modes, authzconfig.TypeNode) || s.newer != nil && s.newer.NeedsGraph()
 }
 
 // Merger joins a snapshot of files with a cluster's objects, and rebuilds only
 // the engine that a change bears on. It is not safe for concurrent use.
 type Merger struct {
-	files   *Snapshot
+	files   *Built
 	cluster rbac.Policy
 	digest  [sha256.Size]byte
 
@@ -58,8 +58,8 @@ type Merger struct {
 	newer *Merger
 }
 
-// SetFiles takes a snapshot that has no errors. It must precede Snapshot.
-func (m *Merger) SetFiles(next *Snapshot) {
+// SetFiles takes a snapshot that has no errors. It must precede Merged.
+func (m *Merger) SetFiles(next *Built) {
 	var old fileObjects
 	if m.files != nil {
 		old = m.files.objects
@@ -100,9 +100,9 @@ func (m *Merger) Apply(update cluster.Update) {
 	}
 }
 
-// Snapshot returns the files' snapshot with the merged engines in place of its
+// Merged returns the files' snapshot with the merged engines in place of its
 // own. With an error, its Authorizer is not fit for use.
-func (m *Merger) Snapshot() (*Snapshot, error) {
+func (m *Merger) Merged() (*Built, error) {
 	s, graph := *m.files, m.graph
 	revision := sha256.Sum256(append([]byte(s.Revision), m.digest[:]...))
 	s.Revision = hex.EncodeToString(revision[:8])
@@ -123,13 +123,13 @@ func (m *Merger) Snapshot() (*Snapshot, error) {
 	}
 	var err error
 	if m.newer != nil {
-		s.newer, err = m.newer.Snapshot()
+		s.newer, err = m.newer.Merged()
 	}
 	s.Authorizer = s.authorizer()
 	return &s, err
 }
 
-// Warnings are what the last Snapshot found in merging. Strict does not make
+// Warnings are what the last Merged found in merging. Strict does not make
 // them errors, or one odd object in the cluster would hold up every revocation.
 func (m *Merger) Warnings() problem.List {
 	if !slices.Contains(m.files.Modes, authzconfig.TypeRBAC) {

@@ -78,9 +78,9 @@ roleRef: {kind: ClusterRole, name: part}
 func TestAPodChangeKeepsRBACAndEarlierSnapshots(t *testing.T) {
 	var m snapshot.Merger
 	m.SetFiles(clusterBuilder(t, fakeapi.Start(t), testkit.Bind("ann", "view", "")).Build(files.NewReader()))
-	before := testkit.Must(m.Snapshot())
+	before := testkit.Must(m.Merged())
 	m.Apply(cluster.Update{Added: []*node.Object{node.FromPod(fakeapi.Pod("web", "n1", "db"))}})
-	after := testkit.Must(m.Snapshot())
+	after := testkit.Must(m.Merged())
 
 	if last := len(after.Engines) - 1; before.Engines[last].(*rbac.Authorizer) != after.Engines[last].(*rbac.Authorizer) {
 		t.Error("RBAC was built again")

@@ -21,7 +21,7 @@ import (
 
 // narrowed returns a whole snapshot without what newer engines and identity
 // files refuse. It keeps its revision and its routes.
-func (l *load) narrowed(whole, newer *Snapshot, latest identitySources) *Snapshot {
+func (l *load) narrowed(whole, newer *Built, latest identitySources) *Built {
 	// Another server is a new issuer, and is sent no token yet.
 	if latest.review.server != whole.identity.review.server {
 		latest.review = whole.identity.review
@@ -76,9 +76,9 @@ func noteDenials(n *identity.Narrowed, chain engines.Union) {
 }
 
 // Newer returns the snapshot of a failed reload whose engines must allow too, or nil.
-func (s *Snapshot) Newer() *Snapshot { return s.newer }
+func (s *Built) Newer() *Built { return s.newer }
 
-func (s *Snapshot) authorizer() engines.Authorizer {
+func (s *Built) authorizer() engines.Authorizer {
 	if s.newer == nil {
 		return s.Engines
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 )
 
-// Snapshot is the outcome of one load. It is fit for use only if Err is nil.
-type Snapshot struct {
+// Built is the outcome of one load. It is fit for use only if Err is nil.
+type Built struct {
 	extauthz.Snapshot
 	// Engines is the Authorizer, which lists rules too. With a Newer, it is only half of it.
 	Engines engines.Union
@@ -40,11 +40,11 @@ type Snapshot struct {
 	// enginesDigest covers what Engines was made from. It is empty if that has errors.
 	enginesDigest string
 	// newer, if set, has engines that must allow too.
-	newer *Snapshot
+	newer *Built
 }
 
 // Err returns the errors among the problems, or nil.
-func (s *Snapshot) Err() error {
+func (s *Built) Err() error {
 	if errs := s.Problems.Errors(); len(errs) > 0 {
 		return errs
 	}
@@ -87,14 +87,14 @@ type load struct {
 }
 
 // Build reads the files, and no cluster. It goes on after an error, to report them all.
-func (b *Builder) Build(reader *files.Reader) *Snapshot {
+func (b *Builder) Build(reader *files.Reader) *Built {
 	return (&load{Builder: b, reader: reader}).snapshot()
 }
 
-func (l *load) snapshot() *Snapshot {
+func (l *load) snapshot() *Built {
 	objects := l.manifests.Load(l.reader)
 	l.problems = objects.Problems
-	s := &Snapshot{Loaded: objects.Loaded, Skipped: objects.Skipped, objects: fileObjects{objects.RBAC, objects.Graph}}
+	s := &Built{Loaded: objects.Loaded, Skipped: objects.Skipped, objects: fileObjects{objects.RBAC, objects.Graph}}
 	authorizers := l.authorizers()
 	for _, a := range authorizers {
 		s.Modes = append(s.Modes, a.Type)

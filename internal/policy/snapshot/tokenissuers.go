@@ -92,17 +92,17 @@ func (l *load) issuers(configured []authnconfig.Issuer) jwt.Issuers {
 	return all
 }
 
-func (l *load) serviceAccountKeys(o *ServiceAccountOptions) keyset.Source {
+func (l *load) serviceAccountKeys(o *ServiceAccountOptions) keyset.Provider {
 	switch {
 	case len(o.KeyFiles) > 0:
 		return l.keysInFiles(o.KeyFiles)
 	case o.Kubeconfig != "" || o.InCluster:
-		return l.good.clusterKeys.read(l, o.Kubeconfig, func() keyset.Source { return l.clusterKeys(o) })
+		return l.good.clusterKeys.read(l, o.Kubeconfig, func() keyset.Provider { return l.clusterKeys(o) })
 	}
 	return l.discoveredKeys(keyOrigin{issuer: o.Issuers[0]}, problem.Position{})
 }
 
-func (l *load) clusterKeys(o *ServiceAccountOptions) keyset.Source {
+func (l *load) clusterKeys(o *ServiceAccountOptions) keyset.Provider {
 	connection := l.connection(o.Kubeconfig)
 	if connection == nil {
 		return keyset.Set{}
@@ -127,7 +127,7 @@ func (l *load) keysInFiles(paths []string) (set keyset.Set) {
 	return set
 }
 
-func (l *load) discoveredKeys(origin keyOrigin, at problem.Position) keyset.Source {
+func (l *load) discoveredKeys(origin keyOrigin, at problem.Position) keyset.Provider {
 	fetch, err := keyset.ByDiscovery(origin.issuer, origin.url, origin.authority)
 	if err != nil {
 		l.problems.Errorf(at, "issuer %s: %v", origin.issuer, err)

@@ -23,7 +23,7 @@ type keyFollower struct {
 // issuers' keys in the background, now and whenever they are due, until it is
 // called on another snapshot of the same Builder or that Builder is closed.
 // Without it, keys are fetched only as requests come.
-func (s *Snapshot) FollowKeys(log zerolog.Logger) {
+func (s *Built) FollowKeys(log zerolog.Logger) {
 	f := s.identity.follower
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -127,7 +127,7 @@ type TokenStats struct {
 }
 
 // TokenStats is cheap, and safe for concurrent use.
-func (s *Snapshot) TokenStats() TokenStats {
+func (s *Built) TokenStats() TokenStats {
 	stats := TokenStats{Issuers: map[string]keyset.Stats{}}
 	for name, issuer := range s.identity.issuers {
 		stats.Issuers[name] = issuer.Keys.Stats()

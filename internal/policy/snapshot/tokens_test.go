@@ -29,14 +29,14 @@ func TestKeysAreFetchedOnPublishingAndOutliveAReload(t *testing.T) {
 	text := testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping))
 	path := testkit.File(t, "config.yaml", text)
 	builder := tokenBuilder(t, snapshot.TokenOptions{ConfigFile: path})
-	build := func(text string) *snapshot.Snapshot {
+	build := func(text string) *snapshot.Built {
 		testkit.Write(t, path, text)
 		s := builder.Build(files.NewReader())
 		testkit.Check(t, s.Err())
 		return s
 	}
 	request := &attributes.Request{Headers: attributes.Headers{{Name: "authorization", Value: "Bearer " + issuer.Token(nil)}}}
-	expect := func(s *snapshot.Snapshot, want string) {
+	expect := func(s *snapshot.Built, want string) {
 		t.Helper()
 		if user, err := s.Authenticator.Authenticate(t.Context(), request); user.Name != want {
 			t.Errorf("got %q and %v, want %q", user.Name, err, want)

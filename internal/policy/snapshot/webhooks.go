@@ -84,7 +84,7 @@ func (l *load) connection(path string) *kubeconfig.Connection {
 
 // reconnected returns a copy of an earlier snapshot that asks its webhooks with
 // today's credentials. It asks no other server than it did.
-func (l *load) reconnected(earlier *Snapshot) *Snapshot {
+func (l *load) reconnected(earlier *Built) *Built {
 	s := *earlier
 	s.Engines = slices.Clone(s.Engines)
 	for i, engine := range s.Engines {
@@ -114,7 +114,7 @@ func (w locatedWebhook) Authorize(ctx context.Context, a *attributes.Attributes)
 }
 
 // Webhooks returns the webhooks in the chain, in order.
-func (s *Snapshot) Webhooks() []*webhook.Authorizer {
+func (s *Built) Webhooks() []*webhook.Authorizer {
 	var all []*webhook.Authorizer
 	for _, engine := range s.Engines {
 		if w, ok := engine.(locatedWebhook); ok {
@@ -125,6 +125,6 @@ func (s *Snapshot) Webhooks() []*webhook.Authorizer {
 }
 
 // SameWebhooks tells whether two snapshots ask the same webhooks in the same way.
-func (s *Snapshot) SameWebhooks(other *Snapshot) bool {
+func (s *Built) SameWebhooks(other *Built) bool {
 	return slices.Equal(s.webhookKeys, other.webhookKeys)
 }

@@ -41,7 +41,7 @@ func TestAWebhookLivesUntilItsConfigurationChanges(t *testing.T) {
 	text := webhookConfiguration("type: KubeConfigFile, kubeConfigFile: " + kubeconfig)
 	path := filepath.Join(dir, "config.yaml")
 	builder := testkit.Must(snapshot.NewBuilder(snapshot.Options{Policy: snapshot.PolicyOptions{ConfigFile: path}}))
-	build := func(text string) *snapshot.Snapshot {
+	build := func(text string) *snapshot.Built {
 		testkit.Write(t, path, text)
 		return builder.Build(files.NewReader())
 	}

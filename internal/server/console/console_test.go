@@ -236,7 +236,7 @@ func TestWhileAReloadFailsOnlyWhatBothPoliciesAllowIsShown(t *testing.T) {
 
 func TestAFailureShowsUntilItsOwnFilesLoad(t *testing.T) {
 	c := console.New()
-	c.SetSnapshot(new(snapshot.Snapshot), nil, nil)
+	c.SetSnapshot(new(snapshot.Built), nil, nil)
 	c.SetReloaded("tls", problem.List{{Message: "no key"}})
 	c.SetReloaded("policy", problem.List{{Message: "held up"}})
 	c.SetReloaded("policy", nil)

@@ -14,7 +14,7 @@ import (
 const maxProblems = 100
 
 type served struct {
-	snapshot *snapshot.Snapshot
+	snapshot *snapshot.Built
 	// since is when the revision last changed.
 	since    time.Time
 	warnings problem.List
@@ -45,7 +45,7 @@ type reloadFailure struct {
 
 // SetSnapshot shows the snapshot that decides from now on. A refusal is why it
 // answers every check with 503. Calls must not overlap.
-func (c *Console) SetSnapshot(s *snapshot.Snapshot, warnings problem.List, refusal error) {
+func (c *Console) SetSnapshot(s *snapshot.Built, warnings problem.List, refusal error) {
 	next := &served{s, time.Now(), warnings, refusal}
 	if last := c.served.Load(); last != nil && last.snapshot.Revision == s.Revision {
 		next.since = last.since

@@ -23,7 +23,7 @@ const mergePause = 20 * time.Millisecond
 // follower publishes the last good files together with a cluster's objects.
 type follower struct {
 	*server
-	source *cluster.Source
+	source *cluster.Follower
 
 	// mu is held from reading the source to publishing, so snapshots go out in order.
 	mu     sync.Mutex
@@ -38,7 +38,7 @@ type follower struct {
 
 // startFollower returns once the cluster has been read, or ctx has ended.
 func startFollower(ctx context.Context, s *server, graph bool) (*follower, error) {
-	options := s.Snapshot.Cluster
+	options := s.Sources.Cluster
 	options.Reloaded = func(errs problem.List) { s.reloaded(telemetry.ClusterFiles, errs) }
 	source, err := cluster.Start(ctx, options, s.PollOnly, s.Log)
 	if err != nil {
@@ -68,7 +68,7 @@ func startFollower(ctx context.Context, s *server, graph bool) (*follower, error
 // setFiles publishes good files at once. If they add Node to the chain, nodes
 // gain their access as the graph arrives: waiting for it would hold up
 // whatever else the files revoke.
-func (f *follower) setFiles(next *snapshot.Snapshot) {
+func (f *follower) setFiles(next *snapshot.Built) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.source.FollowGraph(next.NeedsGraph())
@@ -84,7 +84,7 @@ func (f *follower) run(ctx context.Context) {
 		f.mu.Unlock()
 
 		var expiry <-chan time.Time
-		if bound := f.Snapshot.Cluster.MaxStaleness; bound > 0 && !status.Stale {
+		if bound := f.Sources.Cluster.MaxStaleness; bound > 0 && !status.Stale {
 			expiry = time.After(time.Until(status.LastContact.Add(bound)))
 		}
 		time.Sleep(mergePause)
@@ -114,7 +114,7 @@ func (f *follower) merge(newFiles bool) cluster.Status {
 var errStale = errors.New("the cluster's policy is older than --policy-max-staleness")
 
 func (f *follower) publish(status *cluster.Status, newFiles, newRBAC bool) {
-	next, refusal := f.merger.Snapshot()
+	next, refusal := f.merger.Merged()
 	if status.Stale {
 		refusal = errStale
 	}

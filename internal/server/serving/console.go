@@ -44,7 +44,7 @@ func (f *consoleFeed) record(r *extauthz.Result) {
 	}
 }
 
-func (f *consoleFeed) published(next *snapshot.Snapshot, clusterWarnings problem.List, refusal error) {
+func (f *consoleFeed) published(next *snapshot.Built, clusterWarnings problem.List, refusal error) {
 	if f != nil {
 		f.console.SetSnapshot(next, slices.Concat(next.Problems, clusterWarnings), refusal)
 	}

@@ -33,7 +33,7 @@ func (s *server) httpCheckDoor() *door {
 
 func (s *server) reviewDoor() *door {
 	clientAuth := tls.NoClientCert
-	if identity := s.Snapshot.Identity; identity.ClientCAFile != "" || identity.FrontProxyCAFile != "" {
+	if identity := s.Sources.Identity; identity.ClientCAFile != "" || identity.FrontProxyCAFile != "" {
 		clientAuth = tls.RequestClientCert // The pipeline verifies it.
 	}
 	d := s.httpDoor("--review-addr", s.ReviewAddress, s.service.ReviewHandler(), s.certificates.config(clientAuth))

@@ -13,7 +13,7 @@ func (s *server) warnOfModes(last, next []string) {
 	if joins(authzconfig.TypeAlwaysAllow) {
 		s.Log.Warn().Msg("AlwaysAllow lets every request through that reaches it")
 	}
-	if joins(authzconfig.TypeRBAC) && len(s.Snapshot.Policy.Paths) == 0 && !s.Snapshot.Cluster.Enabled() {
+	if joins(authzconfig.TypeRBAC) && len(s.Sources.Policy.Paths) == 0 && !s.Sources.Cluster.Enabled() {
 		s.Log.Warn().Msg("there is no --policy, so RBAC allows nothing")
 	}
 }

@@ -35,7 +35,7 @@ type reloader struct {
 }
 
 func newReloader(s *server) (*reloader, error) {
-	builder, err := snapshot.NewBuilder(s.Snapshot)
+	builder, err := snapshot.NewBuilder(s.Sources)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func newReloader(s *server) (*reloader, error) {
 // start publishes the first snapshot, or returns all that is wrong with it.
 func (r *reloader) start(ctx context.Context) error {
 	first, err := r.load(ctx)
-	if err == nil && r.Snapshot.Cluster.Enabled() {
+	if err == nil && r.Sources.Cluster.Enabled() {
 		loaded := time.Now()
 		r.follower, err = startFollower(ctx, r.server, first.Served.NeedsGraph())
 		// The files may have revoked something during a long wait.
@@ -93,7 +93,7 @@ func (r *reloader) close() {
 	r.builder.Close()
 }
 
-func (r *reloader) publish(next *snapshot.Snapshot) {
+func (r *reloader) publish(next *snapshot.Built) {
 	next.FollowKeys(r.Log)
 	if r.follower != nil {
 		r.follower.setFiles(next)

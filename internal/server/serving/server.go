@@ -31,7 +31,7 @@ const (
 
 // Options configure a server. An empty address turns its listener off.
 type Options struct {
-	Snapshot snapshot.Options
+	Sources snapshot.Options
 
 	GRPCAddress    string
 	AdminAddress   string

@@ -30,8 +30,8 @@ type Metrics struct {
 
 	decisions decisionCounts
 	latency   latencies
-	snapshot  atomic.Pointer[snapshot.Snapshot]
-	cluster   atomic.Pointer[cluster.Source]
+	snapshot  atomic.Pointer[snapshot.Built]
+	cluster   atomic.Pointer[cluster.Follower]
 }
 
 // Record counts a result, with no lock and no allocation.
@@ -41,14 +41,14 @@ func (m *Metrics) Record(r *extauthz.Result) {
 }
 
 // SetSnapshot precedes the publishing of a snapshot. Calls must not overlap.
-func (m *Metrics) SetSnapshot(next *snapshot.Snapshot) {
+func (m *Metrics) SetSnapshot(next *snapshot.Built) {
 	if last := m.snapshot.Swap(next); last == nil || last.Routes != next.Routes {
 		m.decisions.setRoutes(next.Routes)
 	}
 }
 
 // SetCluster adds the health of a cluster that is followed.
-func (m *Metrics) SetCluster(source *cluster.Source) { m.cluster.Store(source) }
+func (m *Metrics) SetCluster(source *cluster.Follower) { m.cluster.Store(source) }
 
 // Process is what a scrape reads from outside Metrics. A nil part is off.
 type Process struct {

@@ -17,7 +17,7 @@ import (
 
 func routedMetrics() (*Metrics, *extauthz.Result) {
 	m := new(Metrics)
-	m.SetSnapshot(&snapshot.Snapshot{Routes: &routes.Map{Routes: []*routes.Route{{Name: "orders"}, {Name: "health"}}}})
+	m.SetSnapshot(&snapshot.Built{Routes: &routes.Map{Routes: []*routes.Route{{Name: "orders"}, {Name: "health"}}}})
 	return m, &extauthz.Result{Time: time.Now(), Status: http.StatusOK, Plan: extauthz.Plan{Route: "orders"}, Decision: engines.Decision{Engine: "RBAC"}}
 }
 

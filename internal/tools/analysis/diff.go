@@ -55,7 +55,7 @@ func Diff(before, after *Policy) *Difference {
 	if !slices.Equal(before.Modes, after.Modes) {
 		d.Other = append(d.Other, fmt.Sprintf("the engines changed from %v to %v", before.Modes, after.Modes))
 	}
-	if !before.SameWebhooks(after.Snapshot) {
+	if !before.SameWebhooks(after.Built) {
 		d.Other = append(d.Other, "a webhook's configuration changed")
 	}
 	if c.truncated && len(d.Access) == 0 && len(c.asked) > 0 {

@@ -19,12 +19,13 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
 // Policy is a snapshot with its engines picked out. Any of them may be missing.
 type Policy struct {
-	*snapshot.Snapshot
+	*snapshot.Built
 	privileged  engines.PrivilegedGroups
 	denyRules   []*deny.Rule
 	rbac        *rbac.Authorizer
@@ -35,8 +36,8 @@ type Policy struct {
 }
 
 // New wraps a snapshot.
-func New(s *snapshot.Snapshot) *Policy {
-	p := &Policy{Snapshot: s}
+func New(s *snapshot.Built) *Policy {
+	p := &Policy{Built: s}
 	for _, engine := range s.Engines {
 		switch engine := engine.(type) {
 		case engines.PrivilegedGroups:
@@ -122,13 +123,13 @@ type Decider struct {
 	service extauthz.Service
 	policy  *Policy
 	user    attributes.User
-	plan    *extauthz.Plan
+	plan    *contract.Plan
 }
 
 // NewDecider returns a Decider for the policy.
 func (p *Policy) NewDecider() *Decider {
 	d := &Decider{policy: p}
-	s := p.Snapshot.Snapshot
+	s := p.Snapshot
 	s.Authenticator = extauthz.AuthenticatorFunc(func(context.Context, *attributes.Request) (attributes.User, error) { return d.user, nil })
 	s.Router = (*deciderRouter)(d)
 	utilruntime.Must(d.service.Publish(s))
@@ -153,18 +154,18 @@ func (d *Decider) Request(ctx context.Context, user attributes.User, request att
 
 // Checks decides questions as they stand, in groups of that many alternatives.
 func (d *Decider) Checks(ctx context.Context, user attributes.User, checks []attributes.Attributes, alternatives int) *extauthz.Result {
-	d.user, d.plan = user, &extauthz.Plan{Checks: checks, Alternatives: alternatives}
+	d.user, d.plan = user, &contract.Plan{Checks: checks, Alternatives: alternatives}
 	return d.service.Decide(ctx, attributes.Request{Target: "/"})
 }
 
 type deciderRouter Decider
 
-func (d *deciderRouter) Route(request *attributes.Request) (extauthz.Plan, error) {
+func (d *deciderRouter) Route(request *attributes.Request) (contract.Plan, error) {
 	switch {
 	case d.plan != nil:
 		return *d.plan, nil
 	case d.policy.Routes != nil:
 		return d.policy.Routes.Route(request)
 	}
-	return extauthz.KubernetesPlan(request.Method, request.Target)
+	return contract.KubernetesPlan(request.Method, request.Target)
 }

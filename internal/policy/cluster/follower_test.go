@@ -30,9 +30,9 @@ import (
 // leastBound makes watches last a second.
 const leastBound = 4 * time.Second
 
-// mirror is what a consumer of a Source's updates ends up with.
+// mirror is what a consumer of a Follower's updates ends up with.
 type mirror struct {
-	*cluster.Source
+	*cluster.Follower
 	t      *testing.T
 	log    testkit.Output
 	policy rbac.Policy
@@ -44,7 +44,7 @@ func start(t *testing.T, options cluster.Options) *mirror {
 	t.Helper()
 	options.MaxStaleness = leastBound
 	m := &mirror{t: t, graph: map[*node.Object]bool{}}
-	m.Source = testkit.Must(cluster.Start(t.Context(), options, false, zerolog.New(&m.log)))
+	m.Follower = testkit.Must(cluster.Start(t.Context(), options, false, zerolog.New(&m.log)))
 	t.Cleanup(m.Stop)
 	m.FollowGraph(true)
 	return m

@@ -18,9 +18,9 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 )
 
-// Source follows one cluster until it is stopped. FollowGraph and Stop must
+// Follower follows one cluster until it is stopped. FollowGraph and Stop must
 // not be called concurrently; the other methods are safe.
-type Source struct {
+type Follower struct {
 	options Options
 	log     zerolog.Logger
 	client  atomic.Pointer[client]
@@ -47,8 +47,8 @@ type crew struct {
 
 // Start begins to follow a cluster's RBAC objects. It fails only if the
 // credentials do not load, and does not wait for the cluster. The context
-// bounds the call, and not the Source.
-func Start(ctx context.Context, options Options, pollOnly bool, log zerolog.Logger) (*Source, error) {
+// bounds the call, and not the Follower.
+func Start(ctx context.Context, options Options, pollOnly bool, log zerolog.Logger) (*Follower, error) {
 	credentials := &files.Watcher[connection]{Load: options.connect, PollOnly: pollOnly, Log: log}
 	first, err := credentials.First(ctx)
 	if err != nil {
@@ -57,7 +57,7 @@ func Start(ctx context.Context, options Options, pollOnly bool, log zerolog.Logg
 	if first.client == nil {
 		return nil, first.problems
 	}
-	s := &Source{options: options, log: log, changed: make(chan struct{}, 1), store: newStore()}
+	s := &Follower{options: options, log: log, changed: make(chan struct{}, 1), store: newStore()}
 	s.reconnect(first, true)
 	s.base = s.follow(rbacKinds(options.BindingSelector))
 	probed := s.addPulse(s.base, "probe")
@@ -67,7 +67,7 @@ func Start(ctx context.Context, options Options, pollOnly bool, log zerolog.Logg
 }
 
 // FollowGraph starts to follow the node graph's kinds, or stops and forgets them.
-func (s *Source) FollowGraph(wanted bool) {
+func (s *Follower) FollowGraph(wanted bool) {
 	switch {
 	case wanted && s.graph == nil:
 		s.graph = s.follow(graphKinds())
@@ -87,17 +87,17 @@ func (s *Source) FollowGraph(wanted bool) {
 
 // Changed receives after there is something new in Take, or good news in
 // Status. Many changes may share one signal.
-func (s *Source) Changed() <-chan struct{} { return s.changed }
+func (s *Follower) Changed() <-chan struct{} { return s.changed }
 
 // Take returns the changes since the last call. Each must be applied, in order.
-func (s *Source) Take() Update {
+func (s *Follower) Take() Update {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.store.take()
 }
 
 // Stop ends all requests, and waits for them.
-func (s *Source) Stop() {
+func (s *Follower) Stop() {
 	if s.graph != nil {
 		s.graph.stop()
 	}
@@ -105,17 +105,17 @@ func (s *Source) Stop() {
 	s.client.Load().transport.CloseIdleConnections()
 }
 
-func (s *Source) follow(kinds []kind) *crew {
+func (s *Follower) follow(kinds []kind) *crew {
 	c := new(crew)
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	for _, k := range kinds {
-		f := &feed{Source: s, kind: k, pulse: s.addPulse(c, k.resource.Resource)}
+		f := &feed{Follower: s, kind: k, pulse: s.addPulse(c, k.resource.Resource)}
 		c.running.Go(func() { f.run(c.ctx) })
 	}
 	return c
 }
 
-func (s *Source) addPulse(c *crew, name string) *pulse {
+func (s *Follower) addPulse(c *crew, name string) *pulse {
 	p := &pulse{name: name, contact: time.Now()}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -123,7 +123,7 @@ func (s *Source) addPulse(c *crew, name string) *pulse {
 	return p
 }
 
-func (s *Source) signal() {
+func (s *Follower) signal() {
 	select {
 	case s.changed <- struct{}{}:
 	default:

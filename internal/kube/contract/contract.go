@@ -1,0 +1,13 @@
+// Package contract holds what route maps and identity sources hand to the
+// pipeline. It lies below both, so that neither imports the other. Package
+// extauthz exports each of these names, so they are part of the public API.
+package contract
+
+import "errors"
+
+var (
+	// ErrUnavailable marks the failure of something that an identity source depends on.
+	ErrUnavailable = errors.New("a dependency is unavailable")
+	// ErrNoCredential refuses an anonymous caller, except on a public route.
+	ErrNoCredential = errors.New("the request has no credential")
+)
