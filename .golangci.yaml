@@ -20,38 +20,151 @@ linters:
     # On a request's way to its verdict, not even "_" may drop an error. Elsewhere it may.
     - linters: [errcheck]
       source: '\b_\b.*=[^=]'
-      path-except: '^(attributes|engines|extauthz|internal/(deadline|identity|policyrule|quote|review|routes|sar|selectors|snapshot|target|upstream|wire))/'
+      path-except: '^(attributes|engines|extauthz|internal/(kube|identity|remote|format/(check|peer|quote|wire)|policy/(authzconfig|condition|live|routes|snapshot)))/'
     - {linters: [errcheck], source: '\b_\b.*=[^=]', path: _test\.go}
   settings:
     errcheck: {check-blank: true}
-    # Imports run one way: cmd -> cli -> serving -> extauthz -> engines -> attributes.
+    # Imports run one way between the rooms of CONTRIBUTING.md. Each rule forbids
+    # all of our own packages, and then lists the ones that its room may use.
     depguard:
       rules:
-        attributes:
-          files: ["**/attributes/**"]
-          deny:
-          - {pkg: github.com/kube-extauthz/kube-extauthz/engines, desc: engines import attributes}
-          - {pkg: github.com/kube-extauthz/kube-extauthz/extauthz, desc: extauthz imports attributes}
+        kube:
+          files: ["**/internal/kube/**", "**/attributes/**"]
+          list-mode: lax
+          deny: &ours
+          - {pkg: github.com/kube-extauthz/kube-extauthz, desc: this import runs against the order of the rooms; see CONTRIBUTING.md}
+          allow:
+          - github.com/kube-extauthz/kube-extauthz/attributes
+          - github.com/kube-extauthz/kube-extauthz/engines$
+          - github.com/kube-extauthz/kube-extauthz/internal/kube
+          - github.com/kube-extauthz/kube-extauthz/engines/abac
+          - github.com/kube-extauthz/kube-extauthz/engines/rbac
+        format:
+          files: ["**/internal/format/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+          - github.com/kube-extauthz/kube-extauthz/attributes
+          - github.com/kube-extauthz/kube-extauthz/engines$
+          - github.com/kube-extauthz/kube-extauthz/internal/kube
+          - github.com/kube-extauthz/kube-extauthz/internal/format
+        remote:
+          files: ["**/internal/remote/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+          - github.com/kube-extauthz/kube-extauthz/internal/format
+          - github.com/kube-extauthz/kube-extauthz/internal/remote
         engines:
           files: ["**/engines/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+          - github.com/kube-extauthz/kube-extauthz/attributes
+          - github.com/kube-extauthz/kube-extauthz/engines$
+          - github.com/kube-extauthz/kube-extauthz/internal/kube
+          - github.com/kube-extauthz/kube-extauthz/internal/format
+          - github.com/kube-extauthz/kube-extauthz/internal/remote
+        pipeline:
+          files: ["**/extauthz/*.go"]
+          list-mode: lax
+          deny: *ours
+          allow:
+          - github.com/kube-extauthz/kube-extauthz/attributes
+          - github.com/kube-extauthz/kube-extauthz/engines$
+          - github.com/kube-extauthz/kube-extauthz/engines/deny
+          - github.com/kube-extauthz/kube-extauthz/internal/kube
+          - github.com/kube-extauthz/kube-extauthz/internal/format
+        identity:
+          files: ["**/internal/identity/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+          - github.com/kube-extauthz/kube-extauthz/attributes
+          - github.com/kube-extauthz/kube-extauthz/internal/kube
+          - github.com/kube-extauthz/kube-extauthz/internal/format
+          - github.com/kube-extauthz/kube-extauthz/internal/remote
+          - github.com/kube-extauthz/kube-extauthz/internal/identity
+        policy:
+          files: ["**/internal/policy/**", "**/extauthz/load/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+          - github.com/kube-extauthz/kube-extauthz/attributes
+          - github.com/kube-extauthz/kube-extauthz/engines
+          - github.com/kube-extauthz/kube-extauthz/extauthz$
+          - github.com/kube-extauthz/kube-extauthz/policies
+          - github.com/kube-extauthz/kube-extauthz/internal/kube
+          - github.com/kube-extauthz/kube-extauthz/internal/format
+          - github.com/kube-extauthz/kube-extauthz/internal/remote
+          - github.com/kube-extauthz/kube-extauthz/internal/identity
+          - github.com/kube-extauthz/kube-extauthz/internal/policy
+        # Route maps, like identity sources, meet the pipeline in internal/kube/contract.
+        routes:
+          files: ["**/internal/policy/routes/**"]
           deny:
-          - {pkg: github.com/kube-extauthz/kube-extauthz/extauthz, desc: extauthz imports engines}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/extauthz, desc: use internal/kube/contract}
+        tools:
+          files: ["**/internal/tools/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+          - github.com/kube-extauthz/kube-extauthz/attributes
+          - github.com/kube-extauthz/kube-extauthz/engines
+          - github.com/kube-extauthz/kube-extauthz/extauthz$
+          - github.com/kube-extauthz/kube-extauthz/policies
+          - github.com/kube-extauthz/kube-extauthz/internal/kube
+          - github.com/kube-extauthz/kube-extauthz/internal/format
+          - github.com/kube-extauthz/kube-extauthz/internal/remote
+          - github.com/kube-extauthz/kube-extauthz/internal/identity
+          - github.com/kube-extauthz/kube-extauthz/internal/policy
+          - github.com/kube-extauthz/kube-extauthz/internal/tools
+        server:
+          files: ["**/internal/server/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+          - github.com/kube-extauthz/kube-extauthz/attributes
+          - github.com/kube-extauthz/kube-extauthz/engines
+          - github.com/kube-extauthz/kube-extauthz/extauthz$
+          - github.com/kube-extauthz/kube-extauthz/policies
+          - github.com/kube-extauthz/kube-extauthz/internal/kube
+          - github.com/kube-extauthz/kube-extauthz/internal/format
+          - github.com/kube-extauthz/kube-extauthz/internal/remote
+          - github.com/kube-extauthz/kube-extauthz/internal/identity
+          - github.com/kube-extauthz/kube-extauthz/internal/policy
+          - github.com/kube-extauthz/kube-extauthz/internal/tools
+          - github.com/kube-extauthz/kube-extauthz/internal/server
+        cli:
+          files: ["**/internal/cli/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+          - github.com/kube-extauthz/kube-extauthz/attributes
+          - github.com/kube-extauthz/kube-extauthz/engines
+          - github.com/kube-extauthz/kube-extauthz/extauthz$
+          - github.com/kube-extauthz/kube-extauthz/policies
+          - github.com/kube-extauthz/kube-extauthz/internal/kube
+          - github.com/kube-extauthz/kube-extauthz/internal/format
+          - github.com/kube-extauthz/kube-extauthz/internal/remote
+          - github.com/kube-extauthz/kube-extauthz/internal/identity
+          - github.com/kube-extauthz/kube-extauthz/internal/policy
+          - github.com/kube-extauthz/kube-extauthz/internal/tools
+          - github.com/kube-extauthz/kube-extauthz/internal/server
+          - github.com/kube-extauthz/kube-extauthz/internal/cli
+        engines-never-log:
+          files: ["**/engines/**"]
+          deny:
           - {pkg: github.com/rs/zerolog, desc: engines return facts and never log}
         pure-engines:
-          files: ["**/engines/rbac/**", "**/engines/abac/**", "**/engines/node/**", "**/engines/deny/**"]
+          files: ["**/engines/**", "!**/engines/webhook/**"]
           deny:
           - {pkg: os, desc: these engines do no I/O}
-          - {pkg: net, desc: these engines do no I/O}
-          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/source, desc: these engines are built from objects}
-        below-serving:
-          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/internal/server/serving/**", "!**/internal/testkit/**", "!**/bench/**"]
-          deny:
-          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/server/serving, desc: only the command line runs a server}
-        below-cli:
-          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/internal/testkit/**", "!**/bench/**"]
-          deny:
-          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/cli, desc: only main imports the command line}
+          - {pkg: net$, desc: these engines do no I/O}
+          - {pkg: net/http, desc: these engines do no I/O}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/remote, desc: these engines do no I/O}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/format/files, desc: these engines are built from objects}
         apiserver:
-          files: ["!**/internal/upstream/**"]
+          files: ["!**/internal/identity/claims/**", "!**/internal/policy/condition/**"]
           deny:
-          - {pkg: k8s.io/apiserver, desc: its API changes between releases; keep it behind internal/upstream}
+          - {pkg: k8s.io/apiserver, desc: its API changes between releases; only the two packages that compile CEL use it}
