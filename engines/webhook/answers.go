@@ -4,135 +4,93 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"net/url"
+	"path"
 	"time"
 
-	"k8s.io/utils/lru"
-
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/remote/deadline"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 const (
-	// cacheSize and maxCachedBytes are kube-apiserver's.
+	// cacheSize, maxCachedBytes and maxAttempts are kube-apiserver's.
 	cacheSize      = 8192
 	maxCachedBytes = 10000
-	// maxInFlight bounds the goroutines and sockets that a stalled service can hold.
-	maxInFlight = 1024
+	maxAttempts    = 5
+	// maxResponseBytes is kube-apiserver's limit on a request: a service may send the review back.
+	maxResponseBytes = 3 << 20
+	maxInFlight      = 1024
 )
 
-var (
-	errOverloaded = fmt.Errorf("%d calls are in flight already", maxInFlight)
-	errClosed     = errors.New("closed")
-)
-
-// answers gets each answer the cheapest way: from the cache, from a call that
-// is in flight, or from a new call.
+// answers gets the answers of one webhook.
 type answers struct {
-	client                         *client
+	remote.Service[answer]
+	cache  *remote.Cache[answer]
+	client *remote.Client
+
+	url, version, token            string
 	authorizedTTL, unauthorizedTTL time.Duration
 	counters                       *counters
-
-	// lifetime is the parent of all calls, which belong to no caller.
-	lifetime context.Context
-	end      context.CancelFunc
-	running  sync.WaitGroup
-
-	// mu makes a call's move from inFlight to cache one step.
-	mu       sync.Mutex
-	cache    *lru.Cache
-	inFlight map[key]*call
 }
 
-type cached struct {
-	answer  answer
-	expires time.Time
-}
-
-// call's answer and err may be read once done is closed.
-type call struct {
-	done   chan struct{}
-	answer answer
-	err    error
-}
-
-func newAnswers(config *Config, client *client, counters *counters) *answers {
-	s := &answers{
-		client: client, authorizedTTL: config.AuthorizedTTL, unauthorizedTTL: config.UnauthorizedTTL, counters: counters,
-		cache: lru.New(cacheSize), inFlight: map[key]*call{},
+func newAnswers(config *Config, counters *counters) (*answers, error) {
+	target, err := remote.ServerURL(config.Connection)
+	if err != nil {
+		return nil, errors.New("the Host is not a URL")
 	}
-	s.lifetime, s.end = context.WithCancel(context.Background())
-	return s
+	// The URL is the one that kube-apiserver would call.
+	target.Path, target.RawPath, target.Fragment = path.Join("/", target.Path), "", ""
+	target.RawQuery = url.Values{"timeout": {config.Timeout.String()}}.Encode()
+
+	client, err := remote.NewClient(config.Connection, maxResponseBytes)
+	if err != nil {
+		return nil, err
+	}
+	cache := remote.NewCache[answer](cacheSize)
+	return &answers{
+		Service: remote.Service[answer]{
+			Calls:   remote.Calls[answer]{Timeout: config.Timeout, MaxInFlight: maxInFlight, Disconnect: client.Disconnect},
+			Retries: remote.Retries{Attempts: maxAttempts, Transient: isTransient},
+			Caches:  []*remote.Cache[answer]{cache},
+		},
+		cache: cache, client: client, url: target.String(), version: config.Version, token: config.Connection.BearerToken,
+		authorizedTTL: config.AuthorizedTTL, unauthorizedTTL: config.UnauthorizedTTL, counters: counters,
+	}, nil
 }
 
 func (s *answers) get(ctx context.Context, a *attributes.Attributes) (answer, error) {
-	k := keyOf(a)
-	s.mu.Lock()
-	if known, ok := s.lookUp(k); ok {
-		s.mu.Unlock()
-		s.counters.hits.Add(1)
+	key := keyOf(a)
+	if known, ok := s.Cached(key); ok {
 		return known, nil
 	}
-	s.counters.misses.Add(1)
-	c, isNew, err := s.join(k)
-	s.mu.Unlock()
+	// The call outlives its caller, so it gets bytes and not the attributes.
+	review, cacheable := encodeReview(s.version, a), controlledBytes(a) < maxCachedBytes
+	return s.Ask(ctx, key, func(ctx context.Context) (answer, error) {
+		started := time.Now()
+		got, err := s.post(ctx, review)
+		s.counters.record(got, err, time.Since(started))
+		if err == nil && cacheable {
+			s.cache.Put(key, got, 1, time.Now().Add(s.ttl(got)))
+		}
+		return got, err
+	})
+}
+
+func (s *answers) post(ctx context.Context, review []byte) (_ answer, err error) {
+	// No caller is on this goroutine to recover for a Dial or a transport of its own.
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v", value)
+		}
+	}()
+	body, err := s.client.Send(ctx, s.url, review)
+	if response, ok := errors.AsType[*remote.StatusError](err); ok {
+		err = newRefusal(response, s.token)
+	}
 	if err != nil {
 		return answer{}, err
 	}
-	if isNew {
-		// The call outlives its caller, so it gets bytes and not the attributes.
-		go s.run(k, c, encodeReview(s.client.version, a), controlledBytes(a) < maxCachedBytes)
-	}
-	if err := deadline.Await(ctx, c.done); err != nil {
-		s.counters.abandoned.Add(1)
-		return answer{}, err
-	}
-	return c.answer, c.err
-}
-
-// lookUp needs mu.
-func (s *answers) lookUp(k key) (answer, bool) {
-	value, _ := s.cache.Get(k)
-	entry, ok := value.(*cached)
-	if !ok {
-		return answer{}, false
-	}
-	if !time.Now().Before(entry.expires) {
-		s.cache.Remove(k)
-		return answer{}, false
-	}
-	return entry.answer, true
-}
-
-// join needs mu. A new call must be run.
-func (s *answers) join(k key) (c *call, isNew bool, err error) {
-	switch c = s.inFlight[k]; {
-	case c != nil:
-		s.counters.shared.Add(1)
-		return c, false, nil
-	case s.lifetime.Err() != nil:
-		return nil, false, errClosed
-	case len(s.inFlight) >= maxInFlight:
-		s.counters.overloaded.Add(1)
-		return nil, false, errOverloaded
-	}
-	c = &call{done: make(chan struct{})}
-	s.inFlight[k] = c
-	s.running.Add(1)
-	return c, true, nil
-}
-
-func (s *answers) run(k key, c *call, review []byte, cacheable bool) {
-	defer s.running.Done()
-	defer close(c.done)
-	c.answer, c.err = s.client.ask(s.lifetime, review)
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.inFlight, k)
-	if ttl := s.ttl(c.answer); c.err == nil && cacheable && ttl > 0 {
-		s.cache.Add(k, &cached{c.answer, time.Now().Add(ttl)})
-	}
+	return decodeAnswer(s.version, body)
 }
 
 func (s *answers) ttl(a answer) time.Duration {
@@ -144,18 +102,4 @@ func (s *answers) ttl(a answer) time.Duration {
 	default:
 		return s.unauthorizedTTL
 	}
-}
-
-func (s *answers) size() (entries, inFlight int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.cache.Len(), len(s.inFlight)
-}
-
-func (s *answers) close() {
-	s.mu.Lock()
-	s.end()
-	s.mu.Unlock()
-	s.running.Wait()
-	s.client.closeIdle()
 }

@@ -207,9 +207,12 @@ func BenchmarkCacheHit(b *testing.B) {
 		Verb: "get", ResourceRequest: true, Namespace: "dev", APIVersion: "v1", Resource: "pods", Name: "web",
 	}
 	b.ReportAllocs()
-	for b.Loop() {
-		if decision, err := engine.Authorize(b.Context(), a); decision.Verdict != engines.Allow {
-			b.Fatal(decision, err)
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			if decision, err := engine.Authorize(b.Context(), a); decision.Verdict != engines.Allow {
+				b.Error(decision, err)
+				return
+			}
 		}
-	}
+	})
 }

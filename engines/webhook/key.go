@@ -7,15 +7,12 @@ import (
 	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
-
-// key identifies a question. A digest keeps no part of a request alive, and
-// has one size whatever the caller sends.
-type key [sha256.Size]byte
 
 // keyOf puts its length before every string and list, so that no two questions
 // read alike. JSON would not do: it writes all invalid UTF-8 the same way.
-func keyOf(a *attributes.Attributes) key {
+func keyOf(a *attributes.Attributes) remote.Key {
 	b := make([]byte, 0, 512)
 	b = appendList(b, a.User.Name, a.User.UID, a.Verb)
 	b = appendList(b, a.User.Groups...)

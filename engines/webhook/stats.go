@@ -29,23 +29,20 @@ type Outcomes struct {
 
 // Stats returns the counts so far.
 func (w *Authorizer) Stats() Stats {
-	c := &w.counters
-	s := Stats{
-		Skipped: c.skipped.Load(), MatchErrors: c.matchErrors.Load(), CacheHits: c.hits.Load(), CacheMisses: c.misses.Load(),
-		Shared: c.shared.Load(), Overloaded: c.overloaded.Load(), Abandoned: c.abandoned.Load(),
+	c, asked := &w.counters, w.answers.Stats()
+	return Stats{
+		Skipped: c.skipped.Load(), MatchErrors: c.matchErrors.Load(), CacheHits: asked.Cache.Hits, CacheMisses: asked.Cache.Misses,
+		Shared: asked.Shared, Overloaded: asked.Overloaded, Abandoned: asked.Abandoned,
 		Calls: Outcomes{
 			Allowed: c.allowed.Load(), Denied: c.denied.Load(), NoOpinion: c.noOpinion.Load(),
 			TimedOut: c.timedOut.Load(), Failed: c.failed.Load(),
 		},
-		CallTime: time.Duration(c.callTime.Load()),
+		CallTime: time.Duration(c.callTime.Load()), CacheEntries: asked.Cache.Entries, InFlight: asked.InFlight,
 	}
-	s.CacheEntries, s.InFlight = w.answers.size()
-	return s
 }
 
 type counters struct {
-	skipped, matchErrors, hits, misses           atomic.Uint64
-	shared, overloaded, abandoned                atomic.Uint64
+	skipped, matchErrors                         atomic.Uint64
 	allowed, denied, noOpinion, timedOut, failed atomic.Uint64
 	callTime                                     atomic.Int64
 }

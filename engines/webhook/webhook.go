@@ -81,11 +81,10 @@ func New(config Config) (*Authorizer, error) {
 	if err := config.validate(); err != nil {
 		return nil, w.wrap(err)
 	}
-	remote, err := newClient(&config, &w.counters)
-	if err != nil {
+	var err error
+	if w.answers, err = newAnswers(&config, &w.counters); err != nil {
 		return nil, w.wrap(err)
 	}
-	w.answers = newAnswers(&config, remote, &w.counters)
 	return w, nil
 }
 
@@ -153,4 +152,9 @@ func (w *Authorizer) RulesFor(context.Context, attributes.User, string) (engines
 
 // Close ends the calls in flight and waits for them. Later calls fail. Without
 // it, calls end at their timeout and idle connections after 90 seconds.
-func (w *Authorizer) Close() { w.answers.close() }
+func (w *Authorizer) Close() { w.answers.Close() }
+
+// Retire is the Close for an Authorizer that has been replaced while some
+// requests may still reach it. It returns at once, and they still get their
+// answers. But whenever none is waiting, calls end and connections are closed.
+func (w *Authorizer) Retire() { w.answers.Retire() }

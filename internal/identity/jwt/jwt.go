@@ -14,6 +14,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 // cacheBytes holds about 8,000 users with a few groups each.
@@ -24,8 +25,8 @@ const cacheBytes = 4 << 20
 type Verifier struct {
 	issuers  Issuers
 	last     bool
-	cache    *tokencache.Cache[verified]
-	counters *tokencache.Counters
+	cache    *remote.Cache[verified]
+	counters *remote.Lookups
 }
 
 // verified is a token that stays good until it expires or its key goes.
@@ -37,12 +38,12 @@ type verified struct {
 
 // NewVerifier returns a Verifier. If it is the last token source, it says
 // that a token's issuer is unknown instead of leaving the token to the next.
-func NewVerifier(issuers Issuers, last bool, counters *tokencache.Counters) *Verifier {
-	return &Verifier{issuers: issuers, last: last, cache: tokencache.New[verified](cacheBytes), counters: counters}
+func NewVerifier(issuers Issuers, last bool, counters *remote.Lookups) *Verifier {
+	return &Verifier{issuers: issuers, last: last, cache: remote.NewCache[verified](cacheBytes), counters: counters}
 }
 
 // Stats describe the cache.
-func (v *Verifier) Stats() tokencache.Stats { return v.counters.Stats(v.cache.Len()) }
+func (v *Verifier) Stats() remote.CacheStats { return v.counters.Stats(v.cache.Len()) }
 
 // IdentifyToken implements identity.TokenSource.
 func (v *Verifier) IdentifyToken(ctx context.Context, token string) (attributes.User, error) {
@@ -74,7 +75,7 @@ func (v *Verifier) IdentifyToken(ctx context.Context, token string) (attributes.
 	return user, issuer.blame(err)
 }
 
-func (v *Verifier) verify(ctx context.Context, issuer *Issuer, token string, set claims.Set, hash tokencache.Key) (attributes.User, error) {
+func (v *Verifier) verify(ctx context.Context, issuer *Issuer, token string, set claims.Set, hash remote.Key) (attributes.User, error) {
 	// This comes first so that a token which is bad anyway costs no signature check, and no fetch.
 	expires, err := issuer.admit(set)
 	if err != nil {

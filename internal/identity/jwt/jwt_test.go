@@ -18,8 +18,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
@@ -38,7 +38,7 @@ func issuers(keys keyset.Provider) jwt.Issuers {
 }
 
 func newVerifier(keys keyset.Provider) *jwt.Verifier {
-	return jwt.NewVerifier(issuers(keys), true, new(tokencache.Counters))
+	return jwt.NewVerifier(issuers(keys), true, new(remote.Lookups))
 }
 
 func describe(user attributes.User, err error) string {
@@ -132,7 +132,7 @@ func TestSignatures(t *testing.T) {
 
 func TestOtherIssuersAreLeftToTheNextSource(t *testing.T) {
 	key := testkit.NewSigningKey("k", "ES256")
-	v := jwt.NewVerifier(issuers(parseKeys(key.PEM())), false, new(tokencache.Counters))
+	v := jwt.NewVerifier(issuers(parseKeys(key.PEM())), false, new(remote.Lookups))
 	expect(t, v, key.Sign(testkit.NewClaims("https://other.example", nil)), "not ours")
 	expect(t, v, key.Sign(testkit.NewClaims(issuerName, testkit.Claims{"aud": "other"})), "401")
 }
@@ -157,7 +157,7 @@ func TestCachedTokensEndWithTheirExpiryOrKey(t *testing.T) {
 		testkit.Must(keys.Refetched(t.Context()))
 		time.Sleep(time.Minute - 1)
 		expect(t, v, short, alice)
-		if got, want := v.Stats(), (tokencache.Stats{Hits: 1, Misses: 2, Entries: 2}); got != want {
+		if got, want := v.Stats(), (remote.CacheStats{Hits: 1, Misses: 2, Entries: 2}); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 		time.Sleep(time.Nanosecond)
@@ -254,4 +254,23 @@ func BenchmarkGarbageTokens(b *testing.B) {
 			}
 		})
 	}
+}
+
+func BenchmarkCacheHit(b *testing.B) {
+	key := testkit.NewSigningKey("k", "RS256")
+	v := newVerifier(parseKeys(testkit.JWKS(key)))
+	tokens := make([]string, 16)
+	for i := range tokens {
+		tokens[i] = key.Sign(testkit.NewClaims(issuerName, testkit.Claims{"sub": fmt.Sprint("user-", i)}))
+	}
+	b.ReportAllocs()
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		for i := 0; pb.Next(); i++ {
+			if user, err := v.IdentifyToken(b.Context(), tokens[i%len(tokens)]); user.Name == "" {
+				b.Error(err)
+				return
+			}
+		}
+	})
 }

@@ -14,7 +14,9 @@ import (
 )
 
 const (
-	maxRedirects = 5
+	// maxAnswerBytes is room for a thousand keys.
+	maxAnswerBytes = 1 << 20
+	maxRedirects   = 5
 	// maxIgnored bounds the keys that one fetch reports as left out.
 	maxIgnored = 100
 )
@@ -28,12 +30,12 @@ func ByDiscovery(issuer, discoveryURL, authority string) (Fetch, error) {
 	if discoveryURL == "" {
 		discoveryURL = strings.TrimSuffix(issuer, "/") + "/.well-known/openid-configuration"
 	}
-	client, err := remote.NewClient(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: []byte(authority)}})
+	client, err := remote.NewClient(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: []byte(authority)}}, maxAnswerBytes)
 	if err != nil {
 		return nil, err
 	}
 	// This client has no credentials to lose.
-	client.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
+	client.HTTP.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
 		if next.URL.Scheme != "https" || len(earlier) > maxRedirects {
 			return http.ErrUseLastResponse
 		}
@@ -59,7 +61,7 @@ func FromCluster(connection *rest.Config) (Fetch, error) {
 	if server.Scheme != "https" || connection.Insecure {
 		return nil, errors.New("signing keys need an https server whose certificate is verified")
 	}
-	client, err := remote.NewClient(connection)
+	client, err := remote.NewClient(connection, maxAnswerBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +70,7 @@ func FromCluster(connection *rest.Config) (Fetch, error) {
 	return func(ctx context.Context) (Set, []Ignored, error) { return fetchKeys(ctx, client, keysURL) }, nil
 }
 
-func discover(ctx context.Context, client *http.Client, issuer, discoveryURL string) (keysURL string, err error) {
+func discover(ctx context.Context, client *remote.Client, issuer, discoveryURL string) (keysURL string, err error) {
 	body, err := get(ctx, client, discoveryURL)
 	if err != nil {
 		return "", err
@@ -88,7 +90,7 @@ func discover(ctx context.Context, client *http.Client, issuer, discoveryURL str
 	return document.KeysURL, nil
 }
 
-func fetchKeys(ctx context.Context, client *http.Client, keysURL string) (set Set, ignored []Ignored, err error) {
+func fetchKeys(ctx context.Context, client *remote.Client, keysURL string) (set Set, ignored []Ignored, err error) {
 	body, err := get(ctx, client, keysURL)
 	if err == nil {
 		set, err = parseJWKS(body, func(_ []byte, key Ignored) {
@@ -103,12 +105,9 @@ func fetchKeys(ctx context.Context, client *http.Client, keysURL string) (set Se
 	return set, ignored, nil
 }
 
-func get(ctx context.Context, client *http.Client, url string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return nil, err
-	}
+func get(ctx context.Context, client *remote.Client, url string) ([]byte, error) {
 	// Fetches are rare, and a kept connection that has died would fail the next one.
-	request.Close = true
-	return remote.Read(client, request)
+	defer client.Disconnect()
+	body, err := client.Send(ctx, url, nil)
+	return body, remote.WithoutURL(err)
 }

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/remote/deadline"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 // The defaults of a Remote.
@@ -43,28 +43,31 @@ func (r *Remote) Keys(ctx context.Context) (Set, error) {
 	}
 	// Withdrawal must not depend on someone having called Follow.
 	if time.Since(now.attempted) > r.Refresh {
-		r.join(r.Fetch, true)
+		r.calls.Start(remote.Key{}, r.admit, r.fetch)
 	}
 	return now.set, nil
 }
 
 // Refetched implements Provider.
 func (r *Remote) Refetched(ctx context.Context) (Set, error) {
-	var gaveUp error
-	if done := r.join(r.Fetch, true); done != nil {
-		gaveUp = deadline.Await(ctx, done)
-	}
+	_, err := r.calls.Do(ctx, remote.Key{}, r.admit, r.fetch)
 	switch now := r.state.Load(); {
 	case r.inForce(now):
 		return now.set, nil
 	case now.fetched.IsZero():
-		return nil, fmt.Errorf("its keys have never loaded: %w", cmp.Or(now.err, gaveUp, errTooSoon))
+		return nil, fmt.Errorf("its keys have never loaded: %w", cmp.Or(now.err, err, errTooSoon))
 	default:
-		return nil, fmt.Errorf("its keys are older than %s: %w", r.MaxAge, cmp.Or(now.err, gaveUp, errTooSoon))
+		return nil, fmt.Errorf("its keys are older than %s: %w", r.MaxAge, cmp.Or(now.err, err, errTooSoon))
 	}
 }
 
-var errTooSoon = fmt.Errorf("requests may cause only one fetch in %s", demandInterval)
+// fetch leaves its outcome in the Store, where those who did not wait find it too.
+func (r *Remote) fetch(ctx context.Context) (struct{}, error) {
+	began := time.Now()
+	set, ignored, err := r.Fetch(ctx)
+	r.record(began, set, ignored, err)
+	return struct{}{}, nil
+}
 
 func (r *Remote) inForce(s *state) bool {
 	return !s.fetched.IsZero() && time.Since(s.fetched) < r.MaxAge
@@ -82,10 +85,8 @@ func (r *Remote) Follow(ctx context.Context, changed func(Stats)) {
 		}
 		// A request may have caused a fetch meanwhile.
 		if r.state.Load() == last {
-			select {
-			case <-ctx.Done():
+			if _, err := r.calls.Do(ctx, remote.Key{}, nil, r.fetch); err != nil {
 				return
-			case <-r.join(r.Fetch, false):
 			}
 		}
 		if now := r.Stats(); (now.Err == nil) != (told.Err == nil) || now.Keys != told.Keys ||

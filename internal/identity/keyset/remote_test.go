@@ -43,7 +43,7 @@ func (i *fakeIssuer) remote(t *testing.T) *keyset.Remote {
 		}
 		return nil, nil, errors.New("down")
 	}
-	t.Cleanup(r.Abort)
+	t.Cleanup(r.Retire)
 	return r
 }
 

@@ -1,12 +1,13 @@
 package keyset
 
 import (
-	"context"
-	"sync"
+	"fmt"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 const (
@@ -16,17 +17,15 @@ const (
 	demandInterval = 5 * time.Second
 )
 
+var errTooSoon = fmt.Errorf("requests may cause only one fetch in %s", demandInterval)
+
 // Store keeps what was fetched from one issuer, and runs one fetch at a time.
 // It is apart from Remote so that it can outlive a reload, and the credentials
 // that it was filled with.
 type Store struct {
 	state  atomic.Pointer[state]
 	demand *rate.Limiter
-
-	mu sync.Mutex
-	// done and cancel are nil unless a fetch is in flight.
-	done   chan struct{}
-	cancel context.CancelFunc
+	calls  remote.Calls[struct{}]
 }
 
 // state is the outcome of all fetches so far. It never changes.
@@ -44,30 +43,21 @@ type state struct {
 // NewStore returns a Store without keys.
 func NewStore() *Store {
 	s := &Store{demand: rate.NewLimiter(rate.Every(demandInterval), demandBurst)}
+	s.calls.Timeout, s.calls.MaxInFlight = fetchTimeout, 1
 	s.state.Store(new(state))
 	return s
 }
 
-// join returns the end of the fetch in flight, or of a new one. It returns nil
-// if a request asks for a new one too soon.
-func (s *Store) join(fetch Fetch, forRequest bool) <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.done == nil && (!forRequest || s.demand.Allow()) {
-		// The fetch is shared, so no caller's deadline may end it.
-		ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
-		s.done, s.cancel = make(chan struct{}), cancel
-		go s.run(ctx, fetch)
+// admit decides whether a request may cause a fetch.
+func (s *Store) admit() error {
+	if !s.demand.Allow() {
+		return errTooSoon
 	}
-	return s.done
+	return nil
 }
 
-func (s *Store) run(ctx context.Context, fetch Fetch) {
-	began := time.Now()
-	set, ignored, err := fetch(ctx)
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// record notes the outcome of a fetch. Only the one call in flight may use it.
+func (s *Store) record(began time.Time, set Set, ignored []Ignored, err error) {
 	next := *s.state.Load()
 	next.attempted, next.err = time.Now(), err
 	if err == nil {
@@ -78,21 +68,10 @@ func (s *Store) run(ctx context.Context, fetch Fetch) {
 		next.failed++
 	}
 	s.state.Store(&next)
-	s.cancel()
-	close(s.done)
-	s.done, s.cancel = nil, nil
 }
 
-// Abort ends the fetch in flight, if there is one, and waits for that.
-func (s *Store) Abort() {
-	s.mu.Lock()
-	done, cancel := s.done, s.cancel
-	s.mu.Unlock()
-	if done != nil {
-		cancel()
-		<-done
-	}
-}
+// Retire ends the fetch in flight as soon as no request waits for it.
+func (s *Store) Retire() { s.calls.Retire() }
 
 // Stats describe an issuer's keys.
 type Stats struct {

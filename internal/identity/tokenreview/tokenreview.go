@@ -3,19 +3,22 @@ package tokenreview
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
-	"github.com/kube-extauthz/kube-extauthz/internal/remote/deadline"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 // DefaultTTL is kube-apiserver's.
@@ -27,8 +30,11 @@ const (
 	refusedBytes  = 512 << 10
 	// doubtfulTTL is for a refusal with an error, which may be the service's own passing trouble.
 	doubtfulTTL = 10 * time.Second
-	// maxInFlight bounds the goroutines and sockets that a stalled service can hold.
-	maxInFlight = 256
+
+	timeout        = 10 * time.Second
+	maxAttempts    = 3
+	maxInFlight    = 256
+	maxAnswerBytes = 1 << 20
 )
 
 // Config says whom to ask, and how.
@@ -45,109 +51,94 @@ type Config struct {
 
 // Reviewer is a token source that takes every token for its own. It is safe for concurrent use.
 type Reviewer struct {
-	client            *client
+	service           remote.Service[verdict]
+	accepted, refused *remote.Cache[verdict]
+	client            *remote.Client
+	url               string
+	form              form
 	ttl               time.Duration
-	accepted, refused *tokencache.Cache[verdict]
 
-	lookups            tokencache.Counters
-	shared, overloaded atomic.Uint64
-
-	// A call leaves inFlight only once its verdict is in a cache.
-	mu       sync.Mutex
-	inFlight map[tokencache.Key]*call
-}
-
-// call's verdict and err may be read once done is closed.
-type call struct {
-	done    chan struct{}
-	verdict verdict
-	err     error
+	calls struct{ accepted, refused, failed atomic.Uint64 }
 }
 
 // New makes no call, and starts nothing.
 func New(config Config) (*Reviewer, error) {
-	client, err := newClient(&config)
+	target, err := remote.ServerURL(config.Connection)
 	if err != nil {
 		return nil, err
 	}
+	client, err := remote.NewClient(config.Connection, maxAnswerBytes)
+	if err != nil {
+		return nil, err
+	}
+	accepted, refused := remote.NewCache[verdict](acceptedBytes), remote.NewCache[verdict](refusedBytes)
 	return &Reviewer{
-		client: client, ttl: config.TTL, inFlight: map[tokencache.Key]*call{},
-		accepted: tokencache.New[verdict](acceptedBytes), refused: tokencache.New[verdict](refusedBytes),
+		service: remote.Service[verdict]{
+			Calls:   remote.Calls[verdict]{Timeout: timeout, MaxInFlight: maxInFlight, Disconnect: client.Disconnect},
+			Retries: remote.Retries{Attempts: maxAttempts, Transient: isTransient},
+			Caches:  []*remote.Cache[verdict]{accepted, refused},
+		},
+		accepted: accepted, refused: refused, client: client, url: target.String(),
+		form: form{apiVersion: group + config.Version, audiences: config.Audiences}, ttl: config.TTL,
 	}, nil
 }
 
 // IdentifyToken implements identity.TokenSource.
 func (r *Reviewer) IdentifyToken(ctx context.Context, token string) (attributes.User, error) {
 	key := tokencache.KeyOf(token)
-	if known, ok := r.lookUp(key); ok {
-		r.lookups.Hits.Add(1)
+	if known, ok := r.service.Cached(key); ok {
 		return known.user, known.refusal
 	}
-	r.lookups.Misses.Add(1)
-	c, err := r.join(key, token)
-	if err == nil {
-		err = deadline.Await(ctx, c.done)
-	}
-	if err == nil {
-		err = c.err
-	}
+	// The call may outlive its caller's request.
+	copied := strings.Clone(token)
+	v, err := r.service.Ask(ctx, key, func(ctx context.Context) (verdict, error) {
+		v, err := r.post(ctx, copied)
+		if err != nil {
+			r.calls.failed.Add(1)
+			return verdict{}, err
+		}
+		r.keep(key, copied, v)
+		return v, nil
+	})
 	if err != nil {
 		return attributes.User{}, fmt.Errorf("TokenReview: %w: %w", contract.ErrUnavailable, err)
 	}
-	return c.verdict.user, c.verdict.refusal
+	return v.user, v.refusal
 }
 
-func (r *Reviewer) lookUp(key tokencache.Key) (verdict, bool) {
-	if known, ok := r.accepted.Get(key); ok {
-		return known, true
+// post fails if the service gives no verdict.
+func (r *Reviewer) post(ctx context.Context, token string) (verdict, error) {
+	question, err := r.form.encode(token)
+	if err != nil {
+		return verdict{}, err
 	}
-	return r.refused.Get(key)
+	body, err := r.client.Send(ctx, r.url, question)
+	if err != nil {
+		return verdict{}, remote.WithoutURL(err)
+	}
+	return r.form.decode(body, token)
 }
 
-func (r *Reviewer) join(key tokencache.Key, token string) (*call, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if c := r.inFlight[key]; c != nil {
-		r.shared.Add(1)
-		return c, nil
+func isTransient(err error) (delay time.Duration, transient bool) {
+	if response, ok := errors.AsType[*remote.StatusError](err); ok {
+		return 0, response.Code == http.StatusTooManyRequests || response.Code >= http.StatusInternalServerError
 	}
-	c := &call{done: make(chan struct{})}
-	if known, ok := r.lookUp(key); ok {
-		c.verdict = known
-		close(c.done)
-		return c, nil
-	}
-	if len(r.inFlight) >= maxInFlight {
-		r.overloaded.Add(1)
-		return nil, fmt.Errorf("%d calls are in flight already", maxInFlight)
-	}
-	r.inFlight[key] = c
-	// The call may outlive its caller's request. It ends by its own timeout.
-	go r.run(key, strings.Clone(token), c)
-	return c, nil
+	return 0, errors.Is(err, io.EOF) || utilnet.IsConnectionReset(err) || utilnet.IsHTTP2ConnectionLost(err)
 }
 
-func (r *Reviewer) run(key tokencache.Key, token string, c *call) {
-	defer close(c.done)
-	c.verdict, c.err = r.client.ask(token)
-	if c.err == nil {
-		r.keep(key, token, c.verdict)
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.inFlight, key)
-}
-
-func (r *Reviewer) keep(key tokencache.Key, token string, v verdict) {
+// keep counts a verdict, and caches it.
+func (r *Reviewer) keep(key remote.Key, token string, v verdict) {
 	ttl := r.ttl
 	if v.doubtful {
 		ttl = min(ttl, doubtfulTTL)
 	}
 	until := time.Now().Add(ttl)
 	if v.refusal != nil {
-		r.refused.Put(key, v, len(v.refusal.Error()), until)
+		r.calls.refused.Add(1)
+		r.refused.Put(key, v, tokencache.RefusalBytes(v.refusal), until)
 		return
 	}
+	r.calls.accepted.Add(1)
 	// The claim is not verified, but it can only shorten the time.
 	set, _ := jwt.UnverifiedClaims(token)
 	if expires, err := jwt.Expiry(set); err == nil && expires.Before(until) {
@@ -156,20 +147,17 @@ func (r *Reviewer) keep(key tokencache.Key, token string, v verdict) {
 	r.accepted.Put(key, v, tokencache.UserBytes(&v.user), until)
 }
 
+// Retire closes the connections as soon as no request needs them.
+func (r *Reviewer) Retire() { r.service.Retire() }
+
 // Stats are counts since New.
 type Stats struct {
-	Cache tokencache.Stats
+	remote.Stats
 	// Accepted, Refused and Failed count calls to the service, retries among them.
 	Accepted, Refused, Failed uint64
-	// Shared counts requests that joined a call in flight, and Overloaded those that found too many.
-	Shared, Overloaded uint64
 }
 
 // Stats is cheap.
 func (r *Reviewer) Stats() Stats {
-	return Stats{
-		Cache:    r.lookups.Stats(r.accepted.Len() + r.refused.Len()),
-		Accepted: r.client.accepted.Load(), Refused: r.client.refused.Load(), Failed: r.client.failed.Load(),
-		Shared: r.shared.Load(), Overloaded: r.overloaded.Load(),
-	}
+	return Stats{r.service.Stats(), r.calls.accepted.Load(), r.calls.refused.Load(), r.calls.failed.Load()}
 }

@@ -56,7 +56,7 @@ func (b *Builder) Close() {
 	followed := f.followed
 	f.halt()
 	for _, keys := range followed {
-		keys.Abort()
+		keys.Retire()
 	}
 }
 

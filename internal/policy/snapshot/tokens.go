@@ -12,8 +12,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokenreview"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
 )
 
@@ -23,7 +23,7 @@ type tokenState struct {
 	keys        weakPool[keyOrigin, keyset.Store]
 	// reviewers go by their connection alone, since flags do not change.
 	reviewers weakPool[files.Digest, tokenreview.Reviewer]
-	lookups   tokencache.Counters
+	lookups   remote.Lookups
 	follower  keyFollower
 }
 
@@ -121,7 +121,7 @@ type TokenStats struct {
 	// Issuers holds each issuer's keys, by its name.
 	Issuers map[string]keyset.Stats
 	// Verified is the cache of JWTs.
-	Verified tokencache.Stats
+	Verified remote.CacheStats
 	// Review is nil without TokenReview.
 	Review *tokenreview.Stats
 }

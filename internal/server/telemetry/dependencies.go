@@ -2,9 +2,9 @@ package telemetry
 
 import (
 	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 func collectCluster(s scrape, status cluster.Status) {
@@ -73,7 +73,7 @@ func collectTokens(s scrape, tokens snapshot.TokenStats) {
 	}
 }
 
-func collectTokenCache(s scrape, cache string, stats tokencache.Stats) {
+func collectTokenCache(s scrape, cache string, stats remote.CacheStats) {
 	lookups := s.counter("token_cache_lookups_total", "Lookups of a token among those already checked.", "cache", "result")
 	lookups.add(stats.Hits, cache, "hit")
 	lookups.add(stats.Misses, cache, "miss")

@@ -1,6 +1,4 @@
-// Package deadline ends a wait for a dependency in time to answer the caller.
-// To Envoy a late answer is a failed call, which failure_mode_allow lets through.
-package deadline
+package remote
 
 import (
 	"context"
@@ -17,8 +15,9 @@ const (
 
 var errTooSlow = fmt.Errorf("no answer in time for the caller: %w", context.DeadlineExceeded)
 
-// Await waits until done is closed, or shortly before the context's deadline.
-func Await(ctx context.Context, done <-chan struct{}) error {
+// await waits until done is closed, or shortly before the context's deadline.
+// To Envoy a late answer is a failed call, which failure_mode_allow lets through.
+func await(ctx context.Context, done <-chan struct{}) error {
 	var tooSlow <-chan time.Time
 	if deadline, ok := ctx.Deadline(); ok {
 		left := time.Until(deadline)
