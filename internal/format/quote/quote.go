@@ -5,6 +5,8 @@ package quote
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -49,37 +51,48 @@ func AppendJSON(out []byte, text string) []byte {
 	return append(append(quoted, text[plainFrom:]...), '"')
 }
 
-// AppendReadableJSON appends a JSON string that escapes only what JSON or a
-// terminal would act on, so that a search for the text finds it. It replaces invalid UTF-8.
-func AppendReadableJSON(out []byte, text string) []byte {
-	out = append(out, '"')
-	for {
-		plain := plainPrefix(text)
-		if out, text = append(out, text[:plain]...), text[plain:]; text == "" {
-			return append(out, '"')
-		}
-		r, size := utf8.DecodeRuneInString(text)
-		switch text = text[size:]; r {
-		case '"', '\\':
-			out = append(out, '\\', byte(r))
-		case '\n':
-			out = append(out, `\n`...)
-		default:
-			out = AppendVisible(out, r)
+// Visible passes on lines of JSON, each in one write. It escapes the characters that steer a
+// terminal or the direction of text, and those that cannot be seen. It replaces invalid UTF-8.
+type Visible struct{ To io.Writer }
+
+func (v Visible) Write(line []byte) (int, error) {
+	visible := line
+	if slices.ContainsFunc(line, func(c byte) bool { return c > '~' }) {
+		visible = make([]byte, 0, len(line))
+		for _, r := range string(line) {
+			if r == '\n' || !isHidden(r) {
+				visible = utf8.AppendRune(visible, r)
+				continue
+			}
+			for _, unit := range utf16.AppendRune(nil, r) {
+				visible = fmt.Appendf(visible, `\u%04x`, unit)
+			}
 		}
 	}
+	_, err := v.To.Write(visible)
+	return len(line), err
 }
 
-// AppendVisible appends a character of a JSON string. It escapes those that steer
-// a terminal or the direction of text, and those that cannot be seen.
-func AppendVisible(out []byte, r rune) []byte {
-	if !unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp) {
-		return utf8.AppendRune(out, r)
+// MaxGrowth is how many bytes of JSON one byte of text can become.
+const MaxGrowth = len(`\u0000`)
+
+// VisibleSize is the most that text takes as a JSON string, without its quotes, after Visible.
+func VisibleSize(text string) (size int) {
+	for _, r := range text {
+		switch {
+		case r == '"' || r == '\\':
+			size += 2
+		case isHidden(r) || r == utf8.RuneError:
+			size += MaxGrowth * utf16.RuneLen(r)
+		default:
+			size += utf8.RuneLen(r)
+		}
 	}
-	for _, unit := range utf16.AppendRune(nil, r) {
-		out = fmt.Appendf(out, `\u%04x`, unit)
-	}
-	return out
+	return size
+}
+
+func isHidden(r rune) bool {
+	return r < ' ' || r > '~' && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
 }
 
 // Cut shortens text to at most that many bytes, between characters, and then ends it in "...".

@@ -3,8 +3,8 @@ package quote_test
 import (
 	"encoding/json"
 	"strconv"
+	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 )
@@ -16,10 +16,6 @@ func TestQuotingAgreesWithTheLibraries(t *testing.T) {
 			if got := quote.AppendJSON([]byte("x"), text); string(got) != "x"+string(want) {
 				t.Errorf("got %s, want x%s", got, want)
 			}
-			var read string
-			if got := quote.AppendReadableJSON(nil, text); json.Unmarshal(got, &read) != nil || read != string([]rune(text)) || !utf8.Valid(got) {
-				t.Errorf("got %s for %q", got, text)
-			}
 			if got := quote.Append([]byte("x"), text); string(got) != "x"+strconv.Quote(text) {
 				t.Errorf("got %s, want x%q", got, text)
 			}
@@ -29,8 +25,12 @@ func TestQuotingAgreesWithTheLibraries(t *testing.T) {
 
 func TestWhatSteersATerminalIsEscaped(t *testing.T) {
 	const text, want = "\x1b\x7f\u009b\u202e\u2028\U000e0041 é😀", `"\u001b\u007f\u009b\u202e\u2028\udb40\udc41 é😀"`
-	if got := quote.AppendReadableJSON(nil, text); string(got) != want {
-		t.Errorf("got %s, want %s", got, want)
+	var got strings.Builder
+	if err := json.NewEncoder(quote.Visible{To: &got}).Encode(text); err != nil || got.String() != want+"\n" {
+		t.Errorf("got %s and %v, want %s", &got, err, want)
+	}
+	if size := quote.VisibleSize(text); size != len(want)-len(`""`) {
+		t.Errorf("the size is given as %d", size)
 	}
 }
 

@@ -75,6 +75,17 @@ func (b *lineBuffer) add(line []byte, mattersMore bool) {
 	}
 }
 
+// lineWriter takes one whole line in each write.
+type lineWriter struct {
+	buffer      *lineBuffer
+	mattersMore bool
+}
+
+func (w lineWriter) Write(line []byte) (int, error) {
+	w.buffer.add(line, w.mattersMore)
+	return len(line), nil
+}
+
 func signal(to chan<- struct{}) {
 	select {
 	case to <- struct{}{}:

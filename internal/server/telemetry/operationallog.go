@@ -1,7 +1,6 @@
 package telemetry
 
 import (
-	"bytes"
 	"io"
 
 	"github.com/rs/zerolog"
@@ -21,12 +20,7 @@ func NewOperationalLog(out io.Writer) *OperationalLog {
 
 // Write takes one whole line of JSON, or drops it. It never blocks.
 func (l *OperationalLog) Write(line []byte) (int, error) {
-	visible := make([]byte, 0, len(line))
-	for _, r := range string(bytes.TrimSuffix(line, []byte("\n"))) {
-		visible = quote.AppendVisible(visible, r)
-	}
-	l.buffer.add(append(visible, '\n'), false)
-	return len(line), nil
+	return quote.Visible{To: lineWriter{buffer: l.buffer}}.Write(line)
 }
 
 // Close writes out all lines so far. If out is stalled there is nowhere to say so.

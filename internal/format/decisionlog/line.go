@@ -1,0 +1,145 @@
+// Package decisionlog defines the decision log: one Line of JSON for each
+// decision. The server writes that type, and the tools read it back.
+package decisionlog
+
+import (
+	"net/http"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
+)
+
+// Check is one question, as a line holds it.
+type Check struct {
+	ResourceAttributes    *authorizationv1.ResourceAttributes    `json:"resourceAttributes,omitempty"`
+	NonResourceAttributes *authorizationv1.NonResourceAttributes `json:"nonResourceAttributes,omitempty"`
+}
+
+// CheckOf is the inverse of Check.Attributes.
+func CheckOf(a *attributes.Attributes) Check {
+	spec := sar.Spec(a)
+	return Check{spec.ResourceAttributes, spec.NonResourceAttributes}
+}
+
+// ChecksOf is the inverse of Questions.
+func ChecksOf(questions []attributes.Attributes) []Check {
+	checks := make([]Check, len(questions))
+	for i := range questions {
+		checks[i] = CheckOf(&questions[i])
+	}
+	return checks
+}
+
+// Attributes returns the question, as asked by user.
+func (c Check) Attributes(user attributes.User) attributes.Attributes {
+	a, _ := sar.Attributes(&authorizationv1.SubjectAccessReviewSpec{ResourceAttributes: c.ResourceAttributes, NonResourceAttributes: c.NonResourceAttributes})
+	if a.User = user; a.ResourceRequest {
+		a.APIVersion = c.ResourceAttributes.Version // A review would make an empty one "*".
+	}
+	return a
+}
+
+// Identity is a user, as a line holds it.
+type Identity struct {
+	Name   string              `json:"user"`
+	Groups []string            `json:"groups"`
+	UID    string              `json:"uid,omitempty"`
+	Extra  map[string][]string `json:"extra,omitempty"`
+}
+
+// IdentityOf is the inverse of Identity.User.
+func IdentityOf(user *attributes.User) Identity {
+	return Identity{Name: user.Name, Groups: user.Groups, UID: user.UID, Extra: user.Extra}
+}
+
+// User converts the identity.
+func (i *Identity) User() attributes.User {
+	return attributes.User{Name: i.Name, Groups: i.Groups, UID: i.UID, Extra: i.Extra}
+}
+
+// Source is the piece of policy that decided.
+type Source struct {
+	Object string `json:"object"`
+	// Place is nil for an object that came from no file.
+	*Place
+}
+
+// Place is where an object is written.
+type Place struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+}
+
+// TimeLayout is that of a line's Time, which is in UTC.
+const TimeLayout = "2006-01-02T15:04:05.000000Z"
+
+// Line is one decision. Its fields are released: add to them, and change none.
+// A new field that holds text also needs its place in fit.
+type Line struct {
+	Time      string `json:"time"`
+	ID        string `json:"id"`
+	RequestID string `json:"requestID"`
+	Method    string `json:"method"`
+	Host      string `json:"host"`
+	Path      string `json:"path"`
+	Identity
+	Impersonator *Identity `json:"impersonator,omitempty"`
+	Review       string    `json:"review,omitempty"`
+	// Reviewer is set, though perhaps empty, whenever Review is.
+	Reviewer *string `json:"reviewer,omitempty"`
+	// Check is the first that was refused, else the request's first. Checks are all of them, if there are several.
+	Check
+	Checks              []Check             `json:"checks,omitempty"`
+	Alternatives        int                 `json:"alternatives,omitempty"`
+	ImpersonationChecks []Check             `json:"impersonationChecks,omitempty"`
+	Route               string              `json:"route,omitempty"`
+	Values              map[string][]string `json:"values,omitempty"`
+	// Truncated tells that some of the above was cut short, so it is not the request that was decided.
+	Truncated bool `json:"truncated,omitempty"`
+
+	DryRun   bool    `json:"dryRun,omitempty"`
+	Allowed  bool    `json:"allowed"`
+	Status   int     `json:"status"`
+	Engine   string  `json:"engine"`
+	Reason   string  `json:"reason"`
+	Detail   string  `json:"detail,omitempty"`
+	Source   *Source `json:"source,omitempty"`
+	Error    string  `json:"error,omitempty"`
+	Revision string  `json:"revision"`
+}
+
+// whole is false for a decision whose answer was edited away, as by a filter. It would pass for another answer, or for none.
+func (l *Line) whole() bool {
+	return l.Allowed == (l.Status == http.StatusOK) && (l.Status != 0 || l.ID == "" || l.Method == "")
+}
+
+// Questions returns all checks of the request, which may be none.
+func (l *Line) Questions() []attributes.Attributes {
+	checks := l.Checks
+	if len(checks) == 0 && (l.ResourceAttributes != nil || l.NonResourceAttributes != nil) {
+		checks = []Check{l.Check}
+	}
+	return Questions(checks, l.User())
+}
+
+// Questions returns the checks, as asked by user.
+func Questions(checks []Check, user attributes.User) []attributes.Attributes {
+	questions := make([]attributes.Attributes, len(checks))
+	for i, check := range checks {
+		questions[i] = check.Attributes(user)
+	}
+	return questions
+}
+
+// RefusedImpersonation tells that the request got no further than asking to act as another.
+func (l *Line) RefusedImpersonation() bool {
+	return len(l.ImpersonationChecks) > 0 && l.Impersonator == nil
+}
+
+// MatchedNoRoute tells that the route map had no route for the request, so that no grant can allow it.
+func (l *Line) MatchedNoRoute() bool {
+	return l.Status == http.StatusForbidden && l.Route == "" && strings.HasPrefix(l.Reason, "no route matches") && l.Engine == ""
+}
