@@ -8,6 +8,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/policies"
 )
 
@@ -24,8 +25,8 @@ func completeFlagValues(cmd *cobra.Command) {
 }
 
 func completionOf(flag *pflag.Flag) cobra.CompletionFunc {
-	if c, ok := flag.Value.(choice); ok {
-		return cobra.FixedCompletions(c.choices, cobra.ShellCompDirectiveNoFileComp)
+	if choices := settings.Choices(flag); choices != nil {
+		return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
 	}
 	switch flag.Name {
 	case "authorization-mode":

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
@@ -45,8 +46,8 @@ func diffCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().SortFlags = false
-	choiceFlag(cmd.Flags(), &o.format, "output", "o", "the output format", "text", formatJSON, formatMarkdown)
-	addPolicyFlags(cmd.Flags(), &o.options)
+	settings.Choice(cmd.Flags(), &o.format, "output", "o", "the output format", "text", formatJSON, formatMarkdown)
+	settings.AddPolicy(cmd.Flags(), &o.options)
 	return cmd
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
@@ -65,10 +66,10 @@ func lintCommand() *cobra.Command {
 			})
 		},
 	}
-	listFlag(cmd.Flags(), &ignored, "ignore", "advice to leave out: "+strings.Join(analysis.LintChecks(), ", "))
+	settings.List(cmd.Flags(), &ignored, "ignore", "advice to leave out: "+strings.Join(analysis.LintChecks(), ", "))
 	o.addFlags(cmd)
 	// So that the files which these name are checked too, and the revision is the server's.
-	addIdentityFlags(cmd.Flags(), &o.options.Identity)
-	addAnswerFlags(cmd.Flags(), &o.options)
+	settings.AddIdentity(cmd.Flags(), &o.options.Identity)
+	settings.AddAnswers(cmd.Flags(), &o.options)
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
@@ -22,7 +23,7 @@ type offline struct {
 func (o *offline) addFlags(cmd *cobra.Command) {
 	cmd.Flags().SortFlags = false
 	addOutputFlag(cmd.Flags(), &o.format)
-	addPolicyFlags(cmd.Flags(), &o.options)
+	settings.AddPolicy(cmd.Flags(), &o.options)
 }
 
 // loadAsIs returns the policy even if it has errors.

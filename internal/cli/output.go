@@ -7,12 +7,14 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 )
 
 const formatJSON = "json"
 
 func addOutputFlag(flags *pflag.FlagSet, format *string) {
-	choiceFlag(flags, format, "output", "o", "the output format", "text", formatJSON)
+	settings.Choice(flags, format, "output", "o", "the output format", "text", formatJSON)
 }
 
 func printJSON[T any](out io.Writer, value T) error {

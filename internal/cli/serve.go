@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 	"time"
 
@@ -15,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/klogsink"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/serving"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
@@ -53,7 +52,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&options.GRPCAddress, "grpc-addr", defaultGRPCAddress, "the `ADDRESS` for ext_authz and gRPC health")
 	flags.StringVar(&options.AdminAddress, "admin-addr", defaultAdminAddress, "the `ADDRESS` for /livez, /readyz and /metrics")
 	flags.StringVar(&options.HTTP.Address, "http-addr", "", "the `ADDRESS` for checks over HTTP")
-	choiceFlag(flags, &options.HTTP.Mode, "http-mode", "", "how those checks describe a request",
+	settings.Choice(flags, &options.HTTP.Mode, "http-mode", "", "how those checks describe a request",
 		string(extauthz.HTTPEnvoy), string(extauthz.HTTPForwarded), string(extauthz.HTTPOriginal))
 	flags.StringVar(&options.HTTP.PathPrefix, "http-path-prefix", "", "the path_prefix of Envoy's HTTP service, if it has one")
 	flags.DurationVar(&options.HTTP.Timeout, "http-timeout", 2*time.Second, "how long a check over HTTP may wait for a dependency; keep it below the proxy's timeout")
@@ -63,12 +62,12 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&options.TLS.KeyFile, "tls-private-key-file", "", "the certificate's key, a PEM `FILE`")
 	flags.StringVar(&options.TLS.ClientCAFile, "tls-client-ca-file", "", "take only TLS clients whose certificate verifies against this PEM `FILE`")
 	flags.Var((*octalMode)(&options.SocketMode), "socket-mode", "the permissions of Unix sockets, such as 0660 (default: by the umask)")
-	addPolicyFlags(flags, &options.Sources)
-	addStalenessFlag(flags, &options.Sources.Cluster)
-	addIdentityFlags(flags, &options.Sources.Identity)
-	addAnswerFlags(flags, &options.Sources)
+	settings.AddPolicy(flags, &options.Sources)
+	settings.AddStaleness(flags, &options.Sources.Cluster)
+	settings.AddIdentity(flags, &options.Sources.Identity)
+	settings.AddAnswers(flags, &options.Sources)
 	flags.StringVar(&decisionLog, "decision-log", "stdout", "stdout, off, or a `FILE` to append to")
-	choiceFlag(flags, &logLevel, "log-level", "", "the least level logged to stderr", "info", "debug", "warn", "error")
+	settings.Choice(flags, &logLevel, "log-level", "", "the least level logged to stderr", "info", "debug", "warn", "error")
 	flags.BoolVar(&options.PollOnly, "poll-only", false, "find changed files by polling alone, without file events")
 	flags.DurationVar(&options.ShutdownDelay, "shutdown-delay-duration", 0, "how long to go on serving after SIGTERM, with health checks failing")
 	return cmd
@@ -116,8 +115,5 @@ func serve(ctx context.Context, options serving.Options, decisionLog string, std
 	}()
 	options.Reload = reload
 
-	if slices.Contains(options.Sources.Identity.AllowedNames, identity.AnyClient) {
-		options.Log.Warn().Msg("--requestheader-allowed-names=* lets every client claim any identity")
-	}
 	return serving.Run(ctx, options)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
@@ -52,8 +53,8 @@ func suggestCommand() *cobra.Command {
 	cmd.Flags().SortFlags = false
 	cmd.Flags().BoolVar(&suggestion.AnyName, "any-name", false, "grant on every object of a resource, not just on the names seen")
 	cmd.Flags().BoolVar(&missingOnly, "missing-only", false, "leave out what --policy allows already")
-	choiceFlag(cmd.Flags(), &o.format, "output", "o", "the output format", "yaml", formatJSON)
-	addPolicyFlags(cmd.Flags(), &o.options)
+	settings.Choice(cmd.Flags(), &o.format, "output", "o", "the output format", "yaml", formatJSON)
+	settings.AddPolicy(cmd.Flags(), &o.options)
 	return cmd
 }
 

@@ -3,6 +3,9 @@ package serving
 import (
 	"io"
 	"net/http"
+	"sync"
+
+	"google.golang.org/grpc/health"
 
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -10,34 +13,53 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
 )
 
-func (s *server) setReady(ready bool) {
-	s.ready.Store(ready)
-	status := grpc_health_v1.HealthCheckResponse_NOT_SERVING
-	if ready {
-		status = grpc_health_v1.HealthCheckResponse_SERVING
-	}
-	s.health.SetServingStatus("", status)
-	s.health.SetServingStatus(authv3.Authorization_ServiceDesc.ServiceName, status)
+// readiness is what /readyz and gRPC health report.
+type readiness struct {
+	health *health.Server
+	mu     sync.Mutex
+	// open lasts from the end of start-up to the start of shutdown. refusing is while every check is a 503.
+	open, refusing bool
 }
 
-// adminDoor reports as not ready while one of these takes no connection. gRPC health goes on
+func (r *readiness) setOpen(open bool)         { r.set(&r.open, open) }
+func (r *readiness) setRefusing(refusing bool) { r.set(&r.refusing, refusing) }
+
+func (r *readiness) set(field *bool, value bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	*field = value
+	status := grpc_health_v1.HealthCheckResponse_NOT_SERVING
+	if r.open && !r.refusing {
+		status = grpc_health_v1.HealthCheckResponse_SERVING
+	}
+	r.health.SetServingStatus("", status)
+	r.health.SetServingStatus(authv3.Authorization_ServiceDesc.ServiceName, status)
+}
+
+func (r *readiness) ready() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.open && !r.refusing
+}
+
+// adminEndpoint reports as not ready while one of these takes no connection. gRPC health goes on
 // passing then: whoever can ask for it has a connection, which still works.
-func (s *server) adminDoor(checks []*door) *door {
+func (s *server) adminEndpoint(checks []*endpoint) *endpoint {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !s.ready.Load() {
+		if !s.readiness.ready() {
 			http.Error(w, "not ready", http.StatusServiceUnavailable)
 			return
 		}
-		for _, d := range checks {
-			if d.connections.Load() >= maxConnections {
-				http.Error(w, d.flag+" has no room for another connection", http.StatusServiceUnavailable)
+		for _, e := range checks {
+			if e.connections.Load() >= maxConnections {
+				http.Error(w, e.flag+" has no room for another connection", http.StatusServiceUnavailable)
 				return
 			}
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
-	mux.Handle("GET /metrics", s.metrics.Handler(telemetry.Process{Ready: s.ready.Load, Decisions: s.decisions, Operational: s.LogBuffer}))
-	return s.httpDoor("--admin-addr", s.AdminAddress, mux, nil)
+	mux.Handle("GET /metrics", s.metrics.Handler(telemetry.Process{Ready: s.readiness.ready, Decisions: s.decisions, Operational: s.LogBuffer}))
+	return s.httpEndpoint("--admin-addr", s.AdminAddress, mux, nil)
 }

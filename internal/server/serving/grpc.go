@@ -31,7 +31,7 @@ const (
 	connectionWindow = 16 << 20
 )
 
-func (s *server) grpcDoor() *door {
+func (s *server) grpcEndpoint() *endpoint {
 	transport := insecure.NewCredentials()
 	if config := s.certificates.config(tls.NoClientCert); config != nil {
 		transport = credentials.NewTLS(config)
@@ -49,9 +49,9 @@ func (s *server) grpcDoor() *door {
 		// By default gRPC drops a client that pings as often as Envoy does.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 	)
-	grpc_health_v1.RegisterHealthServer(server, s.health)
+	grpc_health_v1.RegisterHealthServer(server, s.readiness.health)
 	reflection.Register(server)
-	return &door{
+	return &endpoint{
 		flag:    "--grpc-addr",
 		address: s.GRPCAddress,
 		serve: func(listener net.Listener) error {

@@ -19,9 +19,9 @@ type HTTPOptions struct {
 	Timeout time.Duration
 }
 
-func (s *server) httpCheckDoor() *door {
+func (s *server) httpCheckEndpoint() *endpoint {
 	checks := s.service.HTTPCheckHandler(extauthz.HTTPMode(s.HTTP.Mode), s.HTTP.PathPrefix)
-	return s.httpDoor("--http-addr", s.HTTP.Address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return s.httpEndpoint("--http-addr", s.HTTP.Address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), s.HTTP.Timeout)
 		defer cancel()
 		if s.tracer != nil {
@@ -31,20 +31,20 @@ func (s *server) httpCheckDoor() *door {
 	}), s.certificates.config(tls.NoClientCert))
 }
 
-func (s *server) reviewDoor() *door {
+func (s *server) reviewEndpoint() *endpoint {
 	clientAuth := tls.NoClientCert
 	if identity := s.Sources.Identity; identity.ClientCAFile != "" || identity.FrontProxyCAFile != "" {
 		clientAuth = tls.RequestClientCert // The pipeline verifies it.
 	}
-	d := s.httpDoor("--review-addr", s.ReviewAddress, s.service.ReviewHandler(), s.certificates.config(clientAuth))
+	e := s.httpEndpoint("--review-addr", s.ReviewAddress, s.service.ReviewHandler(), s.certificates.config(clientAuth))
 	if s.certificates == nil {
-		d.whyLocal = "its callers send credentials: off loopback it needs --tls-cert-file and --tls-private-key-file"
+		e.whyLocal = "its callers send credentials: off loopback it needs --tls-cert-file and --tls-private-key-file"
 	}
-	return d
+	return e
 }
 
-// httpDoor serves plain HTTP if config is nil.
-func (s *server) httpDoor(flag, address string, handler http.Handler, config *tls.Config) *door {
+// httpEndpoint serves plain HTTP if config is nil.
+func (s *server) httpEndpoint(flag, address string, handler http.Handler, config *tls.Config) *endpoint {
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
@@ -56,7 +56,7 @@ func (s *server) httpDoor(flag, address string, handler http.Handler, config *tl
 		// Go would answer "OPTIONS *" with 200, which a proxy takes for an allow.
 		DisableGeneralOptionsHandler: true,
 	}
-	return &door{
+	return &endpoint{
 		flag:    flag,
 		address: address,
 		serve: func(listener net.Listener) error {

@@ -18,7 +18,9 @@ import (
 	"google.golang.org/grpc/health"
 
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/live"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/console"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
 )
 
@@ -59,25 +61,24 @@ type Options struct {
 
 type server struct {
 	Options
-	service extauthz.Service
-	health  *health.Server
-	ready   atomic.Bool
+	service   extauthz.Service
+	readiness readiness
 	// certificates is nil without TLS.
 	certificates *certificates
 	metrics      telemetry.Metrics
-	// decisions, tracer and console are nil when they are off.
-	decisions *telemetry.DecisionLog
-	tracer    *telemetry.Tracer
-	console   *consoleFeed
+	// Each of these is nil when it is off. recent is the console's copy of the decision log.
+	decisions, recent *telemetry.DecisionLog
+	tracer            *telemetry.Tracer
+	console           *console.Console
 }
 
-// door is one listener and what serves it.
-type door struct {
+// endpoint is one listener and what serves it.
+type endpoint struct {
 	flag, address string
 	serve         func(net.Listener) error
 	// drain waits for requests in flight until ctx ends, then drops them.
 	drain func(ctx context.Context)
-	// whyLocal, if set, is why the door may be on loopback or a Unix socket only.
+	// whyLocal, if set, is why the endpoint may be on loopback or a Unix socket only.
 	whyLocal string
 	listener net.Listener
 	// connections counts those that are open.
@@ -88,8 +89,10 @@ type door struct {
 // the decision log. It fails at once if the policy does not load.
 func Run(ctx context.Context, options Options) (err error) {
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, 5*time.Minute)
-	s := &server{Options: options, health: health.NewServer()}
-	reloader, err := newReloader(s)
+	s := &server{Options: options, readiness: readiness{health: health.NewServer()}}
+	reloader, err := live.New(live.Options{
+		Sources: s.Sources, PollOnly: s.PollOnly, Log: s.Log, Publish: s.publish, Reloaded: s.reloaded, Following: s.metrics.SetCluster,
+	})
 	if err != nil {
 		return err
 	}
@@ -107,27 +110,27 @@ func Run(ctx context.Context, options Options) (err error) {
 	}
 	s.service.Observe, s.service.MaxBytesInFlight = s.observe, maxBytesInFlight
 
-	defer reloader.close()
-	s.setReady(false)
-	checks := []*door{s.httpCheckDoor(), s.grpcDoor()}
-	admin := s.adminDoor(checks)
-	doors := []*door{s.reviewDoor(), checks[0], checks[1], s.consoleDoor()}
+	defer reloader.Close()
+	s.readiness.setOpen(false)
+	checks := []*endpoint{s.httpCheckEndpoint(), s.grpcEndpoint()}
+	admin := s.adminEndpoint(checks)
+	endpoints := []*endpoint{s.reviewEndpoint(), checks[0], checks[1], s.consoleEndpoint()}
 	running, ctx := errgroup.WithContext(ctx)
 	// Probes are answered during a long first load. Checks are not taken until it ends.
 	if err = s.open(ctx, running, admin); err == nil {
-		err = reloader.start(ctx)
+		err = reloader.Start(ctx)
 	}
-	for _, d := range doors {
+	for _, e := range endpoints {
 		if err == nil {
-			err = s.open(ctx, running, d)
+			err = s.open(ctx, running, e)
 		}
 	}
 	if err == nil {
-		s.setReady(true)
+		s.readiness.setOpen(true)
 		s.Log.Info().Msg("ready")
 		s.serveUntilDone(ctx, reloader)
 	}
-	drain(doors...)
+	drain(endpoints...)
 	drain(admin)
 	if errors.Is(err, context.Canceled) {
 		err = nil
@@ -135,44 +138,43 @@ func Run(ctx context.Context, options Options) (err error) {
 	return errors.Join(err, running.Wait())
 }
 
-func (s *server) serveUntilDone(ctx context.Context, reloader *reloader) {
+func (s *server) serveUntilDone(ctx context.Context, reloader *live.Reloader) {
 	// Policy keeps following its files for as long as checks are taken.
 	reloading, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var done sync.WaitGroup
-	done.Go(func() { reloader.run(reloading) })
+	done.Go(func() { reloader.Run(reloading, s.Reload) })
 	done.Go(func() { s.certificates.run(reloading) })
 	<-ctx.Done()
-	reloader.retire()
-	s.setReady(false)
+	s.readiness.setOpen(false)
 	s.Log.Info().Msg("shutting down")
 	time.Sleep(s.ShutdownDelay)
 	stop()
 	done.Wait()
 }
 
-func (s *server) open(ctx context.Context, running *errgroup.Group, d *door) (err error) {
-	if d.address == "" {
+func (s *server) open(ctx context.Context, running *errgroup.Group, e *endpoint) (err error) {
+	if e.address == "" {
 		return nil
 	}
-	if d.listener, err = listen(ctx, d.address, s.SocketMode); err != nil {
-		return fmt.Errorf("%s: %w", d.flag, err)
+	if e.listener, err = listen(ctx, e.address, s.SocketMode); err != nil {
+		return fmt.Errorf("%s: %w", e.flag, err)
 	}
-	if tcp, ok := d.listener.Addr().(*net.TCPAddr); ok && d.whyLocal != "" && !tcp.IP.IsLoopback() {
-		return errors.Join(fmt.Errorf("%s: %s", d.flag, d.whyLocal), d.listener.Close())
+	if tcp, ok := e.listener.Addr().(*net.TCPAddr); ok && e.whyLocal != "" && !tcp.IP.IsLoopback() {
+		return errors.Join(fmt.Errorf("%s: %s", e.flag, e.whyLocal), e.listener.Close())
 	}
-	s.Log.Info().Str("flag", d.flag).Stringer("address", d.listener.Addr()).Msg("listening")
+	s.Log.Info().Str("flag", e.flag).Stringer("address", e.listener.Addr()).Msg("listening")
 	running.Go(func() error {
-		return d.serve(&boundedListener{Listener: d.listener, open: &d.connections, refused: &s.metrics.RefusedConnections})
+		return e.serve(&boundedListener{Listener: e.listener, open: &e.connections, refused: &s.metrics.RefusedConnections})
 	})
 	return nil
 }
 
-func drain(doors ...*door) {
+func drain(endpoints ...*endpoint) {
 	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	defer cancel()
 	var drained sync.WaitGroup
-	for _, d := range doors {
-		drained.Go(func() { d.drain(ctx) })
+	for _, e := range endpoints {
+		drained.Go(func() { e.drain(ctx) })
 	}
 	drained.Wait()
 }

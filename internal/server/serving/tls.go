@@ -12,8 +12,11 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/live"
 )
+
+// tlsFiles reload together, apart from the policy.
+const tlsFiles live.Files = "tls"
 
 // TLSOptions name the PEM files for the gRPC, HTTP and review listeners.
 type TLSOptions struct {
@@ -59,7 +62,7 @@ func newCertificates(ctx context.Context, s *server) (*certificates, error) {
 	// A resumed session would outlive the authority that it was verified by.
 	c.current.Store(first.over(&tls.Config{MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true, NextProtos: []string{"h2", "http/1.1"}}))
 	c.seen = first
-	s.reloaded(telemetry.TLSFiles, nil)
+	s.reloaded(tlsFiles, nil)
 	return c, nil
 }
 
@@ -111,7 +114,7 @@ func (c *certificates) run(ctx context.Context) {
 		}
 		c.seen = next
 		c.current.Store(next.over(c.current.Load()))
-		c.reloaded(telemetry.TLSFiles, next.errs)
+		c.reloaded(tlsFiles, next.errs)
 		if len(next.errs) > 0 {
 			c.Log.Error().Err(next.errs).Msg("reload failed; keeping the last good TLS certificates")
 			return

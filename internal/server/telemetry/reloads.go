@@ -5,22 +5,10 @@ import (
 	"time"
 )
 
-// Files names a set of files that reload together.
-type Files string
-
-// The sets of files.
-const (
-	// PolicyFiles are all that bear on a decision.
-	PolicyFiles Files = "policy"
-	TLSFiles    Files = "tls"
-	// ClusterFiles are the credentials for a cluster that is followed.
-	ClusterFiles Files = "cluster"
-)
-
 // Reloads counts the loads of each set of files, the first among them.
 type Reloads struct {
 	mu     sync.Mutex
-	counts map[Files]reloadCounts
+	counts map[string]reloadCounts
 }
 
 type reloadCounts struct {
@@ -30,7 +18,7 @@ type reloadCounts struct {
 }
 
 // Record counts a load. One that is held up has failed.
-func (r *Reloads) Record(files Files, failed bool) {
+func (r *Reloads) Record(files string, failed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := r.counts[files]
@@ -40,7 +28,7 @@ func (r *Reloads) Record(files Files, failed bool) {
 		c.succeeded, c.lastSuccess = c.succeeded+1, time.Now()
 	}
 	if r.counts == nil {
-		r.counts = map[Files]reloadCounts{}
+		r.counts = map[string]reloadCounts{}
 	}
 	r.counts[files] = c
 }
@@ -52,9 +40,9 @@ func (r *Reloads) collect(s scrape) {
 	failing := s.gauge("reload_failing", "Whether the last load failed or is held up, so that older files are in use.", "files")
 	loaded := s.gauge("reload_last_success_timestamp_seconds", "When the files in use were loaded.", "files")
 	for files, c := range r.counts {
-		loads.add(c.succeeded, string(files), "success")
-		loads.add(c.failed, string(files), "failure")
-		failing.set(oneIf(c.failing), string(files))
-		loaded.set(timestamp(c.lastSuccess), string(files))
+		loads.add(c.succeeded, files, "success")
+		loads.add(c.failed, files, "failure")
+		failing.set(oneIf(c.failing), files)
+		loaded.set(timestamp(c.lastSuccess), files)
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package settings
 
 import (
 	"github.com/spf13/pflag"
@@ -8,37 +8,38 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
-func addIdentityFlags(flags *pflag.FlagSet, o *snapshot.IdentityOptions) {
-	listFlag(flags, &o.UserHeaders, "requestheader-username-headers", "headers in which a front proxy names the user")
-	listFlag(flags, &o.GroupHeaders, "requestheader-group-headers", "headers in which a front proxy names groups")
-	listFlag(flags, &o.AllowedNames, "requestheader-allowed-names", "principals of Envoy's clients that may set those headers; * trusts every client")
+// AddIdentity adds the flags that say how callers are recognised.
+func AddIdentity(flags *pflag.FlagSet, o *snapshot.IdentityOptions) {
+	List(flags, &o.UserHeaders, "requestheader-username-headers", "headers in which a front proxy names the user")
+	List(flags, &o.GroupHeaders, "requestheader-group-headers", "headers in which a front proxy names groups")
+	List(flags, &o.AllowedNames, "requestheader-allowed-names", "principals of Envoy's clients that may set those headers; * trusts every client")
 	flags.StringVar(&o.FrontProxyCAFile, "requestheader-client-ca-file", "", "verify the front proxy's certificate against this PEM `FILE`")
 	flags.StringVar(&o.ClientCAFile, "client-ca-file", "", "take identity from client certificates that verify against this PEM `FILE`")
 	flags.StringVar(&o.TokenFile, "token-auth-file", "", "static bearer tokens, a CSV `FILE` of token,user,uid,\"groups\"")
-	addTokenFlags(flags, &o.Tokens)
-	listFlag(flags, &o.TrustDomains, "spiffe-trust-domains", "take identity from SPIFFE IDs in these domains; the first one's are ServiceAccounts")
-	listFlag(flags, &o.SPIFFEProxies, "spiffe-proxies", "SPIFFE IDs of peers that only pass requests on, such as an ingress gateway; they are never the user")
+	addTokens(flags, &o.Tokens)
+	List(flags, &o.TrustDomains, "spiffe-trust-domains", "take identity from SPIFFE IDs in these domains; the first one's are ServiceAccounts")
+	List(flags, &o.SPIFFEProxies, "spiffe-proxies", "SPIFFE IDs of peers that only pass requests on, such as an ingress gateway; they are never the user")
 	flags.BoolVar(&o.Anonymous, "anonymous-auth", true, "treat a request without a credential as system:anonymous")
 }
 
-func addTokenFlags(flags *pflag.FlagSet, o *snapshot.TokenOptions) {
+func addTokens(flags *pflag.FlagSet, o *snapshot.TokenOptions) {
 	flags.StringVar(&o.ConfigFile, "authentication-config", "", "JWT issuers, an AuthenticationConfiguration `FILE`")
 	flags.StringArrayVar(&o.KeyFiles, "issuer-key-file", nil, "take an issuer's keys from a JWKS or PEM file, and fetch none; repeatable (`ISSUER=FILE`)")
-	listFlag(flags, &o.SystemIssuers, "system-issuers", "JWT issuers whose tokens may name system: users and groups")
+	List(flags, &o.SystemIssuers, "system-issuers", "JWT issuers whose tokens may name system: users and groups")
 	flags.DurationVar(&o.KeyRefresh, "issuer-keys-refresh-interval", keyset.DefaultRefresh, "how often to fetch an issuer's keys")
 	flags.DurationVar(&o.KeyMaxAge, "issuer-keys-max-age", keyset.DefaultMaxAge, "how long to trust them while the issuer is down")
 	flags.StringVar(&o.EnvoyClaimsKey, "jwt-authn-metadata-key", "", "take claims that Envoy's jwt_authn has verified, from this payload_in_metadata `KEY`")
 
 	accounts := &o.ServiceAccounts
-	listFlag(flags, &accounts.Issuers, "service-account-issuer", "verify the ServiceAccount tokens of the cluster with this issuer")
+	List(flags, &accounts.Issuers, "service-account-issuer", "verify the ServiceAccount tokens of the cluster with this issuer")
 	flags.StringArrayVar(&accounts.KeyFiles, "service-account-key-file", nil, "that cluster's keys, a PEM or JWKS `FILE`; repeatable")
 	flags.StringVar(&accounts.Kubeconfig, "service-account-kubeconfig", "", "fetch them from the API server in this kubeconfig `FILE`")
 	flags.BoolVar(&accounts.InCluster, "service-account-in-cluster", false, "fetch them from the pod's own API server")
 
 	review := &o.Review
 	flags.StringVar(&review.ConfigFile, "authentication-token-webhook-config-file", "", "send other tokens to the TokenReview URL in this kubeconfig `FILE`")
-	choiceFlag(flags, &review.Version, "authentication-token-webhook-version", "", "the version of TokenReview to send", "v1beta1", "v1")
+	Choice(flags, &review.Version, "authentication-token-webhook-version", "", "the version of TokenReview to send", "v1beta1", "v1")
 	flags.DurationVar(&review.TTL, "authentication-token-webhook-cache-ttl", tokenreview.DefaultTTL, "how long to cache its answers")
-	listFlag(flags, &o.Audiences, "api-audiences", "ServiceAccount and reviewed tokens must be for one of these (default: --service-account-issuer)")
+	List(flags, &o.Audiences, "api-audiences", "ServiceAccount and reviewed tokens must be for one of these (default: --service-account-issuer)")
 	flags.BoolVar(&o.RemoveHeader, "remove-authorization-header", false, "keep the Authorization header from the backend")
 }

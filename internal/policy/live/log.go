@@ -1,0 +1,91 @@
+package live
+
+import (
+	"slices"
+
+	"github.com/rs/zerolog"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kube-extauthz/kube-extauthz/engines/deny"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+)
+
+// maxLoggedProblems bounds the log lines of one load.
+const maxLoggedProblems = 100
+
+// loadSummary tells one load of the files from another.
+type loadSummary struct {
+	revision string
+	problems problem.List
+}
+
+func (r *Reloader) warnOfFlags() {
+	if slices.Contains(r.options.Sources.Identity.AllowedNames, identity.AnyClient) {
+		r.options.Log.Warn().Msg("--requestheader-allowed-names=* lets every client claim any identity")
+	}
+}
+
+// logLoad follows the publishing of a load. served is the revision that decisions now carry.
+func (r *Reloader) logLoad(read *snapshot.Built, served string, lifted []*deny.Rule, forced bool) {
+	if !forced && read.Revision == r.logged.revision && slices.Equal(read.Problems, r.logged.problems) {
+		return
+	}
+	r.logged = loadSummary{read.Revision, read.Problems}
+	log, errs := &r.options.Log, read.Problems.Errors()
+	r.options.Reloaded(PolicyFiles, errs)
+	if len(errs) > 0 {
+		r.logProblems(errs, zerolog.ErrorLevel)
+		log.Error().Int("errors", len(errs)).Str("revision", served).Msg("reload failed; keeping the last good policy")
+		return
+	}
+	r.warnOfModes(read.Modes)
+	r.logProblems(read.Problems, zerolog.WarnLevel)
+	// This leaves a trace of a deny file that was absent or empty for a moment.
+	for _, rule := range lifted[:min(len(lifted), maxLoggedProblems)] {
+		log.Warn().Str("rule", rule.Name).Str("file", rule.File).Int("removed", len(lifted)).
+			Msgf("this reload removed the deny rule %s: what it denied may now be allowed", rule.Name)
+	}
+	log.Info().Str("revision", served).Int("objects", read.Loaded).Int("skipped", read.Skipped).
+		Int("warnings", len(read.Problems)).Msg("policy loaded")
+}
+
+// warnOfModes warns of a risky mode as it joins the chain, which
+// --authorization-config lets it do at any reload.
+func (r *Reloader) warnOfModes(next []string) {
+	joins := func(mode string) bool { return slices.Contains(next, mode) && !slices.Contains(r.modes, mode) }
+	if joins(authzconfig.TypeAlwaysAllow) {
+		r.options.Log.Warn().Msg("AlwaysAllow lets every request through that reaches it")
+	}
+	if sources := &r.options.Sources; joins(authzconfig.TypeRBAC) && len(sources.Policy.Paths) == 0 && !sources.Cluster.Enabled() {
+		r.options.Log.Warn().Msg("there is no --policy, so RBAC allows nothing")
+	}
+	r.modes = next
+}
+
+// logCluster tells what has changed about the cluster between two snapshots. Without a cluster nothing has.
+func (r *Reloader) logCluster(last, next *Published, newFiles bool) {
+	log := &r.options.Log
+	switch {
+	case next.Refusal != nil && last.Refusal == nil:
+		log.Error().Err(next.Refusal).AnErr("cause", next.status.Err).Time("lastContact", next.status.LastContact).Msg("answering 503")
+	case next.Refusal == nil && last.Refusal != nil:
+		log.Info().Msg("the cluster's policy is in use again")
+	}
+	if newFiles || next.newRBAC {
+		// Each warning is logged when it appears, and not again with every change.
+		warned := sets.New(last.ClusterWarnings...)
+		r.logProblems(slices.DeleteFunc(slices.Clone(next.ClusterWarnings), warned.Has), zerolog.WarnLevel)
+	}
+	if !newFiles && next.newRBAC {
+		log.Info().Str("revision", next.Revision).Msg("the cluster's RBAC objects changed")
+	}
+}
+
+func (r *Reloader) logProblems(problems problem.List, level zerolog.Level) {
+	for _, p := range problems[:min(len(problems), maxLoggedProblems)] {
+		r.options.Log.WithLevel(level).Str("file", p.File).Int("line", p.Line).Msg(p.String())
+	}
+}

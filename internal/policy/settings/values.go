@@ -1,0 +1,72 @@
+package settings
+
+import (
+	"encoding/csv"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+)
+
+// list is a repeatable, comma-separated flag. Spaces around an item are
+// dropped, and an item in double quotes may hold commas.
+type list struct {
+	items *[]string
+	set   bool
+}
+
+// List adds a flag that takes a list.
+func List(flags *pflag.FlagSet, items *[]string, name, usage string, defaults ...string) {
+	*items = defaults
+	flags.Var(&list{items: items}, name, usage)
+}
+
+func (l *list) Type() string   { return "list" }
+func (l *list) String() string { return strings.Join(*l.items, ",") }
+
+func (l *list) Set(text string) error {
+	if !l.set {
+		*l.items, l.set = nil, true
+	}
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.TrimLeadingSpace, reader.FieldsPerRecord = true, -1
+	rows, err := reader.ReadAll()
+	for _, item := range slices.Concat(rows...) {
+		if item = strings.TrimSpace(item); item != "" {
+			*l.items = append(*l.items, item)
+		}
+	}
+	return err
+}
+
+// choice is a flag with a fixed set of values.
+type choice struct {
+	value   *string
+	choices []string
+}
+
+// Choice adds a flag that takes one of some values. The first is its default.
+func Choice(flags *pflag.FlagSet, value *string, name, shorthand, usage string, choices ...string) {
+	*value = choices[0]
+	flags.VarP(choice{value, choices}, name, shorthand, usage+": "+strings.Join(choices, ", "))
+}
+
+// Choices returns the values of a flag that Choice added, and else none.
+func Choices(flag *pflag.Flag) []string {
+	c, _ := flag.Value.(choice)
+	return c.choices
+}
+
+func (c choice) Type() string   { return "string" }
+func (c choice) String() string { return *c.value }
+
+func (c choice) Set(text string) error {
+	if !slices.Contains(c.choices, text) {
+		return fmt.Errorf("unknown value%s", problem.Suggest(text, c.choices))
+	}
+	*c.value = text
+	return nil
+}
