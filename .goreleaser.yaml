@@ -14,7 +14,7 @@ builds:
 
 archives:
 - formats: [tar.gz]
-  files: [LICENSE, README.md, SECURITY.md, docs, envoy/*.yaml, envoy/Kustomization, examples/*.csv, examples/policy, examples/kubernetes, examples/monitoring]
+  files: [LICENSE, NOTICE, README.md, SECURITY.md, docs, envoy/*.yaml, envoy/Kustomization, examples/*.csv, examples/policy, examples/kubernetes, examples/monitoring]
 
 checksum:
   name_template: checksums.txt
@@ -24,11 +24,13 @@ dockers:
 - goarch: amd64
   image_templates: [&amd64 '{{ envOrDefault "IMAGE" "kube-extauthz" }}:{{ .Version }}-amd64']
   dockerfile: release.Dockerfile
+  extra_files: [LICENSE, NOTICE]
   use: buildx
   build_flag_templates: [--platform=linux/amd64, "--label=org.opencontainers.image.revision={{ .FullCommit }}"]
 - goarch: arm64
   image_templates: [&arm64 '{{ envOrDefault "IMAGE" "kube-extauthz" }}:{{ .Version }}-arm64']
   dockerfile: release.Dockerfile
+  extra_files: [LICENSE, NOTICE]
   use: buildx
   build_flag_templates: [--platform=linux/arm64, "--label=org.opencontainers.image.revision={{ .FullCommit }}"]
 

@@ -9,6 +9,7 @@ RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
 
 FROM gcr.io/distroless/static-debian12:nonroot
 COPY --from=build /out/kube-extauthz /usr/local/bin/kube-extauthz
+COPY LICENSE NOTICE /usr/share/doc/kube-extauthz/
 # A number, because Kubernetes cannot check runAsNonRoot against a name.
 USER 65532:65532
 # To move the admin listener set KUBE_EXTAUTHZ_ADMIN_ADDR, which this reads too.
