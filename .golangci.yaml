@@ -37,8 +37,6 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/attributes
           - github.com/kube-extauthz/kube-extauthz/engines$
           - github.com/kube-extauthz/kube-extauthz/internal/kube
-          - github.com/kube-extauthz/kube-extauthz/engines/abac
-          - github.com/kube-extauthz/kube-extauthz/engines/rbac
         format:
           files: ["**/internal/format/**"]
           list-mode: lax

@@ -12,9 +12,12 @@ import (
 // AlwaysAllow allows every request.
 type AlwaysAllow struct{}
 
+// EngineName is "AlwaysAllow".
+func (AlwaysAllow) EngineName() string { return "AlwaysAllow" }
+
 // Authorize allows.
-func (AlwaysAllow) Authorize(context.Context, *attributes.Attributes) (Decision, error) {
-	return Decision{Verdict: Allow, Engine: "AlwaysAllow"}, nil
+func (z AlwaysAllow) Authorize(context.Context, *attributes.Attributes) (Decision, error) {
+	return Decision{Verdict: Allow, Engine: z.EngineName()}, nil
 }
 
 // RulesFor lists everything.
@@ -29,6 +32,9 @@ func (AlwaysAllow) RulesFor(context.Context, attributes.User, string) (Rules, er
 // AlwaysDeny allows nothing. As in Kubernetes it does not end the chain: a
 // later engine may still allow.
 type AlwaysDeny struct{}
+
+// EngineName is "AlwaysDeny".
+func (AlwaysDeny) EngineName() string { return "AlwaysDeny" }
 
 // Authorize has no opinion.
 func (AlwaysDeny) Authorize(context.Context, *attributes.Attributes) (Decision, error) {
@@ -45,11 +51,14 @@ func (AlwaysDeny) RulesFor(context.Context, attributes.User, string) (Rules, err
 // which splitting an empty setting gives, is no group.
 type PrivilegedGroups []string
 
+// EngineName is "PrivilegedGroup".
+func (PrivilegedGroups) EngineName() string { return "PrivilegedGroup" }
+
 // Authorize allows a member, and has no opinion on anyone else.
 func (p PrivilegedGroups) Authorize(_ context.Context, a *attributes.Attributes) (Decision, error) {
 	for _, group := range p {
 		if group != "" && slices.Contains(a.User.Groups, group) {
-			return Decision{Verdict: Allow, Engine: "PrivilegedGroup", Source: Source{Object: "Group " + group}}, nil
+			return Decision{Verdict: Allow, Engine: p.EngineName(), Source: Source{Object: "Group " + group}}, nil
 		}
 	}
 	return Decision{Verdict: NoOpinion}, nil

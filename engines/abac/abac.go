@@ -11,9 +11,11 @@ import (
 	"slices"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
@@ -67,6 +69,9 @@ func New(policies []Policy) *Authorizer {
 // group system:authenticated. They must not be changed.
 func (z *Authorizer) Policies() []Policy { return z.policies }
 
+// EngineName is "ABAC".
+func (*Authorizer) EngineName() string { return "ABAC" }
+
 // Authorize allows a request that a policy matches. The decision's source is
 // the first such policy.
 func (z *Authorizer) Authorize(_ context.Context, a *attributes.Attributes) (engines.Decision, error) {
@@ -79,9 +84,7 @@ func (z *Authorizer) Authorize(_ context.Context, a *attributes.Attributes) (eng
 	if first == len(z.policies) {
 		return engines.Decision{Verdict: engines.NoOpinion, Reason: "No policy matched."}, nil
 	}
-	p := &z.policies[first]
-	source := engines.Source{Object: "ABAC policy", File: p.File, Line: p.Line}
-	return engines.Decision{Verdict: engines.Allow, Engine: "ABAC", Source: source}, nil
+	return engines.Decision{Verdict: engines.Allow, Engine: z.EngineName(), Source: z.policies[first].source()}, nil
 }
 
 // RulesFor lists the user's policies in order. As in Kubernetes, a policy's
@@ -93,20 +96,33 @@ func (z *Authorizer) RulesFor(_ context.Context, user attributes.User, namespace
 		if !matches(p.Namespace, namespace) {
 			continue
 		}
-		verbs := []string{"*"}
-		if p.Readonly {
-			verbs = []string{"get", "list", "watch"}
-		}
 		if p.Resource != "" {
 			rules.Resource = append(rules.Resource,
-				authorizationv1.ResourceRule{Verbs: verbs, APIGroups: []string{p.APIGroup}, Resources: []string{p.Resource}})
+				authorizationv1.ResourceRule{Verbs: p.verbs(), APIGroups: []string{p.APIGroup}, Resources: []string{p.Resource}})
 		}
 		if p.NonResourcePath != "" {
 			rules.NonResource = append(rules.NonResource,
-				authorizationv1.NonResourceRule{Verbs: verbs, NonResourceURLs: []string{p.NonResourcePath}})
+				authorizationv1.NonResourceRule{Verbs: p.verbs(), NonResourceURLs: []string{p.NonResourcePath}})
 		}
 	}
 	return rules, nil
+}
+
+// Inspect describes the engine to this module's tools. Other modules cannot use it.
+func (z *Authorizer) Inspect(f *inspect.Facts) {
+	f.ByNameAndGroups = true
+	f.Grants = func(yield func(inspect.Grant) bool) {
+		for _, p := range z.policies {
+			grant := func(namespace string, rule rbacv1.PolicyRule) bool {
+				rule.Verbs = p.verbs()
+				return yield(inspect.Grant{User: p.User, Group: p.Group, Namespace: namespace, Rule: rule, WithSubresources: true, Source: p.source()})
+			}
+			if p.Resource != "" && !grant(p.Namespace, rbacv1.PolicyRule{APIGroups: []string{p.APIGroup}, Resources: []string{p.Resource}}) ||
+				p.NonResourcePath != "" && !grant("*", rbacv1.PolicyRule{NonResourceURLs: []string{p.NonResourcePath}}) {
+				return
+			}
+		}
+	}
 }
 
 func (z *Authorizer) policiesOf(user *attributes.User) iter.Seq[int] {
@@ -124,6 +140,17 @@ func (z *Authorizer) policiesOf(user *attributes.User) iter.Seq[int] {
 			}
 		}
 	}
+}
+
+func (p *Policy) source() engines.Source {
+	return engines.Source{Object: "ABAC policy", File: p.File, Line: p.Line}
+}
+
+func (p *Policy) verbs() []string {
+	if p.Readonly {
+		return []string{"get", "list", "watch"}
+	}
+	return []string{"*"}
 }
 
 func (p *Policy) covers(a *attributes.Attributes) bool {

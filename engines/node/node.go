@@ -18,7 +18,10 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 )
+
+const engineName = "Node"
 
 // Authorizer decides by an immutable graph of objects.
 type Authorizer struct {
@@ -37,6 +40,12 @@ func New(objects []*Object) *Authorizer {
 func (z *Authorizer) With(removed, added []*Object) *Authorizer {
 	return &Authorizer{z.graph.with(removed, added)}
 }
+
+// EngineName is "Node".
+func (*Authorizer) EngineName() string { return engineName }
+
+// Inspect describes the engine to this module's tools. Other modules cannot use it.
+func (*Authorizer) Inspect(f *inspect.Facts) { f.ByNameAndGroups = true }
 
 // Authorize decides a node's request. The decision's source is the object that
 // relates the node to what it asks for, if the access depends on one.
@@ -98,5 +107,5 @@ func allowIf(ok bool, otherwise string) engines.Decision {
 	if !ok {
 		return noOpinion(otherwise)
 	}
-	return engines.Decision{Verdict: engines.Allow, Engine: "Node"}
+	return engines.Decision{Verdict: engines.Allow, Engine: engineName}
 }

@@ -91,7 +91,7 @@ func (r request) related(k kind) engines.Decision {
 	if via == nil {
 		return noOpinion("no relationship found between node '" + r.node + "' and this object")
 	}
-	return engines.Decision{Verdict: engines.Allow, Engine: "Node", Source: via.Source()}
+	return engines.Decision{Verdict: engines.Allow, Engine: engineName, Source: via.Source()}
 }
 
 func (r request) getRelated(k kind) engines.Decision {

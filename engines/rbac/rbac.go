@@ -15,6 +15,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
@@ -25,6 +26,23 @@ type Authorizer struct {
 	bindings []resolvedBinding
 	scopes   map[string]int32
 	subjects subjectIndex
+}
+
+// EngineName is "RBAC".
+func (*Authorizer) EngineName() string { return "RBAC" }
+
+// Inspect describes the engine to this module's tools. Other modules cannot use it.
+func (z *Authorizer) Inspect(f *inspect.Facts) {
+	f.ByNameAndGroups = true
+	f.Rules = func(yield func(*rbacv1.PolicyRule) bool) {
+		for _, role := range z.policy.Roles {
+			for i := range role.Rules {
+				if !yield(&role.Rules[i].PolicyRule) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Authorize allows a request that a rule bound to the user covers. The
@@ -43,7 +61,7 @@ func (z *Authorizer) Authorize(_ context.Context, a *attributes.Attributes) (eng
 		} else if binding.allows(a, wanted) {
 			return engines.Decision{
 				Verdict: engines.Allow,
-				Engine:  "RBAC",
+				Engine:  z.EngineName(),
 				Reason:  binding.reason(&binding.Subjects[lists.firstSubject(g)]),
 				Source:  binding.Source(),
 			}, nil

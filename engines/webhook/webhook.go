@@ -103,6 +103,9 @@ func (c *Config) validate() error {
 // Name is the name in the Config.
 func (w *Authorizer) Name() string { return w.name }
 
+// EngineName is "Webhook" for every webhook. Name tells them apart.
+func (*Authorizer) EngineName() string { return "Webhook" }
+
 // Authorize gives the webhook's answer, or the failure policy's with an error.
 func (w *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (engines.Decision, error) {
 	if w.match != nil {
@@ -132,7 +135,7 @@ func (w *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (e
 }
 
 func (w *Authorizer) decide(verdict engines.Verdict, reason string) engines.Decision {
-	return engines.Decision{Verdict: verdict, Engine: "Webhook", Reason: reason, Source: w.source}
+	return engines.Decision{Verdict: verdict, Engine: w.EngineName(), Reason: reason, Source: w.source}
 }
 
 func (w *Authorizer) fail(err error) (engines.Decision, error) {

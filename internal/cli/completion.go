@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/policies"
 )
 
@@ -32,7 +32,7 @@ func completionOf(flag *pflag.Flag) cobra.CompletionFunc {
 	case "authorization-mode":
 		return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 			earlier := typed[:strings.LastIndex(typed, ",")+1]
-			return continuations(typed, earlier, authzconfig.Types()), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+			return continuations(typed, earlier, snapshot.Modes()), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 		}
 	case "routes":
 		// With no preset to offer, the shell completes a file's name.

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/engines/abac"
-	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 )
 
 // Discovery lists resources by API group and name. kubectl needs it to turn
@@ -63,20 +63,26 @@ func (d Discovery) addNamedBy(authorizer engines.Authorizer) {
 		}
 	case interface{ LastGood() engines.Union }: // While a reload fails.
 		d.addNamedBy(engine.LastGood())
-	case *abac.Authorizer:
-		for _, policy := range engine.Policies() {
-			d.add(policy.APIGroup, policy.Resource)
-		}
-	case *rbac.Authorizer:
-		for _, role := range engine.Policy().Roles {
-			for _, rule := range role.Rules {
-				for _, group := range rule.APIGroups {
-					for _, resource := range rule.Resources {
-						name, _, _ := strings.Cut(resource, "/")
-						d.add(group, name)
-					}
-				}
+	default:
+		facts := inspect.Of(engine)
+		if facts.Rules != nil {
+			for rule := range facts.Rules {
+				d.addRule(rule)
 			}
+		}
+		if facts.Grants != nil {
+			for grant := range facts.Grants {
+				d.addRule(&grant.Rule)
+			}
+		}
+	}
+}
+
+func (d Discovery) addRule(rule *rbacv1.PolicyRule) {
+	for _, group := range rule.APIGroups {
+		for _, resource := range rule.Resources {
+			name, _, _ := strings.Cut(resource, "/")
+			d.add(group, name)
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/condition"
 )
 
-// The types of authorizer, which are the authorization modes too.
+// Kubernetes' types of authorizer, which are the authorization modes too.
 const (
 	TypeNode        = "Node"
 	TypeRBAC        = "RBAC"
@@ -24,11 +24,6 @@ const (
 	TypeAlwaysDeny  = "AlwaysDeny"
 )
 
-// Types lists the types of authorizer.
-func Types() []string {
-	return []string{TypeNode, TypeRBAC, TypeABAC, TypeWebhook, TypeAlwaysAllow, TypeAlwaysDeny}
-}
-
 // Authorizer is one link of the chain.
 type Authorizer struct {
 	Type, Name string
@@ -37,10 +32,10 @@ type Authorizer struct {
 	Webhook *Webhook
 }
 
-// Parse returns the authorizers in order. It leaves out those that it reported
-// an error about, so that the caller can go on to check the others' files.
-func Parse(file string, text []byte, compiler *condition.Compiler, problems *problem.List) []Authorizer {
-	p := &parser{compiler: compiler}
+// Parse returns the authorizers in order, each of one of the known types. It leaves out those
+// that it reported an error about, so that the caller can go on to check the others' files.
+func Parse(file string, text []byte, known []string, compiler *condition.Compiler, problems *problem.List) []Authorizer {
+	p := &parser{known: known, compiler: compiler}
 	defer func() { *problems = append(*problems, p.problems...) }()
 	roots := document.ParseFile(file, text, &p.problems)
 	switch {
@@ -57,6 +52,7 @@ func Parse(file string, text []byte, compiler *condition.Compiler, problems *pro
 }
 
 type parser struct {
+	known    []string
 	compiler *condition.Compiler
 	problems problem.List
 	// types and names are those seen so far.
@@ -90,7 +86,7 @@ func (p *parser) authorizer(item document.Value) Authorizer {
 		item = item.About("authorizer " + name)
 	}
 	f := item.Struct("type", "name", "webhook")
-	a := Authorizer{Type: oneOf(f.Get("type"), "type", Types()...), Name: f.Get("name").RequiredText(), Position: item.Position()}
+	a := Authorizer{Type: oneOf(f.Get("type"), "type", p.known...), Name: f.Get("name").RequiredText(), Position: item.Position()}
 	if a.Type != "" && a.Type != TypeWebhook && slices.Contains(p.types, a.Type) {
 		f.Get("type").Errorf("%s is given twice: only Webhook may be", a.Type)
 	}

@@ -19,6 +19,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
+var types = []string{"Node", "RBAC", "ABAC", "Webhook", "AlwaysAllow", "AlwaysDeny"}
+
 const whole = `apiVersion: apiserver.config.k8s.io/v1
 kind: AuthorizationConfiguration
 authorizers:
@@ -91,7 +93,7 @@ func upstream(text string, compiler authorizationcel.Compiler) ([]authzconfig.Au
 	if err != nil {
 		return nil, err
 	}
-	if errs := validation.ValidateAuthorizationConfiguration(compiler, nil, config, sets.New(authzconfig.Types()...), sets.New("Webhook")); len(errs) > 0 {
+	if errs := validation.ValidateAuthorizationConfiguration(compiler, nil, config, sets.New(types...), sets.New("Webhook")); len(errs) > 0 {
 		return nil, errs.ToAggregate()
 	}
 	var list []authzconfig.Authorizer
@@ -126,7 +128,7 @@ func TestAgreesWithUpstream(t *testing.T) {
 	accepted, refused := 0, 0
 	for _, text := range variants(strings.Replace(whole, "/KUBECONFIG", testkit.File(t, "kubeconfig", ""), 1)) {
 		var problems problem.List
-		got := authzconfig.Parse("f", []byte(text), &ours, &problems)
+		got := authzconfig.Parse("f", []byte(text), types, &ours, &problems)
 		want, err := upstream(text, theirs)
 		if (err != nil) != (len(problems.Errors()) > 0) {
 			t.Errorf("%s\nupstream: %v\nours: %v", text, err, problems)
@@ -148,7 +150,7 @@ func TestProblemsSayWhere(t *testing.T) {
 		"/KUBECONFIG", "kubeconfig", "request.user", "request.usr", "type: RBAC", "type: rbac", "name: node", "name: cluster",
 	).Replace(whole)
 	var problems problem.List
-	got := authzconfig.Parse("f", []byte(text), new(condition.Compiler), &problems)
+	got := authzconfig.Parse("f", []byte(text), types, new(condition.Compiler), &problems)
 	const want = `f:7:5: authorizer guard: failurePolicy is required
 f:7:14: authorizer guard: timeout: expected a duration with its unit, such as 30s
 f:8:20: warning: authorizer guard: authorizedTTL: zero means the default of 5m0s; to cache nothing, write cacheAuthorizedRequests: false
@@ -173,13 +175,13 @@ func FuzzParse(f *testing.F) {
 	var compiler condition.Compiler
 	f.Fuzz(func(t *testing.T, text string) {
 		var problems problem.List
-		list := authzconfig.Parse("f", []byte(text), &compiler, &problems)
+		list := authzconfig.Parse("f", []byte(text), types, &compiler, &problems)
 		if len(list) == 0 && len(problems.Errors()) == 0 {
 			t.Error("no authorizer and no error")
 		}
 		for _, a := range list {
 			w := a.Webhook
-			if !slices.Contains(authzconfig.Types(), a.Type) || (a.Type == "Webhook") != (w != nil) || w != nil && (w.Match != nil) != (len(w.Expressions) > 0) {
+			if !slices.Contains(types, a.Type) || (a.Type == "Webhook") != (w != nil) || w != nil && (w.Match != nil) != (len(w.Expressions) > 0) {
 				t.Errorf("%+v is incomplete", a)
 			}
 		}

@@ -3,6 +3,7 @@
 package settings
 
 import (
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -19,7 +20,7 @@ func AddPolicy(flags *pflag.FlagSet, options *snapshot.Options) {
 	flags.StringArrayVar(&o.Paths, "policy", nil, "a manifest file, or a directory tree of .yaml, .yml and .json files; repeatable (`PATH`)")
 	flags.StringVar(&o.Namespace, "policy-namespace", "", "the namespace of objects and ServiceAccount subjects that name none")
 	addCluster(flags, &options.Cluster)
-	List(flags, &o.Modes, "authorization-mode", "the engines, in order: Node, RBAC, ABAC, Webhook, AlwaysAllow, AlwaysDeny", "Node", "RBAC")
+	List(flags, &o.Modes, "authorization-mode", "the engines, in order: "+strings.Join(snapshot.Modes(), ", "), "Node", "RBAC")
 	flags.StringVar(&o.ABACFile, "authorization-policy-file", "", "the ABAC policy `FILE`")
 	addWebhook(flags, &o.Webhook)
 	flags.StringVar(&o.ConfigFile, "authorization-config", "", "an AuthorizationConfiguration `FILE`, in place of the mode and webhook flags")

@@ -6,10 +6,15 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 )
 
-func (l *load) deny(written []manifest.DenyRule) *deny.Authorizer {
+func (l *load) deny(*authzconfig.Authorizer) inspect.Engine {
+	written := l.objects.DenyRules
+	if len(written) == 0 {
+		return nil
+	}
 	// The privileged groups never get as far as a deny rule; their rule lists should say the same.
 	var privileged []rbacv1.Subject
 	for _, group := range l.options.Policy.PrivilegedGroups {

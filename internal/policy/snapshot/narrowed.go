@@ -8,15 +8,11 @@ import (
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/engines/abac"
-	"github.com/kube-extauthz/kube-extauthz/engines/deny"
-	"github.com/kube-extauthz/kube-extauthz/engines/node"
-	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 )
 
 // narrowed returns a whole snapshot without what newer engines and identity
@@ -58,19 +54,10 @@ func (l *load) rotated(known identitySources, now *identitySources) *identitySou
 // noteDenials finds where being in a group can cost a user access.
 func noteDenials(n *identity.Narrowed, chain engines.Union) {
 	for _, engine := range chain {
-		switch engine := engine.(type) {
-		case engines.PrivilegedGroups, *node.Authorizer, *rbac.Authorizer, *abac.Authorizer, engines.AlwaysAllow, engines.AlwaysDeny:
-		case *deny.Authorizer:
-			for _, rule := range engine.Rules() {
-				n.Opaque = n.Opaque || rule.Condition != nil
-				for _, subject := range rule.Subjects {
-					if subject.Kind == rbacv1.GroupKind {
-						n.Denied[subject.Name] = true
-					}
-				}
-			}
-		default:
-			n.Opaque = true
+		facts := inspect.Of(engine)
+		n.Opaque = n.Opaque || !facts.ByNameAndGroups
+		for _, group := range facts.DeniedGroups {
+			n.Denied[group] = true
 		}
 	}
 }

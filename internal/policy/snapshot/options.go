@@ -55,10 +55,10 @@ type WebhookOptions struct {
 	AuthorizedTTL, UnauthorizedTTL time.Duration
 }
 
-func (o *PolicyOptions) validate() error {
+func (o *PolicyOptions) validate(modes []string) error {
 	var errs []error
 	if o.ConfigFile == "" {
-		errs = o.validateModes()
+		errs = o.validateModes(modes)
 	} else {
 		errs = o.validateConfigFile()
 	}
@@ -71,8 +71,7 @@ func (o *PolicyOptions) validate() error {
 	return errors.Join(errs...)
 }
 
-func (o *PolicyOptions) validateModes() (errs []error) {
-	known := authzconfig.Types()
+func (o *PolicyOptions) validateModes(known []string) (errs []error) {
 	if len(o.Modes) == 0 {
 		errs = append(errs, errors.New("--authorization-mode needs at least one mode"))
 	}

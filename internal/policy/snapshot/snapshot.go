@@ -55,6 +55,7 @@ func (s *Built) Err() error {
 // not safe for concurrent use.
 type Builder struct {
 	options      Options
+	registry     []registration
 	manifests    manifest.Loader
 	builtinRoles []*rbac.Role
 	lastRBAC     *rbac.Authorizer
@@ -64,12 +65,15 @@ type Builder struct {
 }
 
 // NewBuilder checks the options. It reads no file.
-func NewBuilder(options Options) (*Builder, error) {
-	if err := errors.Join(options.Policy.validate(), options.Identity.validate(), options.Cluster.Validate()); err != nil {
+func NewBuilder(options Options) (*Builder, error) { return newBuilder(options, registry()) }
+
+func newBuilder(options Options, registry []registration) (*Builder, error) {
+	if err := errors.Join(options.Policy.validate(modesOf(registry)), options.Identity.validate(), options.Cluster.Validate()); err != nil {
 		return nil, err
 	}
 	return &Builder{
 		options:      options,
+		registry:     registry,
 		manifests:    manifest.Loader{Paths: options.Policy.Paths, DefaultNamespace: options.Policy.Namespace, Advise: options.Advise},
 		builtinRoles: manifest.BuiltinRoles(),
 		webhooks:     webhookPool{},
@@ -79,8 +83,9 @@ func NewBuilder(options Options) (*Builder, error) {
 // load is one run of a Builder.
 type load struct {
 	*Builder
-	reader *files.Reader
-	good   lastGood
+	reader  *files.Reader
+	objects *manifest.Objects
+	good    lastGood
 	// bridged are the problems of files for which good stands in.
 	problems, bridged problem.List
 	webhookKeys       []webhookKey
@@ -93,13 +98,13 @@ func (b *Builder) Build(reader *files.Reader) *Built {
 
 func (l *load) snapshot() *Built {
 	objects := l.manifests.Load(l.reader)
-	l.problems = objects.Problems
+	l.objects, l.problems = objects, objects.Problems
 	s := &Built{Loaded: objects.Loaded, Skipped: objects.Skipped, objects: fileObjects{objects.RBAC, objects.Graph}}
 	authorizers := l.authorizers()
 	for _, a := range authorizers {
 		s.Modes = append(s.Modes, a.Type)
 	}
-	s.Engines = l.engines(authorizers, objects)
+	s.Engines = l.engines(authorizers)
 	s.Authorizer, s.webhookKeys = s.Engines, l.webhookKeys
 	if !l.fails(l.problems) {
 		s.enginesDigest = l.reader.Revision()

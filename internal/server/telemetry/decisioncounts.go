@@ -6,8 +6,9 @@ import (
 	"strconv"
 	"sync/atomic"
 
-	"github.com/kube-extauthz/kube-extauthz/engines/deny"
+	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 )
 
@@ -16,6 +17,9 @@ const (
 	maxRouteLabels = 1000
 	// otherRoutes stands for the rest, and for one that a reload removed during a check.
 	otherRoutes = "(other)"
+	// maxEngineLabels includes the one for no engine, and otherEngines for those beyond it.
+	maxEngineLabels = 16
+	otherEngines    = "(other)"
 )
 
 // outcome is the labels "result" and "status".
@@ -45,18 +49,35 @@ func (o outcome) result() string {
 	return "denied"
 }
 
-// engineLabels starts with the one for no engine, and ends with the one for any other.
-func engineLabels() [9]string {
-	return [...]string{"", "RBAC", "Node", "ABAC", "Webhook", deny.Name, "PrivilegedGroup", "AlwaysAllow", "(other)"}
-}
-
 // tally counts the decisions of one route, by outcome and engine.
-type tally [8][9]atomic.Uint64
+type tally [8][maxEngineLabels]atomic.Uint64
 
 type decisionCounts struct {
 	unrouted, other tally
 	routed          atomic.Pointer[routeTallies]
-	internalErrors  atomic.Uint64
+	// engines only grows, so that a position in a tally keeps its meaning.
+	engines        atomic.Pointer[[]string]
+	internalErrors atomic.Uint64
+}
+
+var firstEngineLabels = [...]string{otherEngines, ""}
+
+func (d *decisionCounts) engineLabels() []string {
+	if labels := d.engines.Load(); labels != nil {
+		return *labels
+	}
+	return firstEngineLabels[:]
+}
+
+// addEngines gives each engine a label, while there is room.
+func (d *decisionCounts) addEngines(chain engines.Union) {
+	labels := slices.Clone(d.engineLabels())
+	for _, engine := range chain {
+		if name := inspect.Name(engine); len(labels) < maxEngineLabels && !slices.Contains(labels, name) {
+			labels = append(labels, name)
+		}
+	}
+	d.engines.Store(&labels)
 }
 
 // routeTallies are sorted by name.
@@ -102,8 +123,8 @@ func (d *decisionCounts) record(r *extauthz.Result) {
 			counts = &d.other
 		}
 	}
-	outcomes, engines := outcomes(), engineLabels()
-	counts[indexOrLast(outcomes[:], outcomeOf(r))][indexOrLast(engines[:], r.Decision.Engine)].Add(1)
+	outcomes := outcomes()
+	counts[indexOrLast(outcomes[:], outcomeOf(r))][max(0, slices.Index(d.engineLabels(), r.Decision.Engine))].Add(1)
 	// A dependency's failure is a 503, so this is a panic.
 	if r.Err != nil && r.Status == http.StatusForbidden {
 		d.internalErrors.Add(1)
@@ -121,7 +142,7 @@ func (d *decisionCounts) collect(s scrape) {
 	decisions := s.counter("decisions_total", "Checks and reviews answered.", "result", "status", "engine", "route")
 	emit := func(route string, counts *tally) {
 		for o, outcome := range outcomes() {
-			for e, engine := range engineLabels() {
+			for e, engine := range d.engineLabels() {
 				// Each outcome has one series from the start, so that a ratio of them has a value.
 				if count := counts[o][e].Load(); count > 0 || route == "" && engine == "" {
 					decisions.add(count, outcome.result(), strconv.Itoa(outcome.status), engine, route)

@@ -42,6 +42,9 @@ func (m *Metrics) Record(r *extauthz.Result) {
 
 // SetSnapshot precedes the publishing of a snapshot. Calls must not overlap.
 func (m *Metrics) SetSnapshot(next *snapshot.Built) {
+	for s := next; s != nil; s = s.Newer() {
+		m.decisions.addEngines(s.Engines)
+	}
 	if last := m.snapshot.Swap(next); last == nil || last.Routes != next.Routes {
 		m.decisions.setRoutes(next.Routes)
 	}

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -51,5 +52,28 @@ func BenchmarkRecord(b *testing.B) {
 	m, result := routedMetrics()
 	for b.Loop() {
 		m.Record(result)
+	}
+}
+
+type numberedEngine struct {
+	engines.AlwaysAllow
+	number int
+}
+
+func (e numberedEngine) EngineName() string { return fmt.Sprint("E", e.number) }
+
+func TestEngineLabelsAreBoundedAndOutliveTheirEngines(t *testing.T) {
+	var m Metrics
+	for i := range 20 {
+		engine := numberedEngine{number: i}
+		m.SetSnapshot(&snapshot.Built{Engines: engines.Union{engine}})
+		m.Record(&extauthz.Result{Time: time.Now(), Status: http.StatusOK, Decision: engines.Decision{Engine: engine.EngineName()}})
+	}
+	page := httptest.NewRecorder()
+	m.Handler(Process{Ready: func() bool { return true }}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/", nil))
+	for engine, count := range map[string]int{"E0": 1, "E13": 1, "(other)": 6} {
+		if want := fmt.Sprintf(`{engine=%q,result="allowed",route="",status="200"} %d`, engine, count); !strings.Contains(page.Body.String(), want+"\n") {
+			t.Errorf("want %s in:\n%s", want, page.Body)
+		}
 	}
 }

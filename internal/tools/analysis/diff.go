@@ -8,6 +8,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 )
 
 // Difference is how the answers of two policies differ.
@@ -57,6 +58,12 @@ func Diff(before, after *Policy) *Difference {
 	}
 	if !before.SameWebhooks(after.Built) {
 		d.Other = append(d.Other, "a webhook's configuration changed")
+	}
+	for _, name := range opaqueEngines(before, after) {
+		// Any file may be this engine's. Webhooks read none but those compared above.
+		if name != authzconfig.TypeWebhook && before.Revision != after.Revision {
+			d.Other = append(d.Other, describeEngine(name)+" does not list its grants, so a change may be hidden")
+		}
 	}
 	if c.truncated && len(d.Access) == 0 && len(c.asked) > 0 {
 		d.Other = append(d.Other, "the deny rules name too many subjects to try them all together, so a change may be hidden")

@@ -12,6 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
@@ -57,7 +58,7 @@ type CheckExplanation struct {
 	Allowed  bool   `json:"allowed"`
 	// Engines ends with the one that decided. Those after it were not asked.
 	Engines []EngineAnswer `json:"engines"`
-	// Rule is the rule that granted, for RBAC and ABAC.
+	// Rule is the rule that granted, if its engine lists them.
 	Rule       *GrantingRule `json:"rule,omitempty"`
 	NearMisses []NearMiss    `json:"nearMisses,omitempty"`
 }
@@ -137,7 +138,7 @@ func (p *Policy) explainCheck(ctx context.Context, a *attributes.Attributes) (Ch
 	check := CheckExplanation{Check: decisionlog.CheckOf(a), Question: Describe(a)}
 	for _, engine := range p.Engines {
 		decision, err := engine.Authorize(ctx, a)
-		check.Engines = append(check.Engines, answerOf(engineName(engine), decision, err))
+		check.Engines = append(check.Engines, answerOf(inspect.Name(engine), decision, err))
 		if decision.Verdict == engines.Allow && p.Newer() != nil {
 			if refusal, err := p.Authorizer.Authorize(ctx, a); refusal.Verdict != engines.Allow {
 				check.Engines = append(check.Engines, answerOf("FailedReload", refusal, err))

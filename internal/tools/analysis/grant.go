@@ -9,24 +9,24 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/engines/abac"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 // everywhere is the namespace of a grant that holds in all of them, and in none.
 const everywhere = "*"
 
-// grant is one rule for one subject, from RBAC, ABAC or AlwaysAllow.
+// grant is one rule for one subject, from RBAC or from an engine that lists its grants.
 type grant struct {
 	engine  string
 	subject Subject
-	// namespace is empty only in ABAC, where that means the cluster scope alone.
+	// namespace is empty for the cluster scope alone.
 	namespace string
 	rule      *rbacv1.PolicyRule
 	// withSubresources is ABAC's way: a resource comes with all its subresources.
 	withSubresources bool
-	// via is the binding, and ruleAt the rule in its role. In ABAC both are the line.
+	// via is the binding, and ruleAt the rule in its role. Outside RBAC they are the same.
 	via, ruleAt engines.Source
 }
 
@@ -66,7 +66,7 @@ func (p *Policy) yieldBindings(wanted func(*rbac.Binding, Subject) bool, yield f
 
 func (p *Policy) yieldBinding(binding *rbac.Binding, subject Subject, yield func(*grant) bool) bool {
 	roles, _ := p.rbac.Resolve(binding.Namespace, binding.RoleRef)
-	shared := grant{engine: "RBAC", subject: subject, namespace: binding.Namespace, via: binding.Source()}
+	shared := grant{engine: p.rbac.EngineName(), subject: subject, namespace: binding.Namespace, via: binding.Source()}
 	if binding.Cluster {
 		shared.namespace = everywhere
 	}
@@ -100,45 +100,18 @@ func (p *Policy) writtenRules() iter.Seq[*grant] {
 	return slices.Values(grants)
 }
 
-func (p *Policy) otherGrants() []*grant {
-	var grants []*grant
-	if p.abac != nil {
-		for _, policy := range p.abac.Policies() {
-			grants = append(grants, abacGrants(&policy, "ABAC")...)
+// otherGrants returns the grants that engines list themselves.
+func (p *Policy) otherGrants() (grants []*grant) {
+	for _, engine := range p.listed {
+		for g := range inspect.Of(engine).Grants {
+			subject := Subject{User: g.User}
+			if g.Group != "" {
+				subject.Groups = []string{g.Group}
+			} else if g.User == "" {
+				continue
+			}
+			grants = append(grants, &grant{inspect.Name(engine), subject, g.Namespace, &g.Rule, g.WithSubresources, g.Source, g.Source})
 		}
-	}
-	if p.alwaysAllow {
-		for _, group := range []string{attributes.AllAuthenticated, attributes.AllUnauthenticated} {
-			all := abac.Policy{Group: group, APIGroup: "*", Resource: "*", Namespace: "*", NonResourcePath: "*"}
-			grants = append(grants, abacGrants(&all, "AlwaysAllow")...)
-		}
-	}
-	return grants
-}
-
-func abacGrants(policy *abac.Policy, engine string) []*grant {
-	source := engines.Source{Object: engine + " policy", File: policy.File, Line: policy.Line}
-	shared := grant{engine: engine, subject: Subject{User: policy.User}, withSubresources: true, via: source, ruleAt: source}
-	if policy.Group != "" {
-		shared.subject.Groups = []string{policy.Group}
-	} else if policy.User == "" {
-		return nil
-	}
-	verbs := []string{"*"}
-	if policy.Readonly {
-		verbs = []string{"get", "list", "watch"}
-	}
-	var grants []*grant
-	add := func(namespace string, rule rbacv1.PolicyRule) {
-		g := shared
-		g.namespace, g.rule, rule.Verbs = namespace, &rule, verbs
-		grants = append(grants, &g)
-	}
-	if policy.Resource != "" {
-		add(policy.Namespace, rbacv1.PolicyRule{APIGroups: []string{policy.APIGroup}, Resources: []string{policy.Resource}})
-	}
-	if policy.NonResourcePath != "" {
-		add(everywhere, rbacv1.PolicyRule{NonResourceURLs: []string{policy.NonResourcePath}})
 	}
 	return grants
 }

@@ -61,7 +61,7 @@ func (p *Policy) Lint(ignored []string) problem.List {
 		}
 	}
 	for _, g := range p.otherGrants() {
-		if g.engine == "ABAC" {
+		if g.via.File != "" {
 			l.everyone(g.via, g.subject)
 			if slices.Equal(g.rule.Resources, []string{"*"}) {
 				l.warn(g.via, checkWildcard, "it covers every resource, those added later too")

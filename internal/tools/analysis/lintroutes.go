@@ -13,7 +13,7 @@ import (
 // routes warns of a route that only cluster-admin could pass. A preset is left
 // alone: few deployments grant all that it maps.
 func (l *linter) routes() {
-	if l.Routes == nil || l.hasWebhook || l.alwaysAllow {
+	if l.Routes == nil || len(l.opaque) > 0 {
 		return
 	}
 	rules := ruleIndex{}

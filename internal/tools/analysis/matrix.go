@@ -3,6 +3,7 @@ package analysis
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -96,8 +97,9 @@ func (p *Policy) Matrix(ctx context.Context, q MatrixQuery) (*Matrix, error) {
 		policies = append(policies, New(newer))
 		m.Incomplete = append(m.Incomplete, "A reload has failed. Rows and columns are the last good policy's, and a cell shows only what the newer files allow too.")
 	}
-	if slices.ContainsFunc(policies, func(p *Policy) bool { return p.hasWebhook }) {
-		m.Incomplete = append(m.Incomplete, "A webhook may allow more, or deny some of this.")
+	for _, name := range opaqueEngines(policies...) {
+		engine := describeEngine(name)
+		m.Incomplete = append(m.Incomplete, strings.ToUpper(engine[:1])+engine[1:]+" may allow more, or deny some of this.")
 	}
 	var subjects []namedSubject
 	subjects, m.RowPage = pageOf(p.matrixSubjects(q), q.FirstRow, matrixRows)

@@ -14,25 +14,29 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/engines/abac"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
 // Policy is a snapshot with its engines picked out. Any of them may be missing.
 type Policy struct {
 	*snapshot.Built
-	privileged  engines.PrivilegedGroups
-	denyRules   []*deny.Rule
-	rbac        *rbac.Authorizer
-	abac        *abac.Authorizer
-	node        *node.Authorizer
-	alwaysAllow bool
-	hasWebhook  bool
+	// The tools know these four in depth: bindings, exceptions and the node graph are no plain lists of grants.
+	privileged engines.PrivilegedGroups
+	denyRules  []*deny.Rule
+	rbac       *rbac.Authorizer
+	node       *node.Authorizer
+	// listed are the other engines that list their grants, and opaque the names of those that do not.
+	listed []engines.Engine
+	opaque []string
+	// analysable is the chain without the opaque engines.
+	analysable engines.Union
 }
 
 // New wraps a snapshot.
@@ -46,40 +50,35 @@ func New(s *snapshot.Built) *Policy {
 			p.denyRules = engine.Rules()
 		case *rbac.Authorizer:
 			p.rbac = engine
-		case *abac.Authorizer:
-			p.abac = engine
 		case *node.Authorizer:
 			p.node = engine
-		case engines.AlwaysAllow:
-			p.alwaysAllow = true
-		case engines.AlwaysDeny:
 		default:
-			p.hasWebhook = true
+			if inspect.Of(engine).Grants == nil {
+				p.opaque = append(p.opaque, inspect.Name(engine))
+				continue
+			}
+			p.listed = append(p.listed, engine)
 		}
+		p.analysable = append(p.analysable, engine)
 	}
 	return p
 }
 
-const webhookName = "Webhook"
-
-func engineName(engine engines.Engine) string {
-	switch engine.(type) {
-	case engines.PrivilegedGroups:
-		return "PrivilegedGroup"
-	case *deny.Authorizer:
-		return deny.Name
-	case *rbac.Authorizer:
-		return "RBAC"
-	case *abac.Authorizer:
-		return "ABAC"
-	case *node.Authorizer:
-		return "Node"
-	case engines.AlwaysAllow:
-		return "AlwaysAllow"
-	case engines.AlwaysDeny:
-		return "AlwaysDeny"
+// opaqueEngines names, once each, the engines of the policies that the tools cannot see into.
+func opaqueEngines(policies ...*Policy) (names []string) {
+	for _, p := range policies {
+		names = append(names, p.opaque...)
 	}
-	return webhookName
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// describeEngine names an engine in a sentence.
+func describeEngine(name string) string {
+	if name == authzconfig.TypeWebhook {
+		return "a webhook"
+	}
+	return "the engine " + name
 }
 
 // IsPrivileged tells whether the user is in a privileged group.
@@ -88,7 +87,7 @@ func (p *Policy) IsPrivileged(user *attributes.User) bool {
 }
 
 // enumerable returns the chain without what cannot be asked about everyone at
-// once: it has no webhook, and each deny rule's condition is taken as given.
+// once: it has no opaque engine, and each deny rule's condition is taken as given.
 func (p *Policy) enumerable(conditionsHold bool) engines.Union {
 	var rules []*deny.Rule
 	for _, rule := range p.denyRules {
@@ -98,14 +97,10 @@ func (p *Policy) enumerable(conditionsHold bool) engines.Union {
 			rules = append(rules, &unconditional)
 		}
 	}
-	var chain engines.Union
-	for _, engine := range p.Engines {
-		switch engineName(engine) {
-		case webhookName:
-		case deny.Name:
-			chain = append(chain, deny.New(rules))
-		default:
-			chain = append(chain, engine)
+	chain := slices.Clone(p.analysable)
+	for i, engine := range chain {
+		if _, ok := engine.(*deny.Authorizer); ok {
+			chain[i] = deny.New(rules)
 		}
 	}
 	return chain

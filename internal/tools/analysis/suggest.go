@@ -10,7 +10,9 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 )
 
 // Suggestion collects questions, and writes the least RBAC that allows them.
@@ -115,7 +117,7 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, p *Pol
 	case line.Truncated:
 		return "were cut short in the log"
 	case !line.Allowed && line.Engine != "":
-		return "were denied by a deny rule or a webhook"
+		return deniedBy(line.Engine)
 	case line.Review != "":
 		return "were reviews, which anyone may be named in"
 	case line.RefusedImpersonation():
@@ -144,7 +146,7 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, p *Pol
 	for i := range wanted {
 		decision, _ := p.Authorizer.Authorize(ctx, &wanted[i])
 		if verdicts[i] = decision.Verdict; decision.Verdict == engines.Deny {
-			return "were denied by a deny rule or a webhook"
+			return deniedBy(decision.Engine)
 		}
 	}
 	for i := range wanted {
@@ -155,4 +157,11 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, p *Pol
 		}
 	}
 	return skipped
+}
+
+func deniedBy(engine string) string {
+	if engine == deny.Name || engine == authzconfig.TypeWebhook {
+		return "were denied by a deny rule or a webhook"
+	}
+	return "were denied by " + describeEngine(engine)
 }

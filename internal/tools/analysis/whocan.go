@@ -41,8 +41,8 @@ type Denial struct {
 // WhoCan lists the subjects that may do what a asks.
 func (p *Policy) WhoCan(a attributes.Attributes) Audience {
 	audience := Audience{Allowed: []Holder{}}
-	if p.hasWebhook {
-		audience.Incomplete = append(audience.Incomplete, "a webhook may allow others, or deny these")
+	for _, name := range opaqueEngines(p) {
+		audience.Incomplete = append(audience.Incomplete, describeEngine(name)+" may allow others, or deny these")
 	}
 	var exceptions []Subject
 	for _, rule := range p.denyRules {
@@ -80,7 +80,7 @@ func (p *Policy) WhoCan(a attributes.Attributes) Audience {
 func (p *Policy) holders(a *attributes.Attributes) []Holder {
 	var holders []Holder
 	for _, group := range p.privileged {
-		holders = append(holders, Holder{Subject: Subject{Groups: []string{group}}, Engine: "PrivilegedGroup", Source: engines.Source{Object: "--privileged-groups"}})
+		holders = append(holders, Holder{Subject: Subject{Groups: []string{group}}, Engine: p.privileged.EngineName(), Source: engines.Source{Object: "--privileged-groups"}})
 	}
 	for g := range p.grants(anySubject) {
 		if g.covers(a) {
@@ -103,7 +103,7 @@ func (p *Policy) holders(a *attributes.Attributes) []Holder {
 		question.User = subject.member()
 		if decision, _ := p.node.Authorize(context.Background(), &question); decision.Verdict == engines.Allow {
 			decision.Source.Object = cmp.Or(decision.Source.Object, "the node authorizer's own rules")
-			if holders = append(holders, Holder{Subject: subject, Engine: "Node", Source: decision.Source}); name == other {
+			if holders = append(holders, Holder{Subject: subject, Engine: decision.Engine, Source: decision.Source}); name == other {
 				break
 			}
 		}
