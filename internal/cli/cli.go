@@ -44,6 +44,8 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 
+	ctx, done := context.WithCancel(ctx)
+	defer done()
 	switch err := root.ExecuteContext(ctx); {
 	case err == nil:
 		return exitYes

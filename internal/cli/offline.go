@@ -26,13 +26,14 @@ func (o *offline) addFlags(cmd *cobra.Command) {
 	settings.AddPolicy(cmd.Flags(), &o.options)
 }
 
-// loadAsIs returns the policy even if it has errors.
+// loadAsIs returns the policy even if it has errors. Its connections close when ctx ends, as the command does.
 func loadAsIs(ctx context.Context, options snapshot.Options) (*analysis.Policy, error) {
 	builder, err := snapshot.NewBuilder(options)
 	if err != nil {
 		return nil, err
 	}
 	s, err := builder.Load(ctx)
+	context.AfterFunc(ctx, builder.Close)
 	if err != nil {
 		return nil, err
 	}

@@ -79,7 +79,7 @@ func New(options Options) (*Reloader, error) {
 		return nil, err
 	}
 	r := &Reloader{options: options, builder: builder, keeper: snapshot.NewKeeper(builder)}
-	r.watcher = files.Watcher[*snapshot.Reload]{Load: r.keeper.Load, PollOnly: options.PollOnly, Log: options.Log}
+	r.watcher = files.Watcher[*snapshot.Reload]{Load: r.load, PollOnly: options.PollOnly, Log: options.Log}
 	r.warnOfFlags()
 	return r, nil
 }
@@ -120,12 +120,20 @@ func (r *Reloader) Run(ctx context.Context, force <-chan struct{}) {
 	following.Wait()
 }
 
-// Close ends all requests to other servers. Start and Run must have returned.
+// Close ends all requests to other servers, except that a check still gets the
+// answer that it waits for. Start and Run must have returned.
 func (r *Reloader) Close() {
 	if r.cluster != nil {
 		r.cluster.follower.Stop()
 	}
 	r.builder.Close()
+}
+
+// load first closes what the last load made, if the watcher discarded it:
+// files that never rest would otherwise pile up clients.
+func (r *Reloader) load(reader *files.Reader) *snapshot.Reload {
+	r.keeper.CloseUnused()
+	return r.keeper.Load(reader)
 }
 
 // apply publishes a good load, or the last good one without what a bad one revokes.
@@ -134,6 +142,7 @@ func (r *Reloader) apply(reload *snapshot.Reload, forced bool) {
 	reload.Served.FollowKeys(r.options.Log)
 	// Even at the same revision: a file may have a new name, and decisions name files.
 	revision := r.publish(reload.Served)
+	r.keeper.CloseUnused()
 	r.logLoad(reload.Read, revision, lifted, forced)
 }
 

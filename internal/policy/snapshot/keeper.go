@@ -23,7 +23,9 @@ type keeperState struct {
 	whole *Built
 	// newer is the last one since whose engines loaded, unless they are the same. It may be nil.
 	newer *Built
-	good  lastGood
+	// served is whole, narrowed if the last load failed.
+	served *Built
+	good   lastGood
 }
 
 // Reload is the outcome of one load.
@@ -54,7 +56,7 @@ func (k *Keeper) Load(reader *files.Reader) *Reload {
 		}
 		r.Served = l.narrowed(r.state.whole, r.state.newer, r.Read.identity)
 	}
-	r.state.good = l.good
+	r.state.served, r.state.good = r.Served, l.good
 	return r
 }
 

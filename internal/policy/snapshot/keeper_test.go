@@ -26,6 +26,7 @@ const broken = "kind: [Role"
 type kept struct {
 	t       *testing.T
 	dir     string
+	builder *snapshot.Builder
 	keeper  *snapshot.Keeper
 	service extauthz.Service
 	last    *snapshot.Reload
@@ -40,7 +41,9 @@ func keep(t *testing.T, options func(path func(string) string) snapshot.Options,
 	if o.Policy.Modes == nil {
 		o.Policy.Modes = []string{"RBAC"}
 	}
-	k.keeper = snapshot.NewKeeper(testkit.Must(snapshot.NewBuilder(o)))
+	k.builder = testkit.Must(snapshot.NewBuilder(o))
+	k.keeper = snapshot.NewKeeper(k.builder)
+	t.Cleanup(k.builder.Close)
 	k.loads(namesAndTexts...)
 	return k
 }
@@ -58,6 +61,7 @@ func (k *kept) reload(namesAndTexts []string) error {
 	if k.last.Served != nil {
 		testkit.Check(k.t, k.service.Publish(k.last.Served.Snapshot))
 	}
+	k.keeper.CloseUnused()
 	return k.last.Read.Err()
 }
 

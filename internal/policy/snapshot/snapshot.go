@@ -52,7 +52,7 @@ func (s *Built) Err() error {
 }
 
 // Builder builds snapshots, and keeps between them what did not change. It is
-// not safe for concurrent use.
+// not safe for concurrent use. If its snapshots ask other servers, it needs a Close.
 type Builder struct {
 	options      Options
 	registry     []registration
@@ -60,7 +60,7 @@ type Builder struct {
 	builtinRoles []*rbac.Role
 	lastRBAC     *rbac.Authorizer
 	conditions   condition.Compiler
-	webhooks     webhookPool
+	pool         pool
 	tokens       tokenState
 }
 
@@ -76,7 +76,6 @@ func newBuilder(options Options, registry []registration) (*Builder, error) {
 		registry:     registry,
 		manifests:    manifest.Loader{Paths: options.Policy.Paths, DefaultNamespace: options.Policy.Namespace, Advise: options.Advise},
 		builtinRoles: manifest.BuiltinRoles(),
-		webhooks:     webhookPool{},
 	}, nil
 }
 

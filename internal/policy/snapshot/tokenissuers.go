@@ -138,5 +138,5 @@ func (l *load) discoveredKeys(origin keyOrigin, at problem.Position) keyset.Prov
 
 func (l *load) remoteKeys(origin keyOrigin, fetch keyset.Fetch) *keyset.Remote {
 	o := &l.options.Identity.Tokens
-	return &keyset.Remote{Store: l.tokens.keys.get(origin, keyset.NewStore()), Fetch: fetch, Refresh: o.KeyRefresh, MaxAge: o.KeyMaxAge}
+	return &keyset.Remote{Store: l.pool.keys.get(origin, keyset.NewStore()), Fetch: fetch, Refresh: o.KeyRefresh, MaxAge: o.KeyMaxAge}
 }

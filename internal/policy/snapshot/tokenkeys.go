@@ -13,10 +13,9 @@ import (
 
 // keyFollower keeps the keys of one snapshot at a time fresh.
 type keyFollower struct {
-	mu       sync.Mutex
-	followed []*keyset.Remote
-	cancel   context.CancelFunc
-	running  sync.WaitGroup
+	mu      sync.Mutex
+	cancel  context.CancelFunc
+	running sync.WaitGroup
 }
 
 // FollowKeys is for a server to call as it publishes a snapshot. It fetches the
@@ -30,10 +29,11 @@ func (s *Built) FollowKeys(log zerolog.Logger) {
 	f.halt()
 	var ctx context.Context
 	ctx, f.cancel = context.WithCancel(context.Background())
+	var followed []*keyset.Remote
 	for _, name := range slices.Sorted(maps.Keys(s.identity.issuers)) {
 		// A cluster's several names share their keys.
-		if keys, ok := s.identity.issuers[name].Keys.(*keyset.Remote); ok && !slices.Contains(f.followed, keys) {
-			f.followed = append(f.followed, keys)
+		if keys, ok := s.identity.issuers[name].Keys.(*keyset.Remote); ok && !slices.Contains(followed, keys) {
+			followed = append(followed, keys)
 			f.running.Go(func() { keys.Follow(ctx, func(stats keyset.Stats) { logKeys(&log, name, stats) }) })
 		}
 	}
@@ -45,19 +45,12 @@ func (f *keyFollower) halt() {
 		f.cancel()
 	}
 	f.running.Wait()
-	f.followed = nil
 }
 
-// Close ends what FollowKeys started, and waits for that.
-func (b *Builder) Close() {
-	f := &b.tokens.follower
+func (f *keyFollower) stop() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	followed := f.followed
 	f.halt()
-	for _, keys := range followed {
-		keys.Retire()
-	}
 }
 
 func logKeys(log *zerolog.Logger, issuer string, stats keyset.Stats) {

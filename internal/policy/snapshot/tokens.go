@@ -1,11 +1,8 @@
 package snapshot
 
 import (
-	"maps"
 	"strings"
-	"weak"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/authnconfig"
@@ -20,27 +17,8 @@ import (
 // tokenState is what a Builder's token sources keep from load to load.
 type tokenState struct {
 	expressions claims.Compiler
-	keys        weakPool[keyOrigin, keyset.Store]
-	// reviewers go by their connection alone, since flags do not change.
-	reviewers weakPool[files.Digest, tokenreview.Reviewer]
-	lookups   remote.Lookups
-	follower  keyFollower
-}
-
-// weakPool holds a value for as long as any snapshot has it.
-type weakPool[K comparable, V any] struct{ values map[K]weak.Pointer[V] }
-
-// get returns the value that is in use under a key, else the fresh one.
-func (p *weakPool[K, V]) get(key K, fresh *V) *V {
-	if value := p.values[key].Value(); value != nil {
-		return value
-	}
-	if p.values == nil {
-		p.values = map[K]weak.Pointer[V]{}
-	}
-	maps.DeleteFunc(p.values, func(_ K, value weak.Pointer[V]) bool { return value.Value() == nil })
-	p.values[key] = weak.Make(fresh)
-	return fresh
+	lookups     remote.Lookups
+	follower    keyFollower
 }
 
 // tokenSources are those of one snapshot. One that is off is nil.
@@ -113,7 +91,7 @@ func (l *load) reviewService() reviewService {
 		l.problems.Errorf(at, "%v", err)
 		return reviewService{}
 	}
-	return reviewService{l.tokens.reviewers.get(connection.Digest, reviewer), connection.Config.Host}
+	return reviewService{l.pool.reviewers.get(connection.Digest, reviewer), connection.Config.Host}
 }
 
 // TokenStats describe the token sources. Their counts go on across reloads.

@@ -1,7 +1,6 @@
 package snapshot_test
 
 import (
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -51,7 +50,6 @@ func TestKeysAreFetchedOnPublishingAndOutliveAReload(t *testing.T) {
 	expect(first, "alice")
 	expect(first, "alice")
 
-	runtime.GC()
 	second := build(strings.Replace(text, `prefix: ""`, `prefix: "new:"`, 1))
 	second.FollowKeys(zerolog.Nop())
 	expect(second, "new:alice")
@@ -64,7 +62,6 @@ func TestKeysAreFetchedOnPublishingAndOutliveAReload(t *testing.T) {
 	// Keys that came under one authority say nothing under another.
 	issuer.CA = testkit.NewCA()
 	expect(build(testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping))), "")
-	runtime.KeepAlive(second)
 }
 
 func TestClusterKeysOutliveOurCredentials(t *testing.T) {

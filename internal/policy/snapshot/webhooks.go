@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"weak"
 
 	"k8s.io/client-go/rest"
 
@@ -25,22 +23,6 @@ type webhookKey struct {
 	name, expressions string
 	settings          authzconfig.Settings
 	connection        files.Digest
-}
-
-// webhookPool holds engines weakly, because a Builder is never told which of
-// its snapshots is served: an engine lives for as long as any snapshot has it.
-type webhookPool map[webhookKey]weak.Pointer[webhook.Authorizer]
-
-func (p webhookPool) get(key webhookKey, config webhook.Config) (*webhook.Authorizer, error) {
-	if engine := p[key].Value(); engine != nil {
-		return engine, nil
-	}
-	maps.DeleteFunc(p, func(_ webhookKey, engine weak.Pointer[webhook.Authorizer]) bool { return engine.Value() == nil })
-	engine, err := webhook.New(config)
-	if err == nil {
-		p[key] = weak.Make(engine)
-	}
-	return engine, err
 }
 
 // webhook returns false only after reporting an error.
@@ -66,11 +48,12 @@ func (l *load) webhook(a *authzconfig.Authorizer) (locatedWebhook, bool) {
 	}
 	key := webhookKey{a.Name, fmt.Sprintf("%q", w.Expressions), w.Settings, connection.Digest}
 	l.webhookKeys = append(l.webhookKeys, key)
-	engine, err := l.webhooks.get(key, config)
+	engine, err := webhook.New(config)
 	if err != nil {
 		l.problems.Errorf(a.Position, "%v", err)
+		return locatedWebhook{}, false
 	}
-	return locatedWebhook{engine, a, server.Host}, err == nil
+	return locatedWebhook{l.pool.webhooks.get(key, engine), a, server.Host}, true
 }
 
 // connection reads a kubeconfig or, without one, the pod's service account. It

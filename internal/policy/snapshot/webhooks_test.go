@@ -7,10 +7,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
-	"weak"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -55,8 +53,7 @@ func TestAWebhookLivesUntilItsConfigurationChanges(t *testing.T) {
 		}
 	}
 	testkit.Write(t, token, "two")
-	discarded := weak.Make(build(text).Webhooks()[0])
-	if discarded.Value() == engine {
+	if build(text).Webhooks()[0] == engine {
 		t.Error("the engine outlived its token")
 	}
 	testkit.Write(t, token, "one")
@@ -64,10 +61,6 @@ func TestAWebhookLivesUntilItsConfigurationChanges(t *testing.T) {
 		t.Error("a broken file loaded")
 	}
 
-	runtime.GC()
-	if discarded.Value() != nil {
-		t.Error("the builder keeps the engine of a discarded snapshot")
-	}
 	if build("# A new line moves the webhook.\n" + text).Webhooks()[0] != engine {
 		t.Error("the served engine was lost, and its cache with it")
 	}
