@@ -6,7 +6,7 @@ builds:
 - main: ./cmd/kube-extauthz
   env: [CGO_ENABLED=0]
   tags: [grpcnotrace]
-  flags: [-trimpath, -buildvcs=true, -pgo=cmd/kube-extauthz/checks.pgo]
+  flags: [-trimpath, -buildvcs=true]
   # Go stamps the version itself, from the tag.
   ldflags: [-s -w]
   mod_timestamp: "{{ .CommitTimestamp }}"

@@ -5,7 +5,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -pgo=cmd/kube-extauthz/checks.pgo -tags grpcnotrace -trimpath -ldflags='-s -w' -o /out/kube-extauthz ./cmd/kube-extauthz
+    go build -tags grpcnotrace -trimpath -ldflags='-s -w' -o /out/kube-extauthz ./cmd/kube-extauthz
 
 FROM gcr.io/distroless/static-debian12:nonroot
 COPY --from=build /out/kube-extauthz /usr/local/bin/kube-extauthz

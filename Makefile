@@ -3,9 +3,8 @@ BIN := bin/kube-extauthz
 .PHONY: fuzz bench build demo demo-envoy test lint e2e e2e-envoy soak snapshot clean
 
 # Without gRPC's debug pages the linker can drop unused methods: a fifth of the program.
-# The profile is not named default.pgo, which would slow every other build too.
 build:
-	CGO_ENABLED=0 go build -pgo=cmd/kube-extauthz/checks.pgo -trimpath -tags grpcnotrace -ldflags='-s -w' -o $(BIN) ./cmd/kube-extauthz
+	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -ldflags='-s -w' -o $(BIN) ./cmd/kube-extauthz
 
 demo: build
 	@go run ./examples/demo $(BIN)

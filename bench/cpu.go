@@ -36,14 +36,14 @@ func (b *bench) cpu() error {
 		}
 	}
 
-	b.row("The floor: CPU per check, and peak memory", "", "", "%.0f µs, %.0f MiB", median(floor.cpu), median(floor.memory))
-	b.row("CPU per check at 10,000 bindings, against the floor", "0.65", "0.5", "%s", spread(ratios(atMedium.cpu, floor.cpu)))
-	b.row("CPU per check, 100,000 bindings against 100", "1.3", "1.1", "%s", spread(ratios(atLarge.cpu, atSmall.cpu)))
-	b.row("Peak memory at 100 bindings", "", "", "%.0f MiB", median(atSmall.memory))
-	b.row("Peak memory at 10,000 bindings", "76 MiB", "50 MiB", "%.0f MiB", median(atMedium.memory))
-	b.row("Peak memory at 100,000 bindings", "319 MiB", "200 MiB", "%.0f MiB", median(atLarge.memory))
+	b.row("The floor: CPU per check, and peak memory", "%.0f µs, %.0f MiB", median(floor.cpu), median(floor.memory))
+	b.row("CPU per check at 10,000 bindings, against the floor", "%s", spread(ratios(atMedium.cpu, floor.cpu)))
+	b.row("CPU per check, 100,000 bindings against 100", "%s", spread(ratios(atLarge.cpu, atSmall.cpu)))
+	b.row("Peak memory at 100 bindings", "%.0f MiB", median(atSmall.memory))
+	b.row("Peak memory at 10,000 bindings", "%.0f MiB", median(atMedium.memory))
+	b.row("Peak memory at 100,000 bindings", "%.0f MiB", median(atLarge.memory))
 	if b.opa != "" {
-		b.row("OPA at 10,000 bindings: CPU against the floor, and peak memory", "", "", "%s, %.0f MiB", spread(ratios(opa.cpu, floor.cpu)), median(opa.memory))
+		b.row("OPA at 10,000 bindings: CPU against the floor, and peak memory", "%s, %.0f MiB", spread(ratios(opa.cpu, floor.cpu)), median(opa.memory))
 	}
 	return nil
 }

@@ -164,13 +164,13 @@ func (b *bench) reportEnvoy(e envoySetups) {
 	}
 	b.tables = append(b.tables, table.String())
 
-	compare := func(other *setup, whose, must, aim string) {
-		b.row("Added CPU at 1,000 a second, against "+whose, must, aim, "%s", spread(ratios(e.addedCPU(e.ours, steady), e.addedCPU(other, steady))))
-		b.row("Added CPU at saturation, against "+whose, must, aim, "%s", spread(ratios(e.addedCPU(e.ours, saturated), e.addedCPU(other, saturated))))
+	compare := func(other *setup, whose string) {
+		b.row("Added CPU at 1,000 a second, against "+whose, "%s", spread(ratios(e.addedCPU(e.ours, steady), e.addedCPU(other, steady))))
+		b.row("Added CPU at saturation, against "+whose, "%s", spread(ratios(e.addedCPU(e.ours, saturated), e.addedCPU(other, saturated))))
 	}
-	compare(e.floor, "the do-nothing server's", "1.0", "0.8")
+	compare(e.floor, "the do-nothing server's")
 	if e.opa != nil {
-		compare(e.opa, "OPA's", "0.5", "0.25")
-		b.row("Added 99th-percentile latency, against OPA's", "0.5", "0.2", "%s", spread(ratios(e.addedLatency(e.ours, 0.99), e.addedLatency(e.opa, 0.99))))
+		compare(e.opa, "OPA's")
+		b.row("Added 99th-percentile latency, against OPA's", "%s", spread(ratios(e.addedLatency(e.ours, 0.99), e.addedLatency(e.opa, 0.99))))
 	}
 }

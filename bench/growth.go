@@ -64,7 +64,7 @@ func (b *bench) growth() error {
 		table, worst = table+row, max(worst, slower, larger)
 	}
 	b.tables = append(b.tables, table)
-	b.row("The most that ten times the input costs", fmt.Sprint(maxGrowth), "", "%.1f times", worst)
+	b.row("The most that ten times the input costs", "%.1f times", worst)
 	return nil
 }
 

@@ -30,7 +30,7 @@ func (b *bench) logTools() error {
 		if err != nil {
 			return err
 		}
-		b.row(fmt.Sprintf("`%s` on a million lines", args[0]), "10 s, 200 MiB", "", "%.1f s, %.0f MiB", seconds, peak)
+		b.row(fmt.Sprintf("`%s` on a million lines", args[0]), "%.1f s, %.0f MiB", seconds, peak)
 	}
 	return nil
 }

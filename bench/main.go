@@ -32,7 +32,7 @@ func main() {
 	flag.StringVar(&b.envoy, "envoy", os.Getenv("ENVOY"), "Envoy's binary")
 	flag.IntVar(&b.pairs, "pairs", 5, "how many rounds each median is of")
 	flag.DurationVar(&b.duration, "d", 5*time.Second, "how long each load without Envoy is measured")
-	parts := flag.String("parts", "envoy,cpu,start,reload,logs,diff,growth", "what to measure; \"profile\" writes "+guidingProfile)
+	parts := flag.String("parts", "envoy,cpu,start,reload,logs,diff,growth", "what to measure")
 	chart := flag.String("chart", "", "write an SVG chart to this file")
 	flag.Parse()
 	if err := b.run(strings.Split(*parts, ","), *chart); err != nil {
@@ -52,7 +52,7 @@ func (b *bench) run(parts []string, chart string) (err error) {
 		}
 	}
 	measures := map[string]func() error{
-		"envoy": b.throughEnvoy, "cpu": b.cpu, "start": b.startup, "reload": b.reloads, "logs": b.logTools, "diff": b.diff, "growth": b.growth, "profile": b.profile,
+		"envoy": b.throughEnvoy, "cpu": b.cpu, "start": b.startup, "reload": b.reloads, "logs": b.logTools, "diff": b.diff, "growth": b.growth,
 	}
 	for _, part := range parts {
 		if measures[part] == nil {
@@ -65,7 +65,7 @@ func (b *bench) run(parts []string, chart string) (err error) {
 	for _, table := range b.tables {
 		fmt.Println(table)
 	}
-	fmt.Printf("| Measure | Result | Must | Aim |\n| --- | --- | --- | --- |\n%s", strings.Join(b.rows, ""))
+	fmt.Printf("| Measure | Result |\n| --- | --- |\n%s", strings.Join(b.rows, ""))
 	if chart == "" || len(b.bars) == 0 {
 		return nil
 	}
@@ -84,8 +84,8 @@ func (b *bench) path(bindings int, name string) string {
 	return filepath.Join(b.dir, fmt.Sprint(bindings), name)
 }
 
-func (b *bench) row(measure, must, aim, format string, args ...any) {
-	row := fmt.Sprintf("| %s | %s | %s | %s |\n", measure, fmt.Sprintf(format, args...), must, aim)
+func (b *bench) row(measure, format string, args ...any) {
+	row := fmt.Sprintf("| %s | %s |\n", measure, fmt.Sprintf(format, args...))
 	fmt.Fprint(os.Stderr, row)
 	b.rows = append(b.rows, row)
 }

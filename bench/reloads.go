@@ -100,7 +100,7 @@ func (b *bench) reloads() error {
 	}); err != nil {
 		return err
 	}
-	b.row("Resident memory over 200 reloads at 100,000 bindings: the most in each 50", "levels off", "", "%.0f, %.0f, %.0f, %.0f MiB",
+	b.row("Resident memory over 200 reloads at 100,000 bindings: the most in each 50", "%.0f, %.0f, %.0f, %.0f MiB",
 		slices.Max(resident[:50]), slices.Max(resident[50:100]), slices.Max(resident[100:150]), slices.Max(resident[150:]))
 	return nil
 }
@@ -127,8 +127,8 @@ func (b *bench) reloadsUnderLoad(p *process, e *editor, namespaceFile string) er
 	if err := errors.Join(namespaceErr, clusterErr, load.Wait()); err != nil {
 		return err
 	}
-	b.row("Seconds until a changed namespace file applies, among 100,000 bindings", "1", "0.5", "%s", spread(namespace))
-	b.row("The same for `cluster.yaml`, which has a fifth of them", "", "", "%s", spread(cluster))
-	b.row("Checks failed, or slower than 200 ms, during those reloads at 1,000 a second", "0", "", "%d of %d; the slowest took %.0f ms", result.Slow, result.Checks, result.Slowest/1000)
+	b.row("Seconds until a changed namespace file applies, among 100,000 bindings", "%s", spread(namespace))
+	b.row("The same for `cluster.yaml`, which has a fifth of them", "%s", spread(cluster))
+	b.row("Checks failed, or slower than 200 ms, during those reloads at 1,000 a second", "%d of %d; the slowest took %.0f ms", result.Slow, result.Checks, result.Slowest/1000)
 	return nil
 }

@@ -25,7 +25,7 @@ func (b *bench) startup() error {
 		}
 		ours, parses = append(ours, p.startup.Seconds()), append(parses, parse.Seconds())
 	}
-	b.row("Start to ready at 100,000 bindings, against one single-threaded `yaml/v3` parse", "1", "0.5", "%s; %.1f s", spread(ratios(ours, parses)), median(ours))
+	b.row("Start to ready at 100,000 bindings, against one single-threaded `yaml/v3` parse", "%s; %.1f s", spread(ratios(ours, parses)), median(ours))
 	return nil
 }
 

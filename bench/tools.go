@@ -69,6 +69,6 @@ func (b *bench) diffWith(what, object string) error {
 		}
 		slower, larger = append(slower, diffSeconds/loadSeconds), append(larger, diffMiB/loadMiB)
 	}
-	b.row("`diff` of two trees of 100,000 bindings that differ in one "+what+", against one load: time; memory", "3", "", "%s; %s", spread(slower), spread(larger))
+	b.row("`diff` of two trees of 100,000 bindings that differ in one "+what+", against one load: time; memory", "%s; %s", spread(slower), spread(larger))
 	return nil
 }
