@@ -17,6 +17,7 @@ type boundedListener struct {
 	net.Listener
 	open    *atomic.Int64
 	refused *atomic.Uint64
+	tune    func(socket)
 }
 
 // socket is what gRPC and net/http look for in a TCP or Unix connection.
@@ -34,6 +35,9 @@ func (l *boundedListener) Accept() (net.Conn, error) {
 		}
 		if accepted, ok := conn.(socket); ok && l.open.Load() < maxConnections {
 			l.open.Add(1)
+			if l.tune != nil {
+				l.tune(accepted)
+			}
 			return &countedSocket{accepted, sync.OnceFunc(func() { l.open.Add(-1) })}, nil
 		}
 		l.refused.Add(1)

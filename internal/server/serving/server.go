@@ -75,6 +75,8 @@ type server struct {
 // endpoint is one listener and what serves it.
 type endpoint struct {
 	flag, address string
+	// tune, if set, is given each new connection.
+	tune func(socket)
 	serve         func(net.Listener) error
 	// drain waits for requests in flight until ctx ends, then drops them.
 	drain func(ctx context.Context)
@@ -164,7 +166,7 @@ func (s *server) open(ctx context.Context, running *errgroup.Group, e *endpoint)
 	}
 	s.Log.Info().Str("flag", e.flag).Stringer("address", e.listener.Addr()).Msg("listening")
 	running.Go(func() error {
-		return e.serve(&boundedListener{Listener: e.listener, open: &e.connections, refused: &s.metrics.RefusedConnections})
+		return e.serve(&boundedListener{Listener: e.listener, open: &e.connections, refused: &s.metrics.RefusedConnections, tune: e.tune})
 	})
 	return nil
 }

@@ -2,6 +2,5 @@
 
 package serving
 
-import "net"
-
-func direct(listener net.Listener) net.Listener { return listener }
+// limitUnacknowledged needs an option that only Linux has.
+func limitUnacknowledged(socket) {}
