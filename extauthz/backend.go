@@ -17,19 +17,26 @@ const (
 	groupHeader  = "x-remote-group"
 )
 
-// backendHeaders appends the headers to overwrite and to remove before an
-// allowed request goes on. The latter are sorted. No name is in both: Envoy would remove it.
-func (r *Result) backendHeaders(set attributes.Headers, remove []string) (attributes.Headers, []string) {
-	set = append(set, attributes.Header{Name: userHeader, Value: joinNames(r.User.Name)})
+// BackendHeaders says what to do to a request that Passes, before it goes on: remove every
+// line of the headers in remove, and replace those in set. A backend can then trust its
+// X-Remote-User and X-Remote-Group. Names are in lower case, and none is in both lists.
+func (r *Result) BackendHeaders() (set attributes.Headers, remove []string) {
+	set, remove = r.headerEdits()
+	return r.keepEndToEnd(set), remove
+}
+
+// headerEdits returns remove sorted, and without the names in set: Envoy would remove those too.
+func (r *Result) headerEdits() (set attributes.Headers, remove []string) {
+	set = append(make(attributes.Headers, 0, 2+len(r.Plan.SetHeaders)), attributes.Header{Name: userHeader, Value: joinNames(r.User.Name)})
 	if len(r.User.Groups) > 0 {
 		set = append(set, attributes.Header{Name: groupHeader, Value: joinNames(r.User.Groups...)})
 	}
 	set = append(set, r.Plan.SetHeaders...)
 
 	// These go even if we did not see them: Envoy's allowed_headers hides headers from us, not from the backend.
-	remove = append(remove, "impersonate-group", "impersonate-uid", "impersonate-user", groupHeader, uidHeader)
+	remove = append(make([]string, 0, 12), "impersonate-group", "impersonate-uid", "impersonate-user", groupHeader, uidHeader)
 	configured := len(remove)
-	for _, names := range [...][]string{r.snapshot.RemoveHeaders, r.Plan.RemoveHeaders} {
+	for _, names := range [...][]string{r.removeHeaders, r.Plan.RemoveHeaders} {
 		for _, name := range names {
 			remove = append(remove, strings.ToLower(name))
 		}

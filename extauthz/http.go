@@ -27,8 +27,7 @@ func (s *Service) Middleware(next http.Handler) http.Handler {
 			granted = *result.Attributes
 		}
 		r = r.Clone(context.WithValue(r.Context(), attributesKey{}, granted))
-		set, remove := result.backendHeaders(nil, nil)
-		set = result.keepEndToEnd(set)
+		set, remove := result.BackendHeaders()
 		for name := range r.Header {
 			_, isRemoved := slices.BinarySearch(remove, strings.ToLower(name))
 			if _, lines := set.Get(strings.ToLower(name)); isRemoved || lines > 0 {
@@ -72,9 +71,10 @@ func headersOf(header http.Header) attributes.Headers {
 }
 
 func (r *Result) writeRefusal(w http.ResponseWriter, status int) {
-	for _, header := range r.refusalHeaders() {
+	headers, body := r.Refusal()
+	for _, header := range headers {
 		w.Header().Set(header.Name, header.Value)
 	}
 	w.WriteHeader(status)
-	_, _ = w.Write(r.appendRefusalBody(nil)) //nolint:errcheck // A caller who has gone needs no answer.
+	_, _ = w.Write(body) //nolint:errcheck // A caller who has gone needs no answer.
 }

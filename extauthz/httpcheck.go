@@ -45,7 +45,7 @@ func (s *Service) HTTPCheckHandler(mode HTTPMode, pathPrefix string) http.Handle
 		held := lease{from: checks}
 		var set attributes.Headers
 		var remove []string
-		result := s.run(check.Context(), new(Result), func(r *Result) {
+		result := s.run(check.Context(), func(r *Result) {
 			r.impersonationBarred = true
 			leased, err := held.takeHTTP(check, 1)
 			if err == nil {
@@ -56,7 +56,7 @@ func (s *Service) HTTPCheckHandler(mode HTTPMode, pathPrefix string) http.Handle
 				return
 			}
 			if r.decide(check.Context()); r.Passes() {
-				set, remove = r.backendHeaders(nil, nil)
+				set, remove = r.headerEdits()
 				if err := mode.canApply(set, remove); err != nil {
 					r.refuse(http.StatusBadRequest, err.Error())
 				}

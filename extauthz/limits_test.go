@@ -3,7 +3,6 @@ package extauthz_test
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/protobuf/proto"
 
@@ -59,11 +57,7 @@ type sender func(user string, bytes int) int
 
 func overGRPC(options ...grpc.CallOption) func(*testing.T, *extauthz.Service) sender {
 	return func(t *testing.T, service *extauthz.Service) sender {
-		server, listener := service.NewGRPCServer(), testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
-		go func() { _ = server.Serve(listener) }()
-		t.Cleanup(server.Stop)
-		conn := testkit.Must(grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials())))
-		t.Cleanup(func() { _ = conn.Close() })
+		conn := dial(t, service.NewGRPCServer())
 		return func(user string, bytes int) int {
 			request := testkit.Request("POST", "/", "x-name: "+user)
 			request.Attributes.Request.Http.RawBody = make([]byte, bytes)

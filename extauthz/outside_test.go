@@ -20,7 +20,9 @@ func TestE2EExamplesRunInAnotherModule(t *testing.T) {
 	testkit.Write(t, filepath.Join(dir, "go.mod"), strings.Replace(read("go.mod"), module, "example.com/outside", 1)+
 		"require "+module+" v0.0.0\nreplace "+module+" => "+root+"\n")
 	testkit.Write(t, filepath.Join(dir, "go.sum"), read("go.sum"))
-	testkit.Check(t, os.CopyFS(filepath.Join(dir, "examples", "policy"), os.DirFS(filepath.Join(root, "examples", "policy"))))
+	for _, name := range []string{"examples/policy", "examples/shop"} {
+		testkit.Check(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(root, name))))
+	}
 	for _, name := range []string{"extauthz/example_test.go", "extauthz/load/example_test.go"} {
 		testkit.Write(t, filepath.Join(dir, name), read(name))
 	}
@@ -28,7 +30,7 @@ func TestE2EExamplesRunInAnotherModule(t *testing.T) {
 	cmd := exec.Command("go", "test", "-vet=off", "-v", "./...")
 	cmd.Dir = dir
 	output, err := cmd.CombinedOutput()
-	for _, example := range []string{"ExampleService_Middleware", "ExampleFiles"} {
+	for _, example := range []string{"ExampleService_Middleware", "ExampleStart"} {
 		if err != nil || !strings.Contains(string(output), "--- PASS: "+example) {
 			t.Fatalf("%s: %v\n%s", example, err, output)
 		}

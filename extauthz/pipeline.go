@@ -4,18 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/check"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 )
 
 const (
-	// maxHeaders is far above the 100 that Envoy accepts by default.
-	maxHeaders = 4096
 	// maxIdentityBytes bounds a user's name and groups together.
 	maxIdentityBytes = 32 << 10
 	// maxEncodedIdentityBytes bounds them as the backend's headers hold them, where a byte can take
@@ -23,11 +24,14 @@ const (
 	maxEncodedIdentityBytes = 56 << 10
 )
 
-// Decide runs one request through the pipeline. It changes nothing in the request.
+// Decide runs one request through the pipeline, for a front end of your own. If the result
+// Passes, apply its BackendHeaders and forward the request. Otherwise answer with its Status
+// and Refusal. Decide changes nothing in the request, and keeps only a copy.
 func (s *Service) Decide(ctx context.Context, request attributes.Request) *Result {
-	return s.run(ctx, new(Result), func(r *Result) {
+	return s.run(ctx, func(r *Result) {
 		r.Request = request
-		r.Request.Headers = inLowerCase(request.Headers)
+		r.Request.Headers = inLowerCase(slices.Clone(request.Headers))
+		r.Request.Context, r.Request.Metadata = maps.Clone(request.Context), slices.Clone(request.Metadata)
 		r.decide(ctx)
 	})
 }
@@ -35,11 +39,11 @@ func (s *Service) Decide(ctx context.Context, request attributes.Request) *Resul
 // run gives an empty result to steps, and observes it. Whatever steps does not allow
 // is refused, even if it panics: under failure_mode_allow, Envoy forwards the
 // request when the call itself fails.
-func (s *Service) run(ctx context.Context, empty *Result, steps func(*Result)) (r *Result) {
-	r = empty
-	r.ID, r.Time, r.Status, r.snapshot = newDecisionID(), time.Now(), http.StatusForbidden, s.current.Load()
+func (s *Service) run(ctx context.Context, steps func(*Result)) (r *Result) {
+	r = &Result{ID: newDecisionID(), Time: time.Now(), Status: http.StatusForbidden, snapshot: s.current.Load()}
 	defer func() {
 		r.refuseOnPanic(recover())
+		r.snapshot = nil // A result that is kept must not keep a whole policy in memory.
 		if s.Observe != nil {
 			defer func() { r.refuseOnPanic(recover()) }()
 			s.Observe(ctx, r)
@@ -49,7 +53,7 @@ func (s *Service) run(ctx context.Context, empty *Result, steps func(*Result)) (
 		r.refuse(http.StatusServiceUnavailable, "no policy is loaded yet")
 		return r
 	}
-	r.Revision = r.snapshot.Revision
+	r.Revision, r.removeHeaders = r.snapshot.Revision, r.snapshot.RemoveHeaders
 	steps(r)
 	return r
 }
@@ -103,8 +107,8 @@ func (r *Result) holdsRequest() bool {
 	switch {
 	case r.Request.Method == "" && r.Request.Target == "":
 		r.refuse(http.StatusBadRequest, "the check holds no HTTP request")
-	case len(r.Request.Headers) > maxHeaders:
-		r.refuse(http.StatusBadRequest, fmt.Sprintf("the request has more than %d headers", maxHeaders))
+	case len(r.Request.Headers) > check.MaxHeaders:
+		r.refuse(http.StatusBadRequest, fmt.Sprintf("the request has more than %d headers", check.MaxHeaders))
 	default:
 		return true
 	}

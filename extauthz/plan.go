@@ -12,8 +12,7 @@ import (
 )
 
 // Router finds out what a request needs. An error means that the request is
-// malformed, and is shown to the caller. Strings of r may be kept after the
-// call, but not r or its Headers.
+// malformed, and is shown to the caller. It must not change r.
 type Router interface {
 	Route(r *attributes.Request) (Plan, error)
 }

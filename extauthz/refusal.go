@@ -35,9 +35,10 @@ func echoed(a *attributes.Attributes) *attributes.Attributes {
 // markupEscaper is kube-apiserver's escaping, which leaves quotes alone.
 var markupEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-// refusalHeaders are the headers of the answer to a refused caller.
-func (r *Result) refusalHeaders() attributes.Headers {
-	headers := attributes.Headers{
+// Refusal is the answer to a caller whose request does not pass, to be sent with Status. The
+// body is the Kubernetes Status that kube-apiserver would send, and holds nothing secret.
+func (r *Result) Refusal() (headers attributes.Headers, body []byte) {
+	headers = attributes.Headers{
 		{Name: "content-type", Value: "application/json"},
 		{Name: "x-content-type-options", Value: "nosniff"},
 		{Name: decisionIDHeader, Value: r.ID},
@@ -45,7 +46,7 @@ func (r *Result) refusalHeaders() attributes.Headers {
 	if r.Status == http.StatusUnauthorized {
 		headers = append(headers, attributes.Header{Name: "www-authenticate", Value: "Bearer"})
 	}
-	return headers
+	return headers, r.appendRefusalBody(make([]byte, 0, 512))
 }
 
 // appendRefusalBody appends the Status that kube-apiserver would send. It is

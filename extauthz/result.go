@@ -11,7 +11,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 )
 
-// Result is how one request was decided, and why.
+// Result is how one request was decided, and why. It is safe to keep, and to read from any
+// goroutine. Do not change it: its lists may be shared with the policy and with caches.
 type Result struct {
 	// ID is what a refused caller can quote to find the result in the log.
 	ID       string
@@ -44,8 +45,10 @@ type Result struct {
 	// DryRun tells that the request passes even if Status says that it would not have.
 	DryRun bool
 
-	snapshot *Snapshot
-	// impersonationBarred is for doors that cannot keep those headers from the backend.
+	// snapshot is set only while the request is being decided. removeHeaders are its RemoveHeaders.
+	snapshot      *Snapshot
+	removeHeaders []string
+	// impersonationBarred is for proxies that cannot keep those headers from the backend.
 	impersonationBarred bool
 }
 

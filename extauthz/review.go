@@ -27,7 +27,7 @@ func (s *Service) ReviewHandler() http.Handler {
 		var answer runtime.Object
 		held := lease{from: reviews}
 		defer held.release()
-		result := s.run(request.Context(), new(Result), func(r *Result) {
+		result := s.run(request.Context(), func(r *Result) {
 			r.Request, r.Review = directRequest(request), "Discovery"
 			if leased, err := held.takeHTTP(request, reviewWeight); err != nil {
 				r.refuseUnread(http.StatusBadRequest, err)

@@ -27,8 +27,7 @@ var ErrNoCredential = contract.ErrNoCredential
 
 // Authenticator finds out who makes a request. An error refuses the request,
 // and is logged, so it must not quote a credential. The pipeline adds the group
-// system:authenticated, or system:unauthenticated for system:anonymous. Strings of r may be kept
-// after the call, but not r or its Headers.
+// system:authenticated, or system:unauthenticated for system:anonymous. It must not change r.
 type Authenticator interface {
 	Authenticate(ctx context.Context, r *attributes.Request) (attributes.User, error)
 }
@@ -66,17 +65,14 @@ type Snapshot struct {
 // it answers 503. It is safe for concurrent use.
 type Service struct {
 	// Observe, if set before first use, is called once with every result,
-	// before the answer is sent, and with the call's context. It must not block.
-	// The Result and its Request.Headers are used again afterwards: copy what you keep.
+	// before the answer is sent, and with the call's context. It must not block, and may keep the result.
 	Observe func(context.Context, *Result)
 	// MaxBytesInFlight, if set before first use, bounds the requests that each server from NewGRPCServer,
 	// each HTTPCheckHandler and each ReviewHandler holds at once. Past it they answer 503. Large
 	// requests may take only half of it, and a check can have 16 MiB: the server sets 80 MiB.
 	MaxBytesInFlight int64
 
-	current    atomic.Pointer[Snapshot]
-	workspaces sync.Pool
-	responses  responsePool
+	current atomic.Pointer[Snapshot]
 }
 
 // Publish makes a snapshot decide all requests from now on.

@@ -1,4 +1,4 @@
-package extauthz
+package check
 
 import (
 	"net/http"
@@ -38,35 +38,60 @@ const (
 	listValues   = 1
 )
 
+// Response is the answer to a check.
+type Response struct {
+	// Refusal is nil if the request passes.
+	Refusal *Refusal
+	// Set and Remove are what to do to the headers of a request that passes.
+	Set    attributes.Headers
+	Remove []string
+	// Metadata is nil if the proxy has declined it.
+	Metadata *Metadata
+}
+
+// Refusal is the HTTP response for a caller who is refused. Its body must be UTF-8.
+type Refusal struct {
+	Status  int
+	Headers attributes.Headers
+	Body    []byte
+}
+
+// Metadata is Envoy's dynamic metadata, for its access log and later filters.
+type Metadata struct {
+	ID, Engine, Route string
+	User              *attributes.User
+	// Attributes is nil if the request came to no check.
+	Attributes *attributes.Attributes
+}
+
 // responseWriter writes a CheckResponse.
 type responseWriter struct{ wire.Writer }
 
-// appendResponse appends the encoded CheckResponse.
-func (r *Result) appendResponse(encoded []byte, withMetadata bool) []byte {
-	w := responseWriter{wire.Writer{Encoded: encoded}}
-	if r.Passes() {
+// Encode returns the encoded CheckResponse.
+func (r *Response) Encode() []byte {
+	w := responseWriter{wire.Writer{Encoded: make([]byte, 0, 256)}}
+	if r.Refusal == nil {
 		w.allow(r)
 	} else {
-		w.deny(r)
+		w.deny(r.Refusal)
 	}
-	if withMetadata {
-		w.metadata(r)
+	if r.Metadata != nil {
+		w.metadata(r.Metadata)
 	}
 	return w.Encoded
 }
 
-func (w *responseWriter) allow(r *Result) {
+func (w *responseWriter) allow(r *Response) {
 	w.Close(w.Open(responseStatus))
 	ok := w.Open(responseOK)
-	set, remove := r.backendHeaders(make(attributes.Headers, 0, 4), make([]string, 0, 12))
-	w.headers(okHeaders, r.keepEndToEnd(set))
-	for _, name := range remove {
+	w.headers(okHeaders, r.Set)
+	for _, name := range r.Remove {
 		w.Text(okHeadersToRemove, name)
 	}
 	w.Close(ok)
 }
 
-func (w *responseWriter) deny(r *Result) {
+func (w *responseWriter) deny(r *Refusal) {
 	code := codes.PermissionDenied
 	switch r.Status {
 	case http.StatusBadRequest:
@@ -79,9 +104,9 @@ func (w *responseWriter) deny(r *Result) {
 	w.status(responseStatus, int(code))
 	denied := w.Open(responseDenied)
 	w.status(deniedStatus, r.Status)
-	w.headers(deniedHeaders, r.refusalHeaders())
+	w.headers(deniedHeaders, r.Headers)
 	body := w.Open(deniedBody)
-	w.Encoded = r.appendRefusalBody(w.Encoded) // JSON, so valid UTF-8.
+	w.Encoded = append(w.Encoded, r.Body...)
 	w.Close(body, denied)
 }
 
@@ -106,11 +131,11 @@ func (w *responseWriter) headers(field protowire.Number, headers attributes.Head
 }
 
 // metadata writes the dynamic metadata, under the decision log's names.
-func (w *responseWriter) metadata(r *Result) {
+func (w *responseWriter) metadata(r *Metadata) {
 	metadata := w.Open(responseMetadata)
 	w.textField("id", r.ID)
-	w.textField("engine", r.Decision.Engine)
-	w.textField("route", r.Plan.Route)
+	w.textField("engine", r.Engine)
+	w.textField("route", r.Route)
 	w.textField("user", r.User.Name)
 	if len(r.User.Groups) > 0 {
 		entry, value := w.openField("groups")
@@ -123,7 +148,7 @@ func (w *responseWriter) metadata(r *Result) {
 		w.Close(list, value, entry)
 	}
 	if r.Attributes != nil {
-		w.attributes(echoed(r.Attributes))
+		w.attributes(r.Attributes)
 	}
 	w.Close(metadata)
 }

@@ -1,4 +1,6 @@
-package extauthz
+// Package check is the wire format of Envoy's ext_authz Check: it reads a
+// CheckRequest and writes a CheckResponse, by field number. It decides nothing.
+package check
 
 import (
 	"cmp"
@@ -8,6 +10,12 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/wire"
 )
+
+// MaxHeaders is the most that a request may have. It is far above the 100 that Envoy accepts by default.
+const MaxHeaders = 4096
+
+// usualHeaders is room for those of a browser's request behind Envoy.
+const usualHeaders = 32
 
 // Field numbers of envoy.service.auth.v3.CheckRequest and its parts.
 const (
@@ -39,10 +47,10 @@ const (
 	entryRawValue = 3
 )
 
-// decodeRequest reads an encoded CheckRequest, which must not change
-// afterwards. The headers go into room, as far as it holds them.
-func decodeRequest(encoded []byte, request *attributes.Request, room attributes.Headers) (err error) {
-	d := requestDecoder{Request: request, room: room}
+// Decode reads an encoded CheckRequest. The request's strings point into it, so it must
+// not change afterwards. Of more than MaxHeaders it keeps one, enough to refuse the request.
+func Decode(encoded []byte, request *attributes.Request) (err error) {
+	d := requestDecoder{Request: request}
 	for check := wire.NewReader(encoded, &err); check.Next(); {
 		if check.Number == checkAttributes {
 			d.attributes(check.Message())
@@ -63,7 +71,6 @@ func decodeRequest(encoded []byte, request *attributes.Request, room attributes.
 type requestDecoder struct {
 	*attributes.Request
 	joined, raw attributes.Headers
-	room        attributes.Headers
 	rawBody     string
 }
 
@@ -116,31 +123,26 @@ func (d *requestDecoder) http(fields wire.Reader) {
 		case httpRawBody:
 			d.rawBody = fields.Bytes()
 		case httpHeaders:
-			d.joined = d.appendHeader(d.joined, &fields, false)
+			d.joined = appendHeader(d.joined, fields.Message(), false)
 		case httpHeaderMap:
 			for headers := fields.Message(); headers.Next(); {
 				if headers.Number == headerMapHeaders {
-					d.raw = d.appendHeader(d.raw, &headers, true)
+					d.raw = appendHeader(d.raw, headers.Message(), true)
 				}
 			}
 		}
 	}
 }
 
-func (d *requestDecoder) appendHeader(headers attributes.Headers, field *wire.Reader, raw bool) attributes.Headers {
-	// One header past the limit is enough for the pipeline to refuse the request.
-	if len(headers) > maxHeaders {
+func appendHeader(headers attributes.Headers, entry wire.Reader, raw bool) attributes.Headers {
+	if len(headers) > MaxHeaders {
 		return headers
 	}
 	if headers == nil {
-		headers, d.room = d.room, nil
+		headers = make(attributes.Headers, 0, usualHeaders)
 	}
-	name, value, number := field.PlainPair()
-	if number == 0 || number == entryRawValue && !raw {
-		name, value = readEntry(field.Message(), raw)
-		name = strings.ToLower(name)
-	}
-	return append(headers, attributes.Header{Name: name, Value: value})
+	name, value := readEntry(entry, raw)
+	return append(headers, attributes.Header{Name: strings.ToLower(name), Value: value})
 }
 
 // readEntry reads a map's entry or, if raw, a HeaderValue.

@@ -1,0 +1,78 @@
+package extauthz
+
+import (
+	"context"
+
+	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	grpcproto "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
+)
+
+// NewGRPCServer returns a gRPC server with the Check service on it. It is
+// cheaper than registering Check yourself, as it decodes only what it needs,
+// and safer: a message that protobuf would reject, such as one with invalid
+// UTF-8, gets a denial and does not fail the call.
+//
+// A unary interceptor is given a *CheckRequest and gets back a *CheckResponse, as on any
+// server. A check that cannot be read reaches it as an empty request, and is refused.
+func (s *Service) NewGRPCServer(options ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append([]grpc.ServerOption{
+		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(grpcproto.Name)}),
+	}, options...)...)
+	description := authv3.Authorization_ServiceDesc
+	description.Methods = []grpc.MethodDesc{{MethodName: "Check", Handler: (&checkHandler{s, inFlight{limit: s.MaxBytesInFlight}}).handle}}
+	server.RegisterService(&description, s)
+	return server
+}
+
+// checkHandler answers the checks of one gRPC server.
+type checkHandler struct {
+	*Service
+	inFlight inFlight
+}
+
+func (h *checkHandler) handle(_ any, ctx context.Context, receive func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's signature.
+	held := lease{from: &h.inFlight}
+	defer held.release()
+	request, unread, err := held.receive(ctx, receive)
+	if err != nil {
+		return nil, err
+	}
+	if intercept == nil {
+		return new(rawMessage(h.checkEncoded(ctx, request, unread))), nil
+	}
+	message := new(authv3.CheckRequest)
+	if proto.Unmarshal(request, message) != nil {
+		message, unread = new(authv3.CheckRequest), errMalformed
+	}
+	info := &grpc.UnaryServerInfo{Server: h.Service, FullMethod: authv3.Authorization_Check_FullMethodName}
+	return intercept(ctx, message, info, func(ctx context.Context, passed any) (any, error) {
+		message, _ := passed.(*authv3.CheckRequest) // Anything else holds no request, and is refused.
+		return h.checkMessage(ctx, message, unread)
+	})
+}
+
+// rawMessage is an encoded protobuf message.
+type rawMessage []byte
+
+// codec passes raw messages through, and leaves all others to the stock codec.
+type codec struct{ encoding.CodecV2 }
+
+func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	if message, ok := v.(*rawMessage); ok {
+		return mem.BufferSlice{mem.SliceBuffer(*message)}, nil
+	}
+	return c.CodecV2.Marshal(v)
+}
+
+func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
+	if request, ok := v.(*rawMessage); ok {
+		*request = data.Materialize() // A copy: data goes back to a pool, and caches keep strings of a request.
+		return nil
+	}
+	return c.CodecV2.Unmarshal(data, v)
+}
