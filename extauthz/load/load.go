@@ -1,4 +1,5 @@
-// Package load builds a chain of engines from policy files, as the server does.
+// Package load reads policy as the server does. Start returns a whole service that
+// reloads itself. Files and Watch give only the engines and the route map.
 package load
 
 import (
@@ -40,6 +41,11 @@ type Policy struct {
 	Revision string
 	// Warnings each read "file:line:column: warning: message".
 	Warnings []string
+}
+
+// Snapshot is the policy as a Service takes it, with its Router and Revision.
+func (p Policy) Snapshot(authenticator extauthz.Authenticator) extauthz.Snapshot {
+	return extauthz.Snapshot{Revision: p.Revision, Authenticator: authenticator, Authorizer: p.Chain, Router: p.Router}
 }
 
 // Files loads the policy once. Its error has a line for each fault in the files.

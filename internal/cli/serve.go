@@ -63,12 +63,11 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&options.TLS.ClientCAFile, "tls-client-ca-file", "", "take only TLS clients whose certificate verifies against this PEM `FILE`")
 	flags.Var((*octalMode)(&options.SocketMode), "socket-mode", "the permissions of Unix sockets, such as 0660 (default: by the umask)")
 	settings.AddPolicy(flags, &options.Sources)
-	settings.AddStaleness(flags, &options.Sources.Cluster)
+	settings.AddReloading(flags, &options.Sources.Cluster, &options.PollOnly)
 	settings.AddIdentity(flags, &options.Sources.Identity)
 	settings.AddAnswers(flags, &options.Sources)
 	flags.StringVar(&decisionLog, "decision-log", "stdout", "stdout, off, or a `FILE` to append to")
 	settings.Choice(flags, &logLevel, "log-level", "", "the least level logged to stderr", "info", "debug", "warn", "error")
-	flags.BoolVar(&options.PollOnly, "poll-only", false, "find changed files by polling alone, without file events")
 	flags.DurationVar(&options.ShutdownDelay, "shutdown-delay-duration", 0, "how long to go on serving after SIGTERM, with health checks failing")
 	return cmd
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
+// MaxBytesInFlight is for each listener. It holds 10,000 ordinary checks, or two of the largest.
+const MaxBytesInFlight = 80 << 20
+
 // AddPolicy adds the flags that say who may do what.
 func AddPolicy(flags *pflag.FlagSet, options *snapshot.Options) {
 	o := &options.Policy
@@ -29,8 +32,9 @@ func AddPolicy(flags *pflag.FlagSet, options *snapshot.Options) {
 	flags.BoolVar(&options.Strict, "strict", false, "treat warnings about the policy as errors")
 }
 
-// AddStaleness adds the flag for a program that goes on following a cluster.
-func AddStaleness(flags *pflag.FlagSet, o *cluster.Options) {
+// AddReloading adds the flags for a program that goes on following its sources.
+func AddReloading(flags *pflag.FlagSet, o *cluster.Options, pollOnly *bool) {
+	flags.BoolVar(pollOnly, "poll-only", false, "find changed files by polling alone, without file events")
 	flags.DurationVar(&o.MaxStaleness, "policy-max-staleness", 5*time.Minute, "answer 503 once the cluster has been out of reach for this long; 0 for never")
 }
 

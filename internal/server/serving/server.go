@@ -19,17 +19,14 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/live"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/console"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
 )
 
-const (
-	// drainTimeout is how long requests in flight may take to finish at shutdown.
-	drainTimeout = 10 * time.Second
-	// maxBytesInFlight is for each listener. It holds 10,000 ordinary checks, or two of the largest.
-	maxBytesInFlight = 80 << 20
-)
+// drainTimeout is how long requests in flight may take to finish at shutdown.
+const drainTimeout = 10 * time.Second
 
 // Options configure a server. An empty address turns its listener off.
 type Options struct {
@@ -75,11 +72,11 @@ type server struct {
 // endpoint is one listener and what serves it.
 type endpoint struct {
 	flag, address string
-	// tune, if set, is given each new connection.
-	tune func(socket)
 	serve         func(net.Listener) error
 	// drain waits for requests in flight until ctx ends, then drops them.
 	drain func(ctx context.Context)
+	// tune, if set, is given each new connection.
+	tune func(socket)
 	// whyLocal, if set, is why the endpoint may be on loopback or a Unix socket only.
 	whyLocal string
 	listener net.Listener
@@ -110,7 +107,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	} else if s.tracer != nil {
 		defer s.tracer.Close()
 	}
-	s.service.Observe, s.service.MaxBytesInFlight = s.observe, maxBytesInFlight
+	s.service.Observe, s.service.MaxBytesInFlight = s.observe, settings.MaxBytesInFlight
 
 	defer reloader.Close()
 	s.readiness.setOpen(false)
