@@ -18,12 +18,12 @@ const (
 
 // tuneHeap fits the garbage collector to a server, unless the user has done so.
 // The room lasts until the returned function is called.
-func tuneHeap(followsCluster bool) (release func()) {
+func tuneHeap(followsCluster bool, containerLimit memlimit.Provider) (release func()) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
 	// The runtime follows a container's CPU limit by itself, but not its memory limit.
-	if limit, err := memlimit.FromCgroup(); err == nil && limit < 1<<60 {
+	if limit, err := containerLimit(); err == nil && limit < 1<<60 {
 		debug.SetMemoryLimit(int64(limit / 10 * 9))
 	}
 	if os.Getenv("GOGC") != "" {

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
@@ -43,7 +44,7 @@ func serveCommand() *cobra.Command {
 			defer options.LogBuffer.Close()
 			options.Log = newLogger(options.LogBuffer, logLevel)
 			klogsink.Install(options.Log)
-			defer tuneHeap(options.Sources.Cluster.Enabled())()
+			defer tuneHeap(options.Sources.Cluster.Enabled(), memlimit.FromCgroup)()
 			return serve(cmd.Context(), options, decisionLog, cmd.OutOrStdout())
 		},
 	}

@@ -56,8 +56,8 @@ func rulesAllow(rules authorizationv1.SubjectRulesReviewStatus, a *attributes.At
 	})
 }
 
-// Scenario 21.
-func TestEveryDoorGivesTheSameAnswer(t *testing.T) {
+// On random policies, gRPC, HTTP, the review API and each tool must agree.
+func TestEveryEntryPointGivesTheSameAnswer(t *testing.T) {
 	t.Parallel()
 	const seeds, questions = 8, 40
 	users, allowedCount := world.Users(), 0
@@ -102,9 +102,9 @@ func TestEveryDoorGivesTheSameAnswer(t *testing.T) {
 				_, allowed := command(t, slices.Concat([]string{"can-i", "--policy", testkit.File(t, "grant.yaml", explanation.Grant)}, question, as, flags)...)
 				got["explain's grant is needless"] = !allowed
 			}
-			for door, allowed := range got {
+			for entryPoint, allowed := range got {
 				if allowed != want {
-					t.Fatalf("seed %d: %s %s as %v: gRPC says %t, but %s says %t\n%s", seed, method, target, user, want, door, allowed, policy)
+					t.Fatalf("seed %d: %s %s as %v: gRPC says %t, but %s says %t\n%s", seed, method, target, user, want, entryPoint, allowed, policy)
 				}
 			}
 			if want {
@@ -156,7 +156,7 @@ func TestSuggestThenReplayLeavesNoRefusalAndGrantsNothingElse(t *testing.T) {
 	}
 }
 
-// Scenario 19.
+// A caller is bound in the wrong namespace. The id in the refusal is enough to find that out.
 func TestADecisionIDLeadsToTheClosestBinding(t *testing.T) {
 	t.Parallel()
 	log := filepath.Join(t.TempDir(), "decisions.jsonl")

@@ -160,7 +160,7 @@ func TestBadInputIsADenialAndNeverAFailedCall(t *testing.T) {
 	}
 }
 
-// Scenario 13.
+// A backend may resolve dot segments and escapes that the proxy left alone.
 func TestNoSpellingLeavesAnOpenPrefix(t *testing.T) {
 	t.Parallel()
 	policy := testkit.ClusterRole("public", `{nonResourceURLs: ["/public/*"], verbs: [get]}`) + testkit.Bind("system:anonymous", "public", "")
@@ -175,7 +175,6 @@ func TestNoSpellingLeavesAnOpenPrefix(t *testing.T) {
 	}
 }
 
-// Scenario 16.
 func TestAClientsIdentityHeadersCountForNothing(t *testing.T) {
 	t.Parallel()
 	server := testkit.Start(t, "--policy", testkit.File(t, "rbac.yaml", testkit.Bind("system:anonymous", "view", "dev")))
@@ -195,7 +194,6 @@ func TestAClientsIdentityHeadersCountForNothing(t *testing.T) {
 	}
 }
 
-// Scenario 17.
 func TestCredentialsReachNoLogAndNoAnswer(t *testing.T) {
 	t.Parallel()
 	const marker = "MARKER"
@@ -218,7 +216,7 @@ func TestCredentialsReachNoLogAndNoAnswer(t *testing.T) {
 	}
 }
 
-// Scenario 24.
+// A WebSocket exec starts with GET, so a read-only role would otherwise run commands.
 func TestOpeningAStreamByGETNeedsCreateToo(t *testing.T) {
 	t.Parallel()
 	var policy string

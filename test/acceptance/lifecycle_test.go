@@ -83,7 +83,6 @@ func TestReflectionListsTheService(t *testing.T) {
 	}
 }
 
-// Scenario 23.
 func TestShutdownFailsHealthChecksFirstAndThenDrains(t *testing.T) {
 	t.Parallel()
 	server := testkit.Start(t, "--authorization-mode=AlwaysAllow", "--shutdown-delay-duration=3s")

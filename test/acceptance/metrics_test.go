@@ -20,7 +20,6 @@ func expectMetrics(t *testing.T, server *testkit.Server, want map[string]float64
 	}
 }
 
-// Scenario 5.
 func TestMetricsOfReloads(t *testing.T) {
 	t.Parallel()
 	const good, lastSuccess = `{"user": "tom"}` + "\n", `reload_last_success_timestamp_seconds files="policy"`
@@ -45,7 +44,7 @@ func TestMetricsOfReloads(t *testing.T) {
 	}
 }
 
-// Scenarios 20 and 26. expect sends each request twice.
+// expect sends each request twice.
 func TestMetricsOfDecisions(t *testing.T) {
 	t.Parallel()
 	server := startRoutes(t, `
@@ -94,7 +93,6 @@ func TestRouteSeriesAreBoundedAndGoWithTheirRoutes(t *testing.T) {
 	}
 }
 
-// Scenario 15.
 func TestMetricsOfSigningKeys(t *testing.T) {
 	t.Parallel()
 	issuer := testkit.StartIssuer(t)

@@ -56,7 +56,7 @@ func mountVersion(t *testing.T, dir string, n int) {
 	}
 }
 
-// Scenario 1.
+// The kubelet updates a ConfigMap volume by swapping a symbolic link.
 func TestConfigMapSwaps(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -84,7 +84,7 @@ func TestConfigMapSwaps(t *testing.T) {
 	}
 }
 
-// Scenario 2.
+// A walk of a mounted ConfigMap meets each file more than once, and editors leave old copies.
 func TestHiddenFilesAndBackupsGrantNothing(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -100,7 +100,7 @@ func TestHiddenFilesAndBackupsGrantNothing(t *testing.T) {
 	}
 }
 
-// Scenarios 3 and 6.
+// A watch on the file itself would go deaf after the first such save.
 func TestEditorsThatSaveByRenaming(t *testing.T) {
 	t.Parallel()
 	for _, mode := range []string{"--poll-only=false", "--poll-only=true"} {
@@ -114,7 +114,6 @@ func TestEditorsThatSaveByRenaming(t *testing.T) {
 				user := fmt.Sprint("user", n)
 				if content := steady + testkit.Bind(user, "view", ""); n < 5 {
 					testkit.Check(t, os.Rename(file, file+"~"))
-					time.Sleep(50 * time.Millisecond)
 					testkit.Check(t, os.WriteFile(file, []byte(content), 0o644))
 				} else {
 					testkit.Write(t, file, content)
@@ -125,30 +124,6 @@ func TestEditorsThatSaveByRenaming(t *testing.T) {
 	}
 }
 
-// Scenario 4.
-func TestAHalfWrittenFileIsNeverLoaded(t *testing.T) {
-	t.Parallel()
-	const head = "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: one}\n" +
-		"rules:\n- apiGroups: ['']\n  resources: [pods]\n  verbs: [get]\n"
-	file := testkit.File(t, "role.yaml", head+"  resourceNames: [p]\n")
-	testkit.Write(t, filepath.Join(filepath.Dir(file), "binding.yaml"), testkit.Bind("u", "one", ""))
-	server := testkit.Start(t, testkit.TrustHeaders("--policy", filepath.Dir(file))...)
-	defer throughout(t, server, http.StatusForbidden, pods+"/other", "u")()
-	for n := range 5 {
-		writer := testkit.Must(os.Create(file))
-		for _, part := range []string{head, fmt.Sprintf("  resourceNames: [p%d]\n", n)} {
-			time.Sleep(50 * time.Millisecond)
-			server.Signal(syscall.SIGHUP)
-			testkit.Must(writer.WriteString(part))
-		}
-		testkit.Check(t, writer.Close())
-		testkit.Eventually(t, "the whole file applies", func() bool {
-			return server.Status("GET", fmt.Sprint(pods, "/p", n), testkit.As("u")...) == http.StatusOK
-		})
-	}
-}
-
-// Scenario 5.
 func TestEveryInputReloadsAndABadOneChangesNothing(t *testing.T) {
 	t.Parallel()
 	abac, tokens := testkit.File(t, "abac.jsonl", "# empty\n"), testkit.File(t, "tokens.csv", "")

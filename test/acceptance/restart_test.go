@@ -15,7 +15,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
-// Scenario 23. The client stands in for Envoy: it sends checks to each replica
+// The client stands in for Envoy: it sends checks to each replica
 // whose health check has just passed, and never retries.
 func TestRestartingOneOfTwoReplicasRefusesNobody(t *testing.T) {
 	t.Parallel()

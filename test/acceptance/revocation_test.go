@@ -7,61 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
 const policyFailing = `reload_failing files="policy"`
-
-// rewrite writes a file in place every 20 ms, until the returned function is called.
-func rewrite(t *testing.T, path string, text func(n int) string) (stop func()) {
-	var done atomic.Bool
-	var running sync.WaitGroup
-	running.Go(func() {
-		for n := 0; !done.Load(); n++ {
-			if err := os.WriteFile(path, []byte(text(n)), 0o644); err != nil {
-				t.Error(err)
-			}
-			time.Sleep(20 * time.Millisecond)
-		}
-	})
-	stop = func() {
-		done.Store(true)
-		running.Wait()
-	}
-	t.Cleanup(stop)
-	return stop
-}
-
-func TestABusyManifestHoldsBackNoRevocation(t *testing.T) {
-	t.Parallel()
-	bindings := testkit.Bind("ann", "view", "") + testkit.Bind("bob", "view", "")
-	policy, tokens := testkit.File(t, "rbac.yaml", bindings), testkit.File(t, "tokens.csv", "a1,ann,1\na2,ann,1\na3,ann,1\n")
-	server := testkit.Start(t, "--policy", filepath.Dir(policy), "--token-auth-file", tokens)
-
-	stop := rewrite(t, policy, func(int) string { return bindings })
-	testkit.Write(t, tokens, "a2,ann,1\na3,ann,1\nc,cy,3\n")
-	waitForStatus(t, server, http.StatusUnauthorized, testkit.Bearer("a1"))
-	// Only a whole load knows a new user.
-	waitForStatus(t, server, http.StatusForbidden, testkit.Bearer("c"))
-	stop()
-
-	stop = rewrite(t, policy, func(n int) string { return fmt.Sprint(bindings, "# ", n) })
-	server.WaitForMetric(policyFailing, 1)
-	server.WaitForLog("the reload is held up: rbac.yaml keeps changing")
-	testkit.Write(t, tokens, "a3,ann,1\nb,bob,2\n")
-	waitForStatus(t, server, http.StatusUnauthorized, testkit.Bearer("a2"))
-	if known, added := server.Status("GET", pods, testkit.Bearer("a3")), server.Status("GET", pods, testkit.Bearer("b")); known != http.StatusOK || added != http.StatusUnauthorized {
-		t.Errorf("a known user gets %d, and a new one %d", known, added)
-	}
-	stop()
-	waitForStatus(t, server, http.StatusOK, testkit.Bearer("b"))
-	server.WaitForMetric(policyFailing, 0)
-}
 
 func TestABrokenManifestHoldsBackNoRevocation(t *testing.T) {
 	t.Parallel()

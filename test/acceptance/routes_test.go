@@ -44,7 +44,6 @@ func expect(t *testing.T, server *testkit.Server, lines ...string) {
 	}
 }
 
-// Scenarios 7 and 9.
 func TestOneProcessChecksSeveralPermissions(t *testing.T) {
 	t.Parallel()
 	server := startRoutes(t, `
@@ -82,7 +81,7 @@ func TestOneProcessChecksSeveralPermissions(t *testing.T) {
 	}
 }
 
-// Scenario 8.
+// Loki takes several tenants in one header, separated by a bar.
 func TestEveryTenantInAHeaderMustBeAllowed(t *testing.T) {
 	t.Parallel()
 	server := startRoutes(t, `
@@ -104,7 +103,7 @@ func TestEveryTenantInAHeaderMustBeAllowed(t *testing.T) {
 	}
 }
 
-// Scenario 10.
+// Backends differ on repeated, re-spelt and form parameters, so each such request is refused.
 func TestTheBackendCannotReadAnotherTenant(t *testing.T) {
 	t.Parallel()
 	const require = `require: [{verb: get, resource: pods, namespace: "{query.namespace}"}], setHeaders: {x-tenant: "{query.namespace}"}`
@@ -143,7 +142,7 @@ func TestTheBackendCannotReadAnotherTenant(t *testing.T) {
 	}
 }
 
-// Scenarios 11, 13 and 18.
+// Probes and browser preflights pass without a credential, and open nothing else.
 func TestPublicRoutes(t *testing.T) {
 	t.Parallel()
 	const public = `
@@ -165,7 +164,7 @@ func TestPublicRoutes(t *testing.T) {
 	expect(t, swapped, "401 - GET /healthz")
 }
 
-// Scenarios 12 and 14.
+// A variable may stand in the middle of a path, and its value may hold an escaped slash.
 func TestVariablesAndSpellings(t *testing.T) {
 	t.Parallel()
 	server := startRoutes(t, `
@@ -210,7 +209,7 @@ func TestKubernetesRoutes(t *testing.T) {
 		"200 u GET /clusters/east", "200 u GET /clusters/east/", "403 u GET /k8s/api/v1/namespaces/a/pods/p/exec", "403 - GET /k8s/api/v1/pods", "400 u GET /k8s/api/v1/watch")
 }
 
-// Scenario 26.
+// A gRPC method is a path, and its caller can tell a missing credential from a refusal.
 func TestGRPCMethods(t *testing.T) {
 	t.Parallel()
 	server := startRoutes(t, `
@@ -227,7 +226,6 @@ func TestGRPCMethods(t *testing.T) {
 	}
 }
 
-// Scenarios 16 and 20.
 func TestDryRun(t *testing.T) {
 	t.Parallel()
 	routes := testkit.File(t, "routes.yaml", routeMapHead+`
@@ -252,7 +250,6 @@ func TestDryRun(t *testing.T) {
 	}
 }
 
-// Scenario 5.
 func TestRoutesReloadWithThePolicy(t *testing.T) {
 	t.Parallel()
 	first := routeMapHead + "- {name: a, match: {path: /a}, public: true}\n"

@@ -177,7 +177,7 @@ func TestWebhookOptionsThatAreRefused(t *testing.T) {
 	}
 }
 
-// Scenario 22: remote access reviews were throttled, and a stalled one held up every request.
+// What the files decide never waits for a webhook, and a stalled webhook holds up only the checks that need it.
 func TestFilesNeedNoWebhookAndAStalledOneIsCutOff(t *testing.T) {
 	const users = 1000
 	var rbac strings.Builder

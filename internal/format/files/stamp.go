@@ -25,9 +25,9 @@ func stampOf(info fs.FileInfo, err error) Stamp {
 	return Stamp{info: info, young: age.Abs() < coarsestClock}
 }
 
-// Vouches tells whether what was read under s is surely still what the file
+// ProvesUnchanged tells whether what was read under s is surely still what the file
 // holds under the later stamp.
-func (s Stamp) Vouches(later Stamp) bool { return !s.young && s.info != nil && s.same(later) }
+func (s Stamp) ProvesUnchanged(later Stamp) bool { return !s.young && s.info != nil && s.same(later) }
 
 func (s Stamp) same(other Stamp) bool {
 	if s.info == nil || other.info == nil {

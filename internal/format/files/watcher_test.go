@@ -54,14 +54,14 @@ func TestUnrelatedFilesDoNotHoldUpALoad(t *testing.T) {
 	}
 }
 
-func TestAYoungStampVouchesForNothing(t *testing.T) {
+func TestAYoungStampProvesNothing(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "a.yaml")
 	must(t, os.WriteFile(file, nil, 0o644))
-	if stamp := NewReader().links.locate(file).Stamp; stamp.Vouches(stamp) {
+	if stamp := NewReader().links.locate(file).Stamp; stamp.ProvesUnchanged(stamp) {
 		t.Error("a second write within the clock's tick would be missed")
 	}
 	must(t, os.Chtimes(file, time.Time{}, time.Now().Add(-time.Minute)))
-	if stamp := NewReader().links.locate(file).Stamp; !stamp.Vouches(stamp) {
+	if stamp := NewReader().links.locate(file).Stamp; !stamp.ProvesUnchanged(stamp) {
 		t.Error("an old file would be parsed again on every load")
 	}
 }

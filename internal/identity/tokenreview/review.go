@@ -73,7 +73,7 @@ func (f form) decode(body []byte, token string) (verdict, error) {
 		return verdict{refusal: errors.New("TokenReview refused the token")}, nil
 	case s.User.Name == "":
 		return verdict{refusal: errors.New("TokenReview named no user")}, nil
-	// An answer without audiences vouches for the API server's, and we are not that.
+	// An answer without audiences means that the token is for the API server, and not for us.
 	case len(f.audiences) > 0 && !slices.ContainsFunc(s.Audiences, func(a string) bool { return slices.Contains(f.audiences, a) }):
 		return verdict{refusal: fmt.Errorf("TokenReview confirmed none of the audiences %q", f.audiences)}, nil
 	}

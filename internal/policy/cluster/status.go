@@ -36,7 +36,7 @@ type pulse struct {
 	err     error
 }
 
-// Status may be called at any time. The changes that it vouches for are in the
+// Status may be called at any time. Every change up to its LastContact is in the
 // next Take.
 func (s *Follower) Status() Status {
 	s.mu.Lock()

@@ -77,7 +77,7 @@ func (s *stream) Close() {
 }
 
 // Stop is called once the reflector has stored the last event, so this is
-// where the watch can vouch for the store.
+// where the store is known to be up to date.
 func (s *stream) Stop() {
 	s.Interface.Stop()
 	if s.complete.Load() {

@@ -68,7 +68,6 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-// Scenario 25 is among these.
 func TestProblemsNamePlaceAndFix(t *testing.T) {
 	edit := func(from, to string) string { return strings.Replace(clean, from, to, 1) }
 	const clusterRole = v1 + "kind: ClusterRole\nmetadata: {name: c}\n"

@@ -90,7 +90,7 @@ func (l *Loader) Load(reader *files.Reader) *Objects {
 // parseFile's batches are filled in once parsers has finished.
 func (l *Loader) parseFile(reader *files.Reader, file files.File, parsers *parsers) (*parsedFile, error) {
 	previous := l.parsed[file.Path]
-	if previous != nil && !reader.Distrust && previous.stamp.Vouches(file.Stamp) {
+	if previous != nil && !reader.Distrust && previous.stamp.ProvesUnchanged(file.Stamp) {
 		reader.Reuse(file, previous.digest)
 		return previous, nil
 	}
