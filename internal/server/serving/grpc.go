@@ -56,7 +56,7 @@ func (s *server) grpcEndpoint() *endpoint {
 		address: s.GRPCAddress,
 		tune:    limitUnacknowledged,
 		serve: func(listener net.Listener) error {
-			if err := server.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
+			if err := server.Serve(direct(listener)); !errors.Is(err, grpc.ErrServerStopped) {
 				return err
 			}
 			return nil

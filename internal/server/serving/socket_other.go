@@ -2,5 +2,9 @@
 
 package serving
 
+import "net"
+
 // limitUnacknowledged needs an option that only Linux has.
 func limitUnacknowledged(socket) {}
+
+func direct(listener net.Listener) net.Listener { return listener }
