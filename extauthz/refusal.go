@@ -1,10 +1,13 @@
 package extauthz
 
 import (
-	"bytes"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
@@ -46,13 +49,11 @@ func (r *Result) Refusal() (headers attributes.Headers, body []byte) {
 	if r.Status == http.StatusUnauthorized {
 		headers = append(headers, attributes.Header{Name: "www-authenticate", Value: "Bearer"})
 	}
-	return headers, r.appendRefusalBody(make([]byte, 0, 512))
+	body, _ = json.Marshal(r.refusalStatus()) //nolint:errcheck // A Status always encodes.
+	return headers, append(body, '\n')
 }
 
-// appendRefusalBody appends the Status that kube-apiserver would send. It is
-// written by hand because refusals can be most of the traffic, and encoding/json
-// would double what each costs.
-func (r *Result) appendRefusalBody(body []byte) []byte {
+func (r *Result) refusalStatus() *metav1.Status {
 	reason, message, refused := quote.Cut(r.Decision.Reason, maxEchoedReasonBytes), "", echoed(r.Attributes)
 	switch r.Status {
 	case http.StatusUnauthorized:
@@ -68,25 +69,16 @@ func (r *Result) appendRefusalBody(body []byte) []byte {
 	default:
 		message = reason
 	}
-	body = append(body, `{"kind":"Status","apiVersion":"v1","metadata":{},"status":"Failure","message":`...)
-	body = append(quote.AppendJSON(body, message), `,"reason":"`...)
-	body = append(append(body, strings.ReplaceAll(http.StatusText(r.Status), " ", "")...), '"')
+	status := &metav1.Status{
+		TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}, Status: metav1.StatusFailure, Message: message,
+		Reason: metav1.StatusReason(strings.ReplaceAll(http.StatusText(r.Status), " ", "")), Code: int32(r.Status),
+	}
 	if r.Status == http.StatusForbidden {
-		body = append(appendDetails(append(body, `,"details":{`...), refused), '}')
-	}
-	return append(strconv.AppendInt(append(body, `,"code":`...), int64(r.Status), 10), "}\n"...)
-}
-
-func appendDetails(body []byte, a *attributes.Attributes) []byte {
-	if a == nil {
-		return body
-	}
-	for _, field := range [...][2]string{{`"name":`, a.Name}, {`"group":`, a.APIGroup}, {`"kind":`, a.Resource}} {
-		if field[1] != "" {
-			body = append(quote.AppendJSON(append(body, field[0]...), field[1]), ',')
+		if status.Details = new(metav1.StatusDetails); refused != nil {
+			status.Details.Name, status.Details.Group, status.Details.Kind = refused.Name, refused.APIGroup, refused.Resource
 		}
 	}
-	return bytes.TrimSuffix(body, []byte(","))
+	return status
 }
 
 func forbiddenMessage(a *attributes.Attributes, reason string) string {
@@ -96,25 +88,22 @@ func forbiddenMessage(a *attributes.Attributes, reason string) string {
 	if reason != "" {
 		reason = ": " + reason
 	}
-	text := append(quote.Append(append(make([]byte, 0, 256), "User "...), a.User.Name), " cannot "+a.Verb...)
+	text := fmt.Sprintf("User %q cannot %s", a.User.Name, a.Verb)
 	if !a.ResourceRequest {
-		return "forbidden: " + markupEscaper.Replace(string(quote.Append(append(text, " path "...), a.Path))) + reason
+		return "forbidden: " + markupEscaper.Replace(fmt.Sprintf("%s path %q", text, a.Path)) + reason
 	}
-	resource, object := a.Resource, a.Resource
+	resource, object, scope := a.Resource, a.Resource, "at the cluster scope"
 	if a.Subresource != "" {
 		resource += "/" + a.Subresource
 	}
-	text = quote.Append(append(quote.Append(append(text, " resource "...), resource), " in API group "...), a.APIGroup)
-	if a.Namespace == "" {
-		text = append(text, " at the cluster scope"...)
-	} else {
-		text = quote.Append(append(text, " in the namespace "...), a.Namespace)
+	if a.Namespace != "" {
+		scope = "in the namespace " + strconv.Quote(a.Namespace)
 	}
 	if a.APIGroup != "" {
 		object += "." + a.APIGroup
 	}
 	if a.Name != "" {
-		object = string(quote.Append([]byte(object+" "), a.Name))
+		object += " " + strconv.Quote(a.Name)
 	}
-	return object + " is forbidden: " + markupEscaper.Replace(string(text)) + reason
+	return object + " is forbidden: " + markupEscaper.Replace(fmt.Sprintf("%s resource %q in API group %q %s", text, resource, a.APIGroup, scope)) + reason
 }

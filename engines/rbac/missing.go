@@ -2,12 +2,11 @@ package rbac
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
-
-	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 )
 
 // maxMissingRoles is how many a reason names. kube-apiserver names them all.
@@ -30,7 +29,7 @@ func (m *missingRoles) add(ref *rbacv1.RoleRef) {
 			m.seen = map[[2]string]bool{}
 		}
 		m.seen[key] = true
-		m.messages = append(m.messages, strings.ToLower(ref.Kind)+"."+rbacv1.GroupName+" "+string(quote.Append(nil, ref.Name))+" not found")
+		m.messages = append(m.messages, strings.ToLower(ref.Kind)+"."+rbacv1.GroupName+" "+strconv.Quote(ref.Name)+" not found")
 	}
 }
 

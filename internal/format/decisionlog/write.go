@@ -25,6 +25,14 @@ const (
 // Write cuts the line to the log's limits, and hands it to out in one call.
 // It changes no slice or map that the line shares with a request.
 func (l *Line) Write(out io.Writer) error {
+	if plain, ok := l.appendPlain(make([]byte, 0, 768)); ok {
+		_, err := out.Write(plain)
+		return err
+	}
+	return l.encode(out)
+}
+
+func (l *Line) encode(out io.Writer) error {
 	l.fit()
 	encoder := json.NewEncoder(quote.Visible{To: out})
 	encoder.SetEscapeHTML(false) // A search for "R&D" should find it.

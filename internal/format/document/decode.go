@@ -10,7 +10,6 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 )
 
 // Decode fills a Kubernetes API struct as the API server would: keys are
@@ -54,7 +53,7 @@ func (v Value) appendJSON(out []byte) []byte {
 			if i > 0 {
 				out = append(out, ',')
 			}
-			out = field.Value.appendJSON(append(quote.AppendJSON(out, field.Name), ':'))
+			out = field.Value.appendJSON(append(appendString(out, field.Name), ':'))
 		}
 		return append(out, '}')
 	case yaml.SequenceNode:
@@ -93,5 +92,10 @@ func (v Value) appendJSONScalar(out []byte) []byte {
 			}
 		}
 	}
-	return quote.AppendJSON(out, text)
+	return appendString(out, text)
+}
+
+func appendString(out []byte, text string) []byte {
+	encoded, _ := json.Marshal(text) // A string always marshals.
+	return append(out, encoded...)
 }

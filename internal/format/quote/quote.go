@@ -1,55 +1,14 @@
-// Package quote quotes text as strconv and encoding/json do, with a short cut
-// for the plain ASCII that nearly every name is.
+// Package quote makes text safe to show: visible, and of bounded size.
 package quote
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"strings"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
-
-// special marks the bytes that any of the functions here may escape.
-var special = func() (marks [256]bool) {
-	for c := range marks {
-		marks[c] = c < ' ' || c > '~' || strings.ContainsRune(`"\<>&`, rune(c))
-	}
-	return marks
-}()
-
-// plainPrefix counts the bytes before the first special one.
-func plainPrefix(text string) (length int) {
-	for length < len(text) && !special[text[length]] {
-		length++
-	}
-	return length
-}
-
-// Append is strconv.AppendQuote.
-func Append(out []byte, text string) []byte {
-	if plainPrefix(text) < len(text) {
-		return strconv.AppendQuote(out, text)
-	}
-	return append(append(append(out, '"'), text...), '"')
-}
-
-// AppendJSON appends what json.Marshal gives for the text.
-func AppendJSON(out []byte, text string) []byte {
-	quoted, plainFrom := append(out, '"'), 0
-	for i := plainPrefix(text); i < len(text); i += 1 + plainPrefix(text[i+1:]) {
-		if c := text[i]; c != '"' && c != '\\' {
-			encoded, _ := json.Marshal(string([]byte(text))) //nolint:errcheck // A string always marshals. The copy keeps callers' text off the heap.
-			return append(out, encoded...)
-		}
-		quoted, plainFrom = append(append(quoted, text[plainFrom:i]...), '\\'), i
-	}
-	return append(append(quoted, text[plainFrom:]...), '"')
-}
 
 // Visible passes on lines of JSON, each in one write. It escapes the characters that steer a
 // terminal or the direction of text, and those that cannot be seen. It replaces invalid UTF-8.

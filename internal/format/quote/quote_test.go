@@ -2,26 +2,11 @@ package quote_test
 
 import (
 	"encoding/json"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 )
-
-func TestQuotingAgreesWithTheLibraries(t *testing.T) {
-	for c := range 256 {
-		for _, text := range []string{string([]byte{byte(c)}), `a"` + string(rune(c)) + `\b`, ""} {
-			want, _ := json.Marshal(text)
-			if got := quote.AppendJSON([]byte("x"), text); string(got) != "x"+string(want) {
-				t.Errorf("got %s, want x%s", got, want)
-			}
-			if got := quote.Append([]byte("x"), text); string(got) != "x"+strconv.Quote(text) {
-				t.Errorf("got %s, want x%q", got, text)
-			}
-		}
-	}
-}
 
 func TestWhatSteersATerminalIsEscaped(t *testing.T) {
 	const text, want = "\x1b\x7f\u009b\u202e\u2028\U000e0041 é😀", `"\u001b\u007f\u009b\u202e\u2028\udb40\udc41 é😀"`
