@@ -83,7 +83,9 @@ func isClusterScoped(group, resource string) bool {
 	case "authorization.k8s.io":
 		return strings.HasPrefix(resource, "self") || resource == "subjectaccessreviews"
 	case "storage.k8s.io":
-		return resource != "csistoragecapacities" && resource != "*"
+		// A review may write a subresource into the resource.
+		parent, _, _ := strings.Cut(resource, "/")
+		return parent != "csistoragecapacities" && parent != "*"
 	case "certificates.k8s.io":
 		return resource == "certificatesigningrequests"
 	case "networking.k8s.io":

@@ -1,6 +1,7 @@
 package deny
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 // RulesFor lists nothing. Where a deny rule applies, it marks the list as
@@ -94,19 +94,20 @@ func verbsLeft(certain []*Rule, verbs []string, a attributes.Attributes) []strin
 // Covers tells whether the rule reaches all of a grant and not just some, where
 // the attributes' "*" and empty name stand for everything.
 func (r *Rule) Covers(grant *attributes.Attributes) bool {
-	if len(r.Namespaces) > 0 && (!grant.ResourceRequest || !policyrule.Lists(r.Namespaces, grant.Namespace)) {
+	// Without a namespace a grant is for all of them, and a wildcard takes in cluster-scoped resources too.
+	if len(r.Namespaces) > 0 && grant.Namespace == "" &&
+		(!slices.Contains(r.Namespaces, "*") || grant.APIGroup == "*" || strings.HasPrefix(grant.Resource, "*")) {
 		return false
 	}
-	whole, parent := *grant, *grant
-	whole.Resource, whole.Subresource, _ = strings.Cut(grant.Resource, "/")
-	if grant.Subresource != "" {
-		whole.Subresource = grant.Subresource
+	// A rule that reaches a value that nobody writes reaches every value.
+	const unwritten = "\x00"
+	sample := *grant
+	if resource, subresource, ok := strings.Cut(grant.Resource, "/"); ok {
+		sample.Resource, sample.Subresource = resource, cmp.Or(grant.Subresource, subresource)
 	}
-	parent.Resource, parent.Subresource = whole.Resource, ""
-	for i := range r.Rules {
-		if policyrule.Allows(&r.Rules[i], &whole) || policyrule.Allows(&r.Rules[i], &parent) {
-			return true
-		}
+	for _, field := range []*string{&sample.Verb, &sample.Namespace, &sample.APIGroup, &sample.Resource, &sample.Subresource, &sample.Path} {
+		*field = strings.ReplaceAll(*field, "*", unwritten)
 	}
-	return false
+	sample.Name = cmp.Or(sample.Name, unwritten)
+	return r.Reaches(&sample)
 }
