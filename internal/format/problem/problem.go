@@ -61,9 +61,16 @@ func (l List) Errors() List {
 
 // Sorted returns the problems in file order, each once.
 func (l List) Sorted() List {
-	return slices.Compact(slices.SortedStableFunc(slices.Values(l), func(a, b Problem) int {
+	sorted := slices.SortedStableFunc(slices.Values(l), func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
-	}))
+	})
+	// Problems at one place keep their order, so repeats need not be neighbours.
+	seen := make(map[Problem]bool, len(sorted))
+	return slices.DeleteFunc(sorted, func(p Problem) bool {
+		repeated := seen[p]
+		seen[p] = true
+		return repeated
+	})
 }
 
 func (l List) Error() string {
