@@ -36,11 +36,10 @@ func (r *Result) headerEdits() (set attributes.Headers, remove []string) {
 	// These go even if we did not see them: Envoy's allowed_headers hides headers from us, not from the backend.
 	remove = append(make([]string, 0, 12), "impersonate-group", "impersonate-uid", "impersonate-user", groupHeader, uidHeader)
 	configured := len(remove)
-	for _, names := range [...][]string{r.removeHeaders, r.Plan.RemoveHeaders} {
-		for _, name := range names {
-			remove = append(remove, strings.ToLower(name))
-		}
+	for _, name := range r.Plan.RemoveHeaders {
+		remove = append(remove, strings.ToLower(name))
 	}
+	set, remove = r.hideCredentials(set, remove)
 	isSet := func(name string) bool {
 		_, lines := set.Get(name)
 		return lines > 0

@@ -53,7 +53,7 @@ func (s *Service) run(ctx context.Context, steps func(*Result)) (r *Result) {
 		r.refuse(http.StatusServiceUnavailable, "no policy is loaded yet")
 		return r
 	}
-	r.Revision, r.removeHeaders = r.snapshot.Revision, r.snapshot.RemoveHeaders
+	r.Revision, r.credentials = r.snapshot.Revision, r.snapshot.credentials
 	steps(r)
 	return r
 }
@@ -71,6 +71,7 @@ func (r *Result) decide(ctx context.Context) {
 	}
 	// A Router comes first only to say whether the route is public: a bad credential outranks a bad path.
 	plan, malformed := r.route()
+	r.otherCredential = plan.IgnoreOtherCredentials && r.credentials.isOther(r.Request.Headers)
 	if !r.identify(ctx, plan.Public && malformed == nil) {
 		r.Plan.Route, r.Plan.Discreet = plan.Route, plan.Discreet
 		r.askAnonymousToSignIn()
@@ -117,7 +118,7 @@ func (r *Result) holdsRequest() bool {
 
 // identify sets User, or refuses the request and returns false.
 func (r *Result) identify(ctx context.Context, public bool) bool {
-	user, err := r.snapshot.Authenticator.Authenticate(ctx, &r.Request)
+	user, err := r.snapshot.Authenticator.Authenticate(ctx, r.withOurCredentials())
 	if err == nil {
 		// Deny rules count on these groups, whoever wrote the Authenticator.
 		user = builtin.WithStanding(user)
@@ -129,6 +130,9 @@ func (r *Result) identify(ctx context.Context, public bool) bool {
 	case errors.Is(err, ErrUnavailable):
 		r.refuse(http.StatusServiceUnavailable, "the credential could not be checked")
 		r.Err = err
+		return false
+	case errors.Is(err, ErrCrossOrigin):
+		r.refuse(http.StatusForbidden, err.Error())
 		return false
 	case err != nil:
 		r.refuse(http.StatusUnauthorized, err.Error())

@@ -22,6 +22,8 @@ type Router interface {
 //   - Checks: the attributes that must all be allowed. The pipeline fills in the User of a copy.
 //   - Alternatives: if above 1, Checks come in groups of that many, and one of each group is enough.
 //   - Public: the request passes with no check, and without a credential.
+//   - IgnoreOtherCredentials: an Authorization header whose scheme is not among the snapshot's
+//     Challenges is hidden from the Authenticator, and goes on to the backend.
 //   - SetHeaders and RemoveHeaders: what to overwrite for the backend, and what to keep from it.
 //   - Discreet: a refusal leaves out the engines' reasons, and an anonymous caller gets 401 for 403.
 //   - DryRun: the request passes even if a check is refused.

@@ -47,7 +47,7 @@ func (r *Result) Refusal() (headers attributes.Headers, body []byte) {
 		{Name: decisionIDHeader, Value: r.ID},
 	}
 	if r.Status == http.StatusUnauthorized {
-		headers = append(headers, attributes.Header{Name: "www-authenticate", Value: "Bearer"})
+		headers = append(headers, attributes.Header{Name: "www-authenticate", Value: r.credentials.challenge()})
 	}
 	body, _ = json.Marshal(r.refusalStatus()) //nolint:errcheck // A Status always encodes.
 	return headers, append(body, '\n')

@@ -45,9 +45,11 @@ type Result struct {
 	// DryRun tells that the request passes even if Status says that it would not have.
 	DryRun bool
 
-	// snapshot is set only while the request is being decided. removeHeaders are its RemoveHeaders.
-	snapshot      *Snapshot
-	removeHeaders []string
+	// snapshot is set only while the request is being decided. credentials are its rules, or nil without one.
+	snapshot    *Snapshot
+	credentials *credentialRules
+	// otherCredential tells that the Authorization header is the backend's, and not ours.
+	otherCredential bool
 	// impersonationBarred is for proxies that cannot keep those headers from the backend.
 	impersonationBarred bool
 }

@@ -7,9 +7,11 @@ package extauthz
 import (
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 	"sync"
 	"sync/atomic"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -24,6 +26,10 @@ var ErrUnavailable = contract.ErrUnavailable
 // ErrNoCredential is an Authenticator's error where anonymous callers are not
 // welcome. A public route takes them all the same.
 var ErrNoCredential = contract.ErrNoCredential
+
+// ErrCrossOrigin is an Authenticator's error for a credential that a browser sends by
+// itself, on a request that another site may have caused. The answer is then 403.
+var ErrCrossOrigin = contract.ErrCrossOrigin
 
 // Authenticator finds out who makes a request. An error refuses the request,
 // and is logged, so it must not quote a credential. The pipeline adds the group
@@ -54,11 +60,19 @@ type Snapshot struct {
 	// RemoveHeaders are names of headers to keep from the backend,
 	// beside all x-remote-* and impersonate-* headers.
 	RemoveHeaders []string
+	// RemoveCookies are names of cookies to keep from the backend. It gets the others.
+	RemoveCookies []string
+	// RemoveTokenSubprotocol does the same for the WebSocket subprotocol that holds a token.
+	RemoveTokenSubprotocol bool
+	// Challenges are what a 401 offers in WWW-Authenticate: one for each Authorization
+	// scheme that the Authenticator reads. The default is "Bearer".
+	Challenges []string
 	// WholeBodies says that the proxy never cuts a body short. Without it, the body
 	// in a check over gRPC is believed only if it matches the request's Content-Length.
 	WholeBodies bool
 
-	discovery func() review.Discovery
+	discovery   func() review.Discovery
+	credentials *credentialRules
 }
 
 // Service decides requests by the snapshot last published. Until there is one
@@ -80,7 +94,12 @@ func (s *Service) Publish(snapshot Snapshot) error {
 	if snapshot.Authenticator == nil || snapshot.Authorizer == nil {
 		return errors.New("a snapshot needs an Authenticator and an Authorizer")
 	}
-	snapshot.RemoveHeaders = slices.Clone(snapshot.RemoveHeaders)
+	for _, challenge := range snapshot.Challenges {
+		if challenge == "" || !httpguts.ValidHeaderFieldValue(challenge) {
+			return fmt.Errorf("the challenge %q cannot stand in a header", challenge)
+		}
+	}
+	snapshot.credentials = newCredentialRules(&snapshot)
 	snapshot.discovery = sync.OnceValue(func() review.Discovery { return review.NewDiscovery(snapshot.Authorizer) })
 	s.current.Store(&snapshot)
 	return nil

@@ -10,4 +10,6 @@ var (
 	ErrUnavailable = errors.New("a dependency is unavailable")
 	// ErrNoCredential refuses an anonymous caller, except on a public route.
 	ErrNoCredential = errors.New("the request has no credential")
+	// ErrCrossOrigin refuses a credential that a browser may have sent at another site's bidding.
+	ErrCrossOrigin = errors.New("a write or an upgrade from another origin cannot use a cookie or Basic credentials")
 )

@@ -12,6 +12,9 @@ type Plan struct {
 	Source engines.Source
 	// Public lets the request pass with no check, and without a credential.
 	Public bool
+	// IgnoreOtherCredentials takes an Authorization header of a scheme that we do not read
+	// for no credential, and leaves it to the backend.
+	IgnoreOtherCredentials bool
 	// Checks must all be allowed. The pipeline fills in the User of a copy.
 	Checks []attributes.Attributes
 	// Alternatives, if above 1, puts Checks in groups of that many, of which one each is enough.

@@ -1,0 +1,102 @@
+package extauthz
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
+)
+
+// credentialRules are the part of a snapshot that a result still needs once it is decided.
+type credentialRules struct {
+	challenges []string
+	// removeHeaders are in lower case.
+	removeHeaders, removeCookies []string
+	removeSubprotocol            bool
+}
+
+const defaultChallenge = "Bearer"
+
+func newCredentialRules(s *Snapshot) *credentialRules {
+	rules := &credentialRules{
+		challenges: slices.Clone(s.Challenges), removeCookies: slices.Clone(s.RemoveCookies), removeSubprotocol: s.RemoveTokenSubprotocol,
+	}
+	if len(rules.challenges) == 0 {
+		rules.challenges = []string{defaultChallenge}
+	}
+	for _, name := range s.RemoveHeaders {
+		rules.removeHeaders = append(rules.removeHeaders, strings.ToLower(name))
+	}
+	return rules
+}
+
+func (c *credentialRules) challenge() string {
+	if c == nil {
+		return defaultChallenge
+	}
+	return strings.Join(c.challenges, ", ")
+}
+
+// isOther tells whether a request has one Authorization header, with no scheme in it that we read.
+// It looks after each comma too, where a proxy may have joined a second line on.
+func (c *credentialRules) isOther(headers attributes.Headers) bool {
+	header, lines := headers.Get(credential.Authorization)
+	for part := range strings.SplitSeq(header, ",") {
+		scheme := schemeOf(part)
+		if slices.ContainsFunc(c.challenges, func(challenge string) bool { return strings.EqualFold(schemeOf(challenge), scheme) }) {
+			return false
+		}
+	}
+	return lines == 1
+}
+
+func schemeOf(text string) string {
+	for word := range strings.FieldsSeq(text) {
+		return word
+	}
+	return ""
+}
+
+// withOurCredentials returns the request as the Authenticator is to see it.
+func (r *Result) withOurCredentials() *attributes.Request {
+	if !r.otherCredential {
+		return &r.Request
+	}
+	request := r.Request
+	request.Headers = slices.DeleteFunc(slices.Clone(request.Headers), func(h attributes.Header) bool { return h.Name == credential.Authorization })
+	return &request
+}
+
+// hideCredentials adds the edits that the snapshot asks for.
+func (r *Result) hideCredentials(set attributes.Headers, remove []string) (attributes.Headers, []string) {
+	if r.credentials == nil {
+		return set, remove
+	}
+	for _, name := range r.credentials.removeHeaders {
+		if name != credential.Authorization || !r.otherCredential {
+			remove = append(remove, name)
+		}
+	}
+	leave := func(name, rest string) {
+		switch _, lines := set.Get(name); {
+		case lines > 0 || slices.Contains(remove, name):
+			// None of the client's header goes on anyway.
+		case rest == "":
+			remove = append(remove, name)
+		default:
+			set = append(set, attributes.Header{Name: name, Value: rest})
+		}
+	}
+	if len(r.credentials.removeCookies) > 0 {
+		if rest, found := credential.WithoutCookies(r.Request.Headers, r.credentials.removeCookies); found {
+			leave(credential.Cookie, rest)
+		}
+	}
+	if r.credentials.removeSubprotocol {
+		if rest, found := credential.WithoutSubprotocol(r.Request.Headers); found {
+			leave(credential.Subprotocols, rest)
+		}
+	}
+	return set, remove
+}
