@@ -32,8 +32,8 @@ func fromOpenAPICommand() *cobra.Command {
 	var overwrite bool
 	cmd := &cobra.Command{
 		Use:   "from-openapi FILE",
-		Short: "Write a route map and reader and writer roles from an OpenAPI 3 document",
-		Long: "Write a route map and reader and writer roles from an OpenAPI 3 document, in YAML or JSON.\n\n" +
+		Short: "Write a route map and reader and writer roles from an OpenAPI 3 or Swagger 2 document",
+		Long: "Write a route map and reader and writer roles from an OpenAPI 3 or Swagger 2 document, in YAML or JSON.\n\n" +
 			"Only an operation with its own \"security: []\" is public. Review the result: resources are inferred from paths.",
 		Example: "  kube-extauthz routes from-openapi openapi.yaml --api-group shop.example.com --namespace-parameter tenant --output-dir authz",
 		Args:    cobra.ExactArgs(1),
@@ -63,7 +63,7 @@ func fromOpenAPICommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&options.APIGroup, "api-group", "", "the API group of every resource (default: from the document's title)")
 	flags.StringVar(&options.NamespaceParameter, "namespace-parameter", "", "the path parameter that is the namespace; without one, every grant must be cluster-wide")
-	flags.StringVar(&options.BasePath, "base-path", "", "what comes before every path (default: the paths of the document's servers)")
+	flags.StringVar(&options.BasePath, "base-path", "", "what comes before every path (default: the paths of the document's servers, or its basePath)")
 	flags.StringVar(&dir, "output-dir", "", "write routes.yaml and roles.yaml in this `DIR`, in place of printing both")
 	flags.BoolVar(&overwrite, "overwrite", false, "replace those files if they exist")
 	return cmd

@@ -1,4 +1,4 @@
-// Package openapi makes a route map and roles from an OpenAPI 3 document.
+// Package openapi makes a route map and roles from an OpenAPI 3 or Swagger 2 document.
 // Where a route map cannot say what the document does, it asks for more.
 package openapi
 
@@ -20,7 +20,7 @@ type Options struct {
 	APIGroup string
 	// NamespaceParameter is the path parameter whose value is the namespace.
 	NamespaceParameter string
-	// BasePath replaces the paths of the document's servers.
+	// BasePath replaces the paths of the document's servers, or its basePath.
 	BasePath string
 }
 
@@ -40,8 +40,14 @@ func Generate(file string, text []byte, options Options, problems *problem.List)
 	}
 	root := documents[0]
 	fields := root.Fields()
-	if version := fields.Get("openapi"); !strings.HasPrefix(version.Text(), "3.") {
-		version.Errorf(`expected "openapi: 3.x.y"; convert a Swagger 2 document first`)
+	r := reader{root: root, basePath: options.BasePath}
+	// Without quotes, 2.0 is a number, which a program that saves the file again may write as 2.
+	switch version, old := fields.Get("openapi"), fields.Get("swagger").Quietly().FreeText(); {
+	case strings.HasPrefix(version.FreeText(), "3."):
+	case !version.Present() && (old == "2.0" || old == "2"):
+		r.swagger = newSwagger(fields)
+	default:
+		version.Errorf(`expected "openapi: 3.x.y" or "swagger: '2.0'"`)
 		return Files{}
 	}
 	title := fields.Get("info").Quietly().Fields().Get("title").FreeText()
@@ -53,7 +59,7 @@ func Generate(file string, text []byte, options Options, problems *problem.List)
 		problems.Errorf(problem.Position{}, "the API group %q is not a DNS name in lower case, such as shop.example.com", group)
 	}
 
-	operations := (&reader{root: root, basePath: options.BasePath}).operations(fields)
+	operations := r.operations(fields)
 	if len(operations) == 0 && !failed() {
 		fields.Get("paths").Errorf("the document has no operations")
 	}

@@ -139,6 +139,35 @@ paths:
 components: {pathItems: {a: {$ref: "#/components/pathItems/b"}, b: {servers: [{url: /x}], get: {}}}}`, Options{}, "", map[string]string{
 			"GET /x/a": "list a", "POST /x/a": "create a", "GET /c/7": "public",
 		}},
+		{"Swagger 2", `swagger: 2.0
+host: shop.example.com
+basePath: /shop/v1/
+security: []
+paths:
+  /orders: {get: {security: []}, post: {parameters: [{in: body, name: order}]}}
+  /orders/{id}: {parameters: [$ref: "common.json#/parameters/id"], get: {}}
+  /carts: {$ref: "#/x-items/carts"}
+x-items: {carts: {get: {}}}`, Options{}, "", map[string]string{
+			"GET /shop/v1/orders": "public", "POST /shop/v1/orders": "create orders", "GET /shop/v1/orders/7": "get orders 7",
+			"GET /shop/v1/carts": "list carts", "GET /orders": "",
+		}},
+		{"Swagger 2 with a base path given", `swagger: "2.0"
+basePath: "{{prefix}}/api"
+paths: {/orders: {get: {}}}`, Options{BasePath: "/x"}, "", map[string]string{"GET /x/orders": "list orders"}},
+		{"resource names in one parameter", `swagger: "2.0"
+parameters: {shelf: {in: path, name: name, pattern: "shelves/[^/]+"}}
+paths:
+  /v1/{name}:
+    parameters: [$ref: "#/parameters/shelf"]
+    get: {}
+    delete: {parameters: [{in: path, name: name, pattern: "shelves/[^/]+/books/[^/]+"}, {in: query, name: name, pattern: a/b}]}
+  /v1/{parent=authors/*}/books: {get: {}}
+  /v1/tags/{tag}: {get: {parameters: [{in: path, name: tag, pattern: "[^/]+"}]}}`, Options{}, "", map[string]string{
+			"GET /v1/shelves/a": "get shelves a", "DELETE /v1/shelves/a/books/7": "delete shelves/books a", "DELETE /v1/shelves/a": "", "GET /v1/a": "",
+			"GET /v1/authors/b/books": "get authors/books b", "GET /v1/tags/c": "get tags c",
+		}},
+		{"a pattern that is no resource name", `swagger: "2.0"
+paths: {"/v1/{name=files/**}": {get: {}}}`, Options{}, "matches one segment", map[string]string{"GET /v1/files/a": ""}},
 		{"text stays text", `paths:
   "/*": {get: {operationId: "a\n  public: true"}}
   "/no/{query.x}/{rest...}/{query.x}": {get: {operationId: "a\n  public: true"}}
@@ -153,6 +182,9 @@ components: {pathItems: {a: {$ref: "#/components/pathItems/b"}, b: {servers: [{u
 func (m mapping) text() []byte {
 	if inner, isFlow := strings.CutPrefix(m.document, "{"); isFlow {
 		return []byte("{openapi: 3.0.3, " + inner)
+	}
+	if strings.HasPrefix(m.document, "swagger:") {
+		return []byte(m.document)
 	}
 	return []byte(head + m.document)
 }
@@ -182,17 +214,18 @@ func TestProblemsNamePlaceAndFix(t *testing.T) {
 		fmt.Fprintf(&crowded, "\n  %q: {servers: [{url: %q}], get: {}}", strings.Repeat("/a", i+1), strings.Repeat("/a", maxChecks-i))
 	}
 	for text, want := range map[string]string{
-		"":                                  "api.yaml:1:1: expected one OpenAPI document, found 0",
-		"swagger: '2.0'":                    "convert a Swagger 2 document",
-		head:                                "has no operations",
-		head + "paths: {a: {get: {}}}":      `api.yaml:3:9: path "a": it does not start with "/"`,
-		head + "paths: {/a/../b: {get: }}":  "a dot segment",
-		head + "paths: {'/{a': {get: {}}}":  "stray brace",
-		head + "paths: {/a: {get: [x]}}":    "expected a mapping",
-		head + "paths:" + crowded.String():  "more than 100 checks",
-		head + "paths: {/a: {$ref: a.yml}}": "bundle its files",
-		head + "paths: {/a: {$ref: '#/info/title/x'}}":            "leads to no path item",
-		head + "paths: {/a: {$ref: '#/paths/~1a'}}":               "in a circle",
+		"":                                             "api.yaml:1:1: expected one OpenAPI document, found 0",
+		"swagger: '1.2'":                               `or "swagger: '2.0'"`,
+		"swagger: '2.0'\nbasePath: /{v}":               `api.yaml:2:11: the base path "/{v}"`,
+		head:                                           "has no operations",
+		head + "paths: {a: {get: {}}}":                 `api.yaml:3:9: path "a": it does not start with "/"`,
+		head + "paths: {/a/../b: {get: }}":             "a dot segment",
+		head + "paths: {'/{a': {get: {}}}":             "stray brace",
+		head + "paths: {/a: {get: [x]}}":               "expected a mapping",
+		head + "paths:" + crowded.String():             "more than 100 checks",
+		head + "paths: {/a: {$ref: a.yml}}":            "bundle its files",
+		head + "paths: {/a: {$ref: '#/info/title/x'}}": "leads to no path item",
+		head + "paths: {/a: {$ref: '#/paths/~1a'}}":    "in a circle",
 		head + "servers: [{url: '/{v}'}]\npaths: {/a: {get: {}}}": "--base-path",
 	} {
 		var problems problem.List
@@ -225,6 +258,8 @@ func TestWhatWouldBeMisreadDrawsAWarning(t *testing.T) {
 	for text, want := range map[string]string{
 		head + "paths: {/a: {get: {}, DELETE: {}}}":                           `"DELETE" is no part of a path item, and gets no route (did you mean "delete"?)`,
 		head + "servers: [{url: api.example.com/v1}]\npaths: {/a: {get: {}}}": "without a scheme",
+		head + "basePath: /v1\npaths: {/a: {get: {}}}":                        "OpenAPI 3 has no basePath",
+		"swagger: '2.0'\nservers: [{url: /v1}]\npaths: {/a: {get: {}}}":       "Swagger 2 has no servers",
 		"openapi: 3.1.0\ninfo: {title: Магазин}\npaths: {/a: {get: {}}}":      `"untitled.api" leaves out letters`,
 	} {
 		var problems problem.List

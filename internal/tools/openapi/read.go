@@ -24,6 +24,8 @@ type operation struct {
 	at         document.Value
 	id, method string
 	base, path path
+	// parameters are the lists of its path item, and then its own.
+	parameters []document.Value
 	public     bool
 	// widened is set if its route takes other requests as well.
 	widened bool
@@ -32,13 +34,12 @@ type operation struct {
 type reader struct {
 	root     document.Value
 	basePath string
+	// swagger is nil for OpenAPI 3.
+	swagger *swagger
 }
 
 func (r *reader) operations(root document.Fields) []operation {
-	rootBases := r.bases(root.Get("servers"), []path{nil})
-	if r.basePath != "" {
-		rootBases = []path{readBase(r.root, r.basePath)}
-	}
+	rootBases := r.rootBases(root)
 	var operations []operation
 	for _, entry := range root.Get("paths").Fields().All {
 		if strings.HasPrefix(entry.Name, "x-") {
@@ -46,12 +47,17 @@ func (r *reader) operations(root document.Fields) []operation {
 		}
 		// Some documents tell operations on one path apart by a query or a fragment.
 		template, _, _ := strings.Cut(strings.ReplaceAll(entry.Name, "#", "?"), "?")
+		widened := template != entry.Name
+		var patterns map[string]string
+		if r.swagger != nil {
+			template, patterns = takePatterns(template)
+		}
 		p, err := parsePath(template)
 		if err != nil {
 			entry.Key.Errorf("path %q: %v", entry.Name, err)
 			continue
 		}
-		widened := template != entry.Name || slices.ContainsFunc(p, func(s segment) bool { return s.kind == mixed })
+		widened = widened || slices.ContainsFunc(p, func(s segment) bool { return s.kind == mixed })
 		if widened {
 			entry.Key.Warnf("a route matches whole segments only, so the one for %q also takes other requests: review it", entry.Name)
 		}
@@ -60,6 +66,9 @@ func (r *reader) operations(root document.Fields) []operation {
 		}
 		for _, o := range r.pathItem(entry.Value, rootBases) {
 			o.path, o.widened = p, widened
+			if r.swagger != nil {
+				o.path = r.swagger.path(p, patterns, &o)
+			}
 			operations = append(operations, o)
 		}
 		if len(operations) > maxRoutes {
@@ -68,6 +77,19 @@ func (r *reader) operations(root document.Fields) []operation {
 		}
 	}
 	return operations
+}
+
+func (r *reader) rootBases(root document.Fields) []path {
+	basePath := root.Get("basePath")
+	switch {
+	case r.basePath != "":
+		return []path{readBase(r.root, r.basePath)}
+	case r.swagger != nil && basePath.Present():
+		return r.bases(root.Get("servers"), []path{readBase(basePath, basePath.Text())})
+	case basePath.Present():
+		basePath.Warnf("OpenAPI 3 has no basePath, so it is not read: list it in servers, or give it with --base-path")
+	}
+	return r.bases(root.Get("servers"), []path{nil})
 }
 
 // pathItem returns the operations of an item and of those that it refers to.
@@ -81,7 +103,9 @@ func (r *reader) pathItem(item document.Value, bases []path) []operation {
 		chain = append(chain, item.Fields())
 		item, found = r.resolve(chain[len(chain)-1].Get("$ref"))
 	}
+	var parameters []document.Value
 	for _, fields := range slices.Backward(chain) {
+		parameters = append(parameters, fields.Get("parameters"))
 		bases = r.bases(fields.Get("servers"), bases)
 	}
 
@@ -100,6 +124,7 @@ func (r *reader) pathItem(item document.Value, bases []path) []operation {
 			// Only the operation's own word counts: at the top, an empty list often just quiets a linter.
 			security := own.Get("security")
 			o := operation{at: at, id: own.Get("operationId").Quietly().Text(), method: method, public: security.Present() && security.Empty()}
+			o.parameters = append(slices.Clip(parameters), own.Get("parameters"))
 			for _, o.base = range r.bases(own.Get("servers"), bases) {
 				operations = append(operations, o)
 			}
@@ -146,6 +171,10 @@ func (r *reader) resolve(ref document.Value) (document.Value, bool) {
 // bases returns the distinct paths of a list of servers, or else those that it inherits.
 func (r *reader) bases(servers document.Value, inherited []path) []path {
 	if r.basePath != "" || servers.Empty() {
+		return inherited
+	}
+	if r.swagger != nil {
+		servers.Warnf("Swagger 2 has no servers, so they are not read: write basePath, or give it with --base-path")
 		return inherited
 	}
 	var bases []path
