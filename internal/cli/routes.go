@@ -32,8 +32,9 @@ func fromOpenAPICommand() *cobra.Command {
 	var overwrite bool
 	cmd := &cobra.Command{
 		Use:   "from-openapi FILE",
-		Short: "Write a route map and reader and writer roles from an OpenAPI 3 or Swagger 2 document",
-		Long: "Write a route map and reader and writer roles from an OpenAPI 3 or Swagger 2 document, in YAML or JSON.\n\n" +
+		Short: "Write a route map and roles from an OpenAPI 3 or Swagger 2 document",
+		Long: "Write a route map and roles from an OpenAPI 3 or Swagger 2 document, in YAML or JSON.\n\n" +
+			"Each tag gets a reader and a writer role, and two more roles aggregate those of all tags.\n" +
 			"Only an operation with its own \"security: []\" is public. Review the result: resources are inferred from paths.",
 		Example: "  kube-extauthz routes from-openapi openapi.yaml --api-group shop.example.com --namespace-parameter tenant --output-dir authz",
 		Args:    cobra.ExactArgs(1),
@@ -62,7 +63,8 @@ func fromOpenAPICommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.APIGroup, "api-group", "", "the API group of every resource (default: from the document's title)")
-	flags.StringVar(&options.NamespaceParameter, "namespace-parameter", "", "the path parameter that is the namespace; without one, every grant must be cluster-wide")
+	flags.StringArrayVar(&options.NamespaceParameters, "namespace-parameter", nil, "the `NAME` of a path parameter that is the namespace; repeatable. Without one, every grant must be cluster-wide")
+	flags.BoolVar(&options.WholePaths, "whole-paths", false, "name each resource after its whole path, so that different paths get different permissions")
 	flags.StringVar(&options.BasePath, "base-path", "", "what comes before every path (default: the paths of the document's servers, or its basePath)")
 	flags.StringVar(&dir, "output-dir", "", "write routes.yaml and roles.yaml in this `DIR`, in place of printing both")
 	flags.BoolVar(&overwrite, "overwrite", false, "replace those files if they exist")

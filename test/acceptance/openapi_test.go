@@ -61,6 +61,39 @@ func TestOpenAPIFilesServe(t *testing.T) {
 	}
 }
 
+func TestOpenAPIRolesByTagServe(t *testing.T) {
+	document := testkit.File(t, "swagger.yaml", `swagger: "2.0"
+basePath: /v1
+paths:
+  /admin/keys: {get: {tags: [admin]}}
+  /tenants/{tenant}/orders: {get: {tags: [orders]}, post: {tags: [orders]}}
+  /tenants/{name}/members: {get: {tags: [members]}}
+`)
+	dir := t.TempDir()
+	if _, stderr, code := fromOpenAPI(t, document, "--namespace-parameter=name", "--output-dir="+dir); code != 0 || stderr != "" {
+		t.Fatalf("exit %d: %s", code, stderr)
+	}
+	testkit.Write(t, filepath.Join(dir, "bindings.yaml"), testkit.Bind("orders", "shop.example.com:orders-reader", "")+
+		testkit.Bind("reader", "shop.example.com-reader", "")+testkit.Bind("writer", "shop.example.com-writer", "a"))
+	policy := []string{"--policy=" + dir, "--routes=" + filepath.Join(dir, "routes.yaml")}
+	if stdout, stderr, code := testkit.Run(t, append([]string{"lint"}, policy...)...); code != 0 {
+		t.Errorf("lint: exit %d: %s%s", code, stdout, stderr)
+	}
+	s := testkit.Start(t, testkit.TrustHeaders(append(policy, "--strict")...)...)
+	for _, row := range []struct {
+		user, method, path string
+		want               int
+	}{
+		{"orders", "GET", "/v1/tenants/a/orders", 200}, {"orders", "POST", "/v1/tenants/a/orders", 403}, {"orders", "GET", "/v1/admin/keys", 403},
+		{"reader", "GET", "/v1/admin/keys", 200}, {"reader", "POST", "/v1/tenants/a/orders", 403},
+		{"writer", "POST", "/v1/tenants/a/orders", 200}, {"writer", "GET", "/v1/tenants/a/members", 200}, {"writer", "GET", "/v1/tenants/b/members", 403},
+	} {
+		if got := s.Status(row.method, row.path, testkit.As(row.user)...); got != row.want {
+			t.Errorf("%+v: got %d", row, got)
+		}
+	}
+}
+
 func TestOpenAPIBadFlagsWriteNothing(t *testing.T) {
 	for flag, want := range map[string]string{
 		"--api-group=*": "not a DNS name", "--namespace-parameter=tenat": "no path has the parameter {tenat}", "--base-path=/a/../b": "not a plain path",

@@ -2,32 +2,48 @@ package openapi
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
 // check is one entry of a route's require. Its namespace and name are placeholders, or empty.
 type check struct{ verb, resource, subresource, namespace, name string }
 
+// fullResource is the resource as a role lists it.
+func (c check) fullResource() string { return strings.TrimSuffix(c.resource+"/"+c.subresource, "/") }
+
 // namer finds the resource in a path.
 type namer struct {
-	namespaceParameter string
-	found              bool
+	namespaceParameters []string
+	wholePaths          bool
 	// scope is what comes before the namespace, as "/tenants", if that is the same in all paths.
 	scope path
 }
 
-func newNamer(namespaceParameter string, operations []operation) namer {
-	n := namer{namespaceParameter: namespaceParameter}
+// newNamer reports at paths a namespace parameter that no operation has.
+func newNamer(options Options, operations []operation, paths document.Value) namer {
+	n := namer{wholePaths: options.WholePaths}
+	for _, name := range options.NamespaceParameters {
+		if name == "" {
+			continue
+		}
+		n.namespaceParameters = append(n.namespaceParameters, name)
+		if !slices.ContainsFunc(operations, func(o operation) bool { return slices.Contains(o.path, segment{kind: variable, text: name}) }) {
+			paths.Errorf("no path has the parameter {%s} as a whole segment", escape(name))
+		}
+	}
+	found := false
 	for _, o := range operations {
 		p := withoutVersion(o.path)
 		switch i := n.namespaceIn(p); {
 		case i < 0:
-		case !n.found:
-			n.found, n.scope = true, p[:i]
+		case !found:
+			found, n.scope = true, p[:i]
 		case n.scope.compare(p[:i]) != 0:
 			n.scope = nil
 		}
@@ -35,8 +51,33 @@ func newNamer(namespaceParameter string, operations []operation) namer {
 	return n
 }
 
-func (n namer) namespaceIn(p path) int {
-	return slices.Index(p, segment{variable, n.namespaceParameter})
+// namespaceIn takes the outermost of several. With {user} of "/orgs/{org}/members/{user}",
+// a grant in a user's own namespace would let them join any organization.
+func (n namer) namespaceIn(p path) int { return slices.IndexFunc(p, n.isNamespace) }
+
+func (n namer) isNamespace(s segment) bool {
+	return s.kind == variable && slices.Contains(n.namespaceParameters, s.text)
+}
+
+// warnOfNesting reports, once for each pair, a namespace parameter that lies within another parameter.
+func (n namer) warnOfNesting(operations []operation) {
+	warned := map[string]bool{}
+	for _, o := range operations {
+		at := n.namespaceIn(o.path)
+		for i, s := range o.path {
+			var message string
+			switch {
+			case i < at && s.kind != literal:
+				message = fmt.Sprintf("the namespace {%s} comes after {%s}, so a grant in one namespace holds for every {%[2]s}", escape(o.path[at].text), escape(s.text))
+			case i > at && n.isNamespace(s):
+				message = fmt.Sprintf("where a path has both {%s} and {%s}, the first is the namespace", escape(o.path[at].text), escape(s.text))
+			}
+			if message != "" && !warned[message] {
+				warned[message] = true
+				o.at.Warnf("%s: %s", &o, message)
+			}
+		}
+	}
 }
 
 var versionPrefix = regexp.MustCompile(`^(api|v[0-9]+(\.[0-9]+)?((alpha|beta)[0-9]*)?)$`)
@@ -61,7 +102,7 @@ func (n namer) check(o *operation, pattern []string) check {
 		if at == len(p)-1 && !slices.ContainsFunc(p[:at], func(s segment) bool { return s.kind != literal }) {
 			// The tenant itself, which like a Namespace lies within its own scope.
 			c.name = c.namespace
-		} else if at < len(p)-1 {
+		} else if at < len(p)-1 && !n.wholePaths {
 			start = len(n.scope)
 		}
 	}
@@ -69,6 +110,9 @@ func (n namer) check(o *operation, pattern []string) check {
 	var literals []string
 	single := c.name != ""
 	for i := start; i < len(p); i++ {
+		if n.wholePaths && p[i].kind != literal {
+			literals = append(literals, "-")
+		}
 		switch {
 		case p[i].kind == literal:
 			literals = append(literals, pattern[i])

@@ -2,9 +2,7 @@ package openapi
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -46,31 +44,4 @@ func formatRoutes(routes []route, group string) string {
 		}
 	}
 	return out.String()
-}
-
-// formatRoles grants just what the routes ask for. The writer may read too.
-func formatRoles(routes []route, group string) string {
-	reads := []string{"get", "list", "options"}
-	writes := []string{"create", "update", "patch", "delete", "deletecollection", "trace"}
-	return formatRole(routes, group, "reader", reads) + "---\n" + formatRole(routes, group, "writer", slices.Concat(reads, writes))
-}
-
-func formatRole(routes []route, group, role string, verbs []string) string {
-	asked := map[string][]string{}
-	for _, r := range routes {
-		for _, c := range r.checks {
-			if resource := strings.TrimSuffix(c.resource+"/"+c.subresource, "/"); slices.Contains(verbs, c.verb) {
-				asked[resource] = append(asked[resource], c.verb)
-			}
-		}
-	}
-	var rules strings.Builder
-	for _, resource := range slices.Sorted(maps.Keys(asked)) {
-		granted := slices.DeleteFunc(slices.Clone(verbs), func(verb string) bool { return !slices.Contains(asked[resource], verb) })
-		fmt.Fprintf(&rules, "\n- {apiGroups: [%s], resources: [%s], verbs: [%s]}", scalar(group), scalar(resource), strings.Join(granted, ", "))
-	}
-	if len(asked) == 0 {
-		rules.WriteString(" []")
-	}
-	return fmt.Sprintf("apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: %s}\nrules:%s\n", scalar(group+"-"+role), &rules)
 }

@@ -18,13 +18,15 @@ import (
 type Options struct {
 	// APIGroup is that of every resource. By default it comes from the title.
 	APIGroup string
-	// NamespaceParameter is the path parameter whose value is the namespace.
-	NamespaceParameter string
+	// NamespaceParameters are the path parameters whose value is the namespace.
+	NamespaceParameters []string
+	// WholePaths names each resource after all of its path, with "-" for each parameter.
+	WholePaths bool
 	// BasePath replaces the paths of the document's servers, or its basePath.
 	BasePath string
 }
 
-// Files are the texts of a route map, and of a reader and a writer ClusterRole.
+// Files are the texts of a route map, and of the ClusterRoles that go with it.
 type Files struct{ Routes, Roles string }
 
 // Generate reads a document. The result is fit for use only if it added no error to problems.
@@ -66,12 +68,11 @@ func Generate(file string, text []byte, options Options, problems *problem.List)
 	if failed() {
 		return Files{}
 	}
-	names := newNamer(options.NamespaceParameter, operations)
-	if options.NamespaceParameter != "" && !names.found {
-		fields.Get("paths").Errorf("no path has the parameter {%s} as a whole segment", escape(options.NamespaceParameter))
-	}
-	routes := routesFor(operations, names)
-	return Files{Routes: formatRoutes(routes, group), Roles: formatRoles(routes, group)}
+	names := newNamer(options, operations, fields.Get("paths"))
+	names.warnOfNesting(operations)
+	routes, needs := routesFor(operations, names)
+	warnOfSharedPermissions(needs, names)
+	return Files{Routes: formatRoutes(routes, group), Roles: formatRoles(needs, group)}
 }
 
 var titleWord = regexp.MustCompile(`[a-z0-9]+`)

@@ -1,7 +1,9 @@
 package openapi
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -37,21 +39,52 @@ func load(t *testing.T, files Files) *routes.Map {
 	reads := slices.DeleteFunc(slices.Clone(asked), func(check string) bool {
 		return !slices.Contains([]string{"get", "list", "options"}, strings.Fields(check)[0])
 	})
-	reader, writer, _ := strings.Cut(files.Roles, "\n---\n")
-	for text, want := range map[string][]string{reader: reads, writer: asked} {
-		var role rbacv1.ClusterRole
-		err := yaml.UnmarshalStrict([]byte(text), &role)
-		var granted []string
-		for _, rule := range role.Rules {
-			for _, verb := range rule.Verbs {
-				granted = append(granted, verb+" "+strings.Join(rule.APIGroups, ",")+" "+strings.Join(rule.Resources, ","))
-			}
+	granted := grants(t, files)
+	for name, got := range granted {
+		want := map[bool][]string{true: reads, false: asked}[strings.HasSuffix(name, "-reader")]
+		if strings.Contains(name, ":") {
+			// A tag's role has a part of that.
+			want = slices.DeleteFunc(slices.Clone(want), func(check string) bool { return !slices.Contains(got, check) })
 		}
-		if slices.Sort(granted); err != nil || !slices.Equal(granted, want) || strings.Contains(text, "*") {
-			t.Fatalf("want a role with %q, got error %v and\n%s", want, err, text)
+		if !slices.Equal(got, want) || strings.Contains(files.Roles, "*") {
+			t.Fatalf("want %s to grant %q, got\n%s", name, want, files.Roles)
 		}
 	}
 	return m
+}
+
+// grants gives what each role allows once it is aggregated, as "verb group resource".
+func grants(t *testing.T, files Files) map[string][]string {
+	t.Helper()
+	var roles []rbacv1.ClusterRole
+	for text := range strings.SplitSeq(files.Roles, "\n---\n") {
+		var role rbacv1.ClusterRole
+		if err := yaml.UnmarshalStrict([]byte(text), &role); err != nil {
+			t.Fatalf("%v\n%s", err, text)
+		}
+		roles = append(roles, role)
+	}
+	granted := map[string][]string{}
+	for _, role := range roles {
+		rules := role.Rules
+		for _, member := range roles {
+			if role.AggregationRule != nil && maps.Equal(role.AggregationRule.ClusterRoleSelectors[0].MatchLabels, member.Labels) {
+				rules = append(rules, member.Rules...)
+			}
+		}
+		var checks []string
+		for _, rule := range rules {
+			for _, verb := range rule.Verbs {
+				checks = append(checks, verb+" "+strings.Join(rule.APIGroups, ",")+" "+strings.Join(rule.Resources, ","))
+			}
+		}
+		if _, twice := granted[role.Name]; twice {
+			t.Fatalf("two roles are named %s", role.Name)
+		}
+		slices.Sort(checks)
+		granted[role.Name] = slices.Compact(checks)
+	}
+	return granted
 }
 
 // needs gives a request's checks, each as "verb resource/subresource name @namespace".
@@ -80,8 +113,10 @@ type mapping struct {
 	requests map[string]string
 }
 
+func namespaces(parameters ...string) Options { return Options{NamespaceParameters: parameters} }
+
 func mappings() []mapping {
-	tenant := Options{NamespaceParameter: "t"}
+	tenant := namespaces("t")
 	return []mapping{
 		{"verbs and resources", `paths:
   /api/v2/orders: {get: {}, post: {}, delete: {}, options: {}, query: {}}
@@ -99,12 +134,27 @@ func mappings() []mapping {
 		{"literals first", `paths: {"/{kind}/{id}": {get: {}}, "/orders/{id}": {get: {}}, /orders/export: {get: {}}}`, Options{}, "", map[string]string{
 			"GET /orders/export": "list orders/export", "GET /orders/7": "get orders 7", "GET /carts/7": "get root carts",
 		}},
-		{"namespace", `paths: {"/tenants/{t}": {get: {}}, "/tenants/{t}/orders": {get: {}}, "/v1/tenants/{t}/orders/{id}": {get: {}}, /orders: {get: {}}}`, tenant, "", map[string]string{
+		{"namespace", `paths: {"/tenants/{t}": {get: {}}, "/tenants/{t}/orders": {get: {}}, "/v1/tenants/{t}/orders/{id}": {get: {}}, /orders: {get: {}}}`, tenant, "--whole-paths", map[string]string{
 			"GET /tenants/a": "get tenants a @a", "GET /tenants/a/orders": "list orders @a", "GET /v1/tenants/a/orders/7": "get orders 7 @a", "GET /orders": "list orders",
 		}},
 		{"namespace under two prefixes", `paths: {"/carts/{t}/items": {get: {}}, "/orders/{t}/items": {get: {}}}`, tenant, "", map[string]string{
 			"GET /carts/a/items": "list carts/items @a", "GET /orders/a/items": "list orders/items @a",
 		}},
+		{"two names for the namespace", `paths: {"/projects/{name}/logs": {get: {}}, "/projects/{id}/members/{m}": {get: {}}}`, namespaces("name", "id", ""), "", map[string]string{
+			"GET /projects/a/logs": "list logs @a", "GET /projects/a/members/7": "get members 7 @a",
+		}},
+		{"two namespaces in one path", `paths: {"/orgs/{org}/members/{user}": {put: {}}, "/users/{user}/members": {put: {}}}`, namespaces("org", "user"), "the first is the namespace", map[string]string{
+			"PUT /orgs/a/members/b": "update orgs/members b @a", "PUT /users/b/members": "update users/members @b",
+		}},
+		{"namespace within a parameter", `paths: {"/teams/{id}/members/{t}": {put: {}}}`, tenant, "holds for every {id}", map[string]string{
+			"PUT /teams/7/members/a": "update teams/members 7 @a",
+		}},
+		{"whole paths", `paths: {/v1/snapshots: {get: {}}, "/v1/projects/{t}/snapshots": {get: {}}, "/v1/projects/{t}/snapshots/{id}": {get: {}}, "/{x}": {get: {}}}`,
+			Options{NamespaceParameters: []string{"t"}, WholePaths: true}, "", map[string]string{
+				"GET /v1/snapshots": "list snapshots", "GET /v1/projects/a/snapshots": "list projects/-/snapshots @a",
+				"GET /v1/projects/a/snapshots/7": "get projects/-/snapshots/- 7 @a", "GET /b": "get - b",
+			}},
+		{"tags", `paths: {/a: {get: {tags: [x, "y: *"]}, put: {tags: [2024]}}, /b: {get: {}}}`, Options{}, "", map[string]string{"GET /a": "list a"}},
 		{"servers", `servers: [{url: "https://{region}.example.com:{port}/{base}/", variables: {base: {default: shop/v1}, port: {default: 443}}}, {url: ./beta}, {url: /beta}]
 paths:
   /orders: {get: {}, post: {servers: [{url: "//upload.example.com"}]}}
@@ -258,6 +308,7 @@ func TestWhatWouldBeMisreadDrawsAWarning(t *testing.T) {
 	for text, want := range map[string]string{
 		head + "paths: {/a: {get: {}, DELETE: {}}}":                           `"DELETE" is no part of a path item, and gets no route (did you mean "delete"?)`,
 		head + "servers: [{url: api.example.com/v1}]\npaths: {/a: {get: {}}}": "without a scheme",
+		head + "paths: {/a: {get: {tags: admin}}}":                            "tags is not a list",
 		head + "basePath: /v1\npaths: {/a: {get: {}}}":                        "OpenAPI 3 has no basePath",
 		"swagger: '2.0'\nservers: [{url: /v1}]\npaths: {/a: {get: {}}}":       "Swagger 2 has no servers",
 		"openapi: 3.1.0\ninfo: {title: Магазин}\npaths: {/a: {get: {}}}":      `"untitled.api" leaves out letters`,
@@ -269,6 +320,65 @@ func TestWhatWouldBeMisreadDrawsAWarning(t *testing.T) {
 	}
 }
 
+func TestUnrelatedOperationsShareNoPermissionInSilence(t *testing.T) {
+	const flag, edit = "--whole-paths tells them apart", "edit one of their routes"
+	for paths, want := range map[string]string{
+		`/snapshots: {get: {}}, "/projects/{p}/snapshots": {get: {}}`:                  `GET /snapshots needs "list snapshots", and so does GET /projects/{p}/snapshots on line 3`,
+		`"/a/{x}/issues/comments": {get: {}}, "/a/{x}/issues/{i}/comments": {get: {}}`: flag,
+		`"/a/{x}/keys": {delete: {}}, "/a/{x}/keys/{k}": {delete: {}}`:                 flag,
+		`"/a/{x}": {get: {}}, "/a/{x}/{y}": {get: {}}`:                                 flag,
+		`/jobs/stop: {post: {}}, "/jobs/{id}/stop": {post: {}}`:                        flag,
+		`/: {get: {}}, /root: {get: {}}`:                                               edit,
+		`/api/keys: {get: {}}, /keys: {get: {}}`:                                       edit,
+		`/v1/keys: {get: {tags: [admin]}}, /v2/keys: {get: {tags: [user]}}`:            edit,
+		`/v1/keys: {get: {servers: [{url: /admin}]}}, /v2/keys: {get: {}}`:             edit,
+		`/v1/keys: {get: {}, head: {}}, /v2/keys: {get: {}}`:                           "",
+		`/keys: {get: {servers: [{url: /a}, {url: /b}]}}`:                              "",
+		`"/a/{x}/keys": {get: {}}, "/a/{x}/keys/{k}": {get: {}}`:                       "",
+		`/snapshots: {get: {security: []}}, "/projects/{p}/snapshots": {get: {}}`:      "",
+	} {
+		text, options := []byte(head+`paths: {"/projects/{p}": {get: {}}, `+paths+"}"), namespaces("p")
+		var problems problem.List
+		Generate("api.yaml", text, options, &problems)
+		if len(problems) != min(len(want), 1) || !strings.Contains(problems.Error(), want) {
+			t.Errorf("%s:\n got %v\nwant %s", paths, problems, want)
+		}
+		if strings.Contains(problems.Error(), flag) {
+			options.WholePaths, problems = true, nil
+			if Generate("api.yaml", text, options, &problems); len(problems) > 0 {
+				t.Errorf("%s: with whole paths, got %v", paths, problems)
+			}
+		}
+	}
+}
+
+func TestEachTagHasItsOwnRoles(t *testing.T) {
+	var problems problem.List
+	files := Generate("api.yaml", []byte(head+`paths:
+  /admin/keys: {get: {tags: [Site Admin]}}
+  /orders: {get: {tags: [orders, Заказы]}, post: {tags: [orders]}}
+  /ping: {get: {tags: [status], security: []}, post: {}}
+  /cpp: {put: {tags: [C++]}}
+  /cs: {put: {tags: ["C#"]}}`), Options{APIGroup: "g"}, &problems)
+	load(t, files)
+	digest := func(tag string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(tag)))[:8] }
+	want := map[string][]string{
+		"g-reader":            {"list g admin/keys", "list g orders"},
+		"g-writer":            {"create g orders", "create g ping", "list g admin/keys", "list g orders", "update g cpp", "update g cs"},
+		"g:site-admin-reader": {"list g admin/keys"}, "g:site-admin-writer": {"list g admin/keys"},
+		"g:orders-reader": {"list g orders"}, "g:orders-writer": {"create g orders", "list g orders"},
+		"g:заказы-reader": {"list g orders"}, "g:заказы-writer": {"list g orders"},
+		"g:untagged-writer":                {"create g ping"},
+		"g:c." + digest("C++") + "-writer": {"update g cpp"}, "g:c." + digest("C#") + "-writer": {"update g cs"},
+	}
+	if got := grants(t, files); !maps.EqualFunc(got, want, slices.Equal) {
+		t.Errorf("got %q", got)
+	}
+	if len(problems) != 2 || !strings.Contains(problems.Error(), `the tag "C#" is not the only one`) {
+		t.Errorf("got problems %v", problems)
+	}
+}
+
 func FuzzGenerate(f *testing.F) {
 	shop, err := os.ReadFile("../../../examples/shop/openapi.yaml")
 	if err != nil {
@@ -277,11 +387,11 @@ func FuzzGenerate(f *testing.F) {
 	f.Add(shop, "tenant", false)
 	f.Add([]byte(`{"openapi":"3.0.0","paths":{"/a/{b}":{"get":{"security":[]},"put":{}}}}`), "b", true)
 	for _, test := range mappings() {
-		f.Add(test.text(), test.options.NamespaceParameter, false)
+		f.Add(test.text(), strings.Join(test.options.NamespaceParameters, " "), false)
 	}
-	f.Fuzz(func(t *testing.T, text []byte, namespaceParameter string, isJSON bool) {
+	f.Fuzz(func(t *testing.T, text []byte, namespaceParameters string, isJSON bool) {
 		var problems problem.List
-		files := Generate(map[bool]string{false: "api.yaml", true: "api.json"}[isJSON], text, Options{NamespaceParameter: namespaceParameter}, &problems)
+		files := Generate(map[bool]string{false: "api.yaml", true: "api.json"}[isJSON], text, Options{NamespaceParameters: strings.Fields(namespaceParameters), WholePaths: len(text)%2 == 0}, &problems)
 		if len(problems.Errors()) == 0 {
 			load(t, files)
 		}
@@ -293,7 +403,7 @@ func FuzzText(f *testing.F) {
 	f.Add("Shop", "getOrder", "/v1/{t}/orders/{id}", "/v1/{x}/orders/{id}:cancel")
 	f.Add("---", "a: b # c", "/null/{param.x}", "/*/%2a")
 	f.Fuzz(func(t *testing.T, title, id, first, second string) {
-		text := fmt.Sprintf("openapi: 3.1.0\ninfo: {title: %+q}\npaths: {%+q: {get: {operationId: %+[3]q}, head: {}}, %+q: {get: {operationId: %+[3]q}}}", title, first, id, second)
+		text := fmt.Sprintf("openapi: 3.1.0\ninfo: {title: %+q}\npaths: {%+q: {get: {operationId: %+[3]q, tags: [%+[3]q]}, head: {}}, %+q: {get: {operationId: %+[3]q}}}", title, first, id, second)
 		var problems problem.List
 		files := Generate("api.yaml", []byte(text), Options{}, &problems)
 		if len(problems.Errors()) == 0 && slices.ContainsFunc(load(t, files).Routes, func(r *routes.Route) bool { return r.Public }) {

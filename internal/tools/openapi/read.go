@@ -24,6 +24,10 @@ type operation struct {
 	at         document.Value
 	id, method string
 	base, path path
+	// mainBase is the base of its first server.
+	mainBase path
+	// tags are sorted, and distinct.
+	tags []string
 	// parameters are the lists of its path item, and then its own.
 	parameters []document.Value
 	public     bool
@@ -125,12 +129,30 @@ func (r *reader) pathItem(item document.Value, bases []path) []operation {
 			security := own.Get("security")
 			o := operation{at: at, id: own.Get("operationId").Quietly().Text(), method: method, public: security.Present() && security.Empty()}
 			o.parameters = append(slices.Clip(parameters), own.Get("parameters"))
-			for _, o.base = range r.bases(own.Get("servers"), bases) {
+			o.tags = readTags(own.Get("tags"))
+			ownBases := r.bases(own.Get("servers"), bases)
+			for _, o.base = range ownBases {
+				o.mainBase = ownBases[0]
 				operations = append(operations, o)
 			}
 		}
 	}
 	return operations
+}
+
+func readTags(list document.Value) []string {
+	var tags []string
+	items := list.Quietly().Items()
+	if len(items) == 0 && !list.Empty() {
+		list.Warnf("tags is not a list, so the operation counts as untagged: write tags: [name]")
+	}
+	for _, item := range items {
+		if tag := item.FreeText(); tag != "" {
+			tags = append(tags, tag)
+		}
+	}
+	slices.Sort(tags)
+	return slices.Compact(tags)
 }
 
 // warnOfUnknownKeys finds an operation under a key such as GET, whose requests would go to another route.

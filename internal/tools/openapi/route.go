@@ -17,14 +17,15 @@ type route struct {
 
 func (o *operation) fullPath() path { return slices.Concat(o.base, o.path) }
 
+func (o *operation) String() string { return o.method + " /" + strings.Join(o.path.pattern(), "/") }
+
 func compareOperations(a, b operation) int {
 	return cmp.Or(a.fullPath().compare(b.fullPath()), cmp.Compare(slices.Index(methods, a.method), slices.Index(methods, b.method)))
 }
 
 // routesFor gives one route to operations that it cannot tell apart, with the checks of them all.
-func routesFor(operations []operation, names namer) []route {
+func routesFor(operations []operation, names namer) (routes []route, needs []need) {
 	slices.SortStableFunc(operations, compareOperations)
-	var routes []route
 	used := uniqueNames{}
 	for len(operations) > 0 {
 		first, count := &operations[0], 1
@@ -38,7 +39,9 @@ func routesFor(operations []operation, names namer) []route {
 			if o.public && o.mayBePublic(operations[count:]) {
 				continue
 			}
-			if c := names.check(&o, pattern); !slices.Contains(r.checks, c) {
+			c := names.check(&o, pattern)
+			needs = append(needs, need{c, &o})
+			if !slices.Contains(r.checks, c) {
 				r.checks = append(r.checks, c)
 			}
 		}
@@ -47,7 +50,7 @@ func routesFor(operations []operation, names namer) []route {
 		}
 		routes, operations = append(routes, r), operations[count:]
 	}
-	return routes
+	return routes, needs
 }
 
 // mayBePublic tells whether a route would open this operation only. Earlier routes keep their requests anyway.

@@ -1,0 +1,100 @@
+package openapi
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// level is how much a role allows. The writer may read too.
+type level struct {
+	name  string
+	verbs []string
+}
+
+var levels = []level{
+	{"reader", []string{"get", "list", "options"}},
+	{"writer", []string{"get", "list", "options", "create", "update", "patch", "delete", "deletecollection", "trace"}},
+}
+
+// formatRoles grants just what the routes ask for: by a role for each tag and level, and by a
+// role for each level that aggregates those. Without any tags, the latter hold the rules.
+func formatRoles(needs []need, group string) string {
+	byTag := map[string][]need{}
+	for _, n := range needs {
+		if len(n.of.tags) == 0 {
+			byTag[""] = append(byTag[""], n)
+		}
+		for _, tag := range n.of.tags {
+			byTag[tag] = append(byTag[tag], n)
+		}
+	}
+	var roles []string
+	add := func(metadata, body string) {
+		roles = append(roles, fmt.Sprintf("apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {%s}\n%s\n", metadata, body))
+	}
+	// The label holds the group, so that the roles of one API never join another's.
+	label := func(l level) string { return fmt.Sprintf(`{%s: "true"}`, scalar(group+"/aggregate-to-"+l.name)) }
+
+	tagged := slices.ContainsFunc(needs, func(n need) bool { return len(n.of.tags) > 0 })
+	for _, l := range levels {
+		name := "name: " + scalar(group+"-"+l.name)
+		if tagged {
+			add(name, "aggregationRule:\n  clusterRoleSelectors:\n  - matchLabels: "+label(l))
+		} else {
+			add(name, "rules:"+cmp.Or(l.formatRules(needs, group), " []"))
+		}
+	}
+	if tagged {
+		tags := slices.Sorted(maps.Keys(byTag))
+		names := roleNames(tags, byTag)
+		for _, tag := range tags {
+			for _, l := range levels {
+				// No group has a colon, so the tag "admin" of "shop" cannot replace a role of "shop-admin".
+				if rules := l.formatRules(byTag[tag], group); rules != "" {
+					add("name: "+scalar(group+":"+names[tag]+"-"+l.name)+", labels: "+label(l), "rules:"+rules)
+				}
+			}
+		}
+	}
+	return strings.Join(roles, "---\n")
+}
+
+func (l level) formatRules(needs []need, group string) string {
+	asked := map[string][]string{}
+	for _, n := range needs {
+		if slices.Contains(l.verbs, n.verb) {
+			asked[n.fullResource()] = append(asked[n.fullResource()], n.verb)
+		}
+	}
+	var rules strings.Builder
+	for _, resource := range slices.Sorted(maps.Keys(asked)) {
+		granted := slices.DeleteFunc(slices.Clone(l.verbs), func(verb string) bool { return !slices.Contains(asked[resource], verb) })
+		fmt.Fprintf(&rules, "\n- {apiGroups: [%s], resources: [%s], verbs: [%s]}", scalar(group), scalar(resource), strings.Join(granted, ", "))
+	}
+	return rules.String()
+}
+
+var tagWord = regexp.MustCompile(`[\pL\pM\pN]+`)
+
+// roleNames gives each tag its part of a role's name. Tags that would share one each get a
+// digest, not a number, so that a change to the document cannot hand a bound role to another tag.
+func roleNames(tags []string, byTag map[string][]need) map[string]string {
+	names, count := map[string]string{}, map[string]int{}
+	for _, tag := range tags {
+		names[tag] = cmp.Or(strings.Join(tagWord.FindAllString(strings.ToLower(tag), -1), "-"), "untagged")
+		count[names[tag]]++
+	}
+	for _, tag := range tags {
+		if name := names[tag]; count[name] > 1 {
+			digest := sha256.Sum256([]byte(tag))
+			names[tag] = fmt.Sprintf("%s.%x", name, digest[:4])
+			byTag[tag][0].of.at.Warnf("the tag %q is not the only one to give the name %q, so its roles are named after %q", tag, name, names[tag])
+		}
+	}
+	return names
+}
