@@ -306,12 +306,13 @@ func TestAColonSegmentIsWarnedOfInTheDocumentAndStaysLiteral(t *testing.T) {
 
 func TestWhatWouldBeMisreadDrawsAWarning(t *testing.T) {
 	for text, want := range map[string]string{
-		head + "paths: {/a: {get: {}, DELETE: {}}}":                           `"DELETE" is no part of a path item, and gets no route (did you mean "delete"?)`,
-		head + "servers: [{url: api.example.com/v1}]\npaths: {/a: {get: {}}}": "without a scheme",
-		head + "paths: {/a: {get: {tags: admin}}}":                            "tags is not a list",
-		head + "basePath: /v1\npaths: {/a: {get: {}}}":                        "OpenAPI 3 has no basePath",
-		"swagger: '2.0'\nservers: [{url: /v1}]\npaths: {/a: {get: {}}}":       "Swagger 2 has no servers",
-		"openapi: 3.1.0\ninfo: {title: Магазин}\npaths: {/a: {get: {}}}":      `"untitled.api" leaves out letters`,
+		head + "paths: {/a: {get: {}, DELETE: {}}}":                                                 `"DELETE" is no part of a path item, and gets no route (did you mean "delete"?)`,
+		head + "servers: [{url: api.example.com/v1}]\npaths: {/a: {get: {}}}":                       "without a scheme",
+		head + "paths: {/a: {get: {tags: admin}}}":                                                  "tags is not a list",
+		"swagger: '2.0'\npaths: {'/{a}': {get: {parameters: [{in: Path, name: a, pattern: a/b}]}}}": `(did you mean "path"?)`,
+		head + "basePath: /v1\npaths: {/a: {get: {}}}":                                              "OpenAPI 3 has no basePath",
+		"swagger: '2.0'\nservers: [{url: /v1}]\npaths: {/a: {get: {}}}":                             "Swagger 2 has no servers",
+		"openapi: 3.1.0\ninfo: {title: Магазин}\npaths: {/a: {get: {}}}":                            `"untitled.api" leaves out letters`,
 	} {
 		var problems problem.List
 		if Generate("api.yaml", []byte(text), Options{}, &problems); len(problems) != 1 || !problems[0].Warning || !strings.Contains(problems[0].Message, want) {
@@ -323,7 +324,7 @@ func TestWhatWouldBeMisreadDrawsAWarning(t *testing.T) {
 func TestUnrelatedOperationsShareNoPermissionInSilence(t *testing.T) {
 	const flag, edit = "--whole-paths tells them apart", "edit one of their routes"
 	for paths, want := range map[string]string{
-		`/snapshots: {get: {}}, "/projects/{p}/snapshots": {get: {}}`:                  `GET /snapshots needs "list snapshots", and so does GET /projects/{p}/snapshots on line 3`,
+		`/snapshots: {get: {}}, "/projects/{p}/snapshots": {get: {}}`:                  `GET "/snapshots" needs "list snapshots", and so does GET "/projects/{p}/snapshots" on line 3`,
 		`"/a/{x}/issues/comments": {get: {}}, "/a/{x}/issues/{i}/comments": {get: {}}`: flag,
 		`"/a/{x}/keys": {delete: {}}, "/a/{x}/keys/{k}": {delete: {}}`:                 flag,
 		`"/a/{x}": {get: {}}, "/a/{x}/{y}": {get: {}}`:                                 flag,
@@ -356,7 +357,7 @@ func TestEachTagHasItsOwnRoles(t *testing.T) {
 	var problems problem.List
 	files := Generate("api.yaml", []byte(head+`paths:
   /admin/keys: {get: {tags: [Site Admin]}}
-  /orders: {get: {tags: [orders, Заказы]}, post: {tags: [orders]}}
+  /orders: {get: {tags: [orders, Café]}, post: {tags: [orders, "Cafe\u0301"]}}
   /ping: {get: {tags: [status], security: []}, post: {}}
   /cpp: {put: {tags: [C++]}}
   /cs: {put: {tags: ["C#"]}}`), Options{APIGroup: "g"}, &problems)
@@ -367,7 +368,7 @@ func TestEachTagHasItsOwnRoles(t *testing.T) {
 		"g-writer":            {"create g orders", "create g ping", "list g admin/keys", "list g orders", "update g cpp", "update g cs"},
 		"g:site-admin-reader": {"list g admin/keys"}, "g:site-admin-writer": {"list g admin/keys"},
 		"g:orders-reader": {"list g orders"}, "g:orders-writer": {"create g orders", "list g orders"},
-		"g:заказы-reader": {"list g orders"}, "g:заказы-writer": {"list g orders"},
+		"g:café-reader": {"list g orders"}, "g:café-writer": {"create g orders", "list g orders"},
 		"g:untagged-writer":                {"create g ping"},
 		"g:c." + digest("C++") + "-writer": {"update g cpp"}, "g:c." + digest("C#") + "-writer": {"update g cs"},
 	}

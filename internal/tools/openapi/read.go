@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
@@ -23,6 +25,8 @@ var methods = []string{"HEAD", "GET", "QUERY", "OPTIONS", "POST", "PUT", "PATCH"
 type operation struct {
 	at         document.Value
 	id, method string
+	// template is its path as the document writes it.
+	template   string
 	base, path path
 	// mainBase is the base of its first server.
 	mainBase path
@@ -69,7 +73,7 @@ func (r *reader) operations(root document.Fields) []operation {
 			entry.Key.Warnf("path %q: a segment that starts with a colon is matched as it stands: a parameter is written {name}", entry.Name)
 		}
 		for _, o := range r.pathItem(entry.Value, rootBases) {
-			o.path, o.widened = p, widened
+			o.template, o.path, o.widened = entry.Name, p, widened
 			if r.swagger != nil {
 				o.path = r.swagger.path(p, patterns, &o)
 			}
@@ -148,7 +152,7 @@ func readTags(list document.Value) []string {
 	}
 	for _, item := range items {
 		if tag := item.FreeText(); tag != "" {
-			tags = append(tags, tag)
+			tags = append(tags, norm.NFC.String(tag))
 		}
 	}
 	slices.Sort(tags)

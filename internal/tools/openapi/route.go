@@ -3,6 +3,7 @@ package openapi
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -17,7 +18,7 @@ type route struct {
 
 func (o *operation) fullPath() path { return slices.Concat(o.base, o.path) }
 
-func (o *operation) String() string { return o.method + " /" + strings.Join(o.path.pattern(), "/") }
+func (o *operation) String() string { return o.method + " " + strconv.Quote(o.template) }
 
 func compareOperations(a, b operation) int {
 	return cmp.Or(a.fullPath().compare(b.fullPath()), cmp.Compare(slices.Index(methods, a.method), slices.Index(methods, b.method)))

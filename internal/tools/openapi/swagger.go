@@ -3,9 +3,11 @@ package openapi
 import (
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
 // swagger has what is read from a Swagger 2 document only.
@@ -31,8 +33,13 @@ func (s *swagger) readPatterns(list document.Value, into map[string]string) {
 		if shared, ok := s.shared[fields.Get("$ref").Text()]; ok {
 			fields = shared.Fields()
 		}
-		if pattern := fields.Get("pattern"); pattern.Present() && fields.Get("in").Text() == "path" {
+		places := []string{"path", "query", "header", "formData", "body"}
+		switch pattern, in := fields.Get("pattern"), fields.Get("in"); {
+		case !pattern.Present():
+		case in.Text() == "path":
 			into[fields.Get("name").FreeText()] = pattern.FreeText()
+		case !slices.Contains(places, in.Text()):
+			in.Warnf("%q is no place for a parameter, so its pattern is not read%s", in.Text(), problem.Suggest(in.Text(), places))
 		}
 	}
 }
