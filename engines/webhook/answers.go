@@ -77,7 +77,7 @@ func (s *answers) get(ctx context.Context, a *attributes.Attributes) (answer, er
 }
 
 func (s *answers) post(ctx context.Context, review []byte) (_ answer, err error) {
-	// No caller is on this goroutine to recover for a Dial or a transport of its own.
+	// A panic in an embedder's Dial or transport counts as a failed call.
 	defer func() {
 		if value := recover(); value != nil {
 			err = fmt.Errorf("panic: %v", value)

@@ -14,6 +14,16 @@ var errClosed = errors.New("closed")
 // point to no part of that check's request.
 type Func[V any] func(ctx context.Context) (V, error)
 
+// recovering turns a panic into an error, as no caller is on a call's goroutine to do that.
+func (ask Func[V]) recovering(ctx context.Context) (answer V, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v", value)
+		}
+	}()
+	return ask(ctx)
+}
+
 // Calls runs one call at a time for each question. A call belongs to no caller:
 // it goes on when they give up, so that even a slow server fills a cache. It is
 // safe for concurrent use.
@@ -95,7 +105,7 @@ func (c *Calls[V]) join(key Key, admit func() error, ask Func[V]) (*call[V], err
 	}
 	c.inFlight[key], c.connected = started, true
 	c.running.Go(func() {
-		started.answer, started.err = ask(ctx)
+		started.answer, started.err = ask.recovering(ctx)
 		cancel()
 		c.change(func() { delete(c.inFlight, key) })
 		close(started.done)

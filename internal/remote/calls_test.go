@@ -159,3 +159,13 @@ func TestTimeIsLeftHoweverManyWaitsACheckHas(t *testing.T) {
 		})
 	}
 }
+
+func TestAPanicInACallIsItsError(t *testing.T) {
+	calls := remote.Calls[string]{Timeout: time.Minute, MaxInFlight: 1}
+	for range 2 { // The first must give its place back.
+		_, err := calls.Do(t.Context(), remote.Key{}, nil, func(context.Context) (string, error) { panic("broken transport") })
+		if err == nil || err.Error() != "panic: broken transport" {
+			t.Errorf("got the error %v", err)
+		}
+	}
+}

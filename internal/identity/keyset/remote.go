@@ -86,6 +86,9 @@ func (r *Remote) Follow(ctx context.Context, changed func(Stats)) {
 		// A request may have caused a fetch meanwhile.
 		if r.state.Load() == last {
 			if _, err := r.calls.Do(ctx, remote.Key{}, nil, r.fetch); err != nil {
+				if ctx.Err() == nil {
+					changed(Stats{Err: err}) // From here on, only requests fetch keys.
+				}
 				return
 			}
 		}
