@@ -22,9 +22,6 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/cli"
 )
 
-// maxGrowth is how many times as much ten times the input may cost.
-const maxGrowth = 15
-
 // growing is one kind of input.
 type growing struct {
 	name string

@@ -97,7 +97,7 @@ func TestAFileOfOurOwnHoldsOneDocumentWithNoBlanks(t *testing.T) {
 	for text, want := range map[string]string{
 		head + "routes: []":                "",
 		head + "routes:":                   "f:3:1: map: routes has no value: give it one, or remove the key",
-		"# nothing\n":                      "f:1:1: the file is empty: expected a RouteMap",
+		"# nothing\n":                      "f:1:1: the file is empty: expected one RouteMap",
 		head + "---\n" + head:              "f:4:1: a second document: the file must hold one RouteMap",
 		head + "kind: RouteMap":            `f:3:1: map: key "kind" is repeated (first on line 2); put a "---" line between documents`,
 		"apiVersion: v1\nkind: RouteMap\n": `f:1:1: expected "apiVersion: kube-extauthz/v1" and "kind: RouteMap"`,

@@ -34,14 +34,8 @@ type Anonymous struct {
 func Parse(file string, text []byte, compiler *claims.Compiler, problems *problem.List) Config {
 	p := &parser{compiler: compiler}
 	defer func() { *problems = append(*problems, p.problems...) }()
-	switch roots := document.ParseFile(file, text, &p.problems); {
-	case len(p.problems) > 0:
-	case len(roots) == 0:
-		p.problems.Errorf(problem.Position{File: file}, "the file is empty: expected an AuthenticationConfiguration")
-	case len(roots) > 1:
-		roots[1].Errorf("a second document: list all issuers in the first")
-	default:
-		return p.configuration(roots[0])
+	if root, ok := document.ParseOne(file, text, "AuthenticationConfiguration", &p.problems); ok {
+		return p.configuration(root)
 	}
 	return Config{}
 }

@@ -37,18 +37,10 @@ type Authorizer struct {
 func Parse(file string, text []byte, known []string, compiler *condition.Compiler, problems *problem.List) []Authorizer {
 	p := &parser{known: known, compiler: compiler}
 	defer func() { *problems = append(*problems, p.problems...) }()
-	roots := document.ParseFile(file, text, &p.problems)
-	switch {
-	case len(p.problems) > 0:
-		return nil
-	case len(roots) == 0:
-		p.problems.Errorf(problem.Position{File: file}, "the file is empty: expected an AuthorizationConfiguration")
-		return nil
-	case len(roots) > 1:
-		roots[1].Errorf("a second document: list all authorizers in the first")
-		return nil
+	if root, ok := document.ParseOne(file, text, "AuthorizationConfiguration", &p.problems); ok {
+		return p.configuration(root)
 	}
-	return p.configuration(roots[0])
+	return nil
 }
 
 type parser struct {

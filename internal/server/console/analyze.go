@@ -14,6 +14,9 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
+// maxQuestionBytes has room for the longest line of the decision log.
+const maxQuestionBytes = 256 << 10
+
 const (
 	analysisTimeout = 15 * time.Second
 	noPolicy        = "no policy is loaded yet"
@@ -29,7 +32,7 @@ func analyze[Question, Answer any](c *Console, ask func(context.Context, *analys
 			return
 		}
 		var question Question
-		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 2*maxLineBytes)).Decode(&question); err != nil {
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxQuestionBytes)).Decode(&question); err != nil {
 			http.Error(w, "the question is not valid JSON, or is too long", http.StatusBadRequest)
 			return
 		}

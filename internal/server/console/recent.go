@@ -10,11 +10,10 @@ import (
 	"sync"
 )
 
-// The bounds of one ring, and of a line in it.
+// The bounds of one ring. The decision log bounds its lines.
 const (
-	ringLines    = 500
-	ringBytes    = 1 << 20
-	maxLineBytes = 128 << 10
+	ringLines = 500
+	ringBytes = 1 << 20
 )
 
 // Recent keeps the last lines of a decision log. Being text, they hold neither
@@ -46,26 +45,19 @@ func (r *Recent) Write(lines []byte) (int, error) {
 		if bytes.Contains(line, []byte(`"allowed":true`)) {
 			to = &r.allowed
 		}
-		if r.count++; len(line) <= maxLineBytes {
-			to.add(r.count, line)
-		}
+		r.count++
+		to.add(r.count, line)
 	}
 	return len(lines), nil
 }
 
-// add reuses the memory of a line that it drops.
 func (r *ring) add(sequence uint64, line []byte) {
-	var spare []byte
 	for r.size == ringLines || r.size > 0 && r.bytes+len(line) > ringBytes {
-		spare, r.entries[r.first] = r.entries[r.first].Line, entry{}
-		r.first, r.size, r.bytes = (r.first+1)%ringLines, r.size-1, r.bytes-cap(spare)
+		r.size, r.bytes = r.size-1, r.bytes-len(r.entries[r.first].Line)
+		r.entries[r.first], r.first = entry{}, (r.first+1)%ringLines
 	}
-	if cap(spare) < len(line) || cap(spare) > 2*len(line) {
-		spare = nil
-	}
-	kept := append(spare[:0], line...)
-	r.entries[(r.first+r.size)%ringLines] = entry{sequence, kept}
-	r.size, r.bytes = r.size+1, r.bytes+cap(kept)
+	r.entries[(r.first+r.size)%ringLines] = entry{sequence, bytes.Clone(line)}
+	r.size, r.bytes = r.size+1, r.bytes+len(line)
 }
 
 type decisions struct {
@@ -82,7 +74,7 @@ func (r *Recent) after(sequence uint64) decisions {
 	for _, ring := range []*ring{&r.allowed, &r.refused} {
 		for i := range ring.entries {
 			if e := ring.entries[i]; e.Sequence > sequence {
-				found.Entries = append(found.Entries, entry{e.Sequence, bytes.Clone(e.Line)})
+				found.Entries = append(found.Entries, e)
 			}
 		}
 	}

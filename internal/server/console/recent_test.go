@@ -25,24 +25,13 @@ func TestAllowsDoNotPushOutARefusal(t *testing.T) {
 func TestLongLinesStayWithinBounds(t *testing.T) {
 	var recent Recent
 	for i := range 2000 {
-		_, _ = recent.Write(logLine(false, i*7919%(2*maxLineBytes)))
+		_, _ = recent.Write(logLine(false, i*7919%(80<<10)))
 		held := 0
 		for _, e := range &recent.refused.entries {
 			held += cap(e.Line)
 		}
-		if held == 0 || held > ringBytes+maxLineBytes {
+		if held == 0 || held > ringBytes*9/8 {
 			t.Fatalf("after %d lines the ring holds %d bytes", i+1, held)
 		}
-	}
-}
-
-func TestAFullRingAllocatesNothing(t *testing.T) {
-	var recent Recent
-	line := logLine(true, 400)
-	for range ringLines {
-		_, _ = recent.Write(line)
-	}
-	if allocations := testing.AllocsPerRun(100, func() { _, _ = recent.Write(line) }); allocations > 0 {
-		t.Errorf("%v allocations a line", allocations)
 	}
 }
