@@ -64,7 +64,8 @@ type Metadata struct {
 	Attributes *attributes.Attributes
 }
 
-// responseWriter writes a CheckResponse.
+// responseWriter writes a CheckResponse. With metadata, proto.Marshal would
+// make a check through Envoy cost 6 to 10% more: see docs/performance.md.
 type responseWriter struct{ wire.Writer }
 
 // Encode returns the encoded CheckResponse.
