@@ -10,6 +10,7 @@ import (
 const (
 	sidecar  = "sidecar.yaml"
 	edge     = "edge.yaml"
+	browser  = "browser.yaml"
 	overHTTP = "http-service.yaml"
 	compose  = "../examples/compose/envoy/envoy.yaml"
 )
@@ -30,6 +31,10 @@ func checksByFile() map[string][]check {
 		overHTTP: {checkFilterOrder(extAuthzType, routerType), checkHTTPService, checkAuthzOnSocket, checkAppOnLoopback},
 		sidecar:  {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
 		compose:  {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkRemoteAddress, checkIPv4Lookups},
+		browser: {
+			checkFilterOrder(oauth2Type, extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket,
+			checkRemoteAddress, checkSignIn,
+		},
 		edge: {
 			checkFilterOrder(corsType, extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket,
 			checkRemoteAddress, checkClientCertificates, checkCORS,

@@ -47,8 +47,8 @@ static_resources:
                 authorization_response:
                   # Any other header keeps the client's value, even one that the route map's setHeaders names.
                   allowed_upstream_headers:
-                    patterns: [{prefix: x-}]
-              # Host and Authorization always go. Add each header that the route map reads.
+                    patterns: [{prefix: x-}, {exact: cookie}, {exact: sec-websocket-protocol}]
+              # Host and Authorization always go. Add each header that the route map reads, or that --token-headers names.
               allowed_headers:
                 patterns:
                 # The check can refuse or remove only what it sees.
@@ -57,6 +57,9 @@ static_resources:
                 # Some backends would read x.remote.user or x_remote_user as x-remote-user.
                 - {safe_regex: {regex: ".*[^a-z0-9:-].*"}}
                 - {exact: content-encoding}
+                - {exact: cookie}
+                # Without these two, another site could write or open a WebSocket with a user's cookie or Basic credentials.
+                - {prefix: sec-}
                 - {exact: origin}
                 - {exact: access-control-request-method}
                 - {exact: x-request-id}

@@ -30,6 +30,7 @@ func checkHTTPService(c *config) {
 		c.require(service.GetPathPrefix() == "" && service.GetPathOverride() == "", "the check's path is not the request's")
 		for _, header := range []string{
 			"content-encoding", "x-request-id", "origin", "access-control-request-method", "x-scope-orgid",
+			"cookie", "sec-fetch-site", "sec-websocket-version", "sec-websocket-protocol",
 			"impersonate-user", "impersonate-extra-scopes", "x-remote-user", "x-remote-extra-scopes", "x.remote.user", "x_remote_user",
 		} {
 			c.require(lists(filter.GetAllowedHeaders(), header) && filter.GetDisallowedHeaders() == nil, "%s is hidden from the check", header)
@@ -37,7 +38,7 @@ func checkHTTPService(c *config) {
 		c.require(slices.ContainsFunc(service.GetAuthorizationRequest().GetHeadersToAdd(), func(header *corev3.HeaderValue) bool {
 			return header.GetKey() == "content-type" && header.GetValue() == " %REQ(content-type)%"
 		}) && !lists(filter.GetAllowedHeaders(), "content-type"), "content-type is hidden, or can make a check look like gRPC")
-		for _, header := range []string{"x-remote-user", "x-remote-group", "x-scope-orgid"} {
+		for _, header := range []string{"x-remote-user", "x-remote-group", "x-scope-orgid", "cookie", "sec-websocket-protocol"} {
 			c.require(lists(response.GetAllowedUpstreamHeaders(), header), "%s is not overwritten for the backend", header)
 		}
 		c.require(response.GetAllowedUpstreamHeadersToAppend() == nil, "our headers are appended to the client's")

@@ -106,6 +106,12 @@ func TestMutationsAreCaught(t *testing.T) {
 		{"no client CA", edge, trustedCA, "{}", "not validated"},
 		{"untrusted accepted", edge, trustedCA, below(trustedCA, 14, "trust_chain_verification: ACCEPT_UNTRUSTED"), "not validated"},
 		{"certificate withheld", edge, "include_peer_certificate: true", "", "include_peer_certificate"},
+		{"cookie as a header", browser, "forward_bearer_token: false", "forward_bearer_token: true", "becomes a header"},
+		{"access token kept", browser, "disable_access_token_set_cookie: true", "", "other tokens"},
+		{"plain cookie name", browser, "id_token: __Host-", "id_token: ", "can plant"},
+		{"cookie sent everywhere", browser, "same_site: LAX", "same_site: NONE", "SameSite"},
+		{"any issuer", browser, "auto_sni_san_validation: true", "", "not verified"},
+		{"other sites unseen", overHTTP, "- {prefix: sec-}", "", "sec-fetch-site is hidden"},
 		{"decision id hidden", edge, "x-authz-decision-id,", "", "CORS policy"},
 	}
 	for _, test := range tests {

@@ -37,7 +37,7 @@ func TestARouteCanLeaveOtherCredentialsToTheBackend(t *testing.T) {
 	} {
 		var service extauthz.Service
 		testkit.Check(t, service.Publish(extauthz.Snapshot{
-			Authenticator: &identity.Chain{Sources: []identity.Identifier{identity.Bearer{tokens}}}, Authorizer: engines.AlwaysDeny{},
+			Authenticator: &identity.Chain{Sources: []identity.Identifier{&identity.Bearer{Sources: []identity.TokenSource{tokens}}}}, Authorizer: engines.AlwaysDeny{},
 			Router: always(extauthz.Plan{Public: true, IgnoreOtherCredentials: c.ignore}), RemoveHeaders: []string{"Authorization"}, Challenges: c.challenges,
 		}))
 		request := attributes.Request{Method: "POST", Target: "/token"}

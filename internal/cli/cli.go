@@ -35,7 +35,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee %q", err, cmd.CommandPath()+" --help")
 	})
-	root.AddCommand(serveCommand(), checkCommand(), healthcheckCommand(), routesCommand())
+	root.AddCommand(serveCommand(), checkCommand(), healthcheckCommand(), routesCommand(), keysCommand())
 	root.AddCommand(initCommand(), canICommand(), explainCommand(), whoCanCommand(), lintCommand(), testCommand(), diffCommand(), replayCommand(), suggestCommand())
 	root.AddCommand(versionCommand())
 	completeFlagValues(root)

@@ -50,7 +50,7 @@ func loadPolicy(ctx context.Context, options snapshot.Options) (*analysis.Policy
 
 // requirePolicy keeps a forgotten flag from passing for a clean policy, or for a no.
 func (o *offline) requirePolicy(cmd *cobra.Command, _ []string) error {
-	if len(o.options.Policy.Paths) == 0 && !o.options.Cluster.Enabled() && o.options.Routes == "" &&
+	if len(o.options.Policy.Paths) == 0 && !o.options.Cluster.Enabled() && o.options.Routes == "" && o.options.Identity.APIKeys == "" &&
 		!cmd.Flags().Changed("authorization-mode") && o.options.Policy.ConfigFile == "" {
 		return errors.New("no policy to read: give --policy PATH")
 	}

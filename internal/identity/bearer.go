@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 )
 
 // maxTokenBytes is above a JWT that lists several hundred groups.
@@ -18,28 +19,25 @@ type TokenSource interface {
 	IdentifyToken(ctx context.Context, token string) (attributes.User, error)
 }
 
-// Bearer takes the identity from the Authorization header, by asking the token
-// sources in order.
-type Bearer []TokenSource
+// Bearer takes the identity from a request's token, by asking the token sources in order.
+type Bearer struct {
+	Places  credential.Places
+	Sources []TokenSource
+}
 
 // Identify implements Identifier.
-func (sources Bearer) Identify(ctx context.Context, r *attributes.Request) (attributes.User, error) {
-	header, count := r.Headers.Get("authorization")
-	if count > 1 || strings.Contains(header, ",") {
-		return attributes.User{}, errors.New("the request has more than one credential in Authorization")
-	}
-	if header = strings.Trim(header, " \t"); header == "" {
-		return attributes.User{}, nil
-	}
-	scheme, token, _ := strings.Cut(header, " ")
+func (b *Bearer) Identify(ctx context.Context, r *attributes.Request) (attributes.User, error) {
+	token, err := b.Places.Find(r.Headers)
 	switch {
-	case !strings.EqualFold(scheme, "bearer") || token == "" || strings.Contains(token, " "):
-		return attributes.User{}, errors.New(`the Authorization header is not "Bearer TOKEN"`)
-	case len(token) > maxTokenBytes:
+	case err != nil || token.Text == "":
+		return attributes.User{}, err
+	case token.Ambient && credential.MayBeForged(r):
+		return attributes.User{}, contract.ErrCrossOrigin
+	case len(token.Text) > maxTokenBytes:
 		return attributes.User{}, fmt.Errorf("the bearer token is longer than %d bytes", maxTokenBytes)
 	}
-	for _, source := range sources {
-		if user, err := source.IdentifyToken(ctx, token); err != nil || user.Name != "" {
+	for _, source := range b.Sources {
+		if user, err := source.IdentifyToken(ctx, token.Text); err != nil || user.Name != "" {
 			return user, err
 		}
 	}

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ const maxGroups = 16 << 10
 type FrontProxy struct {
 	// UserHeaders and GroupHeaders are in lower case.
 	UserHeaders, GroupHeaders []string
+	// GroupSeparator stands between the groups of one line. If it is empty, a line is one group.
+	GroupSeparator string
 	// AllowedNames are the principals that may assert an identity.
 	AllowedNames []string
 	// Verifier checks the proxy's certificate. If nil, Envoy is relied on to.
@@ -48,8 +51,13 @@ func (p *FrontProxy) Identify(_ context.Context, r *attributes.Request) (attribu
 		if !slices.Contains(p.GroupHeaders, header.Name) {
 			continue
 		}
-		user.Groups = slices.Grow(user.Groups, min(strings.Count(header.Value, ",")+1, 64))
-		for group := range strings.SplitSeq(header.Value, ",") {
+		// Two groups that are taken for one would get past a deny rule for either.
+		if p.GroupSeparator != "," && r.HeadersJoined && strings.Contains(header.Value, ",") {
+			return attributes.User{}, fmt.Errorf("header %s has a comma, which may join two lines: Envoy keeps lines apart with encode_raw_headers", header.Name)
+		}
+		separator := cmp.Or(p.GroupSeparator, "\n") // No line has that in it.
+		user.Groups = slices.Grow(user.Groups, min(strings.Count(header.Value, separator)+1, 64))
+		for group := range strings.SplitSeq(header.Value, separator) {
 			if group = strings.Trim(group, " \t"); group != "" {
 				user.Groups = append(user.Groups, group)
 			}

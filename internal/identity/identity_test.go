@@ -80,7 +80,7 @@ func TestIntermediatesAreTrustedFromTheAuthorityDown(t *testing.T) {
 
 func TestAFrontProxysGroupsAreBounded(t *testing.T) {
 	chain := &identity.Chain{Sources: []identity.Identifier{
-		&identity.FrontProxy{UserHeaders: []string{"u"}, GroupHeaders: []string{"g"}, AllowedNames: []string{"proxy"}},
+		&identity.FrontProxy{UserHeaders: []string{"u"}, GroupHeaders: []string{"g"}, GroupSeparator: ",", AllowedNames: []string{"proxy"}},
 	}}
 	request := func(principal string, lines int) attributes.Request {
 		groups := slices.Repeat(attributes.Headers{{Name: "g", Value: strings.Repeat("a,", 16)}}, lines)

@@ -6,8 +6,10 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
@@ -16,6 +18,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -144,3 +147,14 @@ func AuthenticationConfig(entries ...string) string {
 
 // Bearer is the header line that carries a token.
 func Bearer(token string) string { return "authorization: Bearer " + token }
+
+// Subprotocol is the WebSocket subprotocol that carries a token.
+func Subprotocol(token string) string {
+	return "base64url.bearer.authorization.k8s.io." + base64.RawURLEncoding.EncodeToString([]byte(token))
+}
+
+// APIKey is a manifest for a token. The rest of its spec is in YAML's flow style.
+func APIKey(token, user string, rest ...string) string {
+	return fmt.Sprintf("---\napiVersion: kube-extauthz/v1\nkind: APIKey\nmetadata: {name: key-%.4[1]x}\nspec: {sha256: %[1]x, user: %[2]q, %[3]s}\n",
+		sha256.Sum256([]byte(token)), user, strings.Join(rest, ", "))
+}

@@ -109,7 +109,8 @@ func (g *gateway) connect() *clientConn {
 func (g *gateway) waitUntilItAsks() {
 	g.t.Helper()
 	g.proxy.WaitUntil("asks us", func() bool {
-		reply, err := g.try("GET /;", "")
+		// With a token, so that a sign-in filter lets it by.
+		reply, err := g.try("GET /;", "", testkit.Bearer("unknown"))
 		return err == nil && reply.decisionID() != ""
 	})
 }

@@ -3,6 +3,7 @@ package manifest
 import (
 	"encoding/json"
 	"os"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -23,6 +24,8 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Add([]byte("kind: List\nitems:\n- &a {apiVersion: v1, kind: Node}\n- <<: *a\n"), false)
 	f.Add([]byte(`{"apiVersion":"v1","kind":"PodList","items":[{"metadata":{"name":"p"},"spec":{"nodeName":"n","priority":1e1}}]}`), true)
+	f.Add([]byte("apiVersion: kube-extauthz/v1\nkind: APIKey\nmetadata: {name: k}\nspec: {user: u, groups: [g], expires: 2027-06-30T00:00:00Z, sha256: "+
+		strings.Repeat("a1", 32)+"}\n"), false)
 	f.Fuzz(func(t *testing.T, text []byte, isJSON bool) {
 		name := "p.yaml"
 		if isJSON {
@@ -34,12 +37,21 @@ func FuzzParse(f *testing.F) {
 		}
 		objects := (&Loader{DefaultNamespace: "default", Advise: true}).parse(new(document.Parser), document.Split(name, text))
 		objects.checkDuplicates()
+		keys := IndexAPIKeys(objects.APIKeys, &objects.Problems)
 		for _, p := range objects.Problems {
 			if p.File != name || p.Line < 1 {
 				t.Fatalf("a problem without a place: %v", p)
 			}
 		}
 		if len(objects.Problems.Errors()) == 0 {
+			for _, key := range keys {
+				// The last group is system:authenticated.
+				for _, name := range append([]string{key.User.Name}, key.User.Groups[:len(key.User.Groups)-1]...) {
+					if name == "" || strings.HasPrefix(name, "system:") {
+						t.Fatalf("a key names %q", name)
+					}
+				}
+			}
 			node.New(objects.Graph)
 			if _, err := rbac.New(objects.RBAC); err != nil {
 				t.Fatalf("loaded, but does not build: %v", err)

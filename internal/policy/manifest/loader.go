@@ -119,7 +119,7 @@ func (l *Loader) parseFile(reader *files.Reader, file files.File, parsers *parse
 func (f *parsedFile) describe() File {
 	file, namespaces := File{Path: f.path}, sets.New[string]()
 	for _, batch := range f.batches {
-		file.HasPolicy = file.HasPolicy || batch.Loaded > len(batch.RouteMaps)
+		file.HasPolicy = file.HasPolicy || batch.Loaded > len(batch.RouteMaps)+len(batch.APIKeys)
 		for _, role := range batch.RBAC.Roles {
 			namespaces.Insert(role.Namespace)
 			file.HasClusterRole = file.HasClusterRole || role.Cluster

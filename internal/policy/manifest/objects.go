@@ -21,6 +21,8 @@ type Objects struct {
 	RBAC      rbac.Policy
 	Graph     []*node.Object
 	DenyRules []DenyRule
+	// APIKeys are put to use only through --api-keys.
+	APIKeys []*APIKey
 	// RouteMaps are where route maps were seen. They load through --routes only.
 	RouteMaps []problem.Position
 	// Loaded and Skipped count the objects of kinds that we read, and of other kinds.
@@ -46,6 +48,7 @@ func (o *Objects) add(more *Objects) {
 	o.RBAC.Bindings = append(o.RBAC.Bindings, more.RBAC.Bindings...)
 	o.Graph = append(o.Graph, more.Graph...)
 	o.DenyRules = append(o.DenyRules, more.DenyRules...)
+	o.APIKeys = append(o.APIKeys, more.APIKeys...)
 	o.RouteMaps = append(o.RouteMaps, more.RouteMaps...)
 	o.Loaded += more.Loaded
 	o.Skipped += more.Skipped
@@ -73,7 +76,8 @@ func knownKinds() []kindInfo {
 		{"VolumeAttachment", "storage.k8s.io", false, (*reader).volumeAttachment},
 		{"ResourceSlice", "resource.k8s.io", false, (*reader).resourceSlice},
 		{"DenyRule", ownGroup, false, (*reader).denyRule},
-		// These two may be kept beside the policy, but are no part of it.
+		// These may be kept beside the policy, but are no part of it.
+		{"APIKey", ownGroup, false, (*reader).apiKey},
 		{"RouteMap", ownGroup, false, (*reader).routeMap},
 		{"PolicyTest", ownGroup, false, nil},
 	}

@@ -10,13 +10,20 @@ import (
 
 // AddIdentity adds the flags that say how callers are recognised.
 func AddIdentity(flags *pflag.FlagSet, o *snapshot.IdentityOptions) {
+	o.Offered = true
 	List(flags, &o.UserHeaders, "requestheader-username-headers", "headers in which a front proxy names the user")
 	List(flags, &o.GroupHeaders, "requestheader-group-headers", "headers in which a front proxy names groups")
+	o.GroupSeparator = flags.String("requestheader-group-separator", ",", "the `TEXT` between groups in those headers; empty makes each line one group")
 	List(flags, &o.AllowedNames, "requestheader-allowed-names", "principals of Envoy's clients that may set those headers; * trusts every client")
 	flags.StringVar(&o.FrontProxyCAFile, "requestheader-client-ca-file", "", "verify the front proxy's certificate against this PEM `FILE`")
 	flags.StringVar(&o.ClientCAFile, "client-ca-file", "", "take identity from client certificates that verify against this PEM `FILE`")
 	flags.StringVar(&o.TokenFile, "token-auth-file", "", "static bearer tokens, a CSV `FILE` of token,user,uid,\"groups\"")
+	flags.StringVar(&o.APIKeys, "api-keys", "", "APIKey manifests: a file, or a directory tree (`PATH`)")
 	addTokens(flags, &o.Tokens)
+	flags.BoolVar(&o.Places.Basic, "token-basic-auth", false, "also take a token from the password of Authorization: Basic")
+	flags.BoolVar(&o.Places.WebSocket, "token-websocket", false, "also take a token from a WebSocket subprotocol, as kube-apiserver does")
+	List(flags, &o.Places.Headers, "token-headers", "also take a token from these headers, such as x-api-key")
+	List(flags, &o.Places.Cookies, "token-cookies", "also take a token from these cookies")
 	List(flags, &o.TrustDomains, "spiffe-trust-domains", "take identity from SPIFFE IDs in these domains; the first one's are ServiceAccounts")
 	List(flags, &o.SPIFFEProxies, "spiffe-proxies", "SPIFFE IDs of peers that only pass requests on, such as an ingress gateway; they are never the user")
 	flags.BoolVar(&o.Anonymous, "anonymous-auth", true, "treat a request without a credential as system:anonymous")
@@ -41,5 +48,5 @@ func addTokens(flags *pflag.FlagSet, o *snapshot.TokenOptions) {
 	Choice(flags, &review.Version, "authentication-token-webhook-version", "", "the version of TokenReview to send", "v1beta1", "v1")
 	flags.DurationVar(&review.TTL, "authentication-token-webhook-cache-ttl", tokenreview.DefaultTTL, "how long to cache its answers")
 	List(flags, &o.Audiences, "api-audiences", "ServiceAccount and reviewed tokens must be for one of these (default: --service-account-issuer)")
-	flags.BoolVar(&o.RemoveHeader, "remove-authorization-header", false, "keep the Authorization header from the backend")
+	flags.BoolVar(&o.RemoveHeader, "remove-authorization-header", false, "keep the Authorization header from the backend, and the headers, cookies and subprotocol of the --token-* flags")
 }

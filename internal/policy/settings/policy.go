@@ -42,6 +42,7 @@ func AddReloading(flags *pflag.FlagSet, o *cluster.Options, pollOnly *bool) {
 func AddAnswers(flags *pflag.FlagSet, options *snapshot.Options) {
 	flags.BoolVar(&options.DryRun, "dry-run", false, "decide and log, but let forbidden requests pass")
 	flags.BoolVar(&options.WholeBodies, "whole-bodies", false, "the proxy never cuts a body short, so believe one that has no Content-Length")
+	flags.StringVar(&options.Identity.ResourceMetadataURL, "resource-metadata-url", "", "name this `URL` in each 401, as the resource_metadata of RFC 9728")
 }
 
 func addWebhook(flags *pflag.FlagSet, o *snapshot.WebhookOptions) {

@@ -1,6 +1,8 @@
 package snapshot
 
 import (
+	"slices"
+
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
@@ -13,13 +15,17 @@ import (
 // Advice is about files that load, but may not mean what their author does. It
 // is apart from Problems, which stop a server that runs with --strict.
 type Advice struct {
-	Spelling, Kustomizations problem.List
+	Spelling, Kustomizations, Expiry problem.List
 }
 
 // advise reads files again, and leaves their faults to the load.
 func (l *load) advise(objects *manifest.Objects) Advice {
 	o := &l.options
-	advice := Advice{Spelling: objects.Misspellings, Kustomizations: kustomization.Check(l.reader, o.Policy.Paths, objects.Files)}
+	advice := Advice{
+		Spelling:       slices.Concat(objects.Misspellings, l.keyMisspellings),
+		Kustomizations: kustomization.Check(l.reader, o.Policy.Paths, objects.Files),
+		Expiry:         l.expiringAPIKeys(),
+	}
 	check := func(path string, advise func(file string, text []byte, into *problem.List)) {
 		if path == "" {
 			return
@@ -48,7 +54,11 @@ func (l *load) advise(objects *manifest.Objects) Advice {
 	for _, key := range l.webhookKeys {
 		check(key.settings.Kubeconfig, kubeconfig.Check)
 	}
-	for _, root := range o.Policy.Paths {
+	roots := slices.Clip(o.Policy.Paths)
+	if o.Identity.APIKeys != "" {
+		roots = append(roots, o.Identity.APIKeys)
+	}
+	for _, root := range roots {
 		for _, path := range l.reader.Misnamed(root) {
 			advice.Spelling.Warnf(problem.Position{File: path}, "this file is not loaded: save it as plain text, with a name that ends in .yaml, .yml or .json")
 		}

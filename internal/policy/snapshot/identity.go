@@ -6,6 +6,8 @@ import (
 
 	"github.com/spiffe/go-spiffe/v2/spiffeid"
 
+	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/authnconfig"
@@ -32,13 +34,16 @@ func (o *IdentityOptions) chain(from *identitySources) *identity.Chain {
 	if len(o.UserHeaders) > 0 {
 		chain.Sources = append(chain.Sources, &identity.FrontProxy{
 			UserHeaders: lower(o.UserHeaders), GroupHeaders: lower(o.GroupHeaders), AllowedNames: o.AllowedNames, Verifier: from.proxyCA,
+			GroupSeparator: o.groupSeparator(),
 		})
 	}
 	if o.ClientCAFile != "" {
 		chain.Sources = append(chain.Sources, &identity.ClientCertificates{Verifier: from.clientCA, Proxies: o.SPIFFEProxies})
 	}
-	if bearer := from.bearer(); len(bearer) > 0 {
-		chain.Sources = append(chain.Sources, bearer)
+	if sources := from.bearer(); len(sources) > 0 {
+		places := o.Places
+		places.Headers = lower(places.Headers)
+		chain.Sources = append(chain.Sources, &identity.Bearer{Places: places, Sources: sources})
 	}
 	// After Bearer, so that claims cannot cover for a bad token beside them.
 	if key := o.Tokens.EnvoyClaimsKey; key != "" {
@@ -54,14 +59,25 @@ func (o *IdentityOptions) chain(from *identitySources) *identity.Chain {
 	return chain
 }
 
-// headers are those that identity is read from: a backend must not take a
-// client's copy of them for the truth.
-func (o *IdentityOptions) headers() []string {
-	headers := lower(slices.Concat(o.UserHeaders, o.GroupHeaders))
+// describeCredentials tells the pipeline what to keep from the backend, and what a 401 offers.
+func (o *IdentityOptions) describeCredentials(s *extauthz.Snapshot) {
+	// A backend must not take a client's copy of these for the truth.
+	s.RemoveHeaders = lower(slices.Concat(o.UserHeaders, o.GroupHeaders))
 	if o.Tokens.RemoveHeader {
-		headers = append(headers, "authorization")
+		s.RemoveHeaders = slices.Concat(s.RemoveHeaders, []string{credential.Authorization}, o.Places.Headers)
+		s.RemoveCookies, s.RemoveTokenSubprotocol = o.Places.Cookies, o.Places.WebSocket
 	}
-	return headers
+	const realm = ` realm="kube-extauthz"`
+	bearer := "Bearer"
+	if o.Places.Basic {
+		// Basic comes first, as browsers and Docker read only a line's first scheme.
+		// They read the rest as its parameters, so Bearer needs one too.
+		s.Challenges, bearer = []string{"Basic" + realm}, bearer+realm
+	}
+	if o.ResourceMetadataURL != "" {
+		bearer = `Bearer resource_metadata="` + o.ResourceMetadataURL + `"`
+	}
+	s.Challenges = append(s.Challenges, bearer)
 }
 
 // verifier returns nil without a file, and after reporting an error.

@@ -3,31 +3,50 @@ package snapshot
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/spiffe/go-spiffe/v2/spiffeid"
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
 )
 
 // IdentityOptions say how callers are recognised.
 type IdentityOptions struct {
+	// Offered tells that the program takes these options at all. Most tools do not.
+	Offered                   bool
 	UserHeaders, GroupHeaders []string
-	AllowedNames              []string
-	FrontProxyCAFile          string
-	ClientCAFile              string
-	TokenFile                 string
-	Tokens                    TokenOptions
-	TrustDomains              []string
-	SPIFFEProxies             []string
-	Anonymous                 bool
+	// GroupSeparator is nil for a comma.
+	GroupSeparator   *string
+	AllowedNames     []string
+	FrontProxyCAFile string
+	ClientCAFile     string
+	TokenFile        string
+	// APIKeys is a manifest file, or a tree of them.
+	APIKeys             string
+	Places              credential.Places
+	ResourceMetadataURL string
+	Tokens              TokenOptions
+	TrustDomains        []string
+	SPIFFEProxies       []string
+	Anonymous           bool
+}
+
+func (o *IdentityOptions) groupSeparator() string {
+	if o.GroupSeparator == nil {
+		return ","
+	}
+	return *o.GroupSeparator
 }
 
 func (o *IdentityOptions) validate() error {
-	errs := []error{o.Tokens.validate()}
+	errs := append(o.validatePlaces(), o.Tokens.validate(), validateMetadataURL(o.ResourceMetadataURL))
 	switch {
 	case len(o.UserHeaders) > 0 && len(o.AllowedNames) == 0:
 		errs = append(errs, errors.New("--requestheader-username-headers needs --requestheader-allowed-names: the clients that may assert an identity"))
-	case len(o.UserHeaders) == 0 && (len(o.GroupHeaders)+len(o.AllowedNames) > 0 || o.FrontProxyCAFile != ""):
+	case len(o.UserHeaders) == 0 && (len(o.GroupHeaders)+len(o.AllowedNames) > 0 || o.FrontProxyCAFile != "" || o.groupSeparator() != ","):
 		errs = append(errs, errors.New("the --requestheader-* flags need --requestheader-username-headers"))
 	}
 	for _, name := range slices.Concat(o.UserHeaders, o.GroupHeaders) {
@@ -49,8 +68,52 @@ func (o *IdentityOptions) validate() error {
 	return errors.Join(errs...)
 }
 
+func (o *IdentityOptions) hasPlaces() bool {
+	return o.Places.Basic || o.Places.WebSocket || len(o.Places.Headers)+len(o.Places.Cookies) > 0
+}
+
+func (o *IdentityOptions) validatePlaces() (errs []error) {
+	if o.hasPlaces() && o.TokenFile == "" && o.APIKeys == "" && !o.Tokens.hasIssuers() && o.Tokens.Review.ConfigFile == "" {
+		errs = append(errs, errors.New("--token-basic-auth, --token-websocket, --token-headers and --token-cookies "+
+			"need a source of tokens, such as --api-keys or --authentication-config"))
+	}
+	// These are logged, or are read in a way of their own.
+	taken := append(lower(slices.Concat(o.UserHeaders, o.GroupHeaders)),
+		credential.Authorization, credential.Cookie, credential.Subprotocols, "host", "user-agent", "x-request-id", "traceparent", "tracestate")
+	for _, name := range lower(o.Places.Headers) {
+		if !httpguts.ValidHeaderFieldName(name) {
+			errs = append(errs, fmt.Errorf("--token-headers: %q is not a header name", name))
+		} else if slices.Contains(taken, name) || strings.HasPrefix(name, "impersonate-") || strings.HasPrefix(name, "x-remote-") {
+			errs = append(errs, fmt.Errorf("--token-headers: %s already has a meaning: name a header that holds only the token", name))
+		}
+	}
+	for _, name := range o.Places.Cookies {
+		if !httpguts.ValidHeaderFieldName(name) {
+			errs = append(errs, fmt.Errorf("--token-cookies: %q is not a cookie name", name))
+		}
+	}
+	return errs
+}
+
+// validateMetadataURL admits only what can stand between quotes in a header.
+func validateMetadataURL(text string) error {
+	u, err := url.Parse(text)
+	if text != "" && (err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil ||
+		strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' })) {
+		return errors.New("--resource-metadata-url: expected a URL such as https://api.example.com/.well-known/oauth-protected-resource, " +
+			"without a user, and with spaces, quotes and other special characters percent-encoded")
+	}
+	return nil
+}
+
 // fingerprint covers the options that bear on a decision, and no path.
 func (o *IdentityOptions) fingerprint() string {
-	return fmt.Sprintf("%q %q %q %q %q %t %s", o.UserHeaders, o.GroupHeaders, o.AllowedNames, o.TrustDomains, o.SPIFFEProxies,
+	text := fmt.Sprintf("%q %q %q %q %q %t %s", o.UserHeaders, o.GroupHeaders, o.AllowedNames, o.TrustDomains, o.SPIFFEProxies,
 		o.Anonymous, o.Tokens.fingerprint())
+	// Only where one is set, so that the others' revisions stay as they were.
+	if o.hasPlaces() || o.APIKeys != "" || o.groupSeparator() != "," || o.ResourceMetadataURL != "" {
+		text += fmt.Sprintf(" %t %t %q %q %t %q %q", o.Places.Basic, o.Places.WebSocket, o.Places.Headers, o.Places.Cookies,
+			o.APIKeys != "", o.groupSeparator(), o.ResourceMetadataURL)
+	}
+	return text
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/authnconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
 )
 
@@ -17,6 +18,7 @@ import (
 type lastGood struct {
 	configs     kept[authnconfig.Config]
 	tokens      kept[identity.StaticTokens]
+	apiKeys     kept[[]*manifest.APIKey]
 	authorities kept[*identity.Verifier]
 	keyFiles    kept[keyset.Set]
 	clusterKeys kept[keyset.Provider]

@@ -43,7 +43,7 @@ func (l *load) rotated(known identitySources, now *identitySources) *identitySou
 	} else {
 		known.proxyCA = now.proxyCA
 	}
-	known.static, known.review = known.static.RotatedTo(now.static), now.review
+	known.static, known.apiKeys, known.review = known.static.RotatedTo(now.static), known.apiKeys.RotatedTo(now.apiKeys), now.review
 	if known.verifier != nil {
 		known.issuers = known.issuers.WithKeysOf(now.issuers)
 		known.verifier = l.tokenVerifier(known.issuers)

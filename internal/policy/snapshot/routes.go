@@ -2,8 +2,10 @@ package snapshot
 
 import (
 	"crypto/sha256"
+	"slices"
 	"strings"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
@@ -37,4 +39,21 @@ func (l *load) routes(objects *manifest.Objects) *routes.Map {
 		return routes.Parse(path, text, &l.problems)
 	}
 	return nil
+}
+
+// refuseLoggedTokens does for the places that flags name what the route map's parser does for Authorization and Cookie.
+func (l *load) refuseLoggedTokens(m *routes.Map) {
+	places := l.options.Identity.Places
+	headers := lower(places.Headers)
+	if places.WebSocket {
+		headers = append(headers, credential.Subprotocols)
+	}
+	for _, route := range m.Routes {
+		for _, in := range route.Inputs {
+			if in.From == "header" && slices.Contains(headers, in.Key) {
+				l.problems.Errorf(problem.Position{File: route.Source.File, Line: route.Source.Line},
+					"route %s reads the header %s, which would put a token in the decision log: read another header", route.Name, in.Key)
+			}
+		}
+	}
 }

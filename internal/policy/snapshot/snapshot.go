@@ -88,6 +88,7 @@ type load struct {
 	// bridged are the problems of files for which good stands in.
 	problems, bridged problem.List
 	webhookKeys       []webhookKey
+	keyMisspellings   problem.List
 }
 
 // Build reads the files, and no cluster. It goes on after an error, to report them all.
@@ -109,9 +110,11 @@ func (l *load) snapshot() *Built {
 		s.enginesDigest = l.reader.Revision()
 	}
 	s.identity = l.identitySources()
-	s.Authenticator, s.RemoveHeaders = l.options.Identity.chain(&s.identity), l.options.Identity.headers()
+	s.Authenticator = l.options.Identity.chain(&s.identity)
+	l.options.Identity.describeCredentials(&s.Snapshot)
 	if s.Routes = l.routes(objects); s.Routes != nil {
 		s.Router = s.Routes
+		l.refuseLoggedTokens(s.Routes)
 	}
 	s.DryRun, s.WholeBodies = l.options.DryRun, l.options.WholeBodies
 

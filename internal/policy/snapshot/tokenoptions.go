@@ -24,7 +24,7 @@ type TokenOptions struct {
 	Review          TokenReviewOptions
 	// Audiences are for ServiceAccount tokens and TokenReview.
 	Audiences []string
-	// RemoveHeader keeps Authorization from the backend.
+	// RemoveHeader keeps the token from the backend, wherever it may be.
 	RemoveHeader bool
 }
 

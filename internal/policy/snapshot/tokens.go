@@ -24,6 +24,7 @@ type tokenState struct {
 // tokenSources are those of one snapshot. One that is off is nil.
 type tokenSources struct {
 	static   identity.StaticTokens
+	apiKeys  identity.APIKeys
 	issuers  jwt.Issuers
 	verifier *jwt.Verifier
 	review   reviewService
@@ -38,7 +39,8 @@ type reviewService struct {
 
 func (l *load) tokenSources(configured []authnconfig.Issuer) tokenSources {
 	o := &l.options.Identity.Tokens
-	t := tokenSources{follower: &l.tokens.follower}
+	t := tokenSources{follower: &l.tokens.follower, apiKeys: l.apiKeys()}
+	l.warnOfUnusedAPIKeys()
 	if file := l.options.Identity.TokenFile; file != "" {
 		t.static = l.good.tokens.read(l, file, func() identity.StaticTokens {
 			text, _ := l.text(file)
@@ -60,9 +62,12 @@ func (l *load) tokenVerifier(issuers jwt.Issuers) *jwt.Verifier {
 	return jwt.NewVerifier(issuers, l.options.Identity.Tokens.Review.ConfigFile == "", &l.tokens.lookups)
 }
 
-func (t *tokenSources) bearer() (sources identity.Bearer) {
+func (t *tokenSources) bearer() (sources []identity.TokenSource) {
 	if t.static != nil {
 		sources = append(sources, t.static)
+	}
+	if t.apiKeys != nil {
+		sources = append(sources, t.apiKeys)
 	}
 	if t.verifier != nil {
 		sources = append(sources, t.verifier)

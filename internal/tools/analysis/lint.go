@@ -26,11 +26,12 @@ const (
 	checkRoute         = "unsatisfiable-route"
 	checkSpelling      = "spelling"
 	checkKustomization = "kustomization"
+	checkExpiry        = "expiry"
 )
 
 // LintChecks returns the names of the checks that can be turned off.
 func LintChecks() []string {
-	return []string{checkWildcard, checkEscalation, checkEveryone, checkVerb, checkResource, checkRoute, checkSpelling, checkKustomization}
+	return []string{checkWildcard, checkEscalation, checkEveryone, checkVerb, checkResource, checkRoute, checkSpelling, checkKustomization, checkExpiry}
 }
 
 type linter struct {
@@ -47,6 +48,7 @@ func (p *Policy) Lint(ignored []string) problem.List {
 	// These two often explain an error, such as an object that a patch defines again.
 	l.adopt(checkSpelling, p.Advice.Spelling)
 	l.adopt(checkKustomization, p.Advice.Kustomizations)
+	l.adopt(checkExpiry, p.Advice.Expiry)
 	if p.Err() != nil {
 		return l.problems.Sorted()
 	}

@@ -26,7 +26,7 @@ func schemaFile(kind string) string { return strings.ToLower(kind) + ".json" }
 
 func schemas() map[string]*jsonschema.Schema {
 	byKind := map[string]*jsonschema.Schema{}
-	for _, kind := range []string{"RouteMap", "DenyRule", "PolicyTest"} {
+	for _, kind := range []string{"RouteMap", "DenyRule", "PolicyTest", "APIKey"} {
 		byKind[kind] = jsonschema.NewCompiler().MustCompile(filepath.Join(published, schemaFile(kind)))
 	}
 	return byKind
@@ -40,6 +40,9 @@ func TestInitWritesThePublishedSchemasAndPointsToThem(t *testing.T) {
 		if read(dir, filepath.Dir(file), path) != read(published, schemaFile(kind)) {
 			t.Errorf("%s points to %s, which differs from docs/schemas/%s", file, path, schemaFile(kind))
 		}
+	}
+	if name := schemaFile("APIKey"); read(dir, "schemas", name) != read(published, name) {
+		t.Errorf("schemas/%s differs from the one in docs", name)
 	}
 }
 
@@ -105,6 +108,9 @@ func TestSchemasAndLoadersRefuseTheSameSlips(t *testing.T) {
 		{"RouteMap", "routes: [{name: a, match: {path: /a}, require: [{verb: get}]}]"},
 		{"DenyRule", "metadata: {name: a}\nspec: {subjects: [{kind: group, name: a}], rules: [{verbs: [get], nonResourceURLs: [/a]}]}"},
 		{"DenyRule", "metadata: {name: a, namespace: b}\nspec: {subjects: [{kind: Group, name: a}], rules: [{verbs: [get], nonResourceURLs: [/a]}]}"},
+		{"APIKey", "metadata: {name: a}\nspec: {user: a, sha256: abc}"},
+		{"APIKey", "metadata: {name: a}\nspec: {user: a, groups: ['system:masters'], sha256: " + strings.Repeat("a", 64) + "}"},
+		{"APIKey", "metadata: {name: a}\nspec: {user: a, expires: '2099-06-30', sha256: " + strings.Repeat("a", 64) + "}"},
 		{"PolicyTest", "tests: [{as: a, request: GET /, expect: 404}]"},
 	} {
 		text := "apiVersion: kube-extauthz/v1\nkind: " + c.kind + "\n" + c.body
@@ -117,6 +123,7 @@ func TestSchemasAndLoadersRefuseTheSameSlips(t *testing.T) {
 
 func load(t *testing.T, kind, text string) (output string, exitCode int) {
 	command := map[string][]string{"RouteMap": {"lint", "--routes"}, "DenyRule": {"lint", "--policy"}, "PolicyTest": {"test", "--policy=files/policy"}}
+	command["APIKey"] = []string{"lint", "--api-keys"}
 	stdout, stderr, code := testkit.Run(t, append(command[kind], testkit.File(t, "probe.yaml", text))...)
 	return stdout + stderr, code
 }

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
+)
+
+// tokenPrefix lets a person or a scanner tell what a leaked token is for.
+const tokenPrefix = "kxa_"
+
+func keysCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "keys",
+		Short: "Work with API keys",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(createKeyCommand())
+	return cmd
+}
+
+type keyOptions struct {
+	user, expires, dir, format string
+	groups                     []string
+}
+
+// newKey is all that there ever is of a token: nothing keeps it.
+type newKey struct {
+	Token    string `json:"token"`
+	Manifest string `json:"manifest"`
+	File     string `json:"file,omitempty"`
+}
+
+func createKeyCommand() *cobra.Command {
+	var o keyOptions
+	cmd := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Make a random token, and the APIKey manifest that holds its hash",
+		Long: "Make a random token, and the APIKey manifest that holds its hash. The token is shown only once.\n\n" +
+			"With --output-dir, standard output is the token. Without it, standard output is the manifest, and the token goes to standard error.",
+		Example: "  token=$(kube-extauthz keys create release-bot --group deployers --expires 90d --output-dir keys)",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			key, err := o.create(args[0])
+			switch {
+			case err != nil:
+			case o.format == formatJSON:
+				err = printJSON(cmd.OutOrStdout(), key)
+			case key.File != "":
+				cmd.PrintErrln("wrote " + printable(key.File))
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), key.Token)
+			default:
+				// With the marker, ">> keys.yaml" adds a document.
+				_, err = fmt.Fprint(cmd.OutOrStdout(), "---\n"+key.Manifest)
+				cmd.PrintErrln("token: " + key.Token)
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&o.user, "user", "", "the `USER` whom the key stands for (default: NAME)")
+	flags.StringArrayVar(&o.groups, "group", nil, "a `GROUP` of that user; repeatable")
+	flags.StringVar(&o.expires, "expires", "", "`WHEN` the key stops working: 90d, 12h or 2027-06-30T00:00:00Z (default: never)")
+	flags.StringVar(&o.dir, "output-dir", "", "write the manifest as NAME.yaml in this `DIR`")
+	addOutputFlag(flags, &o.format)
+	return cmd
+}
+
+func (o *keyOptions) create(name string) (newKey, error) {
+	key := newKey{Token: tokenPrefix + rand.Text()}
+	// What %q writes is a YAML string too.
+	key.Manifest = fmt.Sprintf("apiVersion: %s\nkind: APIKey\nmetadata: {name: %q}\nspec:\n  sha256: \"%x\"\n  user: %q\n",
+		document.OwnAPIVersion, name, sha256.Sum256([]byte(key.Token)), cmp.Or(o.user, name))
+	if len(o.groups) > 0 {
+		quoted := make([]string, len(o.groups))
+		for i, group := range o.groups {
+			quoted[i] = strconv.Quote(group)
+		}
+		key.Manifest += "  groups: [" + strings.Join(quoted, ", ") + "]\n"
+	}
+	if o.expires != "" {
+		when, err := parseExpiry(o.expires)
+		if err != nil {
+			return key, err
+		}
+		key.Manifest += fmt.Sprintf("  expires: %q\n", when.UTC().Format(time.RFC3339))
+	}
+	if problems := new(manifest.Loader).Parse("", []byte(key.Manifest)).Problems; len(problems) > 0 {
+		return key, errors.New(problems[0].Message)
+	}
+	if o.dir == "" {
+		return key, nil
+	}
+	if strings.HasPrefix(name, ".") {
+		return key, errors.New("the server skips a file whose name starts with a dot: choose another name")
+	}
+	key.File = filepath.Join(o.dir, name+".yaml")
+	return key, writeNew(key.File, key.Manifest)
+}
+
+func parseExpiry(text string) (time.Time, error) {
+	when, err := time.Parse(time.RFC3339, text)
+	if days, notNumber := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); notNumber == nil && strings.HasSuffix(text, "d") {
+		when, err = time.Now().AddDate(0, 0, int(days)), nil
+	} else if lifetime, notDuration := time.ParseDuration(text); notDuration == nil {
+		when, err = time.Now().Add(lifetime), nil
+	}
+	switch {
+	case err != nil:
+		return when, fmt.Errorf("--expires: %q is neither a lifetime, such as 90d or 12h, nor a time, such as 2027-06-30T00:00:00Z", text)
+	case !when.After(time.Now()):
+		return when, fmt.Errorf("--expires: %s is not in the future", text)
+	}
+	return when, nil
+}
+
+// writeNew replaces no file: that would revoke the key in it.
+func writeNew(path, text string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, os.ErrExist) {
+		return fmt.Errorf("%s exists: remove it, or give the new key another NAME and the same --user", path)
+	} else if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
+}

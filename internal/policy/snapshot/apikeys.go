@@ -1,0 +1,113 @@
+package snapshot
+
+import (
+	"path/filepath"
+	"time"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
+)
+
+// expiryNotice is how long before a key expires lint warns of it.
+const expiryNotice = 14 * 24 * time.Hour
+
+// apiKeys returns nil without the flag. Each file that is broken keeps its own last good
+// keys, so that it holds back no other file's revocations.
+func (l *load) apiKeys() identity.APIKeys {
+	root := l.options.Identity.APIKeys
+	if root == "" {
+		return nil
+	}
+	isPolicy := l.realPaths(l.options.Policy.Paths...)
+	var all []*manifest.APIKey
+	next, reached := kept[[]*manifest.APIKey]{}, map[string]bool{}
+	for _, file := range l.reader.Tree(root) {
+		if reached[file.Real] {
+			continue
+		}
+		reached[file.Real] = true
+		before := len(l.problems)
+		if keys := l.readAPIKeys(file, isPolicy[file.Real]); !l.fails(l.problems[before:]) {
+			next[file.Path], all = keys, append(all, keys...)
+			continue
+		}
+		// What could not be read may be a whole directory.
+		for path, keys := range l.good.apiKeys {
+			if inside, err := filepath.Rel(file.Path, path); err == nil && filepath.IsLocal(inside) {
+				next[path], all = keys, append(all, keys...)
+			}
+		}
+	}
+	l.good.apiKeys = next
+	return manifest.IndexAPIKeys(all, &l.problems)
+}
+
+func (l *load) readAPIKeys(file files.File, isPolicy bool) []*manifest.APIKey {
+	at := problem.Position{File: file.Path}
+	text, digest, err := l.reader.Read(file)
+	if err != nil {
+		l.problems.Errorf(at, "%v", err)
+		return nil
+	}
+	l.reader.Include(digest)
+	objects := l.manifests.Parse(file.Path, text)
+	l.problems, l.keyMisspellings = append(l.problems, objects.Problems...), append(l.keyMisspellings, objects.Misspellings...)
+	switch {
+	case isPolicy:
+	case objects.Loaded > len(objects.APIKeys):
+		// A deny rule that is passed over would let requests through.
+		l.problems.Errorf(at, "--api-keys reads only APIKeys: move this file's other objects to --policy")
+	case objects.Skipped > 0 && len(objects.APIKeys) == 0 && file.Path == l.options.Identity.APIKeys:
+		l.problems.Errorf(at, "this file has no APIKey, only objects of other kinds")
+	}
+	return objects.APIKeys
+}
+
+// warnOfUnusedAPIKeys is for those among the manifests: only --api-keys puts a key to use.
+func (l *load) warnOfUnusedAPIKeys() {
+	if len(l.objects.APIKeys) == 0 || !l.options.Identity.Offered {
+		return
+	}
+	inUse, unused := l.realPaths(l.options.Identity.APIKeys), map[string]bool{}
+	for _, root := range l.options.Policy.Paths {
+		for _, file := range l.reader.Tree(root) {
+			unused[file.Path] = !inUse[file.Real]
+		}
+	}
+	for _, key := range l.objects.APIKeys {
+		if unused[key.At.File] {
+			l.problems.Warnf(key.At, "APIKey %s is not in use: name its file or directory with --api-keys", key.Name)
+		}
+	}
+}
+
+// realPaths is the set of the files in some trees.
+func (l *load) realPaths(roots ...string) map[string]bool {
+	paths := map[string]bool{}
+	for _, root := range roots {
+		if root != "" {
+			for _, file := range l.reader.Tree(root) {
+				paths[file.Real] = true
+			}
+		}
+	}
+	return paths
+}
+
+// expiringAPIKeys is advice only: the passing of time must not make a reload fail under --strict.
+func (l *load) expiringAPIKeys() (advice problem.List) {
+	for _, keys := range l.good.apiKeys {
+		for _, key := range keys {
+			switch {
+			case key.Expires == nil:
+			case time.Until(*key.Expires) <= 0:
+				advice.Warnf(key.At, "APIKey %s: it expired at %s: remove it", key.Name, key.Expires.Format(time.RFC3339))
+			case time.Until(*key.Expires) <= expiryNotice:
+				advice.Warnf(key.At, "APIKey %s: it expires at %s: give its user a new key", key.Name, key.Expires.Format(time.RFC3339))
+			}
+		}
+	}
+	return advice
+}
