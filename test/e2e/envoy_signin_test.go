@@ -63,7 +63,7 @@ func TestEnvoySignsABrowserIn(t *testing.T) {
 
 	// The browser finds the bootstrap's two sites on loopback.
 	sites := map[string]string{"app.example.com:443": g.address, "login.example.com:443": signIn}
-	transport := &http.Transport{TLSClientConfig: g.tls, ForceAttemptHTTP2: true, DialContext: func(ctx context.Context, network, site string) (net.Conn, error) {
+	transport := &http.Transport{TLSClientConfig: g.tls.Clone(), ForceAttemptHTTP2: true, DialContext: func(ctx context.Context, network, site string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, sites[site])
 	}}
 	defer transport.CloseIdleConnections()
