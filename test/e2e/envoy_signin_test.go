@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -19,10 +20,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/envoy"
 )
+
+// idTokenLifetime is shorter than the access token's, by which Envoy times a session.
+const idTokenLifetime = 10 * time.Minute
 
 // startSignIn serves the two endpoints of the authorization code flow, with PKCE. It signs in whoever asks, as alice.
 func startSignIn(t *testing.T, issuer *testkit.Issuer) (address string) {
@@ -40,7 +45,7 @@ func startSignIn(t *testing.T, issuer *testkit.Issuer) (address string) {
 			return
 		}
 		_, _ = fmt.Fprintf(w, `{"token_type": "Bearer", "expires_in": 3600, "access_token": "opaque-access", "refresh_token": "opaque-refresh", "id_token": %q}`,
-			issuer.Token(nil))
+			issuer.Token(testkit.Claims{"exp": time.Now().Add(idTokenLifetime).Unix()}))
 	})
 	server := httptest.NewUnstartedServer(mux)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{issuer.CA.Server().TLS()}}
@@ -56,8 +61,15 @@ func TestEnvoySignsABrowserIn(t *testing.T) {
 	testkit.Write(t, filepath.Join(secrets, "client-secret"), "the-client-secret")
 	testkit.Write(t, filepath.Join(secrets, "cookie-secret"), strings.Repeat("0123456789abcdef", 4))
 	s := shipped{file: "browser.yaml", ca: issuer.CA}.with("/etc/envoy/oauth2", secrets, envoy.Socket("login.example.com:443"), envoy.Socket(signIn),
-		"sni: login.example.com", "sni: localhost", "/etc/ssl/certs/ca-certificates.crt", testkit.File(t, "ca.crt", issuer.CA.PEM))
-	g := s.start(t, startCredentialEcho(t), "--token-cookies=__Host-id-token", "--remove-authorization-header",
+		"sni: login.example.com", "sni: localhost", "/etc/ssl/certs/ca-certificates.crt", testkit.File(t, "ca.crt", issuer.CA.PEM)).
+		below("use_refresh_token: false", `allow_failed_matcher: [{name: ":path", string_match: {prefix: /static/}}]`)
+	routes := testkit.File(t, "routes.yaml", `apiVersion: kube-extauthz/v1
+kind: RouteMap
+routes:
+- {name: static, match: {path: "/static/{file...}"}, public: true}
+- {name: pods, match: {path: "/api/v1/namespaces/{namespace}/pods"}, require: [{resource: pods, namespace: "{namespace}"}]}
+`)
+	g := s.start(t, startCredentialEcho(t), "--token-cookies=__Host-id-token", "--remove-authorization-header", "--routes="+routes,
 		"--authentication-config="+testkit.File(t, "authn.yaml", testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping))),
 		"--policy="+testkit.File(t, "rbac.yaml", testkit.Bind("alice", "edit", "dev")))
 
@@ -69,6 +81,7 @@ func TestEnvoySignsABrowserIn(t *testing.T) {
 	defer transport.CloseIdleConnections()
 	browser := &http.Client{Transport: transport, Jar: testkit.Must(cookiejar.New(nil)), Timeout: testkit.Patience}
 	const app, pods = "https://app.example.com", "/api/v1/namespaces/dev/pods"
+	user := "system:anonymous"
 	expect := func(want int, method, path string, headers ...string) string {
 		t.Helper()
 		request := testkit.Must(http.NewRequest(method, app+path, nil))
@@ -80,22 +93,42 @@ func TestEnvoySignsABrowserIn(t *testing.T) {
 		testkit.Check(t, err)
 		defer response.Body.Close() //nolint:errcheck // It has been read.
 		body := cmp.Or(response.Header.Get("X-Echo"), string(testkit.Must(io.ReadAll(response.Body))))
-		if response.StatusCode != want || want == http.StatusOK && !strings.HasPrefix(body, "alice") {
+		if response.StatusCode != want || want == http.StatusOK && !strings.HasPrefix(body, user) {
 			t.Fatalf("%s %s %q: got %d %s, want %d", method, path, headers, response.StatusCode, body, want)
 		}
 		return body
 	}
 	const fetch, navigate = "Sec-Fetch-Mode: cors", "Sec-Fetch-Mode: navigate"
 
+	expect(200, http.MethodGet, "/static/logo.png", navigate)
 	expect(401, http.MethodGet, pods, fetch)
+	user = "alice"
 	expect(200, http.MethodGet, pods, testkit.Bearer(issuer.Token(nil)))
 	expect(401, http.MethodGet, pods, testkit.Bearer("unknown"))
 
+	var tokenCookie http.Cookie
+	browser.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
+		for _, cookie := range next.Response.Cookies() {
+			if cookie.Name == "__Host-id-token" {
+				tokenCookie = *cookie
+			}
+		}
+		if len(earlier) > 3 {
+			return errors.New("the sign-in goes round in circles")
+		}
+		return nil
+	}
 	browser.Jar.SetCookies(testkit.Must(url.Parse(app)), []*http.Cookie{{Name: "theme", Value: "dark"}})
 	if got := expect(200, http.MethodGet, pods+"?limit=1", navigate); !strings.Contains(got, "theme=dark") ||
 		strings.Contains(got, "id-token") || strings.Contains(got, "eyJ") || strings.Contains(strings.ToLower(got), "token=") {
 		t.Errorf("the application must get its own cookie and no token, but got %s", got)
 	}
+	// Go's jar does not enforce what browsers ask of a __Host- cookie. One that outlived its token would leave the user with 401.
+	if c := tokenCookie; !c.Secure || !c.HttpOnly || c.Path != "/" || c.Domain != "" || c.SameSite != http.SameSiteLaxMode ||
+		c.MaxAge <= 0 || c.MaxAge > int(idTokenLifetime.Seconds()) {
+		t.Errorf("the token's cookie is %s", &c)
+	}
+	expect(200, http.MethodGet, "/static/logo.png", navigate)
 	expect(403, http.MethodGet, "/api/v1/namespaces/prod/pods", fetch)
 	expect(200, http.MethodPost, pods, fetch, "Sec-Fetch-Site: same-origin")
 	expect(403, http.MethodPost, pods, navigate, "Sec-Fetch-Site: same-site")
