@@ -179,6 +179,9 @@ func (a *checkAnswer) render(r *report) {
 		for line := range strings.SplitSeq(a.Message, "\n") {
 			r.linef("  %s", line)
 		}
+		if challenge := a.Headers["www-authenticate"]; challenge != "" {
+			r.linef("  www-authenticate: %s", challenge)
+		}
 	}
 	r.linef("  decision id: %s", a.ID)
 }
