@@ -100,7 +100,7 @@ func (c *Config) parse() (live.Options, error) {
 		takes = "policy, routes and identity"
 	}
 	err := flags.Parse(c.Flags)
-	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
+	if errors.As(err, new(*pflag.NotExistError)) {
 		err = fmt.Errorf("%w: this Config takes the server's flags for %s", err, takes)
 	} else if err == nil && flags.NArg() > 0 {
 		err = fmt.Errorf("%q is not a flag: write each one as --name=value", flags.Arg(0))
