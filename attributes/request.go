@@ -19,6 +19,8 @@ type Request struct {
 	// Body is the request's body if BodyKnown, which needs a proxy that sent all of it.
 	Body      string
 	BodyKnown bool
+	// BodyAsText tells that the proxy put "!" for each byte of Body that was not UTF-8, as Envoy does without pack_as_bytes.
+	BodyAsText bool
 	// Context holds the context extensions of Envoy's route. A client cannot set them.
 	Context map[string]string
 	// Metadata is Envoy's metadata context, an encoded envoy.config.core.v3.Metadata.

@@ -108,8 +108,14 @@ func command(line string, input func(size int) files) func(string, int) (func() 
 	}
 }
 
+type httpRequest = authv3.AttributeContext_HttpRequest
+
+func get(target string, headers map[string]string) *httpRequest {
+	return &httpRequest{Method: "GET", Path: target, Headers: headers}
+}
+
 // check is the work of answering ann, who must get this status.
-func check(status int, policy func(size int) files, request func(size int) (target string, headers map[string]string)) func(string, int) (func() error, error) {
+func check(status int, policy func(size int) files, request func(size int) *httpRequest) func(string, int) (func() error, error) {
 	return func(dir string, size int) (func() error, error) {
 		input, options := policy(size), load.Options{Paths: []string{filepath.Join(dir, "policy")}}
 		if input["routes.yaml"] != "" {
@@ -122,10 +128,7 @@ func check(status int, policy func(size int) files, request func(size int) (targ
 		if err != nil {
 			return nil, err
 		}
-		target, headers := request(size)
-		message := &authv3.CheckRequest{Attributes: &authv3.AttributeContext{Request: &authv3.AttributeContext_Request{
-			Http: &authv3.AttributeContext_HttpRequest{Method: "GET", Path: target, Headers: headers},
-		}}}
+		message := &authv3.CheckRequest{Attributes: &authv3.AttributeContext{Request: &authv3.AttributeContext_Request{Http: request(size)}}}
 		got := 0
 		service := &extauthz.Service{Observe: func(_ context.Context, r *extauthz.Result) { got = r.Status }}
 		return func() error {

@@ -52,9 +52,18 @@ func growingInputs() []growing {
 	routes := routesOf("", `- {name: r#, match: {path: "/r#/{name}"}, require: [{resource: things-#, name: "{name}"}]}`+"\n")
 	tenants := routesOf(`- {name: q, match: {path: /q}, require: [{verb: get, resource: pods, namespace: "{query.ns}"}]}`, "")
 	viewer := policyOf(binding("b", "view", "User", "ann"), "")
-	to := func(prefix, each, suffix string) func(int) (string, map[string]string) {
-		return func(size int) (string, map[string]string) { return prefix + numbered(size, each) + suffix, nil }
+	to := func(prefix, each, suffix string) func(int) *httpRequest {
+		return func(size int) *httpRequest { return get(prefix+numbered(size, each)+suffix, nil) }
 	}
+	mcp := routesOf("- {preset: mcp}", "")
+	toolCall := func(prefix, each, suffix string) func(int) *httpRequest {
+		return func(size int) *httpRequest {
+			body := `{"method": "tools/call", "params": {"name": "t", ` + prefix + numbered(size, each) + suffix + "}}"
+			return &httpRequest{Method: "POST", Path: "/mcp", RawBody: []byte(body),
+				Headers: map[string]string{"content-type": "application/json", "content-length": strconv.Itoa(len(body))}}
+		}
+	}
+	actions := routesOf("", `- {name: r#, match: {path: /, query: {action: a#}}, require: [{resource: things-#}]}`+"\n")
 	return []growing{
 		{"Loading: roles", 2000, command(loads, policyOf("", role("r#", "none")))},
 		{"Loading: bindings", 2000, command(loads, bindings)},
@@ -80,15 +89,15 @@ func growingInputs() []growing {
 		{"A check: routes", 4000, check(200, routes, to("/r3999/a", "", ""))},
 		{"A check: the caller's bindings", 100, check(403, policyOf("", role("r#", "none")+binding("b#", "r#", "User", "ann")), to(pods, "", ""))},
 		{"A check: the caller's bindings to missing roles", 100, check(403, policyOf("", binding("b#", "r#", "User", "ann")), to(pods, "", ""))},
-		{"A check: the caller's groups", 400, check(403, policyOf(role("r", "none"), binding("b#", "r", "Group", "g#")), func(size int) (string, map[string]string) {
-			return pods, map[string]string{"groups": numbered(size, "g# ")}
+		{"A check: the caller's groups", 400, check(403, policyOf(role("r", "none"), binding("b#", "r", "Group", "g#")), func(size int) *httpRequest {
+			return get(pods, map[string]string{"groups": numbered(size, "g# ")})
 		})},
-		{"A check: `x-remote-*` headers", 400, check(200, viewer, func(size int) (string, map[string]string) {
+		{"A check: `x-remote-*` headers", 400, check(200, viewer, func(size int) *httpRequest {
 			headers := map[string]string{}
 			for name := range strings.FieldsSeq(numbered(size, "x-remote-# ")) {
 				headers[name] = "v"
 			}
-			return pods, headers
+			return get(pods, headers)
 		})},
 		{"A check: a selector's values", 100, check(200, viewer, to(pods+"?labelSelector=a+in+(", "v#,", "v)"))},
 		{"A check: a selector's malformed values", 100, check(400, viewer, to(pods+"?labelSelector=a+in+(", "-#,", "v)"))},
@@ -96,5 +105,9 @@ func growingInputs() []growing {
 		{"A check: query parameters", 500, check(200, tenants, to("/q?ns=a", "&p#=v", ""))},
 		{"A check: a checked parameter's values", 10, check(200, tenants, to("/q?", "ns=n#&", ""))},
 		{"A check: path segments", 1000, check(403, viewer, to("", "/s#", ""))},
+		{"A check: routes that share a path, and select on the query", 100, check(200, actions, to("/?action=a99", "", ""))},
+		{"A check: a JSON body's text, in bytes", 400_000, check(200, mcp, toolCall(`"arguments": {"text": "`, "x", `"}`))},
+		{"A check: a JSON body's objects", 10_000, check(200, mcp, toolCall(`"arguments": [`, `{"id": #},`, "{}]"))},
+		{"A check: a JSON body's fields beside a checked one", 10_000, check(200, mcp, toolCall("", `"f#": 1,`, `"f": 1`))},
 	}
 }

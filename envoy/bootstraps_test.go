@@ -12,6 +12,7 @@ const (
 	edge     = "edge.yaml"
 	browser  = "browser.yaml"
 	overHTTP = "http-service.yaml"
+	mcp      = "mcp.yaml"
 	compose  = "../examples/compose/envoy/envoy.yaml"
 )
 
@@ -22,7 +23,7 @@ func commonChecks() []check {
 	return []check{
 		checkSchema, checkTypeURLs, checkDeprecations, checkClusterNames, checkPerFilterKeys,
 		checkAdmin, checkListeners, checkRequestParsing, checkNoBypass, checkExtAuthz,
-		checkRoutesKeepRequest, checkCircuitBreakers, checkStreaming,
+		checkRoutesKeepRequest, checkCircuitBreakers,
 	}
 }
 
@@ -30,6 +31,7 @@ func checksByFile() map[string][]check {
 	return map[string][]check{
 		overHTTP: {checkFilterOrder(extAuthzType, routerType), checkHTTPService, checkAuthzOnSocket, checkAppOnLoopback},
 		sidecar:  {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
+		mcp:      {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
 		compose:  {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkRemoteAddress, checkIPv4Lookups},
 		browser: {
 			checkFilterOrder(oauth2Type, extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket,
@@ -48,7 +50,11 @@ func faults(file, text string) []string {
 	if err != nil {
 		return []string{err.Error()}
 	}
-	for _, run := range slices.Concat(commonChecks(), checksByFile()[file]) {
+	bodiesAndStreams := []check{checkNoBodies, checkStreaming}
+	if file == mcp {
+		bodiesAndStreams = []check{checkWholeBodies}
+	}
+	for _, run := range slices.Concat(commonChecks(), bodiesAndStreams, checksByFile()[file]) {
 		run(c)
 	}
 	return c.faults

@@ -85,9 +85,19 @@ func checkNoBypass(c *config) {
 	for _, upgrade := range all[*hcmv3.HttpConnectionManager_UpgradeConfig](c) {
 		c.require(len(upgrade.GetFilters()) == 0, "upgrade %s replaces the filter chain", upgrade.GetUpgradeType())
 	}
+	overrides := 0
 	for _, configs := range c.perFilterConfigs() {
-		c.require(configs[extAuthzFilter] == nil, "a route overrides ext_authz")
+		if configs[extAuthzFilter] != nil {
+			overrides++
+		}
 	}
+	for _, route := range all[*routev3.Route](c) {
+		// What Envoy answers itself reaches no backend.
+		if route.GetDirectResponse() != nil && route.GetTypedPerFilterConfig()[extAuthzFilter] != nil {
+			overrides--
+		}
+	}
+	c.require(overrides == 0, "a route overrides ext_authz")
 	for _, filter := range all[*extauthzv3.ExtAuthz](c) {
 		c.require(!filter.GetFailureModeAllow(), "failure_mode_allow is on")
 		c.require(!filter.GetShadowMode(), "shadow_mode is on")
@@ -101,7 +111,19 @@ func checkExtAuthz(c *config) {
 		c.require(filter.GetTransportApiVersion() == corev3.ApiVersion_V3, "transport_api_version is not V3")
 		c.require(filter.GetStatusOnError().GetCode() == typev3.StatusCode_ServiceUnavailable, "status_on_error is not 503")
 		c.require(filter.GetValidateMutations(), "validate_mutations is off")
+	}
+}
+
+func checkNoBodies(c *config) {
+	for _, filter := range all[*extauthzv3.ExtAuthz](c) {
 		c.require(filter.GetWithRequestBody() == nil, "request bodies are sent with the check")
+	}
+}
+
+func checkWholeBodies(c *config) {
+	for _, filter := range all[*extauthzv3.ExtAuthz](c) {
+		body := filter.GetWithRequestBody()
+		c.require(body.GetPackAsBytes() && !body.GetAllowPartialMessage(), "request bodies are not sent whole, and as bytes")
 	}
 }
 

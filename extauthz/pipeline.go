@@ -1,6 +1,7 @@
 package extauthz
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,7 +89,8 @@ func (r *Result) decide(ctx context.Context) {
 	case plan.Public:
 		r.Status, r.Decision = http.StatusOK, engines.Decision{Verdict: engines.Allow, Reason: "the route is public", Source: plan.Source}
 	case len(plan.Checks) == 0:
-		r.refuse(http.StatusForbidden, "no route matches the request")
+		r.refuse(http.StatusForbidden, cmp.Or(plan.Refusal, "no route matches the request"))
+		r.Decision.Source = plan.Source
 	case r.authorize(ctx, plan.Checks, max(plan.Alternatives, 1)):
 		r.Status = http.StatusOK
 	default:

@@ -21,6 +21,7 @@ type Router interface {
 //
 //   - Checks: the attributes that must all be allowed. The pipeline fills in the User of a copy.
 //   - Alternatives: if above 1, Checks come in groups of that many, and one of each group is enough.
+//   - Refusal: what to tell the caller when there are no Checks.
 //   - Public: the request passes with no check, and without a credential.
 //   - IgnoreOtherCredentials: an Authorization header whose scheme is not among the snapshot's
 //     Challenges is hidden from the Authenticator, and goes on to the backend.

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,10 +29,10 @@ import (
 )
 
 type checkOptions struct {
-	address, host, principal, certificateFile, format string
-	headers                                           []string
-	timeout                                           time.Duration
-	tls                                               rest.TLSClientConfig
+	address, host, body, principal, certificateFile, format string
+	headers                                                 []string
+	timeout                                                 time.Duration
+	tls                                                     rest.TLSClientConfig
 }
 
 // checkAnswer is a CheckResponse as the command prints it.
@@ -71,6 +72,7 @@ func checkCommand() *cobra.Command {
 	flags.StringVar(&o.address, "addr", defaultGRPCAddress, "the server's gRPC `ADDRESS`")
 	flags.StringArrayVarP(&o.headers, "header", "H", nil, "a request header, as `'name: value'`; repeatable")
 	flags.StringVar(&o.host, "host", "localhost", "the request's host")
+	flags.StringVar(&o.body, "body", "", "the request's body, as an Envoy with with_request_body sends it")
 	flags.StringVar(&o.principal, "principal", "", "the name in the certificate of Envoy's client, such as a SPIFFE ID")
 	flags.StringVar(&o.certificateFile, "certificate", "", "the certificate of Envoy's client, a PEM `FILE`")
 	flags.DurationVar(&o.timeout, "timeout", 5*time.Second, "how long to wait for the answer")
@@ -102,6 +104,11 @@ func (o *checkOptions) request(method, target string) (*authv3.CheckRequest, err
 	request := &authv3.AttributeContext_HttpRequest{
 		Method: method, Path: strings.ToValidUTF8(target, "!"), Host: o.host, Scheme: "http", Protocol: "HTTP/1.1",
 		HeaderMap: &corev3.HeaderMap{Headers: []*corev3.HeaderValue{{Key: ":path", RawValue: []byte(target)}}},
+	}
+	if request.RawBody = []byte(o.body); o.body != "" {
+		if _, lengths := headers.Get("content-length"); lengths == 0 {
+			headers = append(headers, attributes.Header{Name: "content-length", Value: strconv.Itoa(len(o.body))})
+		}
 	}
 	for _, header := range headers {
 		if header.Name == "host" {

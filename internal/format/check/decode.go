@@ -64,7 +64,7 @@ func Decode(encoded []byte, request *attributes.Request) (err error) {
 			request.Target = exact
 		}
 	}
-	request.Body = cmp.Or(d.rawBody, request.Body)
+	request.Body, request.BodyAsText = cmp.Or(d.rawBody, request.Body), d.rawBody == "" && request.Body != ""
 	return err
 }
 

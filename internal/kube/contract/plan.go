@@ -17,9 +17,12 @@ type Plan struct {
 	IgnoreOtherCredentials bool
 	// Checks must all be allowed. The pipeline fills in the User of a copy.
 	Checks []attributes.Attributes
+	// Refusal, if set, is what to tell the caller when there are no Checks.
+	Refusal string
 	// Alternatives, if above 1, puts Checks in groups of that many, of which one each is enough.
 	Alternatives int
-	// Values are what the checks took from elsewhere than the path, by placeholder.
+	// Values are what the routes read elsewhere than in the path and host, by placeholder.
+	// An empty list stands for a key that was there, and whose value is not for the log.
 	Values map[string][]string
 	// Discreet is for an API that is not Kubernetes'. A refusal then leaves out
 	// the engines' reasons, and asks an anonymous caller to sign in with a 401.

@@ -3,32 +3,21 @@ package routes
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/kube-extauthz/kube-extauthz/attributes"
 )
 
 // String returns the match in a line.
 func (m *Match) String() string {
-	var path strings.Builder
-	for _, segment := range m.Path {
-		switch {
-		case segment.Rest:
-			path.WriteString("/{" + segment.Variable + "...}")
-		case segment.Variable != "":
-			path.WriteString("/{" + segment.Variable + "}")
-		default:
-			path.WriteString("/" + url.PathEscape(segment.Literal))
-		}
-	}
-	text := cmp.Or(strings.Join(m.Methods, ","), "any method") + " " + cmp.Or(path.String(), "/")
+	text := cmp.Or(strings.Join(m.Methods, ","), "any method") + " /" + m.Path.String()
 	if m.Preflight {
 		text += " (preflight)"
 	}
 	if len(m.Hosts) > 0 {
 		text += " on " + strings.Join(slices.Sorted(slices.Values(m.Hosts)), ",")
+	}
+	for _, s := range m.Selectors {
+		text += fmt.Sprintf(" with %s=%s", s.Place, s.Value)
 	}
 	return text
 }
@@ -62,6 +51,8 @@ func (r *Route) Action() string {
 	for _, header := range r.SetHeaders {
 		add(true, "set %s: %s", header.Name, r.Format(header.Value))
 	}
+	add(r.IgnoreOtherCredentials, "other credentials ignored")
+	add(r.Protocol != "", "protocol %s", r.Protocol)
 	add(r.DryRun, "dry run")
 	add(r.AllowEncodedSlash, "encoded slashes")
 	add(r.Form == formIgnore, "form ignored")
@@ -80,68 +71,94 @@ func (r *Route) Action() string {
 	return strings.Join(append([]string{need}, options...), "; ")
 }
 
-// Anonymized returns the route with its path variables named by position, so
-// that two routes which differ only in those names describe themselves alike.
+// Anonymized returns the route with its variables named by position, so that
+// two routes which differ only in those names describe themselves alike.
 func (r *Route) Anonymized() *Route {
-	renamed := *r
-	renamed.Match.Path, renamed.Inputs = slices.Clone(r.Match.Path), slices.Clone(r.Inputs)
-	for i, segment := range r.Match.Path {
-		if segment.Variable == "" {
-			continue
+	names := map[string]string{"": ""}
+	rename := func(variable string) string {
+		if _, known := names[variable]; !known {
+			names[variable] = fmt.Sprint(len(names))
 		}
-		renamed.Match.Path[i].Variable = fmt.Sprint(i)
-		for j, in := range r.Inputs {
-			if in.From == fromPath && in.Key == segment.Variable {
-				renamed.Inputs[j].Key = fmt.Sprint(i)
+		return names[variable]
+	}
+	renameIn := func(shape Shape) Shape {
+		shape = slices.Clone(shape)
+		for i := range shape {
+			shape[i].Variable = rename(shape[i].Variable)
+		}
+		return shape
+	}
+	renamed := *r
+	m := &renamed.Match
+	m.Path, m.Selectors, m.Hosts, renamed.Inputs = renameIn(m.Path), slices.Clone(m.Selectors), slices.Clone(m.Hosts), slices.Clone(r.Inputs)
+	for i := range m.Selectors {
+		m.Selectors[i].Value = renameIn(m.Selectors[i].Value)
+	}
+	for i, host := range m.Hosts {
+		labels := strings.Split(host, ".")
+		for j, label := range labels {
+			if isVariableLabel(label) {
+				labels[j] = "{" + rename(strings.Trim(label, "{}")) + "}"
 			}
 		}
+		m.Hosts[i] = strings.Join(labels, ".")
+	}
+	for i := range renamed.Inputs {
+		renamed.Inputs[i].Variable = rename(renamed.Inputs[i].Variable)
 	}
 	return &renamed
 }
 
-// Overlaps tells whether some request matches both.
+// Overlaps tells whether some request matches both. It may err towards true.
 func (m *Match) Overlaps(other *Match) bool {
-	within := func(host, pattern string) bool { return pattern[0] == '*' && strings.HasSuffix(host, pattern[1:]) }
-	share := func(a, b []string) bool {
+	share := func(a, b []string, overlap func(x, y string) bool) bool {
 		return len(a) == 0 || len(b) == 0 || slices.ContainsFunc(a, func(x string) bool {
-			return slices.ContainsFunc(b, func(y string) bool { return x == y || within(x, y) || within(y, x) })
+			return slices.ContainsFunc(b, func(y string) bool { return overlap(x, y) })
 		})
 	}
-	if !share(m.Hosts, other.Hosts) || !share(m.Methods, other.Methods) {
+	for _, s := range m.Selectors {
+		if theirs := other.selector(s.Place); theirs != nil && !s.Value.overlaps(theirs.Value) {
+			return false
+		}
+	}
+	return share(m.Hosts, other.Hosts, hostsOverlap) && share(m.Methods, other.Methods, strings.EqualFold) && m.Path.overlaps(other.Path)
+}
+
+func hostsOverlap(a, b string) bool {
+	backwards := func(host string) (shape Shape) {
+		for _, label := range slices.Backward(strings.Split(host, ".")) {
+			switch {
+			case label == "*":
+				shape = append(shape, Segment{Variable: label}, Segment{Variable: label, Rest: true})
+			case isVariableLabel(label):
+				shape = append(shape, Segment{Variable: label})
+			default:
+				shape = append(shape, Segment{Literal: label})
+			}
+		}
+		return shape
+	}
+	return backwards(a).overlaps(backwards(b))
+}
+
+func (s Shape) overlaps(other Shape) bool {
+	differ := func(a, b Segment) bool { return a.Variable == "" && b.Variable == "" && a.Literal != b.Literal }
+	if a, b := s.customMethod(), other.customMethod(); a != "" && b != "" && a != b {
 		return false
 	}
-	for a, b := m.Path, other.Path; ; a, b = a[1:], b[1:] {
+	for a, b := s, other; len(a) > 0 && len(b) > 0 && !a[len(a)-1].Rest && !b[len(b)-1].Rest; a, b = a[:len(a)-1], b[:len(b)-1] {
+		if differ(a[len(a)-1], b[len(b)-1]) {
+			return false
+		}
+	}
+	for a, b := s, other; ; a, b = a[1:], b[1:] {
 		switch {
 		case len(a) > 0 && a[0].Rest, len(b) > 0 && b[0].Rest:
 			return true
 		case len(a) == 0 || len(b) == 0:
 			return len(a) == len(b)
-		case a[0].Variable == "" && b[0].Variable == "" && a[0].Literal != b[0].Literal:
+		case differ(a[0], b[0]):
 			return false
 		}
-	}
-}
-
-// Restore puts the values of a Plan back into a request that has only a path.
-func Restore(request *attributes.Request, values map[string][]string) {
-	query := url.Values{}
-	for name, list := range values {
-		from, key, _ := strings.Cut(name, ".")
-		for _, value := range list {
-			switch from {
-			case fromQuery:
-				query.Add(key, value)
-			case fromHeader:
-				request.Headers = append(request.Headers, attributes.Header{Name: key, Value: value})
-			case fromContext:
-				if request.Context == nil {
-					request.Context = map[string]string{}
-				}
-				request.Context[key] = value
-			}
-		}
-	}
-	if len(query) > 0 {
-		request.Target += "?" + query.Encode()
 	}
 }

@@ -18,19 +18,15 @@ type expansion struct {
 }
 
 // expand fills in the plan's checks and headers, for every value that the request has.
-func (r *Route) expand(request *attributes.Request, t *target.Target, method string, plan *contract.Plan) error {
-	reader := inputReader{route: r, request: request, target: t}
+func (r *Route) expand(reader *inputReader, method string, plan *contract.Plan) error {
 	e := expansion{make([][]string, len(r.Inputs)), make([]string, len(r.Inputs))}
 	for i, in := range r.Inputs {
 		var err error
 		if e.values[i], err = reader.values(in); err != nil {
 			return err
 		}
-		if in.From != fromPath {
-			if plan.Values == nil {
-				plan.Values = map[string][]string{}
-			}
-			plan.Values[in.String()] = e.values[i]
+		if in.Variable == "" {
+			reader.note(in.Place, e.values[i])
 		}
 	}
 

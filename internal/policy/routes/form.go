@@ -3,7 +3,6 @@ package routes
 import (
 	"errors"
 	"fmt"
-	"mime"
 	"net/http"
 	"net/url"
 	"slices"
@@ -11,6 +10,8 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 )
+
+var errHiddenForm = errors.New("a form body could override a checked query parameter")
 
 func readQuery(text string) (url.Values, error) {
 	if strings.Count(text, "&") >= maxParameters {
@@ -28,37 +29,33 @@ func readForm(request *attributes.Request) (url.Values, error) {
 	contentType, count := request.Headers.Get("content-type")
 	_, lengths := request.Headers.Get("content-length")
 	_, transferEncodings := request.Headers.Get("transfer-encoding")
-	lowered := strings.ToLower(contentType)
 	// Some frameworks take a POST without a type for a form.
 	untyped := contentType == "" && strings.EqualFold(request.Method, http.MethodPost) && (lengths+transferEncodings > 0 || request.Body != "")
-	if request.BodyKnown && request.Body == "" ||
-		count < 2 && !untyped && !strings.Contains(lowered, "form-") && !strings.Contains(lowered, "multipart") {
+	if request.BodyKnown && request.Body == "" || count < 2 && !untyped && !mayBeForm(contentType) {
 		return nil, nil
 	}
 
-	const refusal = "a form body could override a checked query parameter, and this one "
+	hidden := func(why string) error { return fmt.Errorf("%w, and this one %s", errHiddenForm, why) }
 	switch _, encodings := request.Headers.Get("content-encoding"); {
 	case !request.BodyKnown && request.Body == "":
-		return nil, errors.New(refusal + "was not sent with the check")
+		return nil, hidden("was not sent with the check")
 	case !request.BodyKnown:
-		return nil, errors.New(refusal + "may have been cut short: it is too long, or has no Content-Length")
-	case count > 1, encodings > 0, !untyped && !isPlainForm(lowered):
-		return nil, errors.New(refusal + "is not plain application/x-www-form-urlencoded")
+		return nil, hidden("may have been cut short: it is too long, or has no Content-Length")
+	case count > 1, encodings > 0, !untyped && utf8MediaType(contentType) != "application/x-www-form-urlencoded":
+		return nil, hidden("is not plain application/x-www-form-urlencoded")
 	case strings.Count(request.Body, "&") >= maxParameters:
-		return nil, fmt.Errorf(refusal+"%w", errTooManyParameters)
+		return nil, hidden(errTooManyParameters.Error())
 	}
 	form, err := url.ParseQuery(request.Body)
 	if err != nil {
-		return nil, errors.New(refusal + "is malformed")
+		return nil, hidden("is malformed")
 	}
 	return form, nil
 }
 
-// isPlainForm takes a type in lower case. If its parameters do not parse, one of them may be a charset.
-func isPlainForm(contentType string) bool {
-	mediaType, parameters, err := mime.ParseMediaType(contentType)
-	charset := parameters["charset"]
-	return err == nil && mediaType == "application/x-www-form-urlencoded" && (charset == "" || charset == "utf-8")
+func mayBeForm(contentType string) bool {
+	lowered := strings.ToLower(contentType)
+	return strings.Contains(lowered, "form-") || strings.Contains(lowered, "multipart")
 }
 
 // isMultipart goes by the type alone: a check seldom shows whether there is a body, and Go reads one even from a GET.

@@ -1,21 +1,27 @@
 package routes
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
 
-// index finds the first matching route by walking a tree of path segments for
-// the host, so that the cost follows the path and not the number of routes.
+// index finds the routes whose methods, hosts and path fit a request. It walks a tree of
+// path segments for the host, so that the cost follows the path and not the number of routes.
 type index struct {
 	anyHost trie
-	// byHost has exact names, and suffixes such as ".example.com" for wildcards.
-	byHost map[string]*trie
+	// byHost has exact names, suffixes such as ".example.com" for wildcards, and the keys of hostForms.
+	byHost    map[string]*trie
+	hostForms []hostForm
+	// longest counts the segments of the longest path.
+	longest int
 }
 
 type trie struct {
 	literals map[string]*trie
 	variable *trie
+	// tails has the routes with an {x...} here and more after it, by their paths read backwards.
+	tails *trie
 	// ends are the routes whose path ends here, and rests those that take all that follows.
 	ends, rests []*Route
 	// earliest is the first route at or below this node, or nil.
@@ -28,15 +34,27 @@ type query struct {
 	preflight    bool
 	// open stands for every path that starts with segments.
 	open bool
+
+	backwards []string
+	// gathering makes a search add every route that fits to found, and return none.
+	gathering bool
+	found     []*Route
 }
 
 // add takes routes in order.
 func (x *index) add(route *Route) {
+	x.longest = max(x.longest, len(route.Match.Path))
 	if len(route.Match.Hosts) == 0 {
 		x.anyHost.add(route, route.Match.Path)
 	}
 	for _, host := range route.Match.Hosts {
-		child(&x.byHost, strings.TrimPrefix(host, "*")).add(route, route.Match.Path)
+		key := strings.TrimPrefix(host, "*")
+		if form := formOf(host); slices.Contains(form, true) {
+			if key = form.key(host); !slices.ContainsFunc(x.hostForms, func(f hostForm) bool { return slices.Equal(f, form) }) {
+				x.hostForms = append(x.hostForms, form)
+			}
+		}
+		child(&x.byHost, key).add(route, route.Match.Path)
 	}
 }
 
@@ -50,27 +68,33 @@ func child(children *map[string]*trie, key string) *trie {
 	return (*children)[key]
 }
 
-func (t *trie) add(route *Route, path []Segment) {
+func (t *trie) add(route *Route, path Shape) {
 	if t.earliest == nil {
 		t.earliest = route
 	}
 	switch {
 	case len(path) == 0:
 		t.ends = appendIfReachable(t.ends, route)
-	case path[0].Rest:
+	case path[0].Rest && len(path) == 1:
 		t.rests = appendIfReachable(t.rests, route)
+	case path[0].Rest:
+		tail := slices.Clone(path[1:])
+		slices.Reverse(tail)
+		t.tails = cmp.Or(t.tails, new(trie))
+		t.tails.add(route, append(tail, Segment{Variable: path[0].Variable}, path[0]))
 	case path[0].Variable == "":
 		child(&t.literals, path[0].Literal).add(route, path[1:])
 	default:
-		if t.variable == nil {
-			t.variable = new(trie)
-		}
+		t.variable = cmp.Or(t.variable, new(trie))
 		t.variable.add(route, path[1:])
 	}
 }
 
 // appendIfReachable keeps a list short however many routes have one path.
 func appendIfReachable(earlier []*Route, route *Route) []*Route {
+	if route.Match.claims() {
+		return append(earlier, route)
+	}
 	q := query{preflight: route.Match.Preflight}
 	for _, q.method = range orAnything(route.Match.Methods) {
 		if q.firstOf(earlier, nil) == nil {
@@ -101,7 +125,20 @@ func (x *index) first(q *query) *Route {
 			best = x.byHost[q.host[i:]].search(q, q.segments, best)
 		}
 	}
+	for _, form := range x.hostForms {
+		if key := form.key(q.host); key != "" {
+			best = x.byHost[key].search(q, q.segments, best)
+		}
+	}
 	return best
+}
+
+// all returns the routes in order.
+func (x *index) all(q *query) []*Route {
+	q.gathering = true
+	x.first(q)
+	slices.SortFunc(q.found, func(a, b *Route) int { return a.position - b.position })
+	return slices.Compact(q.found)
 }
 
 // search returns the first match below t if it comes before best, else best.
@@ -110,6 +147,13 @@ func (t *trie) search(q *query, segments []string, best *Route) *Route {
 		return best
 	}
 	best = q.firstOf(t.rests, best)
+	if t.tails != nil && !q.open {
+		if q.backwards == nil {
+			q.backwards = slices.Clone(q.segments)
+			slices.Reverse(q.backwards)
+		}
+		best = t.tails.search(q, q.backwards[:len(segments)], best)
+	}
 	if len(segments) > 0 {
 		return t.variable.search(q, segments[1:], t.literals[segments[0]].search(q, segments[1:], best))
 	}
@@ -125,51 +169,11 @@ func (q *query) firstOf(routes []*Route, best *Route) *Route {
 			break
 		}
 		if m := &route.Match; (q.preflight || !m.Preflight) && (len(m.Methods) == 0 || slices.Contains(m.Methods, q.method)) {
-			return route
+			if !q.gathering {
+				return route
+			}
+			q.found = append(q.found, route)
 		}
 	}
 	return best
-}
-
-// shadowing returns an earlier route if earlier ones take all of this route's
-// requests. It asks for the route's least special ones: where the route takes
-// anything, they have a value that no literal equals.
-func (x *index) shadowing(route *Route) *Route {
-	q := query{preflight: route.Match.Preflight}
-	for _, segment := range route.Match.Path {
-		switch {
-		case segment.Rest:
-			q.open = true
-		case segment.Variable != "":
-			q.segments = append(q.segments, anything)
-		default:
-			q.segments = append(q.segments, segment.Literal)
-		}
-	}
-	var earlier *Route
-	for _, host := range orAnything(route.Match.Hosts) {
-		q.host = strings.Replace(host, "*", anything, 1)
-		for _, q.method = range orAnything(route.Match.Methods) {
-			if earlier = x.first(&q); earlier == route {
-				return nil
-			}
-		}
-	}
-	return earlier
-}
-
-// normalizeHost drops case, port and trailing dots. It returns false for what a
-// proxy or a backend might take for some other host.
-func normalizeHost(host string) (string, bool) {
-	if i := strings.LastIndexByte(host, ':'); i >= 0 && strings.Trim(host[i+1:], "0123456789") == "" {
-		host = host[:i]
-	}
-	allowed := "-_."
-	if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") {
-		allowed = "[]:."
-	}
-	sound := len(host) <= 255 && !strings.ContainsFunc(host, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(allowed, r)
-	})
-	return strings.TrimRight(strings.ToLower(host), "."), sound && !strings.HasPrefix(host, ".")
 }

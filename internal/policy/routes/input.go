@@ -10,15 +10,20 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
-// Where an Input is from. All but the path are prefixes in a placeholder.
+// Where a request has a value. Those from the query on are prefixes in a placeholder.
 const (
 	fromPath    = "path"
+	fromHost    = "host"
 	fromQuery   = "query"
 	fromHeader  = "header"
+	fromBody    = "body"
 	fromContext = "context"
+	// fromForm is only for the log.
+	fromForm = "form"
 )
 
 // ErrMissing is in the error for a request that lacks one of its route's inputs.
@@ -26,9 +31,23 @@ var ErrMissing = errors.New("is missing")
 
 var errRespelt = errors.New("is also sent under another spelling")
 
+// Place is where a request has a value. The path and the host have no Key.
+type Place struct{ From, Key string }
+
+func (p Place) String() string { return p.From + "." + p.Key }
+
+func (p Place) describe() string {
+	nouns := map[string]string{fromQuery: "query parameter", fromHeader: "header", fromBody: "body's field", fromContext: "context extension"}
+	return fmt.Sprintf("the %s %q", nouns[p.From], p.Key)
+}
+
+func (p Place) fault(err error) error { return fmt.Errorf("%s %w", p.describe(), err) }
+
 // Input is a part of a request that a placeholder stands for.
 type Input struct {
-	From, Key string
+	Place
+	// Variable, if set, is the name that the route's match gives to a part of that place.
+	Variable string
 	// Separator, if set, splits a value into several.
 	Separator string
 	// Patterns must all match each value.
@@ -38,27 +57,50 @@ type Input struct {
 }
 
 func (in Input) String() string {
-	if in.From == fromPath {
-		return in.Key
+	if in.Variable != "" {
+		return in.Variable
 	}
-	return in.From + "." + in.Key
+	return in.Place.String()
 }
 
 func (in Input) describe() string {
-	nouns := map[string]string{fromPath: "path variable", fromQuery: "query parameter", fromHeader: "header", fromContext: "context extension"}
-	return fmt.Sprintf("the %s %q", nouns[in.From], in.Key)
+	switch {
+	case in.Variable == "":
+		return in.Place.describe()
+	case in.Key == "":
+		return fmt.Sprintf("the %s variable %q", in.From, in.Variable)
+	}
+	return fmt.Sprintf("the variable %q in %s", in.Variable, in.Place.describe())
 }
 
 func (in Input) fault(err error) error { return fmt.Errorf("%s %w", in.describe(), err) }
 
-// inputReader reads one request's inputs for one route.
+// inputReader reads one request. It parses the query, the form and the body at most once.
 type inputReader struct {
-	route       *Route
-	request     *attributes.Request
-	target      *target.Target
+	request *attributes.Request
+	target  *target.Target
+	host    string
+	wanted  *jsonbody.Wanted
+	// route is set once it is chosen.
+	route *Route
+
 	query, form url.Values
+	body        *jsonbody.Value
+	claims      map[Place]*claim
 	// size counts the bytes of all values so far.
 	size int
+	// noted become the plan's Values.
+	noted map[string][]string
+}
+
+// note keeps the first values that it is given for a place. With none, it keeps only that the key was there.
+func (r *inputReader) note(place Place, values []string) {
+	if r.noted == nil {
+		r.noted = map[string][]string{}
+	}
+	if name := place.String(); len(r.noted[name]) == 0 {
+		r.noted[name] = values
+	}
 }
 
 // values returns the distinct values of an input: at least one, and each checked.
@@ -102,17 +144,25 @@ func (r *inputReader) values(in Input) ([]string, error) {
 }
 
 func (r *inputReader) rawValues(in Input) ([]string, error) {
-	switch in.From {
-	case fromPath:
-		i := slices.IndexFunc(r.route.Match.Path, func(s Segment) bool { return s.Variable == in.Key })
-		if r.route.Match.Path[i].Rest {
-			return []string{strings.Join(r.target.Segments[i:], "/")}, nil
+	switch {
+	case in.From == fromPath:
+		return []string{r.route.Match.Path.valueOf(in.Variable, r.target.Segments)}, nil
+	case in.From == fromHost:
+		return r.route.Match.hostLabel(in.Variable, r.host), nil
+	case in.Variable != "":
+		return r.variable(in), nil
+	case in.From == fromQuery:
+		inQuery, inForm, err := r.parameter(in.Place, r.route.Form != formIgnore)
+		// A form only adds values: a backend that does not read it would see none at all.
+		if len(inQuery) == 0 {
+			return nil, err
 		}
-		return r.target.Segments[i : i+1], nil
-	case fromQuery:
-		return r.parameter(in)
-	case fromHeader:
-		return r.header(in)
+		return slices.Concat(inQuery, inForm), err
+	case in.From == fromHeader:
+		return r.header(in.Place)
+	case in.From == fromBody:
+		values, _, err := r.bodyField(in.Place)
+		return values, err
 	}
 	if value, ok := r.request.Context[in.Key]; ok {
 		return []string{value}, nil
@@ -121,46 +171,54 @@ func (r *inputReader) rawValues(in Input) ([]string, error) {
 }
 
 // header stops gathering once it has more than maxValues.
-func (r *inputReader) header(in Input) (values []string, err error) {
-	folded := target.FoldHeader(in.Key)
+func (r *inputReader) header(place Place) (values []string, err error) {
+	lines, err := r.headerLines(place)
+	for _, line := range lines {
+		// A comma may be two lines that a proxy joined, or that the backend will split.
+		values = append(values, strings.SplitN(line, ",", maxValues+1-len(values))...)
+	}
+	return values, err
+}
+
+func (r *inputReader) headerLines(place Place) (lines []string, err error) {
+	folded := target.FoldHeader(place.Key)
 	for _, header := range r.request.Headers {
 		switch {
-		case header.Name == in.Key:
-			// A comma may be two lines that a proxy joined, or that the backend will split.
-			values = append(values, strings.SplitN(header.Value, ",", maxValues+1-len(values))...)
+		case header.Name == place.Key:
+			lines = append(lines, strings.Trim(header.Value, " \t"))
 		case len(header.Name) == len(folded) && target.FoldHeader(header.Name) == folded:
-			return nil, in.fault(errRespelt)
-		case header.Name == "connection" && httpguts.HeaderValuesContainsToken([]string{header.Value}, in.Key):
-			return nil, in.fault(errors.New("is named in Connection, so a proxy would keep it from the backend"))
+			return nil, place.fault(errRespelt)
+		case header.Name == "connection" && httpguts.HeaderValuesContainsToken([]string{header.Value}, place.Key):
+			return nil, place.fault(errors.New("is named in Connection, so a proxy would keep it from the backend"))
 		}
 	}
-	return values, nil
+	return lines, nil
 }
 
 // parameter returns every value that some backend could take for the parameter's.
-func (r *inputReader) parameter(in Input) (values []string, err error) {
+func (r *inputReader) parameter(place Place, inForms bool) (inQuery, inForm []string, err error) {
 	if r.query == nil {
 		if r.query, err = readQuery(r.target.Query); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		if r.route.Form != formIgnore {
+	}
+	var form url.Values
+	if inForms {
+		if r.form == nil {
 			if r.form, err = readForm(r.request); err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 		}
+		form = r.form
 	}
-	for _, parameters := range []url.Values{r.query, r.form} {
+	for _, parameters := range []url.Values{r.query, form} {
 		for key := range parameters {
-			if key != in.Key && couldMean(key, in.Key) {
-				return nil, in.fault(errRespelt)
+			if key != place.Key && couldMean(key, place.Key) {
+				return nil, nil, place.fault(errRespelt)
 			}
 		}
 	}
-	// A form only adds values: a backend that does not read it would see none at all.
-	if len(r.query[in.Key]) == 0 {
-		return nil, nil
-	}
-	return slices.Concat(r.query[in.Key], r.form[in.Key]), nil
+	return r.query[place.Key], form[place.Key], nil
 }
 
 // couldMean tells whether some framework takes a parameter's key for the checked one.

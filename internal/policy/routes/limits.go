@@ -8,6 +8,8 @@ const (
 	maxRoutes = 50_000
 	// maxSetHeaders counts different names. Each answer lists them all, as headers to remove.
 	maxSetHeaders = 256
+	// maxFieldDepth bounds the names in the path of a body's field.
+	maxFieldDepth = 32
 )
 
 // Limits of a request. Routing runs before the caller is known, so anyone can make it do this much.

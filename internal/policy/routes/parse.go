@@ -29,7 +29,7 @@ type parser struct {
 type mount struct {
 	namePrefix string
 	hosts      []string
-	prefix     []Segment
+	prefix     Shape
 	dryRun     bool
 	// with sets parameters.
 	with []document.Field
@@ -60,15 +60,30 @@ func Parse(file string, text []byte, problems *problem.List) *Map {
 
 	m := newMap(fallbacksLast(routes), setHeaders)
 	var firstKubernetes *Route
-	for _, route := range routes {
-		if earlier := m.index.shadowing(route); earlier != nil && !route.Fallback {
+	claimants := map[string]*Route{}
+	for _, route := range m.Routes {
+		earlier := m.index.shadowing(route)
+		if route.Match.claims() {
+			same := route.Anonymized().Match.String()
+			earlier, claimants[same] = cmp.Or(earlier, claimants[same]), cmp.Or(claimants[same], route)
+		}
+		if earlier != nil && !route.Fallback {
 			problems.Warnf(at(route), "route %s is unreachable: %s at %s comes first and matches the same requests", route.Name, earlier.Name, at(earlier))
+		}
+		for _, s := range route.Match.Selectors {
+			sets := slices.ContainsFunc(route.SetHeaders, func(h HeaderTemplate) bool { return h.Name == s.Key })
+			if s.From == fromHeader && !sets && slices.Contains(route.removeHeaders, s.Key) {
+				problems.Errorf(at(route), "route %s selects on the header %s, which another route sets, so the backend would not get it: set it here too", route.Name, s.Key)
+			}
 		}
 		if route.Kubernetes != nil && firstKubernetes != nil {
 			problems.Warnf(at(route), "route %s: policy is not scoped by host or prefix, so every grant for %s opens this route too", route.Name, firstKubernetes.Name)
 		} else if route.Kubernetes != nil {
 			firstKubernetes = route
 		}
+	}
+	if len(problems.Errors()) > before {
+		return new(Map)
 	}
 	return m
 }
@@ -138,7 +153,7 @@ func (p *parser) preset(v document.Value) []*Route {
 	}
 	if prefix := fields.Get("prefix"); prefix.Present() {
 		m.prefix = readPath(prefix, prefix.Text(), nil)
-		if slices.ContainsFunc(m.prefix, func(s Segment) bool { return s.Variable != "" }) {
+		if m.prefix.varies() {
 			prefix.Errorf("a preset's prefix cannot have variables")
 		}
 	}
@@ -149,7 +164,7 @@ func (p *parser) route(v document.Value) *Route {
 	name := p.mount.namePrefix + v.Quietly().Fields().Get("name").Text()
 	v = v.About(strings.TrimSpace("route " + name))
 	fields := v.Own("name", "match", "public", "require", "requireAny", "kubernetes",
-		"dryRun", "fallback", "allowEncodedSlash", "form", "split", "admit", "setHeaders")
+		"dryRun", "fallback", "allowEncodedSlash", "form", "otherCredentials", "protocol", "split", "admit", "setHeaders")
 	if fields.Get("name").RequiredText(); !isPrintableASCII(name) {
 		fields.Get("name").Errorf("use only printable ASCII in a name: it labels metrics")
 	}
@@ -162,6 +177,9 @@ func (p *parser) route(v document.Value) *Route {
 		DryRun:            fields.Get("dryRun").Bool(false) || p.mount.dryRun,
 		Fallback:          fields.Get("fallback").Bool(false),
 		AllowEncodedSlash: fields.Get("allowEncodedSlash").Bool(false),
+
+		IgnoreOtherCredentials: oneOf(fields, "otherCredentials", "refuse", "ignore") == "ignore",
+		Protocol:               oneOf(fields, "protocol", "", protocolMCP),
 	}
 	var isGRPC bool
 	r.Match, isGRPC = p.match(fields.Get("match"))
@@ -188,7 +206,21 @@ func (p *parser) route(v document.Value) *Route {
 	if !slices.Contains([]Form{formInspect, formIgnore, formURLEncoded}, r.Form) {
 		fields.Get("form").Errorf("form must be urlencoded, inspect or ignore")
 	}
+	for i := range r.Match.Selectors {
+		s := &r.Match.Selectors[i]
+		s.examined = !s.takesAll() && s.Value.String() != "{"+s.Value[0].Variable+"}" ||
+			slices.ContainsFunc(r.Inputs, func(in Input) bool { return in.Place == s.Place })
+	}
 	return r
+}
+
+// oneOf reads a key that has two values, of which the first is the default.
+func oneOf(fields document.Fields, key, usual, other string) string {
+	value := cmp.Or(fields.Get(key).Text(), usual)
+	if value != usual && value != other {
+		fields.Get(key).Errorf("%s must be %s, or be left out", key, other)
+	}
+	return value
 }
 
 func (p *parser) kubernetes(v document.Value, r *Route) *Kubernetes {
@@ -196,7 +228,7 @@ func (p *parser) kubernetes(v document.Value, r *Route) *Kubernetes {
 	strip := p.mount.prefix
 	if prefix := fields.Get("stripPrefix"); prefix.Present() {
 		strip = readPath(prefix, prefix.Text(), strip)
-		if len(strip) > len(r.Match.Path) || !slices.Equal(strip, r.Match.Path[:len(strip)]) || len(strip) > 0 && strip[len(strip)-1].Rest {
+		if len(strip) > len(r.Match.Path) || !slices.Equal(strip, r.Match.Path[:len(strip)]) || strip.rest() >= 0 {
 			prefix.Errorf("match.path must start with the stripPrefix")
 		}
 	}

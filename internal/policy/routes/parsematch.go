@@ -3,6 +3,7 @@ package routes
 import (
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +19,7 @@ const (
 )
 
 func (p *parser) match(v document.Value) (m Match, isGRPC bool) {
-	fields := v.Own("hosts", "methods", "path", "grpc", "preflight")
+	fields := v.Own("hosts", "methods", "path", "grpc", "preflight", "query", "headers", "body")
 	m.Hosts = append(readHosts(fields.Get("hosts")), p.mount.hosts...)
 	m.Methods = readMethods(fields.Get("methods"))
 	if m.Preflight = fields.Get("preflight").Bool(false); m.Preflight {
@@ -27,6 +28,9 @@ func (p *parser) match(v document.Value) (m Match, isGRPC bool) {
 		}
 		m.Methods = []string{http.MethodOptions}
 	}
+
+	m.Selectors = slices.Concat(readSelectors(fields.Get("query"), fromQuery), readSelectors(fields.Get("headers"), fromHeader), readSelectors(fields.Get("body"), fromBody))
+	slices.SortFunc(m.Selectors, func(a, b Selector) int { return strings.Compare(a.String(), b.String()) })
 
 	switch path, grpc := fields.Get("path"), fields.Get("grpc"); {
 	case grpc.Written():
@@ -39,12 +43,73 @@ func (p *parser) match(v document.Value) (m Match, isGRPC bool) {
 	case path.Written():
 		m.Path = readPath(path, path.Text(), p.mount.prefix)
 	default:
-		if !m.Preflight && len(m.Methods) == 0 && fields.Get("hosts").Empty() {
+		if !m.Preflight && len(m.Methods)+len(m.Selectors) == 0 && fields.Get("hosts").Empty() {
 			v.Errorf("match is required; for every request write match: {path: %q}", everyPath)
 		}
 		m.Path = readPath(v, everyPath, p.mount.prefix)
 	}
+	for i, in := range m.variables() {
+		if slices.IndexFunc(m.variables(), func(other Input) bool { return other.Variable == in.Variable }) < i {
+			v.Errorf("the variable {%s} is used twice", in.Variable)
+		}
+	}
 	return m, isGRPC
+}
+
+// variables returns those that every request on the route has, so not one that only some of its hosts have.
+func (m *Match) variables() (variables []Input) {
+	add := func(place Place, shape Shape) {
+		for _, segment := range shape {
+			if segment.Variable != "" {
+				variables = append(variables, Input{Place: place, Variable: segment.Variable})
+			}
+		}
+	}
+	add(Place{From: fromPath}, m.Path)
+	for _, s := range m.Selectors {
+		add(s.Place, s.Value)
+	}
+	for _, host := range m.Hosts[:min(1, len(m.Hosts))] {
+		for label := range strings.SplitSeq(host, ".") {
+			if isVariableLabel(label) && !slices.ContainsFunc(m.Hosts, func(other string) bool { return !strings.Contains(other, label) }) {
+				variables = append(variables, Input{Place: Place{From: fromHost}, Variable: strings.Trim(label, "{}")})
+			}
+		}
+	}
+	return variables
+}
+
+func readSelectors(v document.Value, from string) (selectors []Selector) {
+	fields := v.Fields().All
+	if v.Written() && len(fields) == 0 {
+		v.Errorf("no key is selected on: write {KEY: VALUE}, or leave this out")
+	}
+	for _, field := range fields {
+		place, ok := placeOf(from, field.Name)
+		switch {
+		case !ok || place == Place{fromHeader, "host"}:
+			field.Key.Errorf("a route cannot select on %s", place.describe())
+		case place.holdsCredential():
+			field.Key.Errorf("selecting on %s would put a credential in the decision log", place.Key)
+		case slices.ContainsFunc(selectors, func(s Selector) bool { return s.Place == place }):
+			field.Key.Errorf("%s is repeated", place.describe())
+		}
+		if field.Value.IsMapping() {
+			field.Value.Errorf(`%s needs a text: put a variable in quotes, "{name}", and name a nested field as a.b`, field.Name)
+			continue
+		}
+		text := field.Value.Text()
+		if !field.Value.Present() {
+			field.Value.Errorf(`%s has no value: write "" for an empty one, or "{any...}" for any`, field.Name)
+		} else if from == fromHeader && strings.Contains(text, ",") {
+			field.Value.Errorf("a header with a comma counts as repeated, so this could match no request")
+		} else if from == fromBody && (text == "true" || text == "false") {
+			field.Value.Warnf("this matches only the string %q: a body that has the JSON value %s there is 400", text, text)
+		}
+		written := strings.Split(text, "/")
+		selectors = append(selectors, Selector{Place: place, Value: readShape(field.Value, written, written, "{}")})
+	}
+	return selectors
 }
 
 // nonEmpty refuses a list that is there but empty: it could mean nothing or everything.
@@ -59,9 +124,10 @@ func readHosts(list document.Value) []string {
 	var hosts []string
 	for _, item := range nonEmpty(list) {
 		name, isWildcard := strings.CutPrefix(item.Text(), "*.")
-		host, ok := normalizeHost(name)
-		if !ok || host == "" {
-			item.Errorf("%q is not a host: write a name such as api.example.com or *.example.com", item.Text())
+		host, ok := readHost(name)
+		if !ok || host == "" || isWildcard && strings.Contains(host, "{") {
+			item.Errorf("%q is not a host: write a name such as api.example.com, *.example.com or {tenant}.example.com", item.Text())
+			continue
 		}
 		if _, _, err := net.SplitHostPort(name); err == nil {
 			item.Warnf("ports are not compared, so this matches %s on every port", host)
@@ -72,6 +138,28 @@ func readHosts(list document.Value) []string {
 		hosts = append(hosts, host)
 	}
 	return hosts
+}
+
+// variableLabel is a whole label of a host.
+var variableLabel = regexp.MustCompile(`^\{[^{}*:]+\}$`)
+
+// readHost is normalizeHost for a name that may have variables.
+func readHost(name string) (string, bool) {
+	written := strings.Split(name, ".")
+	plain := slices.Clone(written)
+	for i, label := range written {
+		if variableLabel.MatchString(label) && slices.Index(written, label) == i {
+			plain[i] = "x"
+		}
+	}
+	host, ok := normalizeHost(strings.Join(plain, "."))
+	labels := strings.Split(host, ".")
+	for i := range labels {
+		if plain[i] != written[i] {
+			labels[i], ok = written[i], ok && !slices.Contains(labels, "") && !strings.HasPrefix(host, "[")
+		}
+	}
+	return strings.Join(labels, "."), ok
 }
 
 func readMethods(list document.Value) []string {
@@ -92,35 +180,45 @@ func readMethods(list document.Value) []string {
 }
 
 // readPath returns the prefix followed by the pattern's segments.
-func readPath(at document.Value, pattern string, prefix []Segment) []Segment {
-	path := slices.Clone(prefix)
+func readPath(at document.Value, pattern string, prefix Shape) Shape {
 	parsed, err := target.Parse(pattern)
 	if err != nil || strings.Contains(pattern, "?") {
 		at.Errorf(`path %q could match no request: start it with "/", and leave out any query, "//", "." and ".."`, pattern)
-		return path
+		return slices.Clone(prefix)
 	}
 	// Braces are looked for before decoding, so that "%7B" is a literal one.
-	written := strings.Split(pattern[1:], "/")
-	for i, literal := range parsed.Segments {
-		if name, ok := strings.CutPrefix(written[i], ":"); ok {
-			at.Warnf("%s is a literal segment: a variable is written {%s}", written[i], name)
+	written := strings.Split(pattern[1:], "/")[:len(parsed.Segments)]
+	for _, segment := range written {
+		if name, ok := strings.CutPrefix(segment, ":"); ok {
+			at.Warnf("%s is a literal segment: a variable is written {%s}", segment, name)
 		}
-		if !strings.ContainsAny(written[i], "{}*") {
-			path = append(path, Segment{Literal: literal})
+	}
+	return slices.Concat(prefix, readShape(at, written, parsed.Segments, "{}*"))
+}
+
+var variableSegment = regexp.MustCompile(`^\{([^{}.*]+)(\.\.\.)?\}(?::([^{}*:%]+))?$`)
+
+// readShape takes each segment as it is written, and as a literal. One that has any of the marks must be a variable.
+func readShape(at document.Value, written, literals []string, marks string) (shape Shape) {
+	for i, text := range written {
+		match := variableSegment.FindStringSubmatch(text)
+		if match == nil {
+			if strings.ContainsAny(text, marks) {
+				at.Errorf("segment %q: a variable is a whole segment, {name}, or several, {name...}; a custom method may follow it, {name}:verb", text)
+			} else if text == "*" {
+				at.Warnf(`"*" is plain text: any value is written "{name...}"`)
+			}
+			shape = append(shape, Segment{Literal: literals[i]})
 			continue
 		}
-		name, opened := strings.CutPrefix(written[i], "{")
-		name, closed := strings.CutSuffix(name, "}")
-		name, rest := strings.CutSuffix(name, "...")
+		segment := Segment{Variable: match[1], Rest: match[2] != "", CustomMethod: match[3]}
 		switch {
-		case !opened || !closed || name == "" || strings.ContainsAny(name, "{}.*"):
-			at.Errorf("segment %q: a variable is a whole segment, {name}, or the rest of the path, {name...}", written[i])
-		case rest && i < len(parsed.Segments)-1:
-			at.Errorf("%s must come last", written[i])
-		case slices.ContainsFunc(path, func(s Segment) bool { return s.Variable == name }):
-			at.Errorf("the variable {%s} is used twice", name)
+		case segment.Rest && shape.rest() >= 0:
+			at.Errorf("%s: only one variable can take several segments", text)
+		case segment.CustomMethod != "" && i < len(written)-1:
+			at.Errorf("%s: a custom method must come last", text)
 		}
-		path = append(path, Segment{Variable: name, Rest: rest})
+		shape = append(shape, segment)
 	}
-	return path
+	return shape
 }

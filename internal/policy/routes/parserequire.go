@@ -73,16 +73,18 @@ func (b builder) template(v document.Value) Template {
 func (b builder) placeholder(at document.Value, name string) Template {
 	in, ok := b.input(name)
 	if !ok {
-		known := []string{"query.NAME", "header.NAME", "context.NAME"}
-		for _, segment := range b.Match.Path {
-			if segment.Variable != "" {
-				known = append(known, segment.Variable)
-			}
+		known := []string{"query.NAME", "header.NAME", "body.NAME", "context.NAME"}
+		for _, in := range b.Match.variables() {
+			known = append(known, in.Variable)
 		}
-		at.Errorf("unknown placeholder {%s}%s", name, problem.Suggest(name, known))
+		hint := problem.Suggest(name, known)
+		if slices.ContainsFunc(b.Match.Hosts, func(host string) bool { return strings.Contains(host, "{"+name+"}") }) {
+			hint = ": each of the route's hosts must have it"
+		}
+		at.Errorf("unknown placeholder {%s}%s", name, hint)
 		return Template{{Literal: "?"}}
 	}
-	if in.From == fromHeader && (in.Key == "authorization" || in.Key == "cookie") {
+	if in.holdsCredential() {
 		at.Errorf("{%s} would put a credential in the decision log", name)
 	}
 	if b.find(in) < 0 {
@@ -93,18 +95,34 @@ func (b builder) placeholder(at document.Value, name string) Template {
 
 // find returns the input's position among the route's, or -1.
 func (b builder) find(in Input) int {
-	return slices.IndexFunc(b.Inputs, func(known Input) bool { return known.From == in.From && known.Key == in.Key })
+	return slices.IndexFunc(b.Inputs, func(known Input) bool { return known.Place == in.Place && known.Variable == in.Variable })
 }
 
 func (b builder) input(name string) (Input, bool) {
-	switch from, key, _ := strings.Cut(name, "."); {
-	case from == fromHeader && key != "":
-		return Input{From: from, Key: strings.ToLower(key)}, httpguts.ValidHeaderFieldName(key)
-	case (from == fromQuery || from == fromContext) && strings.Trim(key, ".") != "":
-		return Input{From: from, Key: key}, true
+	for _, in := range b.Match.variables() {
+		if in.Variable == strings.TrimSuffix(name, "...") {
+			return in, true
+		}
 	}
-	name = strings.TrimSuffix(name, "...")
-	return Input{From: fromPath, Key: name}, name != "" && slices.ContainsFunc(b.Match.Path, func(s Segment) bool { return s.Variable == name })
+	from, key, _ := strings.Cut(name, ".")
+	place, ok := placeOf(from, key)
+	return Input{Place: place}, ok
+}
+
+// placeOf returns false if no request could have that key.
+func placeOf(from, key string) (Place, bool) {
+	switch from {
+	case fromHeader:
+		return Place{from, strings.ToLower(key)}, httpguts.ValidHeaderFieldName(key)
+	case fromBody:
+		names := strings.Split(key, ".")
+		return Place{from, key}, !slices.Contains(names, "") && len(names) <= maxFieldDepth
+	}
+	return Place{from, key}, (from == fromQuery || from == fromContext) && strings.Trim(key, ".") != ""
+}
+
+func (p Place) holdsCredential() bool {
+	return p.From == fromHeader && (p.Key == "authorization" || p.Key == "cookie")
 }
 
 // split and admit come after all templates, which bring in the inputs.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
@@ -17,7 +18,10 @@ import (
 // Map is an immutable list of routes. The first that matches decides.
 type Map struct {
 	Routes []*Route
-	index  index
+	// index has the routes that claim nothing, and claimants the others.
+	index, claimants index
+	// bodyFields are all that any route reads.
+	bodyFields jsonbody.Wanted
 	// setHeaders are the headers that any route sets.
 	setHeaders []string
 }
@@ -40,7 +44,11 @@ type Route struct {
 	// AllowEncodedSlash lets a "{x}" segment hold "%2F".
 	AllowEncodedSlash bool
 	Form              Form
-	SetHeaders        []HeaderTemplate
+	// IgnoreOtherCredentials takes an Authorization scheme that we do not read for no credential.
+	IgnoreOtherCredentials bool
+	// Protocol is empty, or names rules that the route's requests must keep too.
+	Protocol   string
+	SetHeaders []HeaderTemplate
 	// Inputs are the placeholders that the route uses. Templates refer to them by position.
 	Inputs []Input
 
@@ -63,19 +71,15 @@ const (
 
 // Match is which requests a route is for. An empty list matches all.
 type Match struct {
-	// Hosts are normalized, and may start with "*.".
+	// Hosts are normalized, and may start with "*." or have labels such as "{tenant}".
 	Hosts []string
 	// Methods are in upper case, and have HEAD if they have GET.
 	Methods []string
-	Path    []Segment
+	Path    Shape
+	// Selectors are sorted by their Place.
+	Selectors []Selector
 	// Preflight narrows the route to CORS preflights.
 	Preflight bool
-}
-
-// Segment is a literal, or else a Variable for one segment or for the Rest.
-type Segment struct {
-	Literal, Variable string
-	Rest              bool
 }
 
 // Kubernetes reads a request by the Kubernetes URL grammar.
@@ -99,48 +103,87 @@ type HeaderTemplate struct {
 
 // Route implements extauthz.Router.
 func (m *Map) Route(request *attributes.Request) (contract.Plan, error) {
+	plan, _, err := m.route(request)
+	return plan, err
+}
+
+// route also tells whether an earlier route would have fitted, but for a key that is absent.
+func (m *Map) route(request *attributes.Request) (plan contract.Plan, passedOver bool, err error) {
 	if err := target.CheckMethod(request.Method); err != nil {
-		return contract.Plan{}, err
+		return plan, false, err
 	}
 	t, err := target.ParseWithSlashes(request.Target)
 	if err != nil {
-		return contract.Plan{}, err
+		return plan, false, err
 	}
 	// Some backends read "delete" as DELETE, so it must not slip past that method's route.
 	q := query{method: strings.ToUpper(request.Method), segments: t.Segments, preflight: isPreflight(request)}
-	if len(m.index.byHost) > 0 {
+	if len(m.index.byHost)+len(m.claimants.byHost) > 0 {
 		var ok bool
 		if q.host, ok = normalizeHost(request.Host); !ok {
-			return contract.Plan{}, errors.New("the host is not a name or an address")
+			return plan, false, errors.New("the host is not a name or an address")
 		}
 	}
-	route := m.index.first(&q)
+	reader := inputReader{request: request, target: &t, host: q.host, wanted: &m.bodyFields}
+	c := choice{route: m.index.first(&q)}
+	if claimants := m.claimants.all(&q); len(claimants) > 0 {
+		if c, err = reader.choose(c.route, claimants); err != nil {
+			return c.claimant.bare(), false, err
+		}
+		reader.noteClaims()
+	}
 	for i, segment := range t.Segments {
-		if strings.Contains(segment, "/") && (route == nil || !route.takesSlashAt(i)) {
-			return contract.Plan{}, target.ErrEncodedSlash
+		if strings.Contains(segment, "/") && (c.route == nil || !c.route.takesSlashAt(i, len(t.Segments))) {
+			return plan, false, target.ErrEncodedSlash
 		}
-	}
-	if route == nil {
-		return contract.Plan{RemoveHeaders: m.setHeaders}, nil
 	}
 
-	plan := contract.Plan{Route: route.Name, Source: route.Source, Public: route.Public, DryRun: route.DryRun, RemoveHeaders: route.removeHeaders}
-	if route.Form == formURLEncoded && isMultipart(request) {
-		err = errors.New("this route takes no multipart body: send the parameters in the query, or as application/x-www-form-urlencoded")
-	} else if route.Kubernetes != nil {
-		plan.Checks, err = route.Kubernetes.checks(request)
+	switch {
+	case c.refusal != "":
+		plan = contract.Plan{Refusal: c.refusal, Source: c.claimant.Source, DryRun: c.dryRun, RemoveHeaders: m.setHeaders}
+	case c.route == nil:
+		plan = contract.Plan{RemoveHeaders: m.setHeaders}
+	default:
+		reader.route, plan = c.route, c.route.bare()
+		if err := c.route.fill(&reader, q.method, &plan); err != nil {
+			return c.route.bare(), c.passedOver, err
+		}
 	}
-	if err == nil && len(route.Requirements)+len(route.SetHeaders) > 0 {
-		err = route.expand(request, &t, q.method, &plan)
-	}
-	if err != nil {
-		return contract.Plan{Route: route.Name, Source: route.Source}, err
-	}
-	return plan, nil
+	plan.Values = reader.noted
+	return plan, c.passedOver, nil
 }
 
-func (r *Route) takesSlashAt(i int) bool {
-	return r.AllowEncodedSlash && i < len(r.Match.Path) && !r.Match.Path[i].Rest
+// bare is a plan that names the route, and refuses.
+func (r *Route) bare() contract.Plan {
+	return contract.Plan{Route: r.Name, Source: r.Source, IgnoreOtherCredentials: r.IgnoreOtherCredentials}
+}
+
+// fill says in the plan what a request on this route needs.
+func (r *Route) fill(reader *inputReader, method string, plan *contract.Plan) (err error) {
+	plan.Public, plan.DryRun, plan.RemoveHeaders = r.Public, r.DryRun, r.removeHeaders
+	if r.Form == formURLEncoded && isMultipart(reader.request) {
+		return errors.New("this route takes no multipart body: send the parameters in the query, or as application/x-www-form-urlencoded")
+	}
+	if r.Protocol == protocolMCP {
+		err = reader.checkMCP()
+	}
+	if err == nil && r.Kubernetes != nil {
+		plan.Checks, err = r.Kubernetes.checks(reader.request)
+	}
+	if err == nil && len(r.Requirements)+len(r.SetHeaders) > 0 {
+		err = r.expand(reader, method, plan)
+	}
+	return err
+}
+
+// takesSlashAt takes the position of a segment among that many.
+func (r *Route) takesSlashAt(i, count int) bool {
+	rest := r.Match.Path.rest()
+	if rest < 0 {
+		return r.AllowEncodedSlash
+	}
+	start, end := r.Match.Path.span(rest, count)
+	return r.AllowEncodedSlash && (i < start || i >= end)
 }
 
 func isPreflight(request *attributes.Request) bool {
@@ -173,14 +216,51 @@ func newMap(routes []*Route, setHeaders []string) *Map {
 	m := &Map{Routes: routes, setHeaders: setHeaders}
 	for i, route := range routes {
 		route.position, route.removeHeaders = i, setHeaders
-		m.index.add(route)
+		if route.Match.claims() {
+			m.claimants.add(route)
+		} else {
+			m.index.add(route)
+		}
+		for _, path := range route.bodyFields() {
+			m.bodyFields.Add(path)
+		}
 		for j, in := range route.Inputs {
-			if k := slices.Index(route.removeHeaders, in.Key); in.From == fromHeader && k >= 0 && route.checks(j) {
+			if k := slices.Index(route.removeHeaders, in.Key); in.From == fromHeader && in.Variable == "" && k >= 0 && route.checks(j) {
 				route.removeHeaders = slices.Concat(route.removeHeaders[:k], route.removeHeaders[k+1:])
 			}
 		}
 	}
 	return m
+}
+
+// places returns where the route reads a request, beside its method, host and path. One may come twice.
+func (r *Route) places() (places []Place) {
+	for _, s := range r.Match.Selectors {
+		places = append(places, s.Place)
+	}
+	for _, in := range r.Inputs {
+		if in.Variable == "" {
+			places = append(places, in.Place)
+		}
+	}
+	return places
+}
+
+// ReadsHeader takes a name in lower case.
+func (r *Route) ReadsHeader(name string) bool {
+	return slices.Contains(r.places(), Place{fromHeader, name})
+}
+
+func (r *Route) bodyFields() (paths []string) {
+	for _, place := range r.places() {
+		if place.From == fromBody {
+			paths = append(paths, place.Key)
+		}
+	}
+	if r.Protocol == protocolMCP {
+		paths = append(paths, mcpFields...)
+	}
+	return paths
 }
 
 // headersSetBy returns the names of the headers that any of the routes sets.

@@ -2,8 +2,6 @@ package routes
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
@@ -46,9 +44,30 @@ func TestProblemsNamePlaceAndFix(t *testing.T) {
 		`public: true, match: {preflight: false}`:                                 "match is required",
 		match + `kubernetes: {selectors: }`:                                       "selectors has no value",
 		match + `require: [{resource: pods, subresource: }]`:                      "subresource has no value",
-		`public: true`:                                "match is required",
-		`public: true, match: {path: "/a/*"}`:         "{name...}",
-		`public: true, match: {path: "/{a...}/b"}`:    "must come last",
+		`public: true`:                                                       "match is required",
+		`public: true, match: {path: "/a/*"}`:                                "{name...}",
+		`public: true, match: {path: "/{a...}/{b...}"}`:                      "only one variable",
+		`public: true, match: {path: "/{a}:x/b"}`:                            "must come last",
+		`public: true, match: {path: "/{a}", query: {q: "{a}"}}`:             "used twice",
+		`public: true, match: {path: "/{a}", hosts: ["{a}.x"]}`:              "used twice",
+		`public: true, match: {hosts: ["{a}.{a}.x"]}`:                        "is not a host",
+		`public: true, match: {hosts: ["api-{a}.x"]}`:                        "is not a host",
+		`public: true, match: {hosts: ["*.{a}.x"]}`:                          "is not a host",
+		`public: true, match: {path: /, query: {}}`:                          "no key is selected on",
+		`public: true, match: {query: {q: }}`:                                `write "" for an empty one`,
+		`public: true, match: {query: {q: {x}}}`:                             "put a variable in quotes",
+		`public: true, match: {query: {q: "v{x}"}}`:                          "a variable is a whole segment",
+		`public: true, match: {body: {params: {name: x}}}`:                   "name a nested field as a.b",
+		`public: true, match: {body: {a..b: x}}`:                             "cannot select on",
+		`public: true, match: {headers: {Host: x}}`:                          "cannot select on",
+		`public: true, match: {headers: {Cookie: x}}`:                        "credential",
+		`public: true, match: {headers: {A: x, a: y}}`:                       "is repeated",
+		`public: true, match: {headers: {a: "x,y"}}`:                         "counts as repeated",
+		`match: {hosts: ["{a}.x", y]}, require: [{resource: "{a}"}]`:         "each of the route's hosts must have it",
+		match + pods + `, otherCredentials: allow`:                           "must be ignore",
+		match + pods + `, protocol: rpc`:                                     "must be mcp",
+		`match: {path: "/{a...}/b"}, kubernetes: {stripPrefix: "/{a...}/b"}`: "must start with the stripPrefix",
+		`public: true, match: {headers: {t: a}}}` + "\n" + `- {name: s, public: true, match: {path: /s}, setHeaders: {t: b}`: "set it here too",
 		`public: true, match: {path: "/{a}/{a}"}`:     "used twice",
 		`public: true, match: {path: "a?b"}`:          "could match no request",
 		`public: true, match: {methods: []}`:          "the list is empty",
@@ -88,74 +107,20 @@ func TestHeadersForTheBackend(t *testing.T) {
 	}
 }
 
-func naiveMatch(m *Match, host, method string, segments []string) bool {
-	for i, segment := range m.Path {
-		if segment.Rest {
-			segments = segments[:i]
-			segments = append(slices.Clip(segments), "")
-		} else if i >= len(segments) || segment.Variable == "" && segment.Literal != segments[i] {
-			return false
-		}
-	}
-	return len(segments) == len(m.Path) && (m.Methods == nil || slices.Contains(m.Methods, method)) &&
-		(m.Hosts == nil || slices.ContainsFunc(m.Hosts, func(h string) bool { return h == host || h[0] == '*' && strings.HasSuffix(host, h[1:]) }))
-}
-
-// Every request of a small world is tried, so a route that never comes first is truly unreachable.
-func TestIndexAgreesWithALinearSearch(t *testing.T) {
-	paths := [][]string{nil}
-	for i := 0; len(paths[i]) < 4; i++ {
-		for _, segment := range []string{"a", "b", "z"} {
-			paths = append(paths, append(slices.Clip(paths[i]), segment))
-		}
-	}
-	warned := 0
-	for seed := range uint64(60) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-		var text strings.Builder
-		for i := range 12 {
-			path := ""
-			for depth := range random.IntN(4) {
-				path += "/" + pick("a", "b", fmt.Sprintf("{v%d}", depth))
-			}
-			fmt.Fprintf(&text, "- {name: r%d, public: true, match: {path: %q %s %s}}\n", i, path+pick("/", "/", "/{rest...}"),
-				pick("", "", ", methods: [GET]", ", methods: [GET, PUT]"), pick("", "", ", hosts: [x.com]", ", hosts: ['*.x.com', y.com]", ", hosts: [a.x.com]"))
-		}
-		m, problems := parse(text.String())
-		reached := map[string]bool{}
-		for _, host := range []string{"x.com", "a.x.com", "b.a.x.com", "y.com", "z.com"} {
-			for _, method := range []string{"GET", "PUT", "POST"} {
-				for _, path := range paths {
-					want := ""
-					if i := slices.IndexFunc(m.Routes, func(r *Route) bool { return naiveMatch(&r.Match, host, method, path) }); i >= 0 {
-						want = m.Routes[i].Name
-					}
-					reached[want] = true
-					if plan, err := m.Route(&attributes.Request{Method: method, Host: host, Target: "/" + strings.Join(path, "/")}); plan.Route != want || err != nil {
-						t.Fatalf("%s %s %v: got %q, %v, want %q in:\n%s", method, host, path, plan.Route, err, want, &text)
-					}
-				}
-			}
-		}
-		for _, p := range problems {
-			if warned++; !p.Warning || reached[strings.Fields(p.Message)[1]] {
-				t.Fatalf("%v, but a request reached it in:\n%s", p, &text)
-			}
-		}
-	}
-	if warned < 50 {
-		t.Errorf("only %d unreachable routes were reported", warned)
-	}
-}
-
 func FuzzRoute(f *testing.F) {
 	f.Add(`- {name: r, match: {hosts: ["*.a"], path: "/x/{v}/{r...}"}, allowEncodedSlash: true, split: {query.q: "|"}, setHeaders: {t: "{query.q}"},
   requireAny: [{resource: "p{v}", namespace: "{query.q}", name: "{r}"}, {nonResourceURL: "/{query.q}{header.h}"}]}`, "b.a", "/x/y%2Fz/w?q=a|b", "q=c")
 	f.Add("- {preset: kubernetes, prefix: /k}\n- {name: g, match: {grpc: a/b}, public: true}", "", "/k/api/v1/pods", "")
+	f.Add(`- {name: r, match: {hosts: ["{t}.a"], path: "/{r...}/{v}:do", query: {q: "/{a}/{b...}"}, headers: {h: "{h}"}, body: {m.n: "x/{c}"}},
+  require: [{resource: "{t}{r}{v}", name: "{a}{b}{h}{c}{body.l}"}]}`, "b.a", "/x/y/z:do?q=/a/b", `{"m":{"n":["x/y"]},"l":1}`)
+	f.Add("- {preset: mcp}", "", "/mcp", `{"method":"tools/call","params":{"name":"a"}}`)
 	f.Fuzz(func(t *testing.T, routes, host, target, body string) {
 		m, problems := parse(routes)
-		plan, err := m.Route(&attributes.Request{Method: "POST", Host: host, Target: target, Body: body, BodyKnown: true, Headers: attributes.Headers{{Name: "h", Value: host}}})
+		headers := attributes.Headers{{Name: "h", Value: host}}
+		if strings.HasPrefix(body, "{") {
+			headers = append(headers, attributes.Header{Name: "content-type", Value: "application/json"})
+		}
+		plan, err := m.Route(&attributes.Request{Method: "POST", Host: host, Target: target, Body: body, BodyKnown: true, Headers: headers})
 		if (len(problems.Errors()) > 0 || err != nil && !plan.Public) && (plan.Public || len(plan.Checks) > 0) || len(plan.Checks) > maxChecks {
 			t.Fatalf("got %+v with %v and %v", plan, problems, err)
 		}

@@ -30,7 +30,7 @@ func (in *Input) check(value string) error {
 	switch {
 	case value == "":
 		return errors.New("has an empty value")
-	case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r == 0x7f }):
+	case hasControl(value):
 		return errors.New("holds a control character")
 	case in.inPath && in.From == fromPath && strings.Trim(value, "/") != value:
 		// Such a slash was encoded, and would pass for the one that ends a segment.
@@ -47,17 +47,31 @@ func (in *Input) check(value string) error {
 	return nil
 }
 
+func hasControl(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == 0x7f })
+}
+
 // dotsAndSlashes is the second decoding that a value gets if a backend passes it on in a URL.
 var dotsAndSlashes = strings.NewReplacer("%2e", ".", "%2f", "/", "%5c", "/")
+
+var errEmptySegment = errors.New("an empty segment")
 
 // checkAsPath refuses decoded text that a backend could resolve to another path.
 // It takes a whole attribute, as a value may end a segment that a literal starts.
 func checkAsPath(text string) error {
+	if strings.Contains(text, "//") {
+		return errEmptySegment
+	}
+	return checkSegments(text)
+}
+
+// checkSegments is checkAsPath, but leaves empty segments to the caller.
+func checkSegments(text string) error {
 	switch {
 	case strings.Contains(text, `\`):
 		return errors.New("a backslash")
-	case strings.Contains(text, "//"):
-		return errors.New("an empty segment")
+	case hasControl(text):
+		return errors.New("a control character")
 	}
 	if strings.Contains(text, "%") {
 		text = dotsAndSlashes.Replace(strings.ToLower(text))

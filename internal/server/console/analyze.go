@@ -83,6 +83,7 @@ type trial struct {
 	Host    string             `json:"host"`
 	Target  string             `json:"target"`
 	Headers attributes.Headers `json:"headers"`
+	Body    string             `json:"body"`
 	Context map[string]string  `json:"context"`
 }
 
@@ -96,7 +97,7 @@ func explainTrial(ctx context.Context, policy *analysis.Policy, t *trial) (*anal
 	case t.Method == "" || t.Target == "":
 		return nil, errors.New("a request needs a method and a path")
 	}
-	request := attributes.Request{Method: t.Method, Host: t.Host, Target: t.Target, Headers: t.Headers, Context: t.Context}
+	request := attributes.Request{Method: t.Method, Host: t.Host, Target: t.Target, Headers: t.Headers, Body: t.Body, Context: t.Context}
 	return policy.Explain(ctx, policy.NewDecider().Request(ctx, user, request)), nil
 }
 

@@ -117,6 +117,9 @@ func (p *Policy) Explain(ctx context.Context, result *extauthz.Result) *Explanat
 	if a := result.Attributes; !e.Allowed && a != nil && a.Verb == "" {
 		e.Hint = noVerbHint(e.Method)
 	}
+	if result.Plan.Refusal != "" {
+		e.Hint = "that route claims the key, so no other route may take a request that has it: make the request fit, or add a route that selects on the key too"
+	}
 	if grantable {
 		wanted.tag = fmt.Sprintf("-%.3x", asked.Sum(nil))
 		var manifests strings.Builder

@@ -50,6 +50,11 @@ func (l *linter) placeholders() {
 				texts = append(texts, segment.Literal)
 			}
 		}
+		for _, selector := range route.Match.Selectors {
+			for _, segment := range selector.Value {
+				texts = append(texts, segment.Literal)
+			}
+		}
 		for _, q := range route.Requirements {
 			texts = append(texts, route.Format(q.Namespace), route.Format(q.Name), route.Format(q.NonResourceURL))
 		}

@@ -45,16 +45,13 @@ func (d *Decider) Replay(ctx context.Context, line *decisionlog.Line) *extauthz.
 // reroute sends the request through this policy's routes, with what the log kept of it.
 func (d *Decider) reroute(ctx context.Context, line *decisionlog.Line, questions []attributes.Attributes) *extauthz.Result {
 	request := attributes.Request{Method: line.Method, Host: line.Host, Target: line.Path, BodyKnown: true}
-	routes.Restore(&request, line.Values)
 	if line.Method == http.MethodOptions && line.Allowed && len(questions) == 0 {
 		// It was public, and the log does not say whether as a preflight.
 		request.Headers = append(request.Headers, attributes.Header{Name: "origin", Value: "null"}, attributes.Header{Name: "access-control-request-method", Value: "GET"})
 	}
-	plan, err := d.policy.Routes.Route(&request)
+	plan, err := d.policy.Routes.Reroute(&request, line.Values, line.Route)
 	switch {
-	case err != nil && (plan.Route == "" || errors.Is(err, routes.ErrMissing)):
-		// An older log may have cut the path short without saying so. Any log
-		// keeps only the values that were checked.
+	case errors.Is(err, routes.ErrNotRecorded):
 		return nil
 	case err != nil:
 		return d.Request(ctx, line.User(), request)

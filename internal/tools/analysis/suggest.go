@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -83,7 +84,11 @@ type SuggestReport struct {
 const maxUnrouted = 1000
 
 func (r *SuggestReport) addUnrouted(line *decisionlog.Line) {
-	if request := line.Method + " " + line.Host + line.Path; len(r.Unrouted) < maxUnrouted || r.Unrouted[request] > 0 {
+	request := line.Method + " " + line.Host + line.Path
+	for _, name := range slices.Sorted(maps.Keys(line.Values)) {
+		request += strings.TrimSuffix(" with "+name+"="+strings.Join(line.Values[name], ","), "=")
+	}
+	if len(r.Unrouted) < maxUnrouted || r.Unrouted[request] > 0 {
 		r.Unrouted[request]++
 	} else {
 		r.Unlisted++

@@ -7,7 +7,7 @@ export function startTry() {
   form.oninput = ({ target }) => target.setCustomValidity("");
   form.onsubmit = (event) => {
     event.preventDefault();
-    const { method, target, host, user, groups, headers, context } = form.elements;
+    const { method, target, host, user, groups, headers, body, context } = form.elements;
     const trial = {
       method: method.value.trim(),
       target: target.value.trim(),
@@ -15,6 +15,7 @@ export function startTry() {
       user: user.value.trim() || user.placeholder,
       groups: items(groups.value, ","),
       headers: pairs(headers, ":").map(([name, value]) => ({ name, value })),
+      body: body.value,
       context: Object.fromEntries(pairs(context, "=")),
     };
     if (form.reportValidity()) explain("try", trial);

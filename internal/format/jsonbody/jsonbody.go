@@ -1,0 +1,132 @@
+// Package jsonbody reads chosen fields of a request's JSON body. It refuses a
+// field that two decoders could read differently. No error quotes the body.
+package jsonbody
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	// MaxBytes is as much as the official MCP servers take by default.
+	MaxBytes = 4 << 20
+	// MaxDepth counts objects and lists within each other.
+	MaxDepth = 512
+)
+
+var (
+	errNotAnObject = errors.New("is not one JSON object")
+	errTooDeep     = fmt.Errorf("is nested more than %d deep", MaxDepth)
+)
+
+// Wanted is the fields to read. The zero value wants none.
+type Wanted struct {
+	// fields are by folded name.
+	fields map[string]*Wanted
+}
+
+// Add takes a field's path, such as "params.name".
+func (w *Wanted) Add(path string) {
+	if w.fields == nil {
+		w.fields = map[string]*Wanted{}
+	}
+	for prefix := range prefixes(path) {
+		if key := fold(prefix); w.fields[key] == nil {
+			w.fields[key] = new(Wanted)
+		}
+	}
+	if name, rest, nested := strings.Cut(path, "."); nested {
+		w.fields[fold(name)].Add(rest)
+	}
+}
+
+// Read checks that the body is one JSON object, and keeps the wanted fields. Its error follows the words "the body".
+func (w *Wanted) Read(body string) (*Value, error) {
+	switch {
+	case len(body) > MaxBytes:
+		return nil, fmt.Errorf("is longer than %d MiB", MaxBytes>>20)
+	case !utf8.ValidString(body):
+		return nil, errors.New("is not UTF-8")
+	}
+	// A name may repeat where no route looks. Field finds those that matter.
+	r := reader{jsontext.NewDecoder(strings.NewReader(body), jsontext.AllowDuplicateNames(true)), body}
+	root := new(Value)
+	if err := r.value(w, root); errors.Is(err, errTooDeep) {
+		return nil, err
+	} else if err != nil || root.text[0] != '{' {
+		return nil, errNotAnObject
+	}
+	if _, err := r.ReadToken(); err != io.EOF {
+		return nil, errNotAnObject
+	}
+	return root, nil
+}
+
+type reader struct {
+	*jsontext.Decoder
+	body string
+}
+
+func (r reader) value(wanted *Wanted, v *Value) (err error) {
+	start := r.InputOffset()
+	if r.PeekKind() == '{' && wanted.fields != nil {
+		err = r.object(wanted, v)
+	} else {
+		err = r.skip()
+	}
+	v.text = strings.TrimLeft(r.body[start:r.InputOffset()], ": \t\r\n")
+	return err
+}
+
+func (r reader) object(wanted *Wanted, v *Value) error {
+	v.fields = map[string]*Value{}
+	_, err := r.ReadToken()
+	for err == nil {
+		var token jsontext.Token
+		if token, err = r.ReadToken(); err != nil || token.Kind() == '}' {
+			break
+		}
+		name := token.String()
+		switch key := fold(name); {
+		case wanted.fields[key] == nil:
+			err = r.skip()
+		case v.fields[key] != nil:
+			v.fields[key].repeated, err = true, r.skip()
+		default:
+			v.fields[key] = &Value{name: name}
+			err = r.value(wanted.fields[key], v.fields[key])
+		}
+	}
+	return err
+}
+
+// skip goes token by token. SkipValue knows only the library's limit, which is 10,000 levels.
+func (r reader) skip() error {
+	for depth := r.StackDepth(); ; {
+		if _, err := r.ReadToken(); err != nil || r.StackDepth() == depth {
+			return err
+		}
+		if r.StackDepth() > MaxDepth {
+			return errTooDeep
+		}
+	}
+}
+
+// fold is equal for names that some decoder takes for one. Go's ignores case, protobuf's
+// reads dry_run as dryRun, and one in C stops at a NUL. A leading "_" counts: _id is not id.
+func fold(name string) string {
+	name, _, _ = strings.Cut(name, "\x00")
+	rest := strings.TrimLeft(name, "_-")
+	return name[:len(name)-len(rest)] + strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' {
+			return -1
+		}
+		return unicode.ToLower(unicode.ToUpper(r))
+	}, rest)
+}

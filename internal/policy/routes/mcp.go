@@ -1,0 +1,90 @@
+package routes
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+// protocolMCP holds a route's requests to the Model Context Protocol's Streamable HTTP transport.
+const protocolMCP = "mcp"
+
+// mcpFields are all that checkMCP reads.
+var mcpFields = []string{"method", "params.name", "params.uri", "params.taskId", "result", "error"}
+
+// checkMCP refuses a request that could carry another message than the one that was routed.
+func (r *inputReader) checkMCP() error {
+	if _, upgrades := r.request.Headers.Get("upgrade"); upgrades > 0 {
+		return errors.New("an MCP request cannot upgrade its connection: later messages would not be checked")
+	}
+	if !strings.EqualFold(r.request.Method, http.MethodPost) {
+		length, lengths := r.request.Headers.Get("content-length")
+		_, encodings := r.request.Headers.Get("transfer-encoding")
+		if r.request.Body != "" || encodings > 0 || lengths > 1 || lengths == 1 && length != "0" {
+			return errors.New("only a POST may carry an MCP message")
+		}
+		return errors.Join(r.checkMirror("mcp-method", ""), r.checkMirror("mcp-name", ""))
+	}
+
+	methods, isList, err := r.bodyField(Place{fromBody, "method"})
+	switch {
+	case err != nil:
+		return err
+	case isList:
+		return errors.New("an MCP message has one method")
+	case methods == nil:
+		if err := r.checkMCPReply(); err != nil {
+			return err
+		}
+	}
+	nameField := "params.name"
+	switch family, _, _ := strings.Cut(strings.Join(methods, ""), "/"); family {
+	case "resources":
+		nameField = "params.uri"
+	case "tasks":
+		nameField = "params.taskId"
+	}
+	if err := r.checkMirror("mcp-method", "method"); err != nil {
+		return err
+	}
+	return r.checkMirror("mcp-name", nameField)
+}
+
+func (r *inputReader) checkMCPReply() error {
+	for _, key := range []string{"result", "error"} {
+		if field, err := r.field(Place{fromBody, key}); err != nil {
+			return err
+		} else if field != nil {
+			r.note(Place{fromBody, key}, nil)
+			return nil
+		}
+	}
+	return errors.New("the body is no MCP message: it has no method, result or error")
+}
+
+// checkMirror compares a header with the field that it repeats, since a later proxy may go by
+// the header alone. Clients of earlier revisions send none. An empty field is for a request with no body.
+func (r *inputReader) checkMirror(header, field string) error {
+	lines, err := r.headerLines(Place{fromHeader, header})
+	if err != nil || len(lines) == 0 {
+		return err
+	}
+	var values []string
+	if field != "" {
+		if values, _, err = r.bodyField(Place{fromBody, field}); err != nil {
+			return err
+		}
+	}
+	said := lines[0]
+	if rest, ok := strings.CutPrefix(said, "=?base64?"); ok && header == "mcp-name" && strings.HasSuffix(rest, "?=") {
+		var decoded []byte
+		decoded, err = base64.StdEncoding.Strict().DecodeString(strings.TrimSuffix(rest, "?="))
+		said = string(decoded)
+	}
+	if err != nil || len(lines) > 1 || len(values) != 1 || said != values[0] {
+		return fmt.Errorf("the header %q disagrees with the body", header)
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+# A server of the Model Context Protocol, over Streamable HTTP: revisions 2025-03-26
+# to 2026-07-28. The proxy must send bodies. See docs/presets.md.
+apiVersion: kube-extauthz/v1
+kind: RouteMap
+parameters:
+  # With a namespace for each server, a RoleBinding gives access to that server alone.
+  namespace: ""
+  apiGroup: mcp
+routes:
+- &message
+  name: call-tool
+  match: &post {methods: [POST], path: /mcp, body: {method: tools/call}}
+  protocol: mcp
+  require: [{<<: &scope {apiGroup: "{param.apiGroup}", namespace: "{param.namespace}"}, verb: call, resource: tools, name: "{body.params.name}"}]
+- <<: *message
+  name: get-prompt
+  match: {<<: *post, body: {method: prompts/get}}
+  require: [&prompt {<<: *scope, verb: get, resource: prompts, name: "{body.params.name}"}]
+- <<: *message
+  name: read-resource
+  match: {<<: *post, body: {method: resources/read}}
+  require: [&resource {<<: *scope, verb: get, resource: resources, name: "{body.params.uri}"}]
+
+- {<<: *message, name: list-tools, match: {<<: *post, body: {method: tools/list}}, require: [{<<: *scope, verb: list, resource: tools}]}
+- {<<: *message, name: list-prompts, match: {<<: *post, body: {method: prompts/list}}, require: [{<<: *scope, verb: list, resource: prompts}]}
+- {<<: *message, name: list-resources, match: {<<: *post, body: {method: resources/list}}, require: &listResources [{<<: *scope, verb: list, resource: resources}]}
+- {<<: *message, name: list-templates, match: {<<: *post, body: {method: resources/templates/list}}, require: *listResources}
+
+# These tell something about one prompt or resource, so they need what reading it needs.
+- {<<: *message, name: subscribe, match: {<<: *post, body: {method: resources/subscribe}}, require: [*resource]}
+- <<: *message
+  name: listen-to-resources
+  match: {<<: *post, body: {method: subscriptions/listen, params.notifications.resourceSubscriptions: "{uri...}"}}
+  require: [&connect {<<: *scope, verb: connect, resource: servers}, {<<: *resource, name: "{uri}"}]
+- <<: *message
+  name: complete-prompt
+  match: {<<: *post, body: {method: completion/complete, params.ref.type: ref/prompt}}
+  require: [{<<: *prompt, name: "{body.params.ref.name}"}]
+- <<: *message
+  name: complete-resource
+  match: {<<: *post, body: {method: completion/complete, params.ref.type: ref/resource}}
+  require: [{<<: *resource, name: "{body.params.ref.uri}"}]
+
+# A task's id is random, so no role could name it. The server must keep callers to their own tasks.
+- {<<: *message, name: get-task, match: {<<: *post, body: {method: tasks/get}}, require: [&task {<<: *scope, verb: get, resource: tasks}]}
+- {<<: *message, name: task-result, match: {<<: *post, body: {method: tasks/result}}, require: [*task]}
+- {<<: *message, name: list-tasks, match: {<<: *post, body: {method: tasks/list}}, require: [{<<: *task, verb: list}]}
+- {<<: *message, name: update-task, match: {<<: *post, body: {method: tasks/update}}, require: [{<<: *task, verb: update}]}
+- {<<: *message, name: cancel-task, match: {<<: *post, body: {method: tasks/cancel}}, require: [{<<: *task, verb: delete}]}
+
+# The rest only opens or keeps a session.
+- &session {<<: *message, name: initialize, match: {<<: *post, body: {method: initialize}}, require: [*connect]}
+- {<<: *session, name: discover, match: {<<: *post, body: {method: server/discover}}}
+- {<<: *session, name: ping, match: {<<: *post, body: {method: ping}}}
+- {<<: *session, name: listen, match: {<<: *post, body: {method: subscriptions/listen}}}
+- {<<: *session, name: unsubscribe, match: {<<: *post, body: {method: resources/unsubscribe}}}
+- {<<: *session, name: set-log-level, match: {<<: *post, body: {method: logging/setLevel}}}
+- {<<: *session, name: notify, match: {<<: *post, body: {method: "notifications/{kind}/{more...}"}}}
+# The routes above claim "method", so only a message without one gets here.
+- {<<: *session, name: reply, match: {methods: [POST], path: /mcp}}
+- {<<: *session, name: stream, match: {methods: [GET, DELETE], path: /mcp}}
