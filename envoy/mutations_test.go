@@ -67,6 +67,9 @@ func TestMutationsAreCaught(t *testing.T) {
 		{"merged headers", sidecar, "encode_raw_headers: true", "", "encode_raw_headers"},
 		{"filtered headers", sidecar, inExtAuthz, "allowed_headers: {patterns: [{exact: authorization}]}", "hidden from the check"},
 		{"buffered body", sidecar, inExtAuthz, "with_request_body: {max_request_bytes: 8388608}", "request bodies"},
+		{"body cut short", mcp, "pack_as_bytes: true", "pack_as_bytes: true, allow_partial_message: true", "not sent whole"},
+		{"body as text", mcp, ", pack_as_bytes: true", "", "as bytes"},
+		{"unchecked messages", mcp, inRoute, below(inRoute, 16, "typed_per_filter_config: {"+extAuthzFilter+": "+perRoute+"}"), "overrides ext_authz"},
 		{"path rewritten", sidecar, "timeout: 60s", "prefix_rewrite: /admin/", "rewrites the path"},
 		{"identity removed", sidecar, inRoute, below(inRoute, 16, "request_headers_to_remove: [x-remote-user]"), "removes headers"},
 

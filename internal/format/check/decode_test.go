@@ -42,6 +42,9 @@ func compareRequests(t *testing.T, got *attributes.Request, want *authv3.Attribu
 	if got.Body != cmp.Or(string(http.GetRawBody()), http.GetBody()) || !maps.Equal(got.Context, want.GetContextExtensions()) {
 		t.Fatalf("got %+v, want %v", got, want)
 	}
+	if got.BodyAsText != (len(http.GetRawBody()) == 0 && http.GetBody() != "") {
+		t.Fatalf("BodyAsText is %t for %v", got.BodyAsText, want)
+	}
 	if len(got.Headers) > check.MaxHeaders {
 		return
 	}

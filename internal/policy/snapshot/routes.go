@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"crypto/sha256"
-	"slices"
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
@@ -49,10 +48,10 @@ func (l *load) refuseLoggedTokens(m *routes.Map) {
 		headers = append(headers, credential.Subprotocols)
 	}
 	for _, route := range m.Routes {
-		for _, in := range route.Inputs {
-			if in.From == "header" && slices.Contains(headers, in.Key) {
+		for _, header := range headers {
+			if route.ReadsHeader(header) {
 				l.problems.Errorf(problem.Position{File: route.Source.File, Line: route.Source.Line},
-					"route %s reads the header %s, which would put a token in the decision log: read another header", route.Name, in.Key)
+					"route %s reads the header %s, which would put a token in the decision log: read another header", route.Name, header)
 			}
 		}
 	}

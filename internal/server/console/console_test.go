@@ -246,3 +246,18 @@ func TestAFailureShowsUntilItsOwnFilesLoad(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestATrialTakesABody(t *testing.T) {
+	s := start(t, "--routes="+testkit.File(t, "routes.yaml", `
+apiVersion: kube-extauthz/v1
+kind: RouteMap
+routes: [{name: rpc, match: {path: /rpc}, require: [{verb: list, resource: pods, namespace: "{body.team}"}]}]
+`))
+	for body, want := range map[string]int{`{"team": "dev"}`: 200, `{"team": "prod"}`: 403, `{"team": "dev", "TEAM": "prod"}`: 400, "": 400} {
+		trial := fmt.Sprintf(`{"user": "reader", "method": "POST", "target": "/rpc", "body": %q,
+			"headers": [{"name": "content-type", "value": "application/json"}]}`, body)
+		if e := ask[analysis.Explanation](s, "/api/try", trial); e.Status != want {
+			t.Errorf("trying %s: got %d, want %d", body, e.Status, want)
+		}
+	}
+}
