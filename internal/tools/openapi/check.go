@@ -69,6 +69,9 @@ func (n namer) warnOfNesting(operations []operation) {
 			switch {
 			case i < at && s.kind != literal:
 				message = fmt.Sprintf("the namespace {%s} comes after {%s}, so a grant in one namespace holds for every {%[2]s}", escape(o.path[at].text), escape(s.text))
+			case at < 0 && s.kind == custom && slices.Contains(n.namespaceParameters, s.text):
+				// Such a method may hand the tenant over, or undelete it.
+				o.at.Warnf("%s is a custom method of the namespace itself, so it needs a cluster-wide grant: add a namespace to its route to accept a RoleBinding", &o)
 			case i > at && n.isNamespace(s):
 				message = fmt.Sprintf("where a path has both {%s} and {%s}, the first is the namespace", escape(o.path[at].text), escape(s.text))
 			}
@@ -117,7 +120,7 @@ func (n namer) check(o *operation, pattern []string) check {
 		case p[i].kind == literal:
 			literals = append(literals, pattern[i])
 		case i == at:
-		case !single && p[i].kind == variable:
+		case !single && p[i].kind != mixed:
 			c.name, single = pattern[i], true
 		default:
 			single = true
@@ -127,6 +130,8 @@ func (n namer) check(o *operation, pattern []string) check {
 	if len(literals) > 0 {
 		c.resource, c.subresource = literals[0], strings.Join(literals[1:], "/")
 	}
+	// As a subresource, a custom method stays under the deny rules for its resource, and a GET of it stays a read.
+	c.subresource = strings.Trim(c.subresource+"/"+p.method(), "/")
 	c.verb = cmp.Or(target.ResourceVerb(strings.Replace(o.method, "QUERY", "GET", 1), single), strings.ToLower(o.method))
 	return c
 }

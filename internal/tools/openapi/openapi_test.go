@@ -179,8 +179,33 @@ paths:
 		{"public and widened", `paths: {"/files/{name}.png": {get: {security: []}}, "/a?public": {get: {security: []}}}`, Options{}, "its route is not", map[string]string{
 			"GET /files/key.pem": "get files", "GET /a": "list a",
 		}},
-		{"custom method beside a public route", `paths: {"/jobs/{id}": {post: {security: []}}, "/jobs/{job}:cancel": {post: {}}}`, Options{}, "grants of both", map[string]string{
-			"POST /jobs/7:cancel": "create jobs",
+		{"custom method beside a public route", `paths: {"/jobs/{id}": {post: {security: []}}, "/jobs/{job}:cancel": {post: {}}}`, Options{}, "its route is not", map[string]string{
+			"POST /jobs/7:cancel": "create jobs/:cancel 7", "POST /jobs/7": "create jobs 7",
+		}},
+		{"custom methods", `paths:
+  /jobs/{id}: {get: {security: []}, post: {}}
+  /jobs/{id}:cancel: {post: {}}
+  /jobs/{id}/cancel: {post: {}}
+  /jobs/{id}/runs/{run}:log: {get: {}, delete: {}}
+  /jobs/all:cancel: {post: {}}
+  /jobs:batchGet: {get: {}}
+  /{name}:pause: {post: {}}`, Options{}, "", map[string]string{
+			"POST /jobs/7:cancel": "create jobs/:cancel 7", "POST /jobs/7/cancel": "create jobs/cancel 7", "POST /jobs/7": "create jobs 7", "GET /jobs/7": "public",
+			"GET /jobs/7/runs/1:log": "get jobs/runs/:log 7", "DELETE /jobs/7/runs/1:log": "delete jobs/runs/:log 7", "GET /jobs/7/runs/1": "",
+			"POST /jobs/all:cancel": "create jobs/all:cancel", "GET /jobs:batchGet": "list jobs:batchGet", "POST /a:pause": "create root/:pause a",
+		}},
+		{"a public custom method", `paths: {"/jobs/{id}:ping": {get: {security: []}}}`, Options{}, "its route is not", map[string]string{
+			"GET /jobs/7:ping": "get jobs/:ping 7",
+		}},
+		{"custom methods and namespaces", `paths: {"/tenants/{t}:undelete": {post: {}}, "/tenants/{t}/jobs/{id}:cancel": {post: {}}}`, tenant, "needs a cluster-wide grant", map[string]string{
+			"POST /tenants/a:undelete": "create tenants/:undelete a", "POST /tenants/a/jobs/7:cancel": "create jobs/:cancel 7 @a",
+		}},
+		{"a custom method after more than a parameter", `paths: {"/jobs/{id}:stop": {post: {}}, "/jobs/{id}:force:stop": {post: {}}}`, Options{}, "grants of both", map[string]string{
+			"POST /jobs/7:stop": "create jobs/:stop 7, create jobs/:stop",
+		}},
+		{"a custom method on a resource name", `swagger: "2.0"
+paths: {"/v1/{name=shelves/*}:merge": {post: {}}, "/v1/{name=shelves/*/books}:sort": {post: {}}}`, Options{}, "", map[string]string{
+			"POST /v1/shelves/a:merge": "create shelves/:merge a", "POST /v1/shelves/a/books:sort": "create shelves/books:sort a",
 		}},
 		{"references", `paths:
   /a: {$ref: "#/components/pathItems/a", post: {}}

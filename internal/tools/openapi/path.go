@@ -16,6 +16,8 @@ type kind uint8
 
 const (
 	literal kind = iota
+	// custom is a parameter and a custom method, as "{id}:cancel".
+	custom
 	// mixed has a parameter and more, as "{name}.json". A route can only match it as a variable.
 	mixed
 	variable
@@ -25,11 +27,16 @@ const (
 type segment struct {
 	kind kind
 	text string
+	// method is the custom method that ends the path, with its colon. A mixed segment may have one too.
+	method string
 }
 
 type path []segment
 
-var parameter = regexp.MustCompile(`\{([^{}]+)\}`)
+var (
+	parameter    = regexp.MustCompile(`\{([^{}]+)\}`)
+	customMethod = regexp.MustCompile(`(\{[^{}/]+\})([^{}/]*)(:[A-Za-z][\w.-]*)/?$`)
+)
 
 func parsePath(template string) (path, error) {
 	if !strings.HasPrefix(template, "/") {
@@ -50,23 +57,50 @@ func parsePath(template string) (path, error) {
 		}
 		switch match := parameter.FindStringSubmatch(text); {
 		case match == nil:
-			p = append(p, segment{literal, parsed.Segments[0]})
+			p = append(p, segment{kind: literal, text: parsed.Segments[0]})
 		case match[0] == text:
-			p = append(p, segment{variable, match[1]})
+			p = append(p, segment{kind: variable, text: match[1]})
 		default:
-			p = append(p, segment{mixed, match[1]})
+			p = append(p, segment{kind: mixed, text: match[1]})
+		}
+	}
+	if match := customMethod.FindStringSubmatch(template); match != nil {
+		last := &p[len(p)-1]
+		last.method = match[3]
+		if match[2] == "" && strings.HasSuffix(template, "/"+match[0]) {
+			last.kind = custom
 		}
 	}
 	return p, nil
 }
 
-// compare puts literals before variables. Paths that a route cannot tell apart are equal.
+// method is the path's custom method, or empty.
+func (p path) method() string {
+	if len(p) == 0 {
+		return ""
+	}
+	return p[len(p)-1].method
+}
+
+// compare puts literals first, then custom methods, then variables. Paths that a route cannot tell apart are equal.
 func (p path) compare(other path) int {
+	a, b := p.method(), other.method()
+	if order := p.compareSegments(other); order != 0 {
+		return order
+	}
+	if a == "" || b == "" {
+		return strings.Compare(b, a)
+	}
+	return strings.Compare(a, b)
+}
+
+// compareSegments is compare without the custom methods.
+func (p path) compareSegments(other path) int {
 	return slices.CompareFunc(p, other, func(a, b segment) int {
 		if a.kind == literal && b.kind == literal {
 			return strings.Compare(a.text, b.text)
 		}
-		return cmp.Compare(min(a.kind, mixed), min(b.kind, mixed))
+		return cmp.Compare(min(a.kind, custom), min(b.kind, custom))
 	})
 }
 
@@ -90,7 +124,7 @@ var (
 	leadingColon = regexp.MustCompile(`^:`)
 )
 
-// pattern returns each segment as a route map writes it.
+// pattern returns each segment as a route map writes it, without a custom method.
 func (p path) pattern() []string {
 	texts, used := make([]string, len(p)), uniqueNames{}
 	for i, s := range p {

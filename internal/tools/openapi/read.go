@@ -37,6 +37,8 @@ type operation struct {
 	public     bool
 	// widened is set if its route takes other requests as well.
 	widened bool
+	// nearCustom is set if it has a custom method, or differs from another operation only by one.
+	nearCustom bool
 }
 
 type reader struct {

@@ -27,6 +27,7 @@ func compareOperations(a, b operation) int {
 // routesFor gives one route to operations that it cannot tell apart, with the checks of them all.
 func routesFor(operations []operation, names namer) (routes []route, needs []need) {
 	slices.SortStableFunc(operations, compareOperations)
+	closeCustomMethods(operations)
 	used := uniqueNames{}
 	for len(operations) > 0 {
 		first, count := &operations[0], 1
@@ -35,7 +36,7 @@ func routesFor(operations []operation, names namer) (routes []route, needs []nee
 			count++
 		}
 		pattern := first.fullPath().pattern()
-		r := route{name: used.take(first.routeName()), method: first.method, path: "/" + strings.Join(pattern, "/")}
+		r := route{name: used.take(first.routeName()), method: first.method, path: "/" + strings.Join(pattern, "/") + first.path.method()}
 		for _, o := range operations[:count] {
 			if o.public && o.mayBePublic(operations[count:]) {
 				continue
@@ -54,8 +55,28 @@ func routesFor(operations []operation, names namer) (routes []route, needs []nee
 	return routes, needs
 }
 
+// closeCustomMethods keeps a custom method from being public, and the operation on the bare path
+// beside it, which a backend may confuse with it. The operations are sorted.
+func closeCustomMethods(operations []operation) {
+	var withCustom []string
+	for i := range operations {
+		o := &operations[i]
+		if i > 0 && o.fullPath().compareSegments(operations[i-1].fullPath()) != 0 {
+			withCustom = nil
+		}
+		o.nearCustom = slices.Contains(withCustom, o.method)
+		if o.path.method() != "" && !o.nearCustom {
+			withCustom, o.nearCustom = append(withCustom, o.method), true
+		}
+	}
+}
+
 // mayBePublic tells whether a route would open this operation only. Earlier routes keep their requests anyway.
 func (o *operation) mayBePublic(later []operation) bool {
+	if o.nearCustom {
+		o.at.Warnf("this operation is public, but its route is not, since its path has a custom method: review it, and write public: true by hand")
+		return false
+	}
 	p := o.fullPath()
 	contested := slices.ContainsFunc(later, func(other operation) bool {
 		sameMethod := other.method == o.method || o.method == "GET" && other.method == "HEAD"
@@ -72,7 +93,7 @@ func (o *operation) routeName() string {
 	if name == "" {
 		name = strings.ToLower(o.method)
 		for _, s := range o.path {
-			name += "-" + s.text
+			name += "-" + s.text + s.method
 		}
 	}
 	return escape(strings.ReplaceAll(name, " ", "-"))

@@ -63,7 +63,7 @@ func spellOut(p path, patterns map[string]string, at document.Value) path {
 	for _, s := range p {
 		pattern := patterns[s.text]
 		starred := strings.ReplaceAll(pattern, "[^/]+", "*")
-		if s.kind != variable || strings.Contains(pattern, "*") || !resourceName.MatchString(starred) {
+		if s.kind != variable && s.kind != custom || strings.Contains(pattern, "*") || !resourceName.MatchString(starred) {
 			if s.kind != literal && strings.Contains(strings.ReplaceAll(pattern, "[^/", ""), "/") {
 				at.Warnf("the pattern of {%s} has a slash, but its route matches one segment there: review it", escape(s.text))
 			}
@@ -77,6 +77,11 @@ func spellOut(p path, patterns map[string]string, at document.Value) path {
 			} else {
 				spelt, name = append(spelt, segment{kind: literal, text: text}), text
 			}
+		}
+		if last := &spelt[len(spelt)-1]; last.kind == literal {
+			last.text += s.method
+		} else {
+			last.kind, last.method = s.kind, s.method
 		}
 	}
 	return spelt
