@@ -35,6 +35,7 @@ func fromOpenAPICommand() *cobra.Command {
 		Short: "Write a route map and roles from an OpenAPI 3 or Swagger 2 document",
 		Long: "Write a route map and roles from an OpenAPI 3 or Swagger 2 document, in YAML or JSON.\n\n" +
 			"Each tag gets a reader and a writer role, and two more roles aggregate those of all tags.\n" +
+			"A custom method, such as /jobs/{id}:cancel, gets a permission of its own.\n" +
 			"Only an operation with its own \"security: []\" is public. Review the result: resources are inferred from paths.",
 		Example: "  kube-extauthz routes from-openapi openapi.yaml --api-group shop.example.com --namespace-parameter tenant --output-dir authz",
 		Args:    cobra.ExactArgs(1),

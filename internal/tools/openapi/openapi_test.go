@@ -186,6 +186,7 @@ paths:
   /jobs/{id}: {get: {security: []}, post: {}}
   /jobs/{id}:cancel: {post: {}}
   /jobs/{id}/cancel: {post: {}}
+  /jobs/{id}:2fa: {post: {}}
   /jobs/{id}/runs/{run}:log: {get: {}, delete: {}}
   /jobs/all:cancel: {post: {}}
   /jobs:batchGet: {get: {}}
@@ -193,6 +194,7 @@ paths:
 			"POST /jobs/7:cancel": "create jobs/:cancel 7", "POST /jobs/7/cancel": "create jobs/cancel 7", "POST /jobs/7": "create jobs 7", "GET /jobs/7": "public",
 			"GET /jobs/7/runs/1:log": "get jobs/runs/:log 7", "DELETE /jobs/7/runs/1:log": "delete jobs/runs/:log 7", "GET /jobs/7/runs/1": "",
 			"POST /jobs/all:cancel": "create jobs/all:cancel", "GET /jobs:batchGet": "list jobs:batchGet", "POST /a:pause": "create root/:pause a",
+			"POST /jobs/7:2fa": "create jobs/:2fa 7", "POST /jobs/7:other": "", "POST /jobs/7:Cancel": "", "POST /jobs/7%3Acancel": "ambiguous path: an encoded colon may or may not start a custom method",
 		}},
 		{"a public custom method", `paths: {"/jobs/{id}:ping": {get: {security: []}}}`, Options{}, "its route is not", map[string]string{
 			"GET /jobs/7:ping": "get jobs/:ping 7",

@@ -35,7 +35,7 @@ type path []segment
 
 var (
 	parameter    = regexp.MustCompile(`\{([^{}]+)\}`)
-	customMethod = regexp.MustCompile(`(\{[^{}/]+\})([^{}/]*)(:[A-Za-z][\w.-]*)/?$`)
+	customMethod = regexp.MustCompile(`(\{[^{}/]+\})([^{}/]*)(:\w[\w.-]*)/?$`)
 )
 
 func parsePath(template string) (path, error) {

@@ -55,8 +55,8 @@ func routesFor(operations []operation, names namer) (routes []route, needs []nee
 	return routes, needs
 }
 
-// closeCustomMethods keeps a custom method from being public, and the operation on the bare path
-// beside it, which a backend may confuse with it. The operations are sorted.
+// closeCustomMethods keeps a custom method from being public, and the operation on the bare path beside it.
+// Released versions did, and importing again must open nothing to anonymous callers. The operations are sorted.
 func closeCustomMethods(operations []operation) {
 	var withCustom []string
 	for i := range operations {
@@ -74,7 +74,7 @@ func closeCustomMethods(operations []operation) {
 // mayBePublic tells whether a route would open this operation only. Earlier routes keep their requests anyway.
 func (o *operation) mayBePublic(later []operation) bool {
 	if o.nearCustom {
-		o.at.Warnf("this operation is public, but its route is not, since its path has a custom method: review it, and write public: true by hand")
+		o.at.Warnf("this operation is public, but its route is not, since it is a custom method or shares its path with one: review it, and write public: true by hand")
 		return false
 	}
 	p := o.fullPath()
