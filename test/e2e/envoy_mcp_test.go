@@ -108,7 +108,9 @@ func TestEnvoyPassesNoMCPMessageThatCouldBeReadAsAnother(t *testing.T) {
 	t.Parallel()
 	server := startToolServer(t, true)
 	g := startMCPGateway(t, server.address, annMaySearch())
-	message := func(params string) string { return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":` + params + "}" }
+	message := func(params string) string {
+		return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":` + params + "}"
+	}
 	search, headers := message(`{"name":"search"}`), []string{asAnn, "Content-Type: application/json", "Accept: application/json, text/event-stream"}
 	for name, row := range map[string]struct {
 		body   string

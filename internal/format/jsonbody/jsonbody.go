@@ -62,7 +62,7 @@ func (w *Wanted) Read(body string) (*Value, error) {
 	} else if err != nil || root.text[0] != '{' {
 		return nil, errNotAnObject
 	}
-	if _, err := r.ReadToken(); err != io.EOF {
+	if _, err := r.ReadToken(); !errors.Is(err, io.EOF) {
 		return nil, errNotAnObject
 	}
 	return root, nil

@@ -55,9 +55,13 @@ func (v *Value) Texts() (texts []string, err error) {
 		inner = "[" + inner + "]"
 	}
 	decoder := jsontext.NewDecoder(strings.NewReader(inner))
-	token, err := decoder.ReadToken()
-	for err == nil && len(texts) <= maxItems {
-		switch token, err = decoder.ReadToken(); {
+	if _, err := decoder.ReadToken(); err != nil {
+		return nil, errType
+	}
+	for len(texts) <= maxItems {
+		switch token, err := decoder.ReadToken(); {
+		case err != nil:
+			return nil, errType
 		case token.Kind() == ']' && len(texts) > 0:
 			return texts, nil
 		case token.Kind() == '"', token.Kind() == '0' && isPlainInteger(token.String()):

@@ -45,6 +45,7 @@ func (r *inputReader) bodyField(place Place) (values []string, isList bool, err 
 func checkJSONBody(request *attributes.Request) error {
 	contentType, types := request.Headers.Get("content-type")
 	mediaType := utf8MediaType(contentType)
+	isJSON := mediaType == "application/json" || strings.HasPrefix(mediaType, "application/") && strings.HasSuffix(mediaType, "+json")
 	encoding, encodings := request.Headers.Get("content-encoding")
 	switch {
 	case request.Body == "":
@@ -53,7 +54,7 @@ func checkJSONBody(request *attributes.Request) error {
 		return errors.New("may have been cut short: it is too long, or has no Content-Length and the server no --whole-bodies")
 	case encodings > 1 || encodings == 1 && !strings.EqualFold(encoding, "identity"):
 		return errors.New("is compressed")
-	case types != 1 || mediaType != "application/json" && !(strings.HasPrefix(mediaType, "application/") && strings.HasSuffix(mediaType, "+json")),
+	case types != 1 || !isJSON,
 		// Some backends only search the header for a type's name.
 		mayBeForm(contentType[strings.IndexByte(contentType+";", ';'):]):
 		return errors.New("is not labelled as JSON: send one Content-Type: application/json")
