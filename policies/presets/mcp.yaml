@@ -9,13 +9,14 @@ parameters:
 routes:
 - &message
   name: call-tool
-  match: &post {methods: [POST], path: /mcp, body: {method: tools/call}}
+  # Selecting on the name lets a route before this one claim it, for one tool.
+  match: &post {methods: [POST], path: /mcp, body: {method: tools/call, params.name: "{name...}"}}
   protocol: mcp
-  require: [{<<: &scope {apiGroup: "{param.apiGroup}", namespace: "{param.namespace}"}, verb: call, resource: tools, name: "{body.params.name}"}]
+  require: [{<<: &scope {apiGroup: "{param.apiGroup}", namespace: "{param.namespace}"}, verb: call, resource: tools, name: "{name}"}]
 - <<: *message
   name: get-prompt
-  match: {<<: *post, body: {method: prompts/get}}
-  require: [&prompt {<<: *scope, verb: get, resource: prompts, name: "{body.params.name}"}]
+  match: {<<: *post, body: {method: prompts/get, params.name: "{name...}"}}
+  require: [&prompt {<<: *scope, verb: get, resource: prompts, name: "{name}"}]
 - <<: *message
   name: read-resource
   match: {<<: *post, body: {method: resources/read}}

@@ -47,6 +47,7 @@ type claim struct {
 
 // parts are a value's segments. empty has the positions of the empty ones.
 type parts struct {
+	text     string
 	segments []string
 	empty    []int
 	fault    error
@@ -58,10 +59,8 @@ type choice struct {
 	// refusal is set if the request carries a key that claimant selects on, and route does not.
 	refusal  string
 	claimant *Route
-	// dryRun lets such a request pass. It needs all those routes in dry run, or one would be a way around another.
+	// dryRun is false if the route's dry run would be a way around a route that is enforced.
 	dryRun bool
-	// passedOver tells that an earlier route would have fitted, but for a key that is absent.
-	passedOver bool
 }
 
 // choose takes the first route that claims nothing, which may be nil, and in order all that do.
@@ -87,17 +86,15 @@ func (r *inputReader) choose(plain *Route, claimants []*Route) (choice, error) {
 		if plain != nil && plain.position < route.position {
 			break
 		}
-		fits, lacksKey, err := r.fits(route)
-		if err != nil {
+		if fits, err := r.fits(route); err != nil {
 			return choice{claimant: route}, err
 		} else if fits {
 			c.route = route
 			break
 		}
-		c.passedOver = c.passedOver || lacksKey
 	}
 
-	c.dryRun = (c.route == nil || c.route.DryRun) && !slices.ContainsFunc(claimants, func(r *Route) bool { return !r.DryRun })
+	c.dryRun = c.route != nil && c.route.DryRun && !slices.ContainsFunc(claimants, func(r *Route) bool { return !r.DryRun })
 	const refusal = "no route matches the request: it has %s, but does not fit a route that selects on it"
 	for _, claim := range claims {
 		if (claim.values != nil || claim.inForm) && (c.route == nil || c.route.Match.selector(claim.Place) == nil) {
@@ -107,8 +104,21 @@ func (r *inputReader) choose(plain *Route, claimants []*Route) (choice, error) {
 	}
 	if customMethodOf != nil && (c.route == nil || !c.route.Match.Path.namesItsEnd()) {
 		c.refusal, c.claimant = fmt.Sprintf(refusal, "a custom method"), customMethodOf
+		return c, nil
 	}
+	c.dryRun = c.route != nil && c.route.DryRun && !r.hidesEnforced(c.route, plain, claimants)
 	return c, nil
+}
+
+// hidesEnforced tells whether an enforced route would decide, had the client not sent what the chosen one selects on.
+func (r *inputReader) hidesEnforced(chosen, plain *Route, claimants []*Route) bool {
+	enforcedLater := func(route *Route) bool {
+		return route != nil && route.position > chosen.position && !route.DryRun && !route.Public
+	}
+	return len(chosen.Match.Selectors) > 0 && (enforcedLater(plain) || slices.ContainsFunc(claimants, func(route *Route) bool {
+		fits, err := r.fits(route)
+		return enforcedLater(route) && (fits || err != nil)
+	}))
 }
 
 // namesItsEnd tells that a custom method in a path that fits is the one that the route's author wrote.
@@ -174,25 +184,22 @@ func (r *inputReader) hasCustomMethod() (bool, error) {
 
 // fits takes a route whose methods, hosts and path do. A value that cannot be trusted is
 // an error only if the route would otherwise fit: then the backend may see that route's request.
-func (r *inputReader) fits(route *Route) (fits, lacksKey bool, err error) {
+func (r *inputReader) fits(route *Route) (fits bool, err error) {
 	if route.Match.Path.customMethod() != "" && !route.Match.Path.fits(r.target.Segments) {
-		return false, false, nil
+		return false, nil
 	}
 	for i := range route.Match.Selectors {
 		s := &route.Match.Selectors[i]
 		c := r.claims[s.Place]
 		if c.values == nil {
-			lacksKey = true
+			return false, nil
 		} else if fits, fault := c.fits(s); fault != nil {
 			err = cmp.Or(err, c.fault(fault))
 		} else if !fits {
-			return false, false, nil
+			return false, nil
 		}
 	}
-	if lacksKey {
-		return false, true, nil
-	}
-	return err == nil, false, err
+	return err == nil, err
 }
 
 func (c *claim) fits(s *Selector) (bool, error) {
@@ -204,12 +211,14 @@ func (c *claim) fits(s *Selector) (bool, error) {
 	}
 	fitting := 0
 	for _, value := range c.takeApart() {
-		if s.Value.varies() {
-			if err := value.checkFor(s.Value); err != nil {
-				return false, err
+		fits := s.Value.fits(value.segments)
+		// A value that only seems to differ from a literal must not go on to a laxer route.
+		if s.Value.varies() || !fits {
+			if err := value.checkFor(s); err != nil {
+				return false, fmt.Errorf("is ambiguous: it holds %w", err)
 			}
 		}
-		if s.Value.fits(value.segments) {
+		if fits {
 			fitting++
 		}
 	}
@@ -221,7 +230,7 @@ func (c *claim) fits(s *Selector) (bool, error) {
 
 func (c *claim) takeApart() []parts {
 	for _, value := range c.values[len(c.parts):] {
-		p := parts{segments: strings.Split(value, "/"), fault: checkSegments(value)}
+		p := parts{text: value, segments: strings.Split(value, "/"), fault: checkSegments(value)}
 		for i, segment := range p.segments {
 			if segment == "" {
 				p.empty = append(p.empty, i)
@@ -234,18 +243,20 @@ func (c *claim) takeApart() []parts {
 
 // checkFor refuses what a backend could resolve to other segments. A segment may be
 // empty only where the template's is: before the first slash of "/a", or in "file:///a".
-func (p *parts) checkFor(shape Shape) error {
-	fault := p.fault
+func (p *parts) checkFor(s *Selector) error {
+	shape := s.Value
+	switch {
+	case len(shape) == 1 && !shape.varies() && !errors.Is(p.fault, errControl):
+		return nil // One word is compared whole.
+	case len(shape) > 1 && s.From == fromHeader && strings.ContainsAny(p.text, urlSyntax):
+		return errURLSyntax
+	}
 	for _, i := range p.empty {
 		if rest := shape.rest(); i >= len(shape) || shape[i] != (Segment{}) || rest >= 0 && i > rest {
-			fault = errEmptySegment
-			break
+			return errEmptySegment
 		}
 	}
-	if fault != nil {
-		return fmt.Errorf("is ambiguous: it holds %w", fault)
-	}
-	return nil
+	return p.fault
 }
 
 // variable returns what a selector's variable stands for in each value.
@@ -260,17 +271,22 @@ func (r *inputReader) variable(in Input) (values []string) {
 	return values
 }
 
-// noteClaims keeps for the log the claimed keys that the request has.
+// noteClaims keeps for the log the claimed keys that the request has, and which it lacks.
 func (r *inputReader) noteClaims() {
+	var absent []string
 	for place, c := range r.claims {
 		switch {
 		case c.inForm:
 			r.note(Place{fromForm, place.Key}, nil)
 		case c.values == nil:
+			absent = append(absent, place.String())
 		case c.examined:
 			r.note(place, c.values)
 		default:
 			r.note(place, nil)
 		}
+	}
+	if slices.Sort(absent); absent != nil {
+		r.note(Place{From: Absent}, absent)
 	}
 }

@@ -26,6 +26,15 @@ const edgeRoutes = `
 - {name: doc, match: {path: /read, body: {uris: "file:///docs/{doc...}"}}, require: [{verb: get, resource: docs, name: "{doc}"}]}
 - {name: fetch, match: {path: /fetch, headers: {x-url: "{url...}"}}, require: [{verb: get, resource: urls, name: "{url}"}]}
 - {name: trial, match: {path: /trial, query: {op: new}}, dryRun: true, require: [{resource: trials}]}
+- {name: secret-copy, match: {path: /copy, headers: {x-source: "/secret/{key...}"}}, require: [{resource: secrets}]}
+- {name: copy, match: {path: /copy, headers: {x-source: "/{bucket}/{key...}"}}, require: [{resource: objects}]}
+- {name: shadow, match: {path: /cat, query: {file: /etc/shadow}}, require: [{resource: secrets}]}
+- {name: wipe, match: {path: /cat, query: {file: wipe}}, require: [{resource: secrets}]}
+- {name: cat, match: {path: /cat, query: {file: "{file...}"}}, require: [{resource: files}]}
+- name: deploy
+  match: {methods: [POST], path: /mcp, body: {method: tools/call, params.name: deploy}}
+  protocol: mcp
+  require: [{verb: call, resource: tools, name: deploy, namespace: "{body.params.arguments.project}"}]
 - {preset: mcp}
 `
 
@@ -76,7 +85,7 @@ func expectPlans(t *testing.T, table [][2]string) {
 			t.Errorf("%s:\n got %s\nwant %s", row[0], got, row[1])
 		}
 		path, _, _ := strings.Cut(request.Target, "?")
-		if again := describePlan(m.Reroute(&attributes.Request{Method: request.Method, Host: request.Host, Target: path, BodyKnown: true}, plan.Values, plan.Route)); err == nil && again != got {
+		if again := describePlan(m.Reroute(&attributes.Request{Method: request.Method, Host: request.Host, Target: path, BodyKnown: true}, plan.Values)); err == nil && again != got {
 			t.Errorf("%s: the values %v give %s", row[0], plan.Values, again)
 		}
 	}
@@ -127,6 +136,16 @@ func TestNothingSlipsPastAStrictRoute(t *testing.T) {
 		{`POST /read | {"uris":"file:///docs//a"}`, "400 an empty segment"},
 		{"GET /fetch | x-url: https://a/../b", "get urls https://a/../b"},
 		{"GET /fetch | x_url: a", "400 another spelling"},
+
+		{"PUT /copy | x-source: /secret/a", "update secrets"},
+		{"PUT /copy | x-source: /open/a", "update objects"},
+		{"PUT /copy | x-source: /%73ecret/a", "400 is ambiguous"},
+		{"PUT /copy | x-source: /secret;v/a", "400 is ambiguous"},
+		{"GET /cat?file=/etc/shadow", "list secrets"},
+		{"GET /cat?file=/etc/motd", "list files"},
+		{"GET /cat?file=/etc/./shadow", "400 a dot segment"},
+		{"GET /cat?file=/etc//shadow", "400 an empty segment"},
+		{"GET /cat?file=wipe%00", "400 a control character"},
 	})
 }
 
@@ -168,7 +187,8 @@ func TestTheMCPPreset(t *testing.T) {
 		{message("tools/call", `{"name":"a"}`, "mcp_name: b"), "400 another spelling"},
 		{message("tools/call", `{"name":"=?base64?YQ==?="}`, "mcp-name: =?base64?YQ==?="), "400 disagrees"},
 		{message("tools/call", `{"name":"a","NAME":"b"}`), "400 is repeated"},
-		{message("tools/call", `{}`), "400 is missing"},
+		{message("tools/call", `{}`), `403 "method"`},
+		{message("tools/call", `{"name":"deploy","arguments":{"project":"p"}}`), "call tools p deploy"},
 		{message("tools/call", `["a"]`), "400 inside a list"},
 		{message("ping", `{}`, "mcp-method: tools/call"), "400 disagrees"},
 		{message("ping", `{}`, "mcp-name: a"), "400 disagrees"},
@@ -213,7 +233,7 @@ func TestTheLogGetsOnlyValuesThatARouteExamines(t *testing.T) {
 	for line, want := range map[string]string{
 		"POST /teams/red/x?mv.from=/teams/blue/a&token=s3cret":                           "map[query.mv.from:[/teams/blue/a]]",
 		"GET /blob?signature=s3cret&uploads":                                             "map[query.signature:[] query.uploads:[]]",
-		`POST /mcp | {"method":"tools/call","params":{"name":"a","arguments":"s3cret"}}`: "map[body.method:[tools/call] body.params.name:[a]]",
+		`POST /mcp | {"method":"tools/call","params":{"name":"a","arguments":"s3cret"}}`: "map[absent:[body.params.notifications.resourceSubscriptions body.params.ref.type] body.method:[tools/call] body.params.name:[a]]",
 	} {
 		if plan, _ := m.Route(requestOf(line)); fmt.Sprint(plan.Values) != want {
 			t.Errorf("%s: got %v, want %s", line, plan.Values, want)
@@ -226,19 +246,29 @@ func TestALineThatLacksWhatNewRoutesReadIsNotRerouted(t *testing.T) {
 	for path, values := range map[string]map[string][]string{
 		"/mcp": nil, "/read": nil, "/teams/red/x": nil, "/fetch": {"header.x-url": {}},
 	} {
-		if _, err := m.Reroute(&attributes.Request{Method: "POST", Target: path, BodyKnown: true}, values, "an-old-route"); !errors.Is(err, ErrNotRecorded) {
+		if _, err := m.Reroute(&attributes.Request{Method: "POST", Target: path, BodyKnown: true}, values); !errors.Is(err, ErrNotRecorded) {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}
 }
 
 func TestARouteInDryRunIsNoWayAroundAnEnforcedOne(t *testing.T) {
+	route := func(match string, dryRun bool) string {
+		return fmt.Sprintf("- {name: r%x, match: {%s}, dryRun: %t, require: [{resource: a}]}\n", match, match, dryRun)
+	}
+	const fitting, other, plain = "query: {q: b}", "query: {q: a}", "path: /"
 	for routes, want := range map[string]bool{
-		"- {name: a, match: {query: {q: a}}, require: [{resource: a}]}\n- {name: b, match: {path: /}, dryRun: true, public: true}":               false,
-		"- {name: a, match: {query: {q: a}}, dryRun: true, public: true}\n- {name: b, match: {path: /}, require: [{resource: a}]}":               false,
-		"- {name: a, match: {query: {q: a}}, dryRun: true, public: true}\n- {name: b, match: {path: /}, dryRun: true, require: [{resource: a}]}": true,
+		route(other, false) + route(plain, true):                 false,
+		route(other, true) + route(plain, false):                 false,
+		route(other, true) + route(plain, true):                  true,
+		route(other, true):                                       false,
+		route(fitting, true):                                     true,
+		route(fitting, true) + route(other, false):               true,
+		route(fitting, true) + route(plain, true):                true,
+		route(fitting, true) + route(plain, false):               false,
+		route(fitting, true) + route("query: {q: '{x}'}", false): false,
 	} {
-		if plan, err := mustParse(t, routes).Route(requestOf("GET /?q=b")); err != nil || plan.Refusal == "" || plan.DryRun != want {
+		if plan, err := mustParse(t, routes).Route(requestOf("GET /?q=b")); err != nil || plan.DryRun != want {
 			t.Errorf("got %+v and %v for:\n%s", plan, err, routes)
 		}
 	}

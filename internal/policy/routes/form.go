@@ -13,6 +13,44 @@ import (
 
 var errHiddenForm = errors.New("a form body could override a checked query parameter")
 
+// parameters are those of a query or a form.
+type parameters struct {
+	values url.Values
+	// readings are worked out once, however many keys are checked.
+	readings []reading
+}
+
+// reading is a key, and what some framework takes it for. Several ignore
+// case, or read "x[]" and "[x]" as x. PHP reads "a.b", "a b" and "a[b" as a_b.
+type reading struct{ key, whole, base string }
+
+// respell tells whether another key could mean the checked one.
+func (p *parameters) respell(checked string) bool {
+	if p.readings == nil {
+		p.readings = make([]reading, 0, len(p.values))
+		for key := range p.values {
+			base := strings.TrimLeft(key, "[] ")
+			if i := strings.IndexAny(base, "[]\x00"); i >= 0 {
+				base = base[:i]
+			}
+			p.readings = append(p.readings, reading{key, asPHP(key), asPHP(base)})
+		}
+	}
+	meant := asPHP(checked)
+	return slices.ContainsFunc(p.readings, func(r reading) bool {
+		return r.key != checked && (strings.EqualFold(r.whole, meant) || strings.EqualFold(r.base, meant))
+	})
+}
+
+func asPHP(key string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '.' || r == ' ' || r == '[' {
+			return '_'
+		}
+		return r
+	}, key)
+}
+
 func readQuery(text string) (url.Values, error) {
 	if strings.Count(text, "&") >= maxParameters {
 		return nil, fmt.Errorf("the query %w", errTooManyParameters)

@@ -3,7 +3,6 @@ package routes
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -26,6 +25,9 @@ const (
 	fromForm = "form"
 )
 
+// Absent is the entry of a plan's Values that lists the claimed keys which the request lacks.
+const Absent = "absent"
+
 // ErrMissing is in the error for a request that lacks one of its route's inputs.
 var ErrMissing = errors.New("is missing")
 
@@ -34,7 +36,12 @@ var errRespelt = errors.New("is also sent under another spelling")
 // Place is where a request has a value. The path and the host have no Key.
 type Place struct{ From, Key string }
 
-func (p Place) String() string { return p.From + "." + p.Key }
+func (p Place) String() string {
+	if p.Key == "" {
+		return p.From
+	}
+	return p.From + "." + p.Key
+}
 
 func (p Place) describe() string {
 	nouns := map[string]string{fromQuery: "query parameter", fromHeader: "header", fromBody: "body's field", fromContext: "context extension"}
@@ -84,7 +91,7 @@ type inputReader struct {
 	// route is set once it is chosen.
 	route *Route
 
-	query, form url.Values
+	query, form parameters
 	body        *jsonbody.Value
 	claims      map[Place]*claim
 	// size counts the bytes of all values so far.
@@ -197,43 +204,21 @@ func (r *inputReader) headerLines(place Place) (lines []string, err error) {
 
 // parameter returns every value that some backend could take for the parameter's.
 func (r *inputReader) parameter(place Place, inForms bool) (inQuery, inForm []string, err error) {
-	if r.query == nil {
-		if r.query, err = readQuery(r.target.Query); err != nil {
+	if r.query.values == nil {
+		if r.query.values, err = readQuery(r.target.Query); err != nil {
 			return nil, nil, err
 		}
 	}
-	var form url.Values
+	if inForms && r.form.values == nil {
+		if r.form.values, err = readForm(r.request); err != nil {
+			return nil, nil, err
+		}
+	}
+	if r.query.respell(place.Key) || inForms && r.form.respell(place.Key) {
+		return nil, nil, place.fault(errRespelt)
+	}
 	if inForms {
-		if r.form == nil {
-			if r.form, err = readForm(r.request); err != nil {
-				return nil, nil, err
-			}
-		}
-		form = r.form
+		inForm = r.form.values[place.Key]
 	}
-	for _, parameters := range []url.Values{r.query, form} {
-		for key := range parameters {
-			if key != place.Key && couldMean(key, place.Key) {
-				return nil, nil, place.fault(errRespelt)
-			}
-		}
-	}
-	return r.query[place.Key], form[place.Key], nil
-}
-
-// couldMean tells whether some framework takes a parameter's key for the checked one.
-// Several ignore case, or read "x[]" and "[x]" as x. PHP reads "a.b", "a b" and "a[b" as a_b.
-func couldMean(key, checked string) bool {
-	base := strings.TrimLeft(key, "[] ")
-	if i := strings.IndexAny(base, "[]\x00"); i >= 0 {
-		base = base[:i]
-	}
-	asPHP := func(r rune) rune {
-		if r == '.' || r == ' ' || r == '[' {
-			return '_'
-		}
-		return r
-	}
-	checked = strings.Map(asPHP, checked)
-	return strings.EqualFold(strings.Map(asPHP, key), checked) || strings.EqualFold(strings.Map(asPHP, base), checked)
+	return r.query.values[place.Key], inForm, nil
 }

@@ -89,7 +89,7 @@ func readSelectors(v document.Value, from string) (selectors []Selector) {
 		switch {
 		case !ok || place == Place{fromHeader, "host"}:
 			field.Key.Errorf("a route cannot select on %s", place.describe())
-		case place.holdsCredential():
+		case place.holdsCredential(), place == Place{fromHeader, "proxy-authorization"}:
 			field.Key.Errorf("selecting on %s would put a credential in the decision log", place.Key)
 		case slices.ContainsFunc(selectors, func(s Selector) bool { return s.Place == place }):
 			field.Key.Errorf("%s is repeated", place.describe())

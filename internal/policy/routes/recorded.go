@@ -18,24 +18,26 @@ const withheld = "\ue000"
 // ErrNotRecorded is Reroute's error if the outcome depends on what the log did not keep.
 var ErrNotRecorded = errors.New("the log does not hold all that the routes read")
 
-// Reroute routes a recorded request again. It takes one that has only a path, and
-// puts back the Values of its Plan. route is the name of the route that took it then.
-func (m *Map) Reroute(request *attributes.Request, values map[string][]string, route string) (contract.Plan, error) {
+// Reroute routes a recorded request again. It takes one that has only a path, and puts back the Values of its Plan.
+func (m *Map) Reroute(request *attributes.Request, values map[string][]string) (contract.Plan, error) {
 	restore(request, values)
-	plan, unsure, err := m.route(request)
+	plan, err := m.Route(request)
+	unknown := false
 	if errors.Is(err, errNoBody) {
 		// It may have had a body with none of the claimed fields.
 		setBody(request, "application/json", "{}")
-		plan, _, err = m.route(request)
-		unsure = true
+		plan, err = m.Route(request)
+		unknown = err != nil
 	}
-	// If the same route takes it, a key that the log lacks was most likely absent.
-	unknown := unsure && plan.Route != route
+	// The request may have had a key that no route looked for then.
+	for _, name := range plan.Values[Absent] {
+		unknown = unknown || !slices.Contains(values[Absent], name)
+	}
 	for name, list := range values {
 		unknown = unknown || len(list) == 0 && (err != nil || len(plan.Values[name]) > 0)
 	}
 	// An older log may have cut the path short without saying so.
-	if unknown || err != nil && (unsure || plan.Route == "" || errors.Is(err, ErrMissing)) {
+	if unknown || err != nil && (plan.Route == "" || errors.Is(err, ErrMissing)) {
 		return contract.Plan{}, ErrNotRecorded
 	}
 	return plan, err

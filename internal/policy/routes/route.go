@@ -102,39 +102,33 @@ type HeaderTemplate struct {
 }
 
 // Route implements extauthz.Router.
-func (m *Map) Route(request *attributes.Request) (contract.Plan, error) {
-	plan, _, err := m.route(request)
-	return plan, err
-}
-
-// route also tells whether an earlier route would have fitted, but for a key that is absent.
-func (m *Map) route(request *attributes.Request) (plan contract.Plan, passedOver bool, err error) {
+func (m *Map) Route(request *attributes.Request) (plan contract.Plan, err error) {
 	if err := target.CheckMethod(request.Method); err != nil {
-		return plan, false, err
+		return plan, err
 	}
 	t, err := target.ParseWithSlashes(request.Target)
 	if err != nil {
-		return plan, false, err
+		return plan, err
 	}
 	// Some backends read "delete" as DELETE, so it must not slip past that method's route.
 	q := query{method: strings.ToUpper(request.Method), segments: t.Segments, preflight: isPreflight(request)}
 	if len(m.index.byHost)+len(m.claimants.byHost) > 0 {
 		var ok bool
 		if q.host, ok = normalizeHost(request.Host); !ok {
-			return plan, false, errors.New("the host is not a name or an address")
+			return plan, errors.New("the host is not a name or an address")
 		}
 	}
 	reader := inputReader{request: request, target: &t, host: q.host, wanted: &m.bodyFields}
-	c := choice{route: m.index.first(&q)}
+	c := choice{route: m.index.first(&q), dryRun: true}
 	if claimants := m.claimants.all(&q); len(claimants) > 0 {
 		if c, err = reader.choose(c.route, claimants); err != nil {
-			return c.claimant.bare(), false, err
+			return c.claimant.bare(), err
 		}
 		reader.noteClaims()
 	}
 	for i, segment := range t.Segments {
 		if strings.Contains(segment, "/") && (c.route == nil || !c.route.takesSlashAt(i, len(t.Segments))) {
-			return plan, false, target.ErrEncodedSlash
+			return plan, target.ErrEncodedSlash
 		}
 	}
 
@@ -146,11 +140,12 @@ func (m *Map) route(request *attributes.Request) (plan contract.Plan, passedOver
 	default:
 		reader.route, plan = c.route, c.route.bare()
 		if err := c.route.fill(&reader, q.method, &plan); err != nil {
-			return c.route.bare(), c.passedOver, err
+			return c.route.bare(), err
 		}
+		plan.DryRun = plan.DryRun && c.dryRun
 	}
 	plan.Values = reader.noted
-	return plan, c.passedOver, nil
+	return plan, nil
 }
 
 // bare is a plan that names the route, and refuses.

@@ -35,9 +35,8 @@ func (in *Input) check(value string) error {
 	case in.inPath && in.From == fromPath && strings.Trim(value, "/") != value:
 		// Such a slash was encoded, and would pass for the one that ends a segment.
 		return errors.New("starts or ends with an encoded slash, which a nonResourceURL cannot hold")
-	case in.inPath && in.From == fromHeader && strings.ContainsAny(value, "%;#?"):
-		// Nothing says whether a backend takes a header for a URL, and so decodes or cuts it.
-		return errors.New(`holds "%", ";", "#" or "?", which makes it ambiguous in a nonResourceURL`)
+	case in.inPath && in.From == fromHeader && strings.ContainsAny(value, urlSyntax):
+		return fmt.Errorf("holds %w, which makes it ambiguous in a nonResourceURL", errURLSyntax)
 	}
 	for _, pattern := range in.Patterns {
 		if !pattern.whole.MatchString(value) {
@@ -54,7 +53,14 @@ func hasControl(text string) bool {
 // dotsAndSlashes is the second decoding that a value gets if a backend passes it on in a URL.
 var dotsAndSlashes = strings.NewReplacer("%2e", ".", "%2f", "/", "%5c", "/")
 
-var errEmptySegment = errors.New("an empty segment")
+// urlSyntax is ambiguous in a header: nothing says whether a backend takes that for a URL, and so decodes or cuts it.
+const urlSyntax = "%;#?"
+
+var (
+	errEmptySegment = errors.New("an empty segment")
+	errControl      = errors.New("a control character")
+	errURLSyntax    = errors.New(`"%", ";", "#" or "?"`)
+)
 
 // checkAsPath refuses decoded text that a backend could resolve to another path.
 // It takes a whole attribute, as a value may end a segment that a literal starts.
@@ -68,10 +74,10 @@ func checkAsPath(text string) error {
 // checkSegments is checkAsPath, but leaves empty segments to the caller.
 func checkSegments(text string) error {
 	switch {
+	case hasControl(text):
+		return errControl
 	case strings.Contains(text, `\`):
 		return errors.New("a backslash")
-	case hasControl(text):
-		return errors.New("a control character")
 	}
 	if strings.Contains(text, "%") {
 		text = dotsAndSlashes.Replace(strings.ToLower(text))

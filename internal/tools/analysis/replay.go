@@ -49,7 +49,7 @@ func (d *Decider) reroute(ctx context.Context, line *decisionlog.Line, questions
 		// It was public, and the log does not say whether as a preflight.
 		request.Headers = append(request.Headers, attributes.Header{Name: "origin", Value: "null"}, attributes.Header{Name: "access-control-request-method", Value: "GET"})
 	}
-	plan, err := d.policy.Routes.Reroute(&request, line.Values, line.Route)
+	plan, err := d.policy.Routes.Reroute(&request, line.Values)
 	switch {
 	case errors.Is(err, routes.ErrNotRecorded):
 		return nil

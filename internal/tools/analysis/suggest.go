@@ -14,6 +14,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 )
 
 // Suggestion collects questions, and writes the least RBAC that allows them.
@@ -86,7 +87,9 @@ const maxUnrouted = 1000
 func (r *SuggestReport) addUnrouted(line *decisionlog.Line) {
 	request := line.Method + " " + line.Host + line.Path
 	for _, name := range slices.Sorted(maps.Keys(line.Values)) {
-		request += strings.TrimSuffix(" with "+name+"="+strings.Join(line.Values[name], ","), "=")
+		if name != routes.Absent {
+			request += strings.TrimSuffix(" with "+name+"="+strings.Join(line.Values[name], ","), "=")
+		}
 	}
 	if len(r.Unrouted) < maxUnrouted || r.Unrouted[request] > 0 {
 		r.Unrouted[request]++
