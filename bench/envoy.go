@@ -45,30 +45,37 @@ func ofBoth(u usage) time.Duration   { return u.envoy + u.server }
 func steady(s *setup) *phase    { return &s.steady }
 func saturated(s *setup) *phase { return &s.saturated }
 
-// throughEnvoy runs all setups side by side, and gives each its load in turn.
 func (b *bench) throughEnvoy() error {
+	setups, err := b.measureThroughEnvoy(b.envoySetups)
+	if err == nil {
+		b.reportEnvoy(setups)
+	}
+	return err
+}
+
+// measureThroughEnvoy runs all setups side by side, and gives each its load in turn.
+func (b *bench) measureThroughEnvoy(choose func(allowed, refused []request) envoySetups) (setups envoySetups, err error) {
 	if b.envoy == "" {
-		return errors.New("name a real Envoy with -envoy or $ENVOY")
+		return setups, errors.New("name a real Envoy with -envoy or $ENVOY")
 	}
 	allowed, refused, err := readRequests(b.path(medium, "requests.jsonl"))
 	if err != nil {
-		return err
+		return setups, err
 	}
 	backend, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return err
+		return setups, err
 	}
 	defer backend.Close() //nolint:errcheck // The measuring is over by then.
 	go serveBackend(backend)
 
-	setups := b.envoySetups(allowed, refused)
+	setups = choose(allowed, refused)
 	for range b.pairs {
 		if err := b.round(setups.all, backend.Addr().String()); err != nil {
-			return err
+			return setups, err
 		}
 	}
-	b.reportEnvoy(setups)
-	return nil
+	return setups, nil
 }
 
 // round starts every process afresh: one Envoy can be a few percent slower than the next, for as long as it runs.

@@ -15,10 +15,10 @@ import (
 
 // bench is one run's settings, and the rows that it has measured.
 type bench struct {
-	server, loadbench, envoy, opa string
-	pairs                         int
-	duration                      time.Duration
-	dir                           string
+	server, baseline, loadbench, envoy, opa string
+	pairs                                   int
+	duration                                time.Duration
+	dir                                     string
 
 	tables, rows []string
 	bars         []bar
@@ -27,6 +27,7 @@ type bench struct {
 func main() {
 	var b bench
 	flag.StringVar(&b.server, "server", "bin/kube-extauthz", "our binary")
+	flag.StringVar(&b.baseline, "baseline", "", "an earlier build of our binary, for the part baseline")
 	flag.StringVar(&b.loadbench, "loadbench", "bin/loadbench", "the load generator's binary")
 	flag.StringVar(&b.opa, "opa", "", "an opa binary with the Envoy plugin, to measure as well")
 	flag.StringVar(&b.envoy, "envoy", os.Getenv("ENVOY"), "Envoy's binary")
@@ -53,6 +54,7 @@ func (b *bench) run(parts []string, chart string) (err error) {
 	}
 	measures := map[string]func() error{
 		"envoy": b.throughEnvoy, "cpu": b.cpu, "start": b.startup, "reload": b.reloads, "logs": b.logTools, "diff": b.diff, "growth": b.growth,
+		"baseline": b.againstBaseline,
 	}
 	for _, part := range parts {
 		if measures[part] == nil {
