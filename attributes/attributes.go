@@ -2,7 +2,12 @@
 // requests with kube-apiserver's URL grammar.
 package attributes
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"net/netip"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Names that Kubernetes gives to callers.
 const (
@@ -44,4 +49,9 @@ type Attributes struct {
 
 	// Path is the decoded URL path of a non-resource request.
 	Path string
+
+	// Time and ClientAddress are for Grants and deny rules. The zero value of each means unknown:
+	// a Grant that needs it then allows nothing, and a deny rule that needs it denies.
+	Time          time.Time
+	ClientAddress netip.Addr
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"path"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/klog/v2"
@@ -56,7 +58,7 @@ func compareWithUpstream(t *testing.T, method, target string) (accepted bool) {
 		want.FieldSelector, _ = selectors.ParseFields(info.FieldSelector)
 		want.LabelSelector, _ = selectors.ParseLabels(info.LabelSelector)
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateComparable(netip.Addr{})); diff != "" {
 		t.Fatalf("%s %q (-upstream +ours):\n%s", method, target, diff)
 	}
 	return true

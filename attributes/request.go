@@ -10,6 +10,8 @@ type Request struct {
 	// HeadersJoined tells that the proxy joined repeated headers with commas.
 	HeadersJoined bool
 
+	// SourceAddress is the IP address, without a port, of whoever connected to the proxy. It may be empty.
+	SourceAddress string
 	// Principal is the name in the certificate of the proxy's client: its
 	// first URI, else its first DNS name, else its subject.
 	Principal string

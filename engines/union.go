@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ import (
 type Union []Engine
 
 // Authorize returns the first Allow or Deny. Failing that it has no opinion,
-// and gives every engine's reason, a line each, and every engine's error.
+// and gives every engine's reason, a line each, the first detail, and every engine's error.
 func (u Union) Authorize(ctx context.Context, a *attributes.Attributes) (Decision, error) {
 	undecided := Decision{Verdict: NoOpinion}
 	var errs []error
@@ -34,6 +35,7 @@ func (u Union) Authorize(ctx context.Context, a *attributes.Attributes) (Decisio
 			undecided.Reason += "\n"
 		}
 		undecided.Reason += decision.Reason
+		undecided.Detail = cmp.Or(undecided.Detail, decision.Detail)
 	}
 	return undecided, utilerrors.NewAggregate(errs)
 }

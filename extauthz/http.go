@@ -2,6 +2,7 @@ package extauthz
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -55,6 +56,7 @@ func directRequest(r *http.Request) attributes.Request {
 	if request.BodyKnown = r.ContentLength == 0; !request.BodyKnown && r.Header.Get("Content-Length") == "" {
 		request.Headers = append(request.Headers, attributes.Header{Name: "transfer-encoding", Value: "chunked"})
 	}
+	request.SourceAddress, _, _ = net.SplitHostPort(r.RemoteAddr) // A Unix socket has no address.
 	request.Principal, request.Certificate = peer.Describe(r.TLS)
 	return request
 }

@@ -41,7 +41,7 @@ func (s *Service) Decide(ctx context.Context, request attributes.Request) *Resul
 // is refused, even if it panics: under failure_mode_allow, Envoy forwards the
 // request when the call itself fails.
 func (s *Service) run(ctx context.Context, steps func(*Result)) (r *Result) {
-	r = &Result{ID: newDecisionID(), Time: time.Now(), Status: http.StatusForbidden, snapshot: s.current.Load()}
+	r = &Result{ID: newDecisionID(), Status: http.StatusForbidden, snapshot: s.current.Load()}
 	defer func() {
 		r.refuseOnPanic(recover())
 		r.snapshot = nil // A result that is kept must not keep a whole policy in memory.
@@ -50,13 +50,20 @@ func (s *Service) run(ctx context.Context, steps func(*Result)) (r *Result) {
 			s.Observe(ctx, r)
 		}
 	}()
-	if r.snapshot == nil {
+	if r.Time = s.now(); r.snapshot == nil {
 		r.refuse(http.StatusServiceUnavailable, "no policy is loaded yet")
 		return r
 	}
 	r.Revision, r.credentials = r.snapshot.Revision, r.snapshot.credentials
 	steps(r)
 	return r
+}
+
+func (s *Service) now() time.Time {
+	if s.Now != nil {
+		return s.Now()
+	}
+	return time.Now()
 }
 
 func (r *Result) refuseOnPanic(value any) {
@@ -70,6 +77,7 @@ func (r *Result) decide(ctx context.Context) {
 	if !r.holdsRequest() {
 		return
 	}
+	r.ClientAddress = r.clientAddress()
 	// A Router comes first only to say whether the route is public: a bad credential outranks a bad path.
 	plan, malformed := r.route()
 	r.otherCredential = plan.IgnoreOtherCredentials && r.credentials.isOther(r.Request.Headers)
@@ -165,7 +173,7 @@ func checkIdentity(user *attributes.User) error {
 // If not, the request is refused.
 func (r *Result) authorize(ctx context.Context, checks []attributes.Attributes, alternatives int) bool {
 	for i := range checks {
-		checks[i].User = r.User
+		checks[i].User, checks[i].Time, checks[i].ClientAddress = r.User, r.Time, r.ClientAddress
 	}
 	for start := 0; start < len(checks); start += alternatives {
 		a, decision, err := r.authorizeAny(ctx, checks[start:min(start+alternatives, len(checks))])

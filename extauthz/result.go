@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"math/rand/v2"
 	"net/http"
+	"net/netip"
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
@@ -20,6 +21,8 @@ type Result struct {
 	Revision string
 	// Request holds credentials: do not log it whole.
 	Request attributes.Request
+	// ClientAddress is not valid where it is unknown, as for a review.
+	ClientAddress netip.Addr
 
 	// Status is 200 if the request is allowed, and else the HTTP status of the refusal.
 	Status int

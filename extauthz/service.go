@@ -8,8 +8,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -70,6 +72,11 @@ type Snapshot struct {
 	// WholeBodies says that the proxy never cuts a body short. Without it, the body
 	// in a check over gRPC is believed only if it matches the request's Content-Length.
 	WholeBodies bool
+	// ClientAddressHeader, if set, holds the client's IP address in place of a request's
+	// SourceAddress. The proxy must overwrite it, or clients choose their own address.
+	ClientAddressHeader string
+	// Proxies are the principals of peers that only pass requests on. Their SourceAddress is not the client's.
+	Proxies []string
 
 	discovery   func() review.Discovery
 	credentials *credentialRules
@@ -85,6 +92,8 @@ type Service struct {
 	// each HTTPCheckHandler and each ReviewHandler holds at once. Past it they answer 503. Large
 	// requests may take only half of it, and a check can have 16 MiB: the server sets 80 MiB.
 	MaxBytesInFlight int64
+	// Now, if set before first use, gives each result's Time in place of the clock. Grants and deny rules expire by it.
+	Now func() time.Time
 
 	current atomic.Pointer[Snapshot]
 }
@@ -99,6 +108,7 @@ func (s *Service) Publish(snapshot Snapshot) error {
 			return fmt.Errorf("the challenge %q cannot stand in a header", challenge)
 		}
 	}
+	snapshot.ClientAddressHeader = strings.ToLower(snapshot.ClientAddressHeader)
 	snapshot.credentials = newCredentialRules(&snapshot)
 	snapshot.discovery = sync.OnceValue(func() review.Discovery { return review.NewDiscovery(snapshot.Authorizer) })
 	s.current.Store(&snapshot)

@@ -31,9 +31,10 @@ type Rule struct {
 	Name string
 	// A ServiceAccount among these needs its namespace.
 	Subjects, ExceptSubjects []rbacv1.Subject
-	// Namespaces is empty for all. With any, the rule covers no path.
+	// Namespaces is empty for all. With any, the rule covers no path. One that ends in "*" is a pattern.
 	Namespaces []string
 	Rules      []rbacv1.PolicyRule
+	engines.Bounds
 	// Condition may be nil.
 	Condition Condition
 	// Message is shown to the caller.
@@ -47,6 +48,12 @@ type Rule struct {
 func (r *Rule) Source() engines.Source {
 	return engines.Source{Object: Name + " " + r.Name, File: r.File, Line: r.Line}
 }
+
+// Conditional tells whether the rule depends on the time, the address or a Condition.
+func (r *Rule) Conditional() bool { return r.Narrow() || r.Condition != nil }
+
+// Terms describes the bounds and the condition, as in "until 2027-01-04T13:00:00Z, if request.user == 'ann'".
+func (r *Rule) Terms() string { return policyrule.Terms(&r.Bounds, r.Condition) }
 
 // Authorizer denies by an immutable list of rules, indexed by subject.
 type Authorizer struct {
@@ -113,6 +120,11 @@ func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (e
 			continue
 		}
 		var detail string
+		if unknown, failure := rule.Check(a); unknown {
+			detail = failure.Error()
+		} else if failure != nil {
+			continue
+		}
 		if len(rule.faults) > 0 {
 			detail = "the rule has a fault, so it may deny more than was meant: " + rule.faults[0].Error()
 		}

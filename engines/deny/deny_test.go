@@ -86,7 +86,7 @@ func TestAListOfRulesIsIncompleteWhereARuleApplies(t *testing.T) {
 		want             bool
 	}{{"dev", "prod", true}, {"dev", "", true}, {"dev", "test", false}, {"ops", "prod", false}} {
 		got, err := z.RulesFor(t.Context(), attributes.User{Groups: []string{c.group}}, c.namespace)
-		if got.Incomplete != c.want || (err != nil) != c.want || c.want && !strings.HasSuffix(err.Error(), ": d") {
+		if got.Incomplete != c.want || (err != nil) != c.want || c.want && !strings.HasSuffix(err.Error(), ": d (if its condition holds)") {
 			t.Errorf("%+v: got %+v, %v", c, got, err)
 		}
 	}

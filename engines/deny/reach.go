@@ -26,12 +26,16 @@ func (r *Rule) Reaches(a *attributes.Attributes) bool {
 
 func reachesNamespace(namespaces []string, a *attributes.Attributes) bool {
 	if a.Namespace == "" && a.APIGroup == "" && a.Resource == "namespaces" && a.Name != "" {
-		return overlaps(namespaces, a.Name)
+		return overlapsNamespace(namespaces, a.Name)
 	}
 	if a.Namespace == "" {
 		return a.ResourceRequest && !isClusterScoped(a.APIGroup, a.Resource)
 	}
-	return overlaps(namespaces, a.Namespace)
+	return overlapsNamespace(namespaces, a.Namespace)
+}
+
+func overlapsNamespace(patterns []string, namespace string) bool {
+	return policyrule.PatternsReach(patterns, namespace) || namespace == "*"
 }
 
 // overlaps takes "*" for everything on either side: a review may ask about all verbs at once.

@@ -18,7 +18,9 @@ import (
 func (z *Authorizer) RulesFor(_ context.Context, user attributes.User, namespace string) (engines.Rules, error) {
 	var names []string
 	for _, rule := range z.rulesIn(&user, namespace) {
-		names = append(names, rule.Name)
+		if names = append(names, rule.Name); rule.Conditional() {
+			names[len(names)-1] += " (" + rule.Terms() + ")"
+		}
 	}
 	if len(names) == 0 {
 		return engines.Rules{}, nil
@@ -29,7 +31,7 @@ func (z *Authorizer) RulesFor(_ context.Context, user attributes.User, namespace
 func (z *Authorizer) rulesIn(user *attributes.User, namespace string) []*Rule {
 	var rules []*Rule
 	for _, i := range z.positionsFor(user) {
-		if rule := z.rules[i]; len(rule.Namespaces) == 0 || namespace == "" || overlaps(rule.Namespaces, namespace) {
+		if rule := z.rules[i]; len(rule.Namespaces) == 0 || namespace == "" || overlapsNamespace(rule.Namespaces, namespace) {
 			rules = append(rules, &rule.Rule)
 		}
 	}
@@ -38,7 +40,7 @@ func (z *Authorizer) rulesIn(user *attributes.User, namespace string) []*Rule {
 
 // FilterRules takes out of later engines' rules what is surely denied.
 func (z *Authorizer) FilterRules(user attributes.User, namespace string, rules engines.Rules) engines.Rules {
-	certain := slices.DeleteFunc(z.rulesIn(&user, namespace), func(r *Rule) bool { return r.Condition != nil })
+	certain := slices.DeleteFunc(z.rulesIn(&user, namespace), (*Rule).Conditional)
 	if len(certain) == 0 {
 		return rules
 	}

@@ -3,8 +3,10 @@ package deny
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -26,9 +28,15 @@ func read(written *Rule) *readRule {
 	r.denied, r.excepted = r.subjects(r.Subjects), r.subjects(r.ExceptSubjects)
 	r.everyone = r.unless(len(r.Subjects) > 0, "it has no Subjects") || len(r.denied) < len(r.Subjects)
 
-	isPattern := func(namespace string) bool { return namespace != "*" && strings.Contains(namespace, "*") }
-	if r.unless(!slices.ContainsFunc(r.Namespaces, isPattern), "Namespaces has no patterns") {
+	if r.unless(!slices.ContainsFunc(r.Namespaces, policyrule.MisplacesStar), `a namespace may have "*" only at its end`) {
 		r.Namespaces = nil
+	}
+	if r.unless(r.Expires.IsZero() || r.Expires.After(r.NotBefore), "Expires is not after NotBefore") {
+		r.NotBefore, r.Expires = time.Time{}, time.Time{}
+	}
+	matchesNoAddress := func(p netip.Prefix) bool { return !p.IsValid() || p.Addr().Is4In6() }
+	if r.unless(!slices.ContainsFunc(r.SourceRanges, matchesNoAddress), "a source range is invalid, or is IPv4 written as IPv6") {
+		r.SourceRanges = nil
 	}
 	all := []string{"*"}
 	everything := rbacv1.PolicyRule{Verbs: all, APIGroups: all, Resources: all, NonResourceURLs: all}

@@ -1,8 +1,10 @@
 package deny_test
 
 import (
+	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -33,7 +35,9 @@ func TestARuleWithAFaultFailsClosed(t *testing.T) {
 		{"no Verbs", func(r *deny.Rule) { r.Rules[0].Verbs = nil }},
 		{"no APIGroups", func(r *deny.Rule) { r.Rules[0].APIGroups = nil }},
 		{"neither Resources", func(r *deny.Rule) { r.Rules[0].Resources = nil }},
-		{"no patterns", func(r *deny.Rule) { r.Namespaces = []string{"team-*"} }},
+		{"only at its end", func(r *deny.Rule) { r.Namespaces = []string{"*-a"} }},
+		{"not after NotBefore", func(r *deny.Rule) { r.NotBefore, r.Expires = time.Unix(2, 0), time.Unix(1, 0) }},
+		{"source range", func(r *deny.Rule) { r.SourceRanges = []netip.Prefix{{}} }},
 		{"must start with", func(r *deny.Rule) { r.Rules[1].NonResourceURLs = []string{"keys/*"} }},
 		{"only at its end", func(r *deny.Rule) { r.Rules[1].NonResourceURLs = []string{"/*/a"} }},
 	} {

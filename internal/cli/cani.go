@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -41,7 +42,7 @@ func canICommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			policy, err := loadPolicy(cmd.Context(), o.options)
+			policy, err := o.load(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -56,6 +57,7 @@ func canICommand() *cobra.Command {
 				return err
 			}
 			a.User = user
+			o.occasion.Stamp(&a)
 			return canI(cmd, o.format, policy, &a)
 		},
 	}
@@ -79,11 +81,14 @@ func canI(cmd *cobra.Command, format string, policy *analysis.Policy, a *attribu
 		Engine  string         `json:"engine,omitempty"`
 		Reason  string         `json:"reason,omitempty"`
 		Source  engines.Source `json:"source,omitzero"`
-	}{allowed, decision.Verdict == engines.Deny, decision.Engine, decision.Reason, decision.Source}
+		Detail  string         `json:"detail,omitempty"`
+	}{allowed, decision.Verdict == engines.Deny, decision.Engine, decision.Reason, decision.Source, decision.Detail}
 	return answer(cmd, format, result, allowed, func(r *report) {
 		switch {
 		case allowed:
 			r.linef("yes")
+		case decision.Reason == "" && decision.Detail != "":
+			r.linef("no - %s", decision.Detail)
 		case decision.Reason == "":
 			r.linef("no")
 		default:
@@ -100,7 +105,22 @@ func listRules(cmd *cobra.Command, format string, policy *analysis.Policy, user 
 	if policy.IsPrivileged(&user) {
 		cmd.PrintErrln("warning: this user is in a privileged group, and may do everything")
 	}
-	return answer(cmd, format, sar.RulesStatus(rules, err), true, func(r *report) { r.table("", ruleRows(rules)) })
+	result := struct {
+		authorizationv1.SubjectRulesReviewStatus
+		Conditional []analysis.ConditionalRules `json:"conditional,omitempty"`
+	}{sar.RulesStatus(rules, err), policy.ConditionalRulesFor(&user, namespace)}
+	return answer(cmd, format, result, true, func(r *report) {
+		r.table("", ruleRows(rules))
+		for _, conditional := range result.Conditional {
+			var rules engines.Rules
+			for _, rule := range conditional.Rules {
+				rules.Resource = append(rules.Resource, authorizationv1.ResourceRule{Verbs: rule.Verbs, APIGroups: rule.APIGroups, Resources: rule.Resources, ResourceNames: rule.ResourceNames})
+				rules.NonResource = append(rules.NonResource, authorizationv1.NonResourceRule{Verbs: rule.Verbs, NonResourceURLs: rule.NonResourceURLs})
+			}
+			r.linef("\nBy %s, only %s:", analysis.Place(conditional.Source), conditional.Condition)
+			r.table("  ", ruleRows(rules))
+		}
+	})
 }
 
 // ruleRows has kubectl's columns, with a row for each resource or path.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"os"
 	"slices"
@@ -31,6 +32,7 @@ import (
 type checkOptions struct {
 	address, host, body, principal, certificateFile, format string
 	headers                                                 []string
+	clientAddress                                           netip.Addr
 	timeout                                                 time.Duration
 	tls                                                     rest.TLSClientConfig
 }
@@ -75,6 +77,7 @@ func checkCommand() *cobra.Command {
 	flags.StringVar(&o.body, "body", "", "the request's body, as an Envoy with with_request_body sends it")
 	flags.StringVar(&o.principal, "principal", "", "the name in the certificate of Envoy's client, such as a SPIFFE ID")
 	flags.StringVar(&o.certificateFile, "certificate", "", "the certificate of Envoy's client, a PEM `FILE`")
+	addAddressFlag(flags, &o.clientAddress)
 	flags.DurationVar(&o.timeout, "timeout", 5*time.Second, "how long to wait for the answer")
 	flags.StringVar(&o.tls.CAFile, "server-ca-file", "", "use TLS, and verify the server against this PEM `FILE`")
 	flags.StringVar(&o.tls.ServerName, "server-name", "", "the name in the server's certificate (default: the host of --addr)")
@@ -118,6 +121,9 @@ func (o *checkOptions) request(method, target string) (*authv3.CheckRequest, err
 		}
 	}
 	source := &authv3.AttributeContext_Peer{Principal: o.principal}
+	if o.clientAddress.IsValid() {
+		source.Address = &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: &corev3.SocketAddress{Address: o.clientAddress.String()}}}
+	}
 	if o.certificateFile != "" {
 		certificate, err := os.ReadFile(o.certificateFile)
 		if err != nil {

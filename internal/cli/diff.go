@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
@@ -30,8 +29,8 @@ func diffCommand() *cobra.Command {
 		Example: "  kube-extauthz diff main/policy branch/policy -o markdown",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, trees []string) error {
-			before, beforeErr := loadTree(cmd.Context(), o.options, trees[0], trees)
-			after, afterErr := loadTree(cmd.Context(), o.options, trees[1], trees)
+			before, beforeErr := loadTree(cmd.Context(), o, trees[0], trees)
+			after, afterErr := loadTree(cmd.Context(), o, trees[1], trees)
 			if err := errors.Join(beforeErr, afterErr); err != nil {
 				return err
 			}
@@ -47,11 +46,12 @@ func diffCommand() *cobra.Command {
 	}
 	cmd.Flags().SortFlags = false
 	settings.Choice(cmd.Flags(), &o.format, "output", "o", "the output format", "text", formatJSON, formatMarkdown)
-	settings.AddPolicy(cmd.Flags(), &o.options)
+	o.addPolicyFlags(cmd.Flags())
 	return cmd
 }
 
-func loadTree(ctx context.Context, options snapshot.Options, tree string, both []string) (*analysis.Policy, error) {
+func loadTree(ctx context.Context, o offline, tree string, both []string) (*analysis.Policy, error) {
+	options := &o.options
 	options.Policy.Paths = append(slices.Clip(options.Policy.Paths), tree)
 	for _, path := range []*string{&options.Routes, &options.Policy.ABACFile, &options.Policy.ConfigFile} {
 		has := func(tree string) bool {
@@ -63,7 +63,7 @@ func loadTree(ctx context.Context, options snapshot.Options, tree string, both [
 		}
 	}
 	options.FindRoutes = true
-	return loadPolicy(ctx, options)
+	return o.load(ctx)
 }
 
 func (r *report) textDiff(d *analysis.Difference) {
@@ -79,15 +79,23 @@ func (r *report) textDiff(d *analysis.Difference) {
 	}
 	for _, change := range d.Routes {
 		r.linef("Route %s, %s", change.Route, change.Change)
-		if change.Before != "" {
-			r.linef("  - %s", change.Before)
-		}
-		if change.After != "" {
-			r.linef("  + %s", change.After)
-		}
+		r.beforeAndAfter(change.Before, change.After)
+	}
+	for _, change := range d.Terms {
+		r.linef("%s, %s", change.Object, strings.TrimSpace(change.Part+" "+change.Change))
+		r.beforeAndAfter(change.Before, change.After)
 	}
 	for _, note := range d.Other {
 		r.linef("Also: %s", note)
+	}
+}
+
+func (r *report) beforeAndAfter(before, after string) {
+	if before != "" {
+		r.linef("  - %s", before)
+	}
+	if after != "" {
+		r.linef("  + %s", after)
 	}
 }
 
@@ -127,6 +135,12 @@ func (r *report) markdownDiff(d *analysis.Difference) {
 	}
 	for _, change := range d.Routes {
 		r.linef("| %s | %s | %s | %s |", markdownCode(change.Route), markdownCode(change.Change), markdownCode(change.Before), markdownCode(change.After))
+	}
+	if len(d.Terms) > 0 {
+		r.linef("\n| Object | Change | Before | After |\n| --- | --- | --- | --- |")
+	}
+	for _, change := range d.Terms {
+		r.linef("| %s | %s | %s | %s |", markdownCode(change.Object), strings.TrimSpace(change.Part+" "+change.Change), markdownCode(change.Before), markdownCode(change.After))
 	}
 	for _, note := range d.Other {
 		r.linef("\n- %s", markdownCode(note))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -40,7 +41,7 @@ func explainCommand() *cobra.Command {
 		},
 		PreRunE: o.requirePolicy,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			policy, err := loadPolicy(cmd.Context(), o.options)
+			policy, err := o.load(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -111,6 +112,13 @@ func (r *report) explanation(e *analysis.Explanation) {
 	if e.User != "" {
 		row("User", fmt.Sprintf("%s, in %s", e.User, strings.Join(e.Groups, ", ")))
 	}
+	if !e.At.IsZero() {
+		from := "an unknown address"
+		if e.ClientAddress.IsValid() {
+			from = e.ClientAddress.String()
+		}
+		row("Asked", "at "+e.At.Format(time.RFC3339)+", from "+from)
+	}
 	row("Route", cmp.Or(strings.TrimPrefix(analysis.Place(e.RouteSource), "Route "), e.Route))
 	if then := e.Recorded; then != nil {
 		row("Recorded", fmt.Sprintf("%s, at %s by revision %s", outcome(then.Status), then.Time, then.Revision))
@@ -155,6 +163,9 @@ func (r *report) check(check *analysis.CheckExplanation) {
 	r.table("  ", rows)
 	if check.Rule != nil {
 		r.linef("  The rule is in %s:\n    %s", analysis.Place(check.Rule.Source), check.Rule.Text)
+		if check.Rule.Condition != "" {
+			r.linef("  It holds only %s", check.Rule.Condition)
+		}
 	}
 	if len(check.NearMisses) > 0 {
 		r.linef("  Nearest misses:")

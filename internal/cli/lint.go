@@ -38,7 +38,7 @@ func lintCommand() *cobra.Command {
 				}
 			}
 			o.options.Advise = true
-			policy, err := loadAsIs(cmd.Context(), o.options)
+			policy, err := o.loadAsIs(cmd.Context())
 			if err != nil {
 				return err
 			}

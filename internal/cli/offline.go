@@ -3,11 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
+	"net/netip"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
@@ -16,19 +18,36 @@ import (
 
 // offline is what the commands that read a policy have in common.
 type offline struct {
-	options snapshot.Options
-	format  string
+	options  snapshot.Options
+	format   string
+	occasion analysis.Occasion
 }
 
 func (o *offline) addFlags(cmd *cobra.Command) {
 	cmd.Flags().SortFlags = false
 	addOutputFlag(cmd.Flags(), &o.format)
-	settings.AddPolicy(cmd.Flags(), &o.options)
+	o.addPolicyFlags(cmd.Flags())
+}
+
+func (o *offline) addPolicyFlags(flags *pflag.FlagSet) {
+	flags.Func("at", "decide at this `TIME`, such as 2027-01-04T12:00:00Z, for Grants and deny rules that have a window", func(text string) (err error) {
+		o.occasion.At, err = document.ParseTime(text)
+		return err
+	})
+	addAddressFlag(flags, &o.occasion.ClientAddress)
+	settings.AddPolicy(flags, &o.options)
+}
+
+func addAddressFlag(flags *pflag.FlagSet, address *netip.Addr) {
+	flags.Func("client-address", "the client's IP `ADDRESS`, for Grants and deny rules that depend on it", func(text string) (err error) {
+		*address, err = analysis.ParseAddress(text)
+		return err
+	})
 }
 
 // loadAsIs returns the policy even if it has errors. Its connections close when ctx ends, as the command does.
-func loadAsIs(ctx context.Context, options snapshot.Options) (*analysis.Policy, error) {
-	builder, err := snapshot.NewBuilder(options)
+func (o *offline) loadAsIs(ctx context.Context) (*analysis.Policy, error) {
+	builder, err := snapshot.NewBuilder(o.options)
 	if err != nil {
 		return nil, err
 	}
@@ -37,11 +56,13 @@ func loadAsIs(ctx context.Context, options snapshot.Options) (*analysis.Policy, 
 	if err != nil {
 		return nil, err
 	}
-	return analysis.New(s), nil
+	policy := analysis.New(s)
+	policy.Occasion = o.occasion
+	return policy, nil
 }
 
-func loadPolicy(ctx context.Context, options snapshot.Options) (*analysis.Policy, error) {
-	policy, err := loadAsIs(ctx, options)
+func (o *offline) load(ctx context.Context) (*analysis.Policy, error) {
+	policy, err := o.loadAsIs(ctx)
 	if err != nil {
 		return nil, err
 	}

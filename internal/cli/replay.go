@@ -15,12 +15,13 @@ func replayCommand() *cobra.Command {
 		Use:   "replay LOG",
 		Short: "List the recorded decisions that this policy would change",
 		Long: "List the recorded decisions that this policy would change. LOG is a decision log, or - for standard input.\n" +
-			"With --routes each request is routed afresh; without, its recorded checks are asked again.",
+			"With --routes each request is routed afresh; without, its recorded checks are asked again.\n" +
+			"Each is decided at its recorded time and from its recorded address, unless --at or --client-address says otherwise.",
 		Example: "  kube-extauthz replay decisions.jsonl --policy candidate/",
 		Args:    cobra.ExactArgs(1),
 		PreRunE: o.requirePolicy,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			policy, err := loadPolicy(cmd.Context(), o.options)
+			policy, err := o.load(cmd.Context())
 			if err != nil {
 				return err
 			}

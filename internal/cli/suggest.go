@@ -21,6 +21,7 @@ func suggestCommand() *cobra.Command {
 		Use:   "suggest LOG",
 		Short: "Write least-privilege roles and bindings for recorded traffic",
 		Long: "Write roles and bindings that grant each user what a decision log shows it asking for, and nothing else.\n" +
+			"For a namespace that no RoleBinding can be in, it writes a Grant.\n" +
 			"LOG may be - for standard input. Read the result before you use it: it grants what anyone signed in has tried.",
 		Example: "  kube-extauthz suggest decisions.jsonl > suggested.yaml",
 		Args:    cobra.ExactArgs(1),
@@ -28,7 +29,7 @@ func suggestCommand() *cobra.Command {
 			if err := o.requirePolicy(cmd, nil); err != nil && missingOnly {
 				return err
 			}
-			policy, err := loadPolicy(cmd.Context(), o.options)
+			policy, err := o.load(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -54,7 +55,7 @@ func suggestCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&suggestion.AnyName, "any-name", false, "grant on every object of a resource, not just on the names seen")
 	cmd.Flags().BoolVar(&missingOnly, "missing-only", false, "leave out what --policy allows already")
 	settings.Choice(cmd.Flags(), &o.format, "output", "o", "the output format", "yaml", formatJSON)
-	settings.AddPolicy(cmd.Flags(), &o.options)
+	o.addPolicyFlags(cmd.Flags())
 	return cmd
 }
 

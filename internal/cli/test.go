@@ -18,7 +18,7 @@ func testCommand() *cobra.Command {
 		PreRunE: o.requirePolicy,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			expectations, problems := analysis.LoadExpectations(args)
-			policy, err := loadPolicy(cmd.Context(), o.options)
+			policy, err := o.load(cmd.Context())
 			if len(problems) > 0 {
 				err = errors.Join(err, problems)
 			}

@@ -18,7 +18,7 @@ func whoCanCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 		PreRunE: o.requirePolicy,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			policy, err := loadPolicy(cmd.Context(), o.options)
+			policy, err := o.load(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -38,12 +38,18 @@ func whoCanCommand() *cobra.Command {
 func (r *report) audience(audience *analysis.Audience) {
 	rows := [][]string{{"SUBJECT", "ENGINE", "BY"}}
 	for _, holder := range audience.Allowed {
-		rows = append(rows, []string{holder.Name, holder.Engine, analysis.Place(holder.Source)})
+		rows = append(rows, []string{holder.Name, holder.Engine, analysis.Place(holder.Source), holder.Condition})
+		if holder.Condition != "" {
+			rows[0] = append(rows[0][:3], "ONLY")
+		}
 	}
 	if len(rows) == 1 {
 		rows = [][]string{{"nobody"}}
 	}
 	r.table("", rows)
+	for _, holder := range audience.Inactive {
+		r.linef("\n%s has %s, only %s", holder.Name, analysis.Place(holder.Source), holder.Condition)
+	}
 
 	join := func(subjects []analysis.Subject) string {
 		names := make([]string, len(subjects))

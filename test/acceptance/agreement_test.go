@@ -40,11 +40,12 @@ func decode[T any](t *testing.T, args ...string) (value T) {
 	return value
 }
 
-func listedIn(audience analysis.Audience, user *attributes.User) bool {
+// listedIn reads each condition in the user's favour, or else against the user.
+func listedIn(audience analysis.Audience, user *attributes.User, atBest bool) bool {
 	includes := func(s analysis.Subject) bool { return s.Includes(user) }
-	return slices.ContainsFunc(audience.Allowed, func(h analysis.Holder) bool { return includes(h.Subject) }) &&
+	return slices.ContainsFunc(audience.Allowed, func(h analysis.Holder) bool { return includes(h.Subject) && (h.Condition == "" || atBest) }) &&
 		!slices.ContainsFunc(audience.Denied, func(d analysis.Denial) bool {
-			return slices.ContainsFunc(d.Subjects, includes) && !slices.ContainsFunc(d.Except, includes)
+			return (d.Condition == "" || !atBest) && slices.ContainsFunc(d.Subjects, includes) && !slices.ContainsFunc(d.Except, includes)
 		})
 }
 
@@ -59,13 +60,23 @@ func rulesAllow(rules authorizationv1.SubjectRulesReviewStatus, a *attributes.At
 // On random policies, gRPC, HTTP, the review API and each tool must agree.
 func TestEveryEntryPointGivesTheSameAnswer(t *testing.T) {
 	t.Parallel()
-	const seeds, questions = 8, 40
-	users, allowedCount := world.Users(), 0
+	const seeds, questions = 12, 40
+	users, allowedCount, grantedCount := world.Users(), 0, 0
 	for seed := range uint64(seeds) {
 		d, dir := world.NewDice(seed), t.TempDir()
 		policy := d.Policy()
+		if seed%3 > 0 {
+			policy = d.WithGrants(policy, true)
+		}
+		if seed%3 == 2 { // With bindings, Grants are seldom the ones that decide.
+			for i, manifest := range policy.Manifests {
+				if strings.Contains(manifest, "Binding") {
+					policy.Manifests[i] = d.Grant(fmt.Sprint("more", i), true)
+				}
+			}
+		}
 		flags := []string{"--policy", dir, "--authorization-mode=RBAC,ABAC", "--authorization-policy-file", testkit.Must(policy.Write(dir))}
-		server := testkit.Start(t, testkit.TrustHeaders(append(flags, reviewFlag, "--http-addr=127.0.0.1:0")...)...)
+		server := testkit.Start(t, testkit.TrustHeaders(append(flags, reviewFlag, "--http-addr=127.0.0.1:0", "--client-address-header=x-real-ip")...)...)
 		for range questions {
 			user := users[d.IntN(len(users))]
 			method, target := d.Request()
@@ -75,6 +86,11 @@ func TestEveryEntryPointGivesTheSameAnswer(t *testing.T) {
 			for _, group := range user.Groups {
 				as = append(as, "--as-group", group)
 			}
+			var from []string
+			if address := world.Addresses()[d.IntN(4)]; address != "" {
+				headers, from = append(headers, "x-real-ip: "+address), []string{"--client-address", address}
+			}
+			as = append(as, from...)
 			question := []string{a.Verb, a.Path}
 			if a.ResourceRequest {
 				question = []string{a.Verb, strings.TrimSuffix(a.Resource+"."+a.APIGroup, ".") + "/" + a.Name, "--subresource", a.Subresource, "-n", a.Namespace}
@@ -86,17 +102,26 @@ func TestEveryEntryPointGivesTheSameAnswer(t *testing.T) {
 			got["HTTP"] = overHTTP.StatusCode == http.StatusOK
 			review := authorizationv1.SubjectAccessReview{Spec: sar.Spec(&a)}
 			create(t, "http://"+server.Address("--review-addr")+reviewsPath+"subjectaccessreviews", &review, asMaster...)
-			got["review"] = review.Status.Allowed
+			if from == nil || seed%3 == 0 { // A review has no address.
+				got["review"] = review.Status.Allowed
+			}
 			_, got["can-i"] = command(t, slices.Concat([]string{"can-i"}, question, as, flags)...)
 			explanation := decode[analysis.Explanation](t, slices.Concat([]string{"explain", method, target}, as, flags)...)
 			got["explain"] = explanation.Allowed
 			got["explain's rule"] = explanation.Checks[0].Rule != nil
-			got["who-can"] = listedIn(decode[analysis.Audience](t, slices.Concat([]string{"who-can"}, question, flags)...), &user)
+			got["who-can"] = listedIn(decode[analysis.Audience](t, slices.Concat([]string{"who-can"}, question, from, flags)...), &user, want)
 			// As in Kubernetes, ABAC's lists leave out subresources and some paths.
-			rules := decode[authorizationv1.SubjectRulesReviewStatus](t, slices.Concat([]string{"can-i", "--list", "-n", a.Namespace}, as, flags)...)
-			byABAC := want && explanation.Checks[0].Engines[len(explanation.Checks[0].Engines)-1].Engine == "ABAC"
-			if (want || !rules.Incomplete) && (!byABAC || a.ResourceRequest && a.Subresource == "") {
-				got["can-i --list"] = rulesAllow(rules, &a)
+			rules := decode[struct {
+				authorizationv1.SubjectRulesReviewStatus
+				Conditional []analysis.ConditionalRules
+			}](t, slices.Concat([]string{"can-i", "--list", "-n", a.Namespace}, as, flags)...)
+			last := explanation.Checks[0].Engines[len(explanation.Checks[0].Engines)-1]
+			if byABAC := want && last.Engine == "ABAC"; (want || !rules.Incomplete) && (!byABAC || a.ResourceRequest && a.Subresource == "") {
+				got["can-i --list"] = rulesAllow(rules.SubjectRulesReviewStatus, &a) ||
+					want && slices.ContainsFunc(rules.Conditional, func(c analysis.ConditionalRules) bool { return c.Source == last.Source })
+			}
+			if want && last.Engine == "Grant" {
+				grantedCount++
 			}
 			if explanation.Grant != "" {
 				_, allowed := command(t, slices.Concat([]string{"can-i", "--policy", testkit.File(t, "grant.yaml", explanation.Grant)}, question, as, flags)...)
@@ -113,8 +138,8 @@ func TestEveryEntryPointGivesTheSameAnswer(t *testing.T) {
 		}
 		server.Stop()
 	}
-	if share := 100 * allowedCount / (seeds * questions); share < 15 || share > 85 {
-		t.Errorf("%d%% of the questions were allowed: too one-sided to show much", share)
+	if share := 100 * allowedCount / (seeds * questions); share < 15 || share > 85 || grantedCount < 10 {
+		t.Errorf("%d%% of the questions were allowed, and %d by a Grant: too one-sided to show much", share, grantedCount)
 	}
 }
 

@@ -26,8 +26,16 @@ const (
 	attributesContext  = 10
 	attributesMetadata = 11
 
+	peerAddress     = 1
 	peerPrincipal   = 4
 	peerCertificate = 5
+
+	// An Address is one of these three.
+	addressSocket   = 1
+	addressPipe     = 2
+	addressInternal = 3
+
+	socketAddress = 2
 
 	requestHTTP = 2
 
@@ -101,10 +109,27 @@ func (d *requestDecoder) attributes(fields wire.Reader) {
 func (d *requestDecoder) source(fields wire.Reader) {
 	for fields.Next() {
 		switch fields.Number {
+		case peerAddress:
+			d.address(fields.Message())
 		case peerPrincipal:
 			d.Principal = fields.Text()
 		case peerCertificate:
 			d.Certificate = fields.Text()
+		}
+	}
+}
+
+func (d *requestDecoder) address(fields wire.Reader) {
+	for fields.Next() {
+		switch fields.Number {
+		case addressSocket:
+			for socket := fields.Message(); socket.Next(); {
+				if socket.Number == socketAddress {
+					d.SourceAddress = socket.Text()
+				}
+			}
+		case addressPipe, addressInternal:
+			d.SourceAddress = ""
 		}
 	}
 }

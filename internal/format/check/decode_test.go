@@ -39,6 +39,9 @@ func compareRequests(t *testing.T, got *attributes.Request, want *authv3.Attribu
 		got.Principal != want.GetSource().GetPrincipal() || got.Certificate != want.GetSource().GetCertificate() {
 		t.Fatalf("got %+v, want %v", got, want)
 	}
+	if got.SourceAddress != want.GetSource().GetAddress().GetSocketAddress().GetAddress() {
+		t.Fatalf("got the address %q, want %v", got.SourceAddress, want.GetSource())
+	}
 	if got.Body != cmp.Or(string(http.GetRawBody()), http.GetBody()) || !maps.Equal(got.Context, want.GetContextExtensions()) {
 		t.Fatalf("got %+v, want %v", got, want)
 	}

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"go.uber.org/goleak"
 	"golang.org/x/text/encoding/unicode"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,7 +70,7 @@ func TestALineGivesBackItsQuestions(t *testing.T) {
 	} {
 		c.line.Identity, c.line.Status = decisionlog.IdentityOf(&user), 403
 		_, got := roundTrip(t, &c.line)
-		if diff := cmp.Diff(c.want, got.Questions()); diff != "" || got.Truncated {
+		if diff := cmp.Diff(c.want, got.Questions(), cmpopts.EquateComparable(netip.Addr{})); diff != "" || got.Truncated {
 			t.Errorf("%s: truncated = %t\n%s", name, got.Truncated, diff)
 		}
 	}

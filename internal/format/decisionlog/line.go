@@ -4,6 +4,7 @@ package decisionlog
 
 import (
 	"net/http"
+	"net/netip"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -85,6 +86,8 @@ type Line struct {
 	Method    string `json:"method"`
 	Host      string `json:"host"`
 	Path      string `json:"path"`
+	// ClientAddress is left out where it is unknown.
+	ClientAddress netip.Addr `json:"clientAddress,omitzero"`
 	Identity
 	Impersonator *Identity `json:"impersonator,omitempty"`
 	Review       string    `json:"review,omitempty"`

@@ -13,7 +13,11 @@ func (l *Line) appendPlain(out []byte) ([]byte, bool) {
 	}
 	w := plainWriter{out: append(out, '{'), ok: true}
 	w.text(`"time":`, l.Time).text(`"id":`, l.ID).text(`"requestID":`, l.RequestID)
-	w.text(`"method":`, l.Method).text(`"host":`, l.Host).text(`"path":`, l.Path).text(`"user":`, l.Name).raw(`"groups":[`)
+	w.text(`"method":`, l.Method).text(`"host":`, l.Host).text(`"path":`, l.Path)
+	if l.ClientAddress.IsValid() {
+		w.text(`"clientAddress":`, l.ClientAddress.String())
+	}
+	w.text(`"user":`, l.Name).raw(`"groups":[`)
 	for _, group := range l.Groups {
 		w.text("", group)
 	}

@@ -3,6 +3,7 @@ package decisionlog
 import (
 	"bytes"
 	"math/rand/v2"
+	"net/netip"
 	"reflect"
 	"strings"
 	"testing"
@@ -11,6 +12,10 @@ import (
 // fill gives random values to one in so many fields, by reflection, so one that is added later is tried too.
 func fill(random *rand.Rand, v reflect.Value, odds int) {
 	if kind := v.Kind(); kind != reflect.Struct && random.IntN(odds) > 0 {
+		return
+	}
+	if address, ok := v.Addr().Interface().(*netip.Addr); ok {
+		*address, _ = netip.ParseAddr([]string{"", "10.1.2.3", "2001:db8::1"}[random.IntN(3)])
 		return
 	}
 	switch v.Kind() {

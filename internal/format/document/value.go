@@ -1,9 +1,11 @@
 package document
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v4"
 
@@ -118,6 +120,27 @@ func (v Value) Bool(otherwise bool) bool {
 		v.mismatch("true or false", "")
 	}
 	return strings.EqualFold(v.node.Value, "true")
+}
+
+// Time reads a date, a time and a zone. An absent value gives the zero time, which no written one does.
+func (v Value) Time() time.Time {
+	if !v.Present() {
+		return time.Time{}
+	}
+	when, err := ParseTime(v.FreeText())
+	if err != nil {
+		v.Errorf("%s: %v", v.key, err)
+	}
+	return when
+}
+
+// ParseTime reads RFC 3339. It refuses years before 1970: tools write year 1 for a time that was never set.
+func ParseTime(text string) (time.Time, error) {
+	when, err := time.Parse(time.RFC3339, text)
+	if err != nil || when.Unix() < 0 {
+		return time.Time{}, errors.New(`expected a date, a time and a zone, as in "2027-06-30T00:00:00Z"`)
+	}
+	return when, nil
 }
 
 // Integer returns a decimal integer, or false for anything else. It reports nothing.

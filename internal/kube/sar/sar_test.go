@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -45,7 +47,7 @@ func TestAQuestionAndItsReviewConvertBothWays(t *testing.T) {
 		},
 	} {
 		got, notes := sar.Attributes(spec(t, fields))
-		if diff := cmp.Diff(a, got) + cmp.Diff(*spec(t, fields), sar.Spec(&a)); diff != "" || len(notes) > 0 {
+		if diff := cmp.Diff(a, got, cmpopts.EquateComparable(netip.Addr{})) + cmp.Diff(*spec(t, fields), sar.Spec(&a)); diff != "" || len(notes) > 0 {
 			t.Errorf("%s: %q\n%s", fields, notes, diff)
 		}
 	}

@@ -20,15 +20,27 @@ import (
 // Compiler compiles conditions. Its zero value is ready, and builds the costly
 // CEL environment only on first use. It is not safe for concurrent use.
 type Compiler struct {
-	upstream authorizationcel.Compiler
+	base                  *environment.EnvSet
+	forWebhooks, forRules authorizationcel.Compiler
 }
 
 // Compile checks that an expression is well typed and gives a bool.
 func (c *Compiler) Compile(expression string) (*Condition, error) {
-	if c.upstream == nil {
-		c.upstream = authorizationcel.NewCompiler(environment.MustBaseEnvSet(version.MajorMinor(1, 34)))
+	if c.forWebhooks == nil {
+		c.forWebhooks = authorizationcel.NewCompiler(c.environment())
 	}
-	compiled, err := c.upstream.CompileCELExpression(&authorizationcel.SubjectAccessReviewMatchCondition{Expression: expression})
+	return compile(c.forWebhooks, expression)
+}
+
+func (c *Compiler) environment() *environment.EnvSet {
+	if c.base == nil {
+		c.base = environment.MustBaseEnvSet(version.MajorMinor(1, 34))
+	}
+	return c.base
+}
+
+func compile(upstream authorizationcel.Compiler, expression string) (*Condition, error) {
+	compiled, err := upstream.CompileCELExpression(&authorizationcel.SubjectAccessReviewMatchCondition{Expression: expression})
 	if err != nil {
 		return nil, errors.New(oneLine(err.Error()))
 	}

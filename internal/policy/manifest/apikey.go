@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
-	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -52,11 +51,7 @@ func (r *reader) apiKey(o object) {
 	}
 	key.Name, key.User = meta.name, builtin.Authenticated(user)
 	if expires := spec.Get("expires"); expires.Present() {
-		when, err := time.Parse(time.RFC3339, expires.FreeText())
-		if err != nil {
-			expires.Errorf(`expires: expected a date, a time and a zone, as in "2027-06-30T00:00:00Z"`)
-		}
-		key.Expires = &when
+		key.Expires = new(expires.Time())
 	}
 	r.APIKeys = append(r.APIKeys, key)
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -11,14 +12,12 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
 // DenyRule is a rule whose condition is not compiled yet.
 type DenyRule struct {
 	*deny.Rule
-	Expression   string
-	ExpressionAt problem.Position
+	Expression Expression
 }
 
 // denyRule refuses whatever could deny less than its author meant: unlike a
@@ -29,7 +28,7 @@ func (r *reader) denyRule(o object) {
 		namespace.Errorf("a DenyRule has no namespace: list the namespaces that it covers in spec.namespaces")
 	}
 	spec := o.Struct("apiVersion", "kind", "metadata", "spec").Get("spec").
-		Own("subjects", "exceptSubjects", "namespaces", "rules", "condition", "message")
+		Own("subjects", "exceptSubjects", "namespaces", "rules", "notBefore", "expires", "sourceRanges", "condition", "message")
 	for _, key := range []string{"subjects", "rules"} {
 		if spec.Get(key).Empty() {
 			spec.Get(key).Errorf("spec.%s is empty, so the rule would deny nothing", key)
@@ -38,14 +37,11 @@ func (r *reader) denyRule(o object) {
 	at := o.Position()
 	rule := &deny.Rule{
 		Name: meta.name, Message: spec.Get("message").FreeText(), File: at.File, Line: at.Line,
-		Subjects: r.denySubjects(spec.Get("subjects")), ExceptSubjects: r.denySubjects(spec.Get("exceptSubjects")),
+		Subjects: r.ownSubjects(spec.Get("subjects")), ExceptSubjects: r.ownSubjects(spec.Get("exceptSubjects")),
+		Namespaces: readPatterns(spec.Get("namespaces")), Bounds: readBounds(spec),
 	}
-	for _, item := range spec.Get("namespaces").Items() {
-		if item.RequiredText() == "*" {
-			item.Errorf("namespaces has no patterns: leave it out to cover all")
-		} else {
-			rule.Namespaces = append(rule.Namespaces, namespaceName(item))
-		}
+	if slices.Contains(rule.Namespaces, "*") {
+		rule.Namespaces = nil // As in a Grant, that takes in paths and the cluster scope.
 	}
 	for _, item := range spec.Get("rules").Items() {
 		denied := readRule(item, true)
@@ -56,7 +52,7 @@ func (r *reader) denyRule(o object) {
 		rule.Rules = append(rule.Rules, denied)
 	}
 	condition := spec.Get("condition")
-	r.DenyRules = append(r.DenyRules, DenyRule{rule, condition.Text(), condition.Position()})
+	r.DenyRules = append(r.DenyRules, DenyRule{rule, Expression{condition.Text(), condition.Position()}})
 }
 
 // checkDenied finds the spellings that no request has.
@@ -85,7 +81,7 @@ func checkDenied(at document.Value, rule *rbacv1.PolicyRule) {
 	}
 }
 
-func (r *reader) denySubjects(list document.Value) []rbacv1.Subject {
+func (r *reader) ownSubjects(list document.Value) []rbacv1.Subject {
 	subjects := readSubjects(list, r.defaultNamespace, true)
 	for _, subject := range subjects {
 		if subject.Name == "*" {

@@ -21,6 +21,7 @@ type Objects struct {
 	RBAC      rbac.Policy
 	Graph     []*node.Object
 	DenyRules []DenyRule
+	Grants    []Grant
 	// APIKeys are put to use only through --api-keys.
 	APIKeys []*APIKey
 	// RouteMaps are where route maps were seen. They load through --routes only.
@@ -48,6 +49,7 @@ func (o *Objects) add(more *Objects) {
 	o.RBAC.Bindings = append(o.RBAC.Bindings, more.RBAC.Bindings...)
 	o.Graph = append(o.Graph, more.Graph...)
 	o.DenyRules = append(o.DenyRules, more.DenyRules...)
+	o.Grants = append(o.Grants, more.Grants...)
 	o.APIKeys = append(o.APIKeys, more.APIKeys...)
 	o.RouteMaps = append(o.RouteMaps, more.RouteMaps...)
 	o.Loaded += more.Loaded
@@ -76,6 +78,7 @@ func knownKinds() []kindInfo {
 		{"VolumeAttachment", "storage.k8s.io", false, (*reader).volumeAttachment},
 		{"ResourceSlice", "resource.k8s.io", false, (*reader).resourceSlice},
 		{"DenyRule", ownGroup, false, (*reader).denyRule},
+		{"Grant", ownGroup, false, (*reader).grant},
 		// These may be kept beside the policy, but are no part of it.
 		{"APIKey", ownGroup, false, (*reader).apiKey},
 		{"RouteMap", ownGroup, false, (*reader).routeMap},

@@ -27,6 +27,7 @@ func (o *Objects) checkDuplicates() {
 	reportDuplicates(o.RBAC.Roles, &o.Problems, func(r *rbac.Role) objectKey { return objectKey{r.Namespace, r.Name} })
 	reportDuplicates(o.RBAC.Bindings, &o.Problems, func(b *rbac.Binding) objectKey { return objectKey{b.Namespace, b.Name} })
 	reportDuplicates(o.DenyRules, &o.Problems, func(r DenyRule) objectKey { return objectKey{name: r.Name} })
+	reportDuplicates(o.Grants, &o.Problems, func(g Grant) objectKey { return objectKey{name: g.Name} })
 	reportDuplicates(o.Graph, &o.Problems, func(g *node.Object) objectKey { return objectKey{name: g.Source().Object} })
 }
 

@@ -26,6 +26,7 @@ func AddIdentity(flags *pflag.FlagSet, o *snapshot.IdentityOptions) {
 	List(flags, &o.Places.Cookies, "token-cookies", "also take a token from these cookies")
 	List(flags, &o.TrustDomains, "spiffe-trust-domains", "take identity from SPIFFE IDs in these domains; the first one's are ServiceAccounts")
 	List(flags, &o.SPIFFEProxies, "spiffe-proxies", "SPIFFE IDs of peers that only pass requests on, such as an ingress gateway; they are never the user")
+	flags.StringVar(&o.AddressHeader, "client-address-header", "", "take the client's IP address from this `HEADER`, which the proxy must overwrite")
 	flags.BoolVar(&o.Anonymous, "anonymous-auth", true, "treat a request without a credential as system:anonymous")
 }
 

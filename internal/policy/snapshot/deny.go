@@ -24,25 +24,13 @@ func (l *load) deny(*authzconfig.Authorizer) inspect.Engine {
 	for i, w := range written {
 		rule := *w.Rule
 		rule.ExceptSubjects = slices.Concat(rule.ExceptSubjects, privileged)
-		if w.Expression != "" {
-			compiled, err := l.conditions.Compile(w.Expression)
-			if err != nil {
-				l.problems.Errorf(w.ExpressionAt, "%s: condition: %v", rule.Source().Object, err)
-			}
-			rule.Condition = writtenCondition{compiled, w.Expression}
+		if w.Expression.Text != "" {
+			rule.Condition = l.condition(rule.Source(), w.Expression)
 		}
 		rules[i] = &rule
 	}
 	return deny.New(rules)
 }
-
-// writtenCondition keeps the expression, for the tools that show and compare it.
-type writtenCondition struct {
-	deny.Condition
-	expression string
-}
-
-func (c writtenCondition) String() string { return c.expression }
 
 func (s *Built) denyRules() []*deny.Rule {
 	for _, engine := range s.Engines {

@@ -36,6 +36,7 @@ func registry() []registration {
 		{everyChain, (*load).deny},
 		{authzconfig.TypeNode, func(l *load, _ *authzconfig.Authorizer) inspect.Engine { return node.New(l.objects.Graph) }},
 		{authzconfig.TypeRBAC, (*load).rbac},
+		{authzconfig.TypeRBAC, (*load).grants},
 		{authzconfig.TypeABAC, (*load).abac},
 		{authzconfig.TypeWebhook, func(l *load, a *authzconfig.Authorizer) inspect.Engine {
 			if engine, ok := l.webhook(a); ok {

@@ -31,7 +31,9 @@ type IdentityOptions struct {
 	Tokens              TokenOptions
 	TrustDomains        []string
 	SPIFFEProxies       []string
-	Anonymous           bool
+	// AddressHeader holds the client's address, in place of the check's own field.
+	AddressHeader string
+	Anonymous     bool
 }
 
 func (o *IdentityOptions) groupSeparator() string {
@@ -53,6 +55,9 @@ func (o *IdentityOptions) validate() error {
 		if !httpguts.ValidHeaderFieldName(name) {
 			errs = append(errs, fmt.Errorf("--requestheader-*-headers: %q is not a header name", name))
 		}
+	}
+	if o.AddressHeader != "" && !httpguts.ValidHeaderFieldName(o.AddressHeader) {
+		errs = append(errs, fmt.Errorf("--client-address-header: %q is not a header name", o.AddressHeader))
 	}
 	for _, domain := range o.TrustDomains {
 		if _, err := spiffeid.TrustDomainFromString(domain); err != nil {
@@ -114,6 +119,9 @@ func (o *IdentityOptions) fingerprint() string {
 	if o.hasPlaces() || o.APIKeys != "" || o.groupSeparator() != "," || o.ResourceMetadataURL != "" {
 		text += fmt.Sprintf(" %t %t %q %q %t %q %q", o.Places.Basic, o.Places.WebSocket, o.Places.Headers, o.Places.Cookies,
 			o.APIKeys != "", o.groupSeparator(), o.ResourceMetadataURL)
+	}
+	if o.AddressHeader != "" {
+		text += fmt.Sprintf(" address %q", o.AddressHeader)
 	}
 	return text
 }

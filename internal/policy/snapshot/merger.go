@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
@@ -114,11 +115,13 @@ func (m *Merger) Merged() (*Built, error) {
 	}
 	s.Engines = slices.Clone(s.Engines)
 	for i, engine := range s.Engines {
-		switch engine.(type) {
+		switch engine := engine.(type) {
 		case *node.Authorizer:
 			s.Engines[i] = &graph
 		case *rbac.Authorizer:
 			s.Engines[i] = m.rbac
+		case *grant.Authorizer:
+			s.Engines[i] = engine.WithRoles(m.rbac)
 		}
 	}
 	var err error
@@ -135,5 +138,7 @@ func (m *Merger) Warnings() problem.List {
 	if !slices.Contains(m.files.Modes, authzconfig.TypeRBAC) {
 		return nil
 	}
-	return m.warnings
+	warnings := slices.Clone(m.warnings)
+	checkGrantedRoles(m.files.Granter().WithRoles(m.rbac), &warnings)
+	return warnings
 }

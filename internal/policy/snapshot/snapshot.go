@@ -13,6 +13,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/condition"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
@@ -60,6 +61,7 @@ type Builder struct {
 	builtinRoles []*rbac.Role
 	lastRBAC     *rbac.Authorizer
 	conditions   condition.Compiler
+	lastCompiled map[string]*condition.Rule
 	pool         pool
 	tokens       tokenState
 }
@@ -89,6 +91,7 @@ type load struct {
 	problems, bridged problem.List
 	webhookKeys       []webhookKey
 	keyMisspellings   problem.List
+	compiled          map[string]*condition.Rule
 }
 
 // Build reads the files, and no cluster. It goes on after an error, to report them all.
@@ -98,14 +101,18 @@ func (b *Builder) Build(reader *files.Reader) *Built {
 
 func (l *load) snapshot() *Built {
 	objects := l.manifests.Load(l.reader)
-	l.objects, l.problems = objects, objects.Problems
+	l.objects, l.problems, l.compiled = objects, objects.Problems, map[string]*condition.Rule{}
 	s := &Built{Loaded: objects.Loaded, Skipped: objects.Skipped, objects: fileObjects{objects.RBAC, objects.Graph}}
 	authorizers := l.authorizers()
 	for _, a := range authorizers {
 		s.Modes = append(s.Modes, a.Type)
 	}
 	s.Engines = l.engines(authorizers)
-	s.Authorizer, s.webhookKeys = s.Engines, l.webhookKeys
+	s.Authorizer, s.webhookKeys, l.lastCompiled = s.Engines, l.webhookKeys, l.compiled
+	if len(objects.Grants) > 0 && len(s.Modes) > 0 && !slices.Contains(s.Modes, authzconfig.TypeRBAC) {
+		first := objects.Grants[0]
+		l.problems.Warnf(problem.Position{File: first.File, Line: first.Line}, "Grants are asked only where RBAC is: add it to the authorization modes")
+	}
 	if !l.fails(l.problems) {
 		s.enginesDigest = l.reader.Revision()
 	}
@@ -117,6 +124,7 @@ func (l *load) snapshot() *Built {
 		l.refuseLoggedTokens(s.Routes)
 	}
 	s.DryRun, s.WholeBodies = l.options.DryRun, l.options.WholeBodies
+	s.ClientAddressHeader, s.Proxies = l.options.Identity.AddressHeader, l.options.Identity.SPIFFEProxies
 
 	l.reader.Include(sha256.Sum256(l.options.fingerprint()))
 	s.Revision = l.reader.Revision()

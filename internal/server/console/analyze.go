@@ -10,6 +10,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
@@ -79,15 +80,30 @@ type trial struct {
 	User   string   `json:"user"`
 	Groups []string `json:"groups"`
 	decisionlog.Check
-	Method  string             `json:"method"`
-	Host    string             `json:"host"`
-	Target  string             `json:"target"`
-	Headers attributes.Headers `json:"headers"`
-	Body    string             `json:"body"`
-	Context map[string]string  `json:"context"`
+	Method        string             `json:"method"`
+	Host          string             `json:"host"`
+	Target        string             `json:"target"`
+	Headers       attributes.Headers `json:"headers"`
+	Body          string             `json:"body"`
+	Context       map[string]string  `json:"context"`
+	At            string             `json:"at"`
+	ClientAddress string             `json:"clientAddress"`
 }
 
-func explainTrial(ctx context.Context, policy *analysis.Policy, t *trial) (*analysis.Explanation, error) {
+func (t *trial) occasion() (o analysis.Occasion, err error) {
+	if t.At != "" {
+		o.At, err = document.ParseTime(t.At)
+	}
+	if t.ClientAddress != "" && err == nil {
+		o.ClientAddress, err = analysis.ParseAddress(t.ClientAddress)
+	}
+	return o, err
+}
+
+func explainTrial(ctx context.Context, policy *analysis.Policy, t *trial) (_ *analysis.Explanation, err error) {
+	if policy.Occasion, err = t.occasion(); err != nil {
+		return nil, err
+	}
 	user := builtin.Impersonated(attributes.User{Name: t.User, Groups: t.Groups})
 	switch isCheck := t.ResourceAttributes != nil || t.NonResourceAttributes != nil; {
 	case t.User == "":

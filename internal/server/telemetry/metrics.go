@@ -83,6 +83,10 @@ func (m *Metrics) collect(s scrape) {
 		s.gauge("policy_info", "The revision that decides.", "revision").set(1, current.Revision)
 		s.gauge("policy_objects", "Manifests loaded from files.").set(float64(current.Loaded))
 		s.gauge("policy_warnings", "Warnings about the files in use.").set(float64(len(current.Problems)))
+		expiry := s.gauge("policy_next_expiry_timestamp_seconds", "When the next Grant, or the next DenyRule, expires.", "kind")
+		for kind, when := range current.NextExpiries(time.Now()) {
+			expiry.set(timestamp(when), kind)
+		}
 		collectWebhooks(s, current.Webhooks())
 		collectTokens(s, current.TokenStats())
 	}

@@ -81,6 +81,55 @@ func (d Dice) Manifest(i int) string {
 		i, d.subject(), except, namespaces, d.rule(namespaces == ""))
 }
 
+// Grant makes a Grant of this name. Without terms, it has only patterns.
+func (d Dice) Grant(name string, withTerms bool) string {
+	spec := fmt.Sprintf("subjects: [%s], namespaces: %s", d.subject(), d.list("n1 n2 n* m *"))
+	if d.IntN(2) == 0 {
+		spec += fmt.Sprintf(", roleRef: {kind: ClusterRole, name: r%d}", d.IntN(5))
+	} else {
+		spec += ", rules: [" + d.rule(false) + "]"
+	}
+	if d.IntN(3) == 0 {
+		spec += ", names: " + d.list("x x* *")
+	}
+	if withTerms {
+		spec += d.Terms()
+	}
+	return fmt.Sprintf("apiVersion: kube-extauthz/v1\nkind: Grant\nmetadata: {name: %s}\nspec: {%s}", name, spec)
+}
+
+// Terms makes the end of a Grant's or a DenyRule's spec. Any time between 2021 and 2198 fares as today does.
+func (d Dice) Terms() string {
+	return []string{
+		"", ", expires: '2020-01-01T00:00:00Z'", ", expires: '2199-01-01T00:00:00Z'", ", notBefore: '2199-01-01T00:00:00Z'",
+		", sourceRanges: [10.0.0.0/8]", ", sourceRanges: [10.1.0.0/16, '::/0']", `, condition: "request.user == 'u'"`,
+		`, condition: "clientAddress.startsWith('10.1.') && now.getFullYear() > 2020"`,
+	}[d.IntN(8)]
+}
+
+// WithGrants adds Grants, and perhaps terms for the deny rules.
+func (d Dice) WithGrants(p Policy, withTerms bool) Policy {
+	p.Manifests = slices.Clone(p.Manifests)
+	for i, manifest := range p.Manifests {
+		if strings.Contains(manifest, "kind: DenyRule") {
+			if manifest = strings.Replace(manifest, "namespaces: [n1]", "namespaces: ["+d.One("n1 n*")+"]", 1); withTerms {
+				manifest = strings.TrimSuffix(manifest, "}") + d.Terms() + "}"
+			}
+			p.Manifests[i] = manifest
+		}
+	}
+	for i := range Grants {
+		p.Manifests = append(p.Manifests, d.Grant(fmt.Sprint("g", i), withTerms))
+	}
+	return p
+}
+
+// Grants is how many WithGrants adds.
+const Grants = 4
+
+// Addresses are those that terms can tell apart. The first is unknown.
+func Addresses() []string { return []string{"", "10.1.2.3", "10.2.2.3", "192.0.2.1"} }
+
 // ABACLine makes a line of an ABAC file.
 func (d Dice) ABACLine() string {
 	return fmt.Sprintf(`{"apiVersion": "abac.authorization.kubernetes.io/v1beta1", "kind": "Policy", "spec": `+
@@ -130,11 +179,11 @@ func Questions() []attributes.Attributes {
 			all = append(all, attributes.Attributes{Verb: verb, Path: path})
 		}
 		a := attributes.Attributes{ResourceRequest: true, Verb: verb, APIVersion: "v1"}
-		for _, a.Namespace = range []string{"", "n1", "n2", "n3"} {
+		for _, a.Namespace = range []string{"", "n1", "n2", "n3", "m", "z"} {
 			for _, a.APIGroup = range []string{"", "apps", "z"} {
 				for _, a.Resource = range []string{"pods", "jobs", "nodes", "z"} {
 					for _, a.Subresource = range []string{"", "log", "z"} {
-						for _, a.Name = range []string{"", "x", "z"} {
+						for _, a.Name = range []string{"", "x", "xz", "z"} {
 							all = append(all, a)
 						}
 					}

@@ -8,6 +8,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
+	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 )
 
@@ -15,12 +16,13 @@ import (
 type Difference struct {
 	Access []AccessChange `json:"access"`
 	Routes []RouteChange  `json:"routes"`
+	Terms  []TermsChange  `json:"terms,omitempty"`
 	// Other are changes whose effect cannot be listed, and limits of the comparison.
 	Other []string `json:"other"`
 }
 
 // Empty tells that no answer changes.
-func (d *Difference) Empty() bool { return len(d.Access)+len(d.Routes)+len(d.Other) == 0 }
+func (d *Difference) Empty() bool { return len(d.Access)+len(d.Routes)+len(d.Terms)+len(d.Other) == 0 }
 
 // Diff compares two policies by their answers.
 //
@@ -28,31 +30,40 @@ func (d *Difference) Empty() bool { return len(d.Access)+len(d.Routes)+len(d.Oth
 // that changed meets any grant. So for those grants it asks both policies one
 // question for each value that they name, and one with an unnamed value for
 // each wildcard. It asks as the grant's subject, alone and together with the
-// subjects that deny rules single out.
+// subjects that deny rules single out. An open occasion stands for every time and address.
 func Diff(before, after *Policy) *Difference {
+	denialKey := func(r *deny.Rule) string { return describeDenial(r) + r.Terms() }
+	oldDenials, newDenials := changed(before.denyRules, after.denyRules, denialKey, denialKey)
+	oldGrants, newGrants := changedGrantObjects(before, after)
+	before, after = before.on(before.Occasion), after.on(after.Occasion)
 	c := comparison{
 		before:    before,
 		denyRules: slices.Concat(before.denyRules, after.denyRules),
-		found:     map[accessKey]Subject{}, asked: map[accessKey]bool{}, combinations: map[string][]Subject{},
-		chains: [][2]engines.Union{{before.enumerable(false), after.enumerable(false)}},
+		found:     map[accessKey]Subject{}, asked: map[probed]bool{}, combinations: map[string][]Subject{},
+		edges: edgesOf(before, after),
 	}
-	if slices.ContainsFunc(c.denyRules, func(r *deny.Rule) bool { return r.Condition != nil }) {
-		c.chains = append(c.chains, [2]engines.Union{before.enumerable(true), after.enumerable(true)})
+	c.chains = [][2]engines.Union{{before.enumerable(false, c.holds), after.enumerable(false, c.holds)}}
+	if slices.ContainsFunc(c.denyRules, (*deny.Rule).Conditional) {
+		c.chains = append(c.chains, [2]engines.Union{before.enumerable(true, c.holds), after.enumerable(true, c.holds)})
 	}
 
 	for _, g := range changedGrants(before, after) {
-		c.probe(g, nil)
+		c.probe(g, nil, true, false)
 	}
+	// A change is shown with the terms of the Grant that makes it: an old one can only be lost, and a new one gained.
+	before.yieldGrants(oldGrants, anySubject, func(g *grant) bool { c.probe(g, nil, false); return true })
+	after.yieldGrants(newGrants, anySubject, func(g *grant) bool { c.probe(g, nil, true); return true })
 	for _, rule := range unmatched(before.denyRules, after.denyRules, describeDenial) {
 		concerns := concernedBy(rule, before, after)
 		for _, p := range []*Policy{before, after} {
 			for g := range p.grantsNear(rule, concerns) {
-				c.probe(g, rule)
+				c.probe(g, rule, true, false)
 			}
 		}
 	}
 
 	d := &Difference{Access: summarize(c.found), Routes: diffRoutes(before.Routes, after.Routes), Other: diffConditions(before, after)}
+	d.Terms = slices.Concat(diffTerms(oldGrants, newGrants, grantTerms), diffTerms(oldDenials, newDenials, denialTerms))
 	if !slices.Equal(before.Modes, after.Modes) {
 		d.Other = append(d.Other, fmt.Sprintf("the engines changed from %v to %v", before.Modes, after.Modes))
 	}
@@ -87,7 +98,7 @@ func unmatched[T any, K comparable](a, b []T, key func(T) K) []T {
 }
 
 func describeDenial(r *deny.Rule) string {
-	return fmt.Sprintf("%q %q %q %q %t", subjectsOf(r.Subjects, ""), subjectsOf(r.ExceptSubjects, ""), r.Namespaces, r.Rules, r.Condition == nil)
+	return fmt.Sprintf("%q %q %q %q %t", subjectsOf(r.Subjects, ""), subjectsOf(r.ExceptSubjects, ""), r.Namespaces, r.Rules, r.Conditional())
 }
 
 // diffConditions names each conditional rule that changed. Taking all conditions
@@ -112,40 +123,65 @@ type comparison struct {
 	chains    [][2]engines.Union
 	before    *Policy
 	denyRules []*deny.Rule
+	edges     named
+	// probing is the Grant whose questions are being asked, if any, and terms are its terms.
+	probing *grantengine.Grant
+	terms   string
 	// combinations caches combine, by the deny rules that reach a question.
 	combinations map[string][]Subject
 	truncated    bool
-	asked        map[accessKey]bool
+	asked        map[probed]bool
 	found        map[accessKey]Subject
 }
 
+// probed is a question that was asked, with the name of the Grant that it was asked for.
+type probed struct {
+	accessKey
+	grant string
+}
+
+// holds takes the Grant being probed to hold, and so those with the same terms. So does its
+// namesake in the other policy: how their terms differ is told once, and not for each verb.
+func (c *comparison) holds(g *grantengine.Grant) bool {
+	return c.probing != nil && c.before.Occasion.outside(&g.Bounds) == nil && (g.Name == c.probing.Name || g.Terms() == c.terms)
+}
+
 // probe asks the questions of a grant: those that a changed deny rule reaches, or without one all.
-func (c *comparison) probe(g *grant, changed *deny.Rule) {
-	for a := range g.questions(changed) {
+// Of gains and losses, it looks for those that gained lists.
+func (c *comparison) probe(g *grant, changed *deny.Rule, gained ...bool) {
+	var key probed
+	if c.probing, c.terms = g.of, g.terms(); g.of != nil {
+		if key.grant = g.of.Name; c.before.Occasion.outside(&g.of.Bounds) != nil {
+			return
+		}
+	}
+	for a := range g.questions(changed, c.edges) {
 		if changed != nil && !changed.Reaches(&a) {
 			continue
 		}
-		if key := keyOf(g.subject, &a); !c.asked[key] {
-			c.asked[key] = true
-			c.ask(g.subject, &a)
+		key.accessKey = keyOf(g.subject, &a)
+		key.terms = c.terms
+		for _, key.gained = range gained {
+			if !c.asked[key] {
+				c.asked[key] = true
+				c.ask(g.subject, &a, key.gained)
+			}
 		}
 	}
 }
 
-func (c *comparison) ask(base Subject, a *attributes.Attributes) {
+func (c *comparison) ask(base Subject, a *attributes.Attributes, gained bool) {
 	combinations := c.combinationsFor(a)
-	for _, gained := range []bool{true, false} {
-		for pass, chains := range c.chains {
-			for _, subject := range narrowest(base, combinations, func(s Subject) bool {
-				user := s.member()
-				return allows(chains[1], *a, user) == gained && allows(chains[0], *a, user) != gained
-			}) {
-				key := keyOf(subject, a)
-				key.gained = gained
-				if _, always := c.found[key]; !always {
-					key.conditional = pass == 1
-					c.found[key] = subject
-				}
+	for pass, chains := range c.chains {
+		for _, subject := range narrowest(base, combinations, func(s Subject) bool {
+			user := s.member()
+			return allows(chains[1], *a, user) == gained && allows(chains[0], *a, user) != gained
+		}) {
+			key := keyOf(subject, a)
+			key.gained, key.terms = gained, c.terms
+			if _, always := c.found[key]; !always {
+				key.conditional = pass == 1
+				c.found[key] = subject
 			}
 		}
 	}

@@ -2,10 +2,12 @@ package analysis_test
 
 import (
 	"fmt"
+	"net/netip"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
@@ -29,13 +31,18 @@ func buildWorld(t *testing.T, policy world.Policy) *analysis.Policy {
 func TestDiffIsEmptyExactlyWhenNoAnswerChanges(t *testing.T) {
 	t.Parallel()
 	users, questions := world.Users(), world.Questions()
-	const seeds = 80
+	const seeds = 64
 	unchanged := 0
 	for seed := range uint64(seeds) {
 		d := world.NewDice(seed)
 		old := d.Policy()
+		if seed%2 == 1 {
+			old = d.WithGrants(old, false)
+		}
 		next := world.Policy{Manifests: slices.Clone(old.Manifests), ABAC: old.ABAC}
-		if i := d.IntN(world.Objects + 3); i < world.Objects {
+		if i := d.IntN(world.Objects + 3); seed%4 == 1 {
+			next.Manifests[world.Objects] = d.Grant(d.One("g0 renamed"), false)
+		} else if i < world.Objects {
 			next.Manifests[i] = d.Manifest(i)
 		} else if i == world.Objects {
 			next.ABAC = []string{d.ABACLine()}
@@ -60,7 +67,7 @@ func TestDiffIsEmptyExactlyWhenNoAnswerChanges(t *testing.T) {
 		has := func(gain bool) bool {
 			return slices.ContainsFunc(diff.Access, func(c analysis.AccessChange) bool { return c.Gained == gain })
 		}
-		if has(true) != gained || has(false) != lost || diff.Empty() == (gained || lost) {
+		if has(true) != gained || has(false) != lost || len(diff.Other) > 0 || len(diff.Terms) == 0 && diff.Empty() == (gained || lost) {
 			t.Fatalf("seed %d: gained %t and lost %t, but the diff is %+v\nbefore:\n%s\n\nafter:\n%s", seed, gained, lost, diff, old, next)
 		}
 		if diff.Empty() {
@@ -69,6 +76,79 @@ func TestDiffIsEmptyExactlyWhenNoAnswerChanges(t *testing.T) {
 	}
 	if unchanged < seeds/10 || unchanged > seeds*9/10 {
 		t.Errorf("%d of %d edits changed nothing: too one-sided to show much", unchanged, seeds)
+	}
+}
+
+func TestDiffHidesNoChangeOfTerms(t *testing.T) {
+	t.Parallel()
+	users, questions, changes := world.Users(), world.Questions(), 0
+	for seed := range uint64(48) {
+		d := world.NewDice(seed)
+		base := d.Policy()
+		old := d.WithGrants(base, true)
+		next, i := world.Policy{Manifests: slices.Clone(old.Manifests), ABAC: old.ABAC}, world.Objects-2+d.IntN(2+world.Grants)
+		next.Manifests[i] = d.WithGrants(base, true).Manifests[i]
+		before, after := buildWorld(t, old), buildWorld(t, next)
+		if same := analysis.Diff(before, buildWorld(t, old)); !same.Empty() {
+			t.Fatalf("seed %d: a policy differs from itself: %+v", seed, same)
+		}
+		diff := analysis.Diff(before, after)
+		for range 10_000 {
+			a := questions[d.IntN(len(questions))]
+			a.User, a.Time = users[d.IntN(len(users))], time.Date([]int{2019, 2100, 2200}[d.IntN(3)], 1, 1, 0, 0, 0, 0, time.UTC)
+			a.ClientAddress, _ = netip.ParseAddr(world.Addresses()[d.IntN(4)])
+			was := testkit.Must(before.Authorizer.Authorize(t.Context(), &a)).Verdict == engines.Allow
+			if is := testkit.Must(after.Authorizer.Authorize(t.Context(), &a)).Verdict == engines.Allow; is == was {
+				continue
+			}
+			if changes++; len(diff.Terms)+len(diff.Other) == 0 && !slices.ContainsFunc(diff.Access, func(c analysis.AccessChange) bool { return c.Gained != was }) {
+				t.Fatalf("seed %d: %+v was allowed: %t, but the diff is %+v\nbefore:\n%s\n\nafter:\n%s", seed, a, was, diff, old, next)
+			}
+			break
+		}
+	}
+	if changes < 12 {
+		t.Errorf("only %d edits changed an answer", changes)
+	}
+}
+
+func TestDiffTellsWiderFromNarrower(t *testing.T) {
+	load := func(terms string) *analysis.Policy {
+		if !strings.Contains(terms, "namespaces") {
+			terms = "namespaces: [a], " + terms
+		}
+		return rbacPolicy(t, "{apiVersion: kube-extauthz/v1, kind: Grant, metadata: {name: g}, spec: {subjects: [{kind: User, name: u}], "+
+			"roleRef: {kind: ClusterRole, name: view}, "+terms+"}}")
+	}
+	const noon, one, two = "'2027-01-04T12:00:00Z'", "'2027-01-04T13:00:00Z'", "'2027-01-04T14:00:00Z'"
+	for _, c := range []struct{ before, after, want string }{
+		{"expires: " + one, "expires: " + two, "window wider"},
+		{"expires: " + one, "", "window wider"},
+		{"notBefore: " + one, "notBefore: " + noon, "window wider"},
+		{"notBefore: " + noon + ", expires: " + one, "notBefore: " + one + ", expires: " + two, "window changed"},
+		{"expires: " + one, "expires: '2027-01-04T14:00:00+01:00'", ""},
+		{"sourceRanges: [10.1.0.0/16]", "sourceRanges: [10.0.0.0/8]", "sourceRanges wider"},
+		{"sourceRanges: [0.0.0.0/0, '::/0']", "", "sourceRanges wider"},
+		{"sourceRanges: [10.0.0.0/9, 10.128.0.0/9]", "sourceRanges: [10.0.0.0/8]", ""},
+		{"sourceRanges: [10.0.0.0/9, 10.128.0.0/10]", "sourceRanges: [10.0.0.0/8]", "sourceRanges wider"},
+		{"sourceRanges: [0.0.0.0/0]", "sourceRanges: ['::/0']", "sourceRanges changed"},
+		{"names: [docs/a/*, docs/b]", "names: [docs/*]", "names wider"},
+		{"names: ['*']", "", "names wider"},
+		{"namespaces: [team-a]", "namespaces: [team-*]", "namespaces wider"},
+		{"namespaces: [team-*]", "namespaces: [team-a*, b]", "namespaces changed"},
+		{"namespaces: ['*', a]", "namespaces: ['*']", "namespaces wider"},
+		{"condition: request.user == 'a'", "condition: request.user == 'b'", "condition changed"},
+		{"condition: request.user == 'a'", "", "condition wider"},
+	} {
+		describe := func(before, after string) (text string) {
+			for _, change := range analysis.Diff(load(before), load(after)).Terms {
+				text += change.Part + " " + change.Change
+			}
+			return text
+		}
+		if got, back := describe(c.before, c.after), describe(c.after, c.before); got != c.want || back != strings.Replace(c.want, "wider", "narrower", 1) {
+			t.Errorf("from %q to %q: got %q, and back %q; want %q", c.before, c.after, got, back, c.want)
+		}
 	}
 }
 

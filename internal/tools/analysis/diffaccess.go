@@ -24,6 +24,8 @@ type AccessChange struct {
 	Path      string `json:"path,omitempty"`
 	// Conditional tells that it changes only where a deny rule's condition holds.
 	Conditional bool `json:"conditional,omitempty"`
+	// Terms are those of the Grant that makes the change, if it has any.
+	Terms string `json:"terms,omitempty"`
 }
 
 // Object puts in words what the verbs are on.
@@ -41,6 +43,9 @@ func (c *AccessChange) Object() string {
 	default:
 		text += " in namespace " + c.Namespace
 	}
+	if c.Terms != "" {
+		text += ", " + c.Terms
+	}
 	if c.Conditional {
 		text += ", where a deny rule's condition holds"
 	}
@@ -49,8 +54,8 @@ func (c *AccessChange) Object() string {
 
 // accessKey is one question of one subject.
 type accessKey struct {
-	subject, verb, group, resource, subresource, namespace, name, path string
-	gained, conditional                                                bool
+	subject, verb, group, resource, subresource, namespace, name, path, terms string
+	gained, conditional                                                       bool
 }
 
 func keyOf(subject Subject, a *attributes.Attributes) accessKey {
@@ -68,17 +73,24 @@ func (k accessKey) implied(found map[accessKey]Subject) bool {
 		_, ok := found[wider]
 		return ok && wider != k
 	}
-	if k.path != "" {
-		for i := range len(k.path) + 1 {
-			if widen(func(w *accessKey) { w.path = k.path[:i] + other }) {
+	byPattern := func(field func(*accessKey) *string) bool {
+		value := *field(&k)
+		for i := range len(value) + 1 {
+			if widen(func(w *accessKey) { *field(w) = value[:i] + other }) {
 				return true
 			}
 		}
-		return widen(func(w *accessKey) { w.verb = other })
+		return false
+	}
+	if widen(func(w *accessKey) { w.terms = "" }) {
+		return true
+	}
+	if k.path != "" {
+		return byPattern(func(w *accessKey) *string { return &w.path }) || widen(func(w *accessKey) { w.verb = other })
 	}
 	return widen(func(w *accessKey) { w.verb = other }) || widen(func(w *accessKey) { w.group = other }) ||
-		widen(func(w *accessKey) { w.resource = other }) || widen(func(w *accessKey) { w.namespace = other }) ||
-		widen(func(w *accessKey) { w.name = other }) ||
+		widen(func(w *accessKey) { w.resource = other }) || byPattern(func(w *accessKey) *string { return &w.namespace }) ||
+		byPattern(func(w *accessKey) *string { return &w.name }) ||
 		k.subresource != "" && widen(func(w *accessKey) { w.subresource = other }) ||
 		k.subresource != "" && k.resource == other && widen(func(w *accessKey) { w.subresource = "" })
 }
@@ -98,7 +110,10 @@ func summarize(found map[accessKey]Subject) []AccessChange {
 	for key := range maps.Keys(verbs) {
 		change := AccessChange{
 			Subject: key.subject, Gained: key.gained, Conditional: key.conditional, Path: show(key.path), Namespace: show(key.namespace),
-			Resource: show(ResourceName(key.group, key.resource, key.subresource)), Name: strings.ReplaceAll(key.name, other, ""),
+			Resource: show(ResourceName(key.group, key.resource, key.subresource)), Terms: key.terms,
+		}
+		if key.name != other {
+			change.Name = show(key.name)
 		}
 		for _, verb := range verbs[key] {
 			change.Verbs = append(change.Verbs, show(verb))

@@ -15,7 +15,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
-// probes yields the wanted grants of bindings, all other grants, and rules that take in
+// probes yields the wanted grants of bindings, the grants that engines list, and rules that take in
 // whatever the node authorizer allows. Those may be too wide: they only say what to ask.
 func (p *Policy) probes(wanted func(*rbac.Binding, Subject) bool) iter.Seq[*grant] {
 	return func(yield func(*grant) bool) {
@@ -68,7 +68,7 @@ func namedBy(r *deny.Rule) (n named) {
 	if r == nil {
 		return n
 	}
-	n.namespaces = r.Namespaces
+	n.namespaces = patternSamples(r.Namespaces, nil)
 	for _, rule := range r.Rules {
 		n.verbs, n.groups, n.names = append(n.verbs, rule.Verbs...), append(n.groups, rule.APIGroups...), append(n.names, rule.ResourceNames...)
 		for _, resource := range rule.Resources {
@@ -77,13 +77,35 @@ func namedBy(r *deny.Rule) (n named) {
 		}
 		for _, path := range rule.NonResourceURLs {
 			bare := strings.TrimSuffix(strings.TrimRight(path, "*"), "/")
-			n.paths = append(n.paths, samplePath(path), bare, bare+"/")
+			n.paths = append(n.paths, samplePattern(path), bare, bare+"/")
 		}
 	}
 	return n
 }
 
-func samplePath(pattern string) string {
+// edgesOf singles out the empty namespace and the empty name, if a Grant's "*" takes in every other but not that.
+func edgesOf(before, after *Policy) (n named) {
+	for _, g := range slices.Concat(before.granter.Grants(), after.granter.Grants()) {
+		if !g.ClusterWide() && slices.Contains(g.Namespaces, "*") {
+			n.namespaces = []string{""}
+		}
+		if slices.Contains(g.Names, "*") {
+			n.names = []string{""}
+		}
+	}
+	return n
+}
+
+// patternSamples returns a value for each pattern, and those singled out that any of them matches.
+func patternSamples(patterns, singledOut []string) []string {
+	values := slices.DeleteFunc(slices.Clone(singledOut), func(value string) bool { return !policyrule.PatternsReach(patterns, value) })
+	for _, pattern := range patterns {
+		values = append(values, samplePattern(pattern))
+	}
+	return values
+}
+
+func samplePattern(pattern string) string {
 	if strings.HasSuffix(pattern, "*") {
 		return strings.TrimRight(pattern, "*") + other
 	}
@@ -104,27 +126,33 @@ func samples(values, singledOut []string) []string {
 }
 
 // questions yields a question for each part of the grant that could fare differently from the rest.
-func (g *grant) questions(changed *deny.Rule) iter.Seq[attributes.Attributes] {
+func (g *grant) questions(changed *deny.Rule, edges named) iter.Seq[attributes.Attributes] {
 	n := namedBy(changed)
-	if g.namespace == "" {
+	n.namespaces, n.names = append(n.namespaces, edges.namespaces...), append(n.names, edges.names...)
+	namespaces := samples([]string{g.namespace}, n.namespaces)
+	if g.of != nil {
+		namespaces = patternSamples(g.of.Namespaces, n.namespaces)
+	} else if g.namespace == "" {
 		// At the cluster scope a namespaced deny rule reaches every resource but a few, such as this.
 		n.groups, n.resources = append(n.groups, ""), append(n.resources, "nodes")
 	}
 	names := g.rule.ResourceNames
-	if len(names) == 0 {
+	if len(names) == 0 && g.of != nil && len(g.of.Names) > 0 {
+		names = patternSamples(g.of.Names, n.names)
+	} else if len(names) == 0 {
 		names = samples([]string{"*"}, n.names)
 	}
 	var objects []attributes.Attributes
 	for _, pattern := range g.rule.NonResourceURLs {
-		for _, path := range append([]string{samplePath(pattern)}, n.paths...) {
-			if g.namespace == everywhere && path != "" && policyrule.PathMatches(pattern, path) {
+		for _, path := range append([]string{samplePattern(pattern)}, n.paths...) {
+			if g.inNamespaceOf(&attributes.Attributes{}) && path != "" && policyrule.PathMatches(pattern, path) {
 				objects = append(objects, attributes.Attributes{Path: path})
 			}
 		}
 	}
 	for _, a := range g.resourceSamples(&n) {
 		for _, a.APIGroup = range samples(g.rule.APIGroups, n.groups) {
-			for _, a.Namespace = range samples([]string{g.namespace}, n.namespaces) {
+			for _, a.Namespace = range namespaces {
 				for _, a.Name = range names {
 					objects = append(objects, a)
 				}
@@ -135,7 +163,8 @@ func (g *grant) questions(changed *deny.Rule) iter.Seq[attributes.Attributes] {
 		verbs := samples(g.rule.Verbs, n.verbs)
 		for _, a := range objects {
 			for _, a.Verb = range verbs {
-				if !yield(a) {
+				// What is outside a Grant must not be shown with its terms.
+				if (g.of == nil || g.of.Covers(&a)) && !yield(a) {
 					return
 				}
 			}

@@ -125,8 +125,11 @@ func (p *Policy) grantsNear(denial *deny.Rule, wanted func(Subject) bool) iter.S
 		})
 	})
 	return func(yield func(*grant) bool) {
+		if !p.yieldGrants(p.granter.Grants(), wanted, func(g *grant) bool { return !mayReach(denial, g.rule) || yield(g) }) {
+			return
+		}
 		for g := range p.probes(func(binding *rbac.Binding, s Subject) bool {
-			return wanted(s) && (binding.Cluster || len(denial.Namespaces) == 0 || policyrule.Lists(denial.Namespaces, binding.Namespace)) && reachesRole(binding)
+			return wanted(s) && (binding.Cluster || len(denial.Namespaces) == 0 || policyrule.PatternsReach(denial.Namespaces, binding.Namespace)) && reachesRole(binding)
 		}) {
 			if (g.withSubresources || mayReach(denial, g.rule)) && !yield(g) {
 				return

@@ -18,9 +18,10 @@ const testKind = "PolicyTest"
 
 // Expectation is one row of a PolicyTest.
 type Expectation struct {
-	Name string
-	At   problem.Position
-	user attributes.User
+	Name     string
+	At       problem.Position
+	user     attributes.User
+	occasion Occasion
 	// Either request or question is set.
 	request  *attributes.Request
 	question *attributes.Attributes
@@ -71,9 +72,22 @@ func parseExpectations(file string, text []byte, problems *problem.List) []Expec
 }
 
 func readExpectation(v document.Value) Expectation {
-	fields := v.Own("name", "as", "groups", "request", "host", "headers", "body", "context", "attributes", "expect")
+	fields := v.Own("name", "as", "groups", "extra", "at", "clientAddress", "request", "host", "headers", "body", "context", "attributes", "expect")
 	e := Expectation{Name: fields.Get("name").FreeText(), At: v.Position(), expect: readExpect(fields.Get("expect"))}
 	e.user = builtin.Impersonated(attributes.User{Name: fields.Get("as").RequiredText(), Groups: fields.Get("groups").Texts()})
+	for _, field := range fields.Get("extra").Fields().All {
+		if e.user.Extra == nil {
+			e.user.Extra = map[string][]string{}
+		}
+		e.user.Extra[field.Name] = field.Value.Texts()
+	}
+	e.occasion.At = fields.Get("at").Time()
+	if address := fields.Get("clientAddress"); address.Present() {
+		var err error
+		if e.occasion.ClientAddress, err = ParseAddress(address.FreeText()); err != nil {
+			address.Errorf("clientAddress: %v", err)
+		}
+	}
 	for _, field := range fields.All {
 		if field.Name != "name" && field.Name != "body" {
 			field.Value.CheckSpelling(&e.misspellings)

@@ -23,7 +23,9 @@ type Explanation struct {
 	Path   string   `json:"path,omitempty"`
 	User   string   `json:"user"`
 	Groups []string `json:"groups"`
-	Route  string   `json:"route,omitempty"`
+	// Occasion is given where the policy could depend on it.
+	Occasion
+	Route string `json:"route,omitempty"`
 	// RouteSource is where the route is written.
 	RouteSource engines.Source `json:"routeSource,omitzero"`
 
@@ -35,7 +37,7 @@ type Explanation struct {
 	Checks []CheckExplanation `json:"checks"`
 	// Alternatives, if above 1, puts Checks in groups of which one each is enough.
 	Alternatives int `json:"alternatives,omitempty"`
-	// Grant is the smallest RBAC manifests that would let the request pass, if any would.
+	// Grant is the smallest manifests that would let the request pass, if any would.
 	Grant    string `json:"grant,omitempty"`
 	Revision string `json:"revision"`
 	// Recorded is set when a line of the decision log is explained.
@@ -76,6 +78,8 @@ type EngineAnswer struct {
 type GrantingRule struct {
 	Text   string         `json:"text"`
 	Source engines.Source `json:"source"`
+	// Condition is the terms of the Grant that gives the rule, if it has any.
+	Condition string `json:"condition,omitempty"`
 }
 
 // Explain takes a Decider's result, and asks each engine in turn about each of its checks.
@@ -83,6 +87,10 @@ func (p *Policy) Explain(ctx context.Context, result *extauthz.Result) *Explanat
 	e := &Explanation{
 		User: result.User.Name, Groups: result.User.Groups, Route: result.Plan.Route, RouteSource: result.Plan.Source,
 		Allowed: result.Allowed(), Status: result.Status, Reason: result.Decision.Reason, Revision: p.Revision, Checks: []CheckExplanation{},
+	}
+	occasion := Occasion{result.Time.UTC(), result.ClientAddress}
+	if p.dependsOnOccasion() {
+		e.Occasion = occasion
 	}
 	if result.Request.Method != "" {
 		e.Method, e.Host = result.Request.Method, result.Request.Host
@@ -104,6 +112,7 @@ func (p *Policy) Explain(ctx context.Context, result *extauthz.Result) *Explanat
 		allowed := false
 		for i := range group {
 			group[i].User = result.User
+			occasion.Stamp(&group[i])
 			check, verdict := p.explainCheck(ctx, &group[i])
 			e.Checks = append(e.Checks, check)
 			asked.Write([]byte(check.Question))
@@ -116,6 +125,8 @@ func (p *Policy) Explain(ctx context.Context, result *extauthz.Result) *Explanat
 	}
 	if a := result.Attributes; !e.Allowed && a != nil && a.Verb == "" {
 		e.Hint = noVerbHint(e.Method)
+	} else if !e.Allowed && a != nil && grantable {
+		e.Hint = p.namespaceHint(a.Namespace)
 	}
 	if result.Plan.Refusal != "" {
 		e.Hint = "that route claims the key, so no other route may take a request that has it: make the request fit, or add a route that selects on the key too"
@@ -155,7 +166,7 @@ func (p *Policy) explainCheck(ctx context.Context, a *attributes.Attributes) (Ch
 			return check, decision.Verdict
 		}
 	}
-	check.NearMisses = p.nearMisses(a)
+	check.NearMisses = p.nearMisses(ctx, a)
 	return check, engines.NoOpinion
 }
 
@@ -170,7 +181,7 @@ func answerOf(engine string, decision engines.Decision, err error) EngineAnswer 
 func (p *Policy) grantingRule(a *attributes.Attributes, via engines.Source) *GrantingRule {
 	for g := range p.grants(func(s Subject) bool { return s.Includes(&a.User) }) {
 		if g.via == via && g.covers(a) {
-			return &GrantingRule{describeRule(g.rule), g.ruleAt}
+			return &GrantingRule{describeRule(g.rule), g.ruleAt, g.terms()}
 		}
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
@@ -204,13 +205,27 @@ func (v *vocabulary) subresourceHint(a *attributes.Attributes) string {
 }
 
 func (v *vocabulary) objectHint(a *attributes.Attributes) string {
-	switch {
-	case strings.Contains(a.Name, "*") && !v.names[a.Name]:
+	if strings.Contains(a.Name, "*") && !v.names[a.Name] {
 		return "a name has no patterns: leave it out to ask about every object"
-	case a.Namespace != "" && len(content.IsDNS1123Label(a.Namespace)) > 0:
-		return fmt.Sprintf("no RoleBinding can be in the namespace %q: give one name in lower case, or none to ask cluster-wide", a.Namespace)
+	}
+	if hint := v.namespaceHint(a.Namespace); hint != "" {
+		return hint + "; if that is a slip, give one name in lower case, or none to ask cluster-wide"
 	}
 	return ""
+}
+
+// needsGrant tells that no RoleBinding can be in the namespace.
+func needsGrant(namespace string) bool {
+	return namespace != "" && len(content.IsDNS1123Label(namespace)) > 0
+}
+
+// namespaceHint is for a namespace that only a Grant can name, if none does.
+func (p *Policy) namespaceHint(namespace string) string {
+	names := func(g *grantengine.Grant) bool { return !g.ClusterWide() && g.InNamespace(namespace) }
+	if !needsGrant(namespace) || slices.ContainsFunc(p.granter.Grants(), names) {
+		return ""
+	}
+	return fmt.Sprintf("no RoleBinding can be in the namespace %q, which is no DNS label, and no Grant names it", namespace)
 }
 
 // hint is for a resource that the policy has only under another spelling.

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
@@ -55,7 +57,7 @@ func (p *Policy) Lint(ignored []string) problem.List {
 	if p.rbac != nil {
 		for _, role := range p.rbac.Policy().Roles {
 			if role.File != "" && !isStockRole(role) && len(role.Aggregates) == 0 {
-				l.role(role)
+				l.rules(role.Source(), role.Rules)
 			}
 		}
 		for binding := range p.bindings() {
@@ -69,6 +71,9 @@ func (p *Policy) Lint(ignored []string) problem.List {
 				l.warn(g.via, checkWildcard, "it covers every resource, those added later too")
 			}
 		}
+	}
+	for _, g := range p.granter.Grants() {
+		l.grant(g)
 	}
 	l.denials()
 	l.routes()
@@ -94,10 +99,30 @@ func isStockRole(role *rbac.Role) bool {
 	return role.Labels["kubernetes.io/bootstrapping"] == "rbac-defaults" || strings.HasPrefix(role.Name, "system:") && strings.HasPrefix(role.Namespace, "kube-")
 }
 
-func (l *linter) role(role *rbac.Role) {
-	for i := range role.Rules {
-		rule, at := &role.Rules[i].PolicyRule, role.Source()
-		at.Line = role.Rules[i].Line
+func (l *linter) grant(g *grantengine.Grant) {
+	l.expired(g.Source(), g.Expires, "grants")
+	l.rules(g.Source(), g.Rules)
+	if g.ClusterRole == "cluster-admin" {
+		l.warn(g.Source(), checkWildcard, "cluster-admin allows everything")
+	}
+	for _, subject := range subjectsOf(g.Subjects, "") {
+		// "Only your own" is written as a Grant to everyone who is signed in, with a condition.
+		if g.Condition == nil || !slices.Contains(subject.Groups, attributes.AllAuthenticated) {
+			l.everyone(g.Source(), subject)
+		}
+	}
+}
+
+func (l *linter) expired(at engines.Source, expires time.Time, does string) {
+	if !expires.IsZero() && !l.Occasion.orNow().At.Before(expires) {
+		l.warn(at, checkExpiry, "it expired at %s, and %s nothing now: remove it", expires.UTC().Format(time.RFC3339), does)
+	}
+}
+
+func (l *linter) rules(at engines.Source, rules []rbac.Rule) {
+	for i := range rules {
+		rule := &rules[i].PolicyRule
+		at.Line = rules[i].Line
 		var wild []string
 		for key, values := range ruleFields(rule) {
 			if key != "resourceNames" && slices.Contains(values, "*") {
@@ -138,6 +163,7 @@ func escalation(rule *rbacv1.PolicyRule) string {
 func (l *linter) denials() {
 	discovery := review.NewDiscovery(l.Authorizer)
 	for _, rule := range l.denyRules {
+		l.expired(rule.Source(), rule.Expires, "denies")
 		for i := range rule.Rules {
 			l.verbs(rule.Source(), &rule.Rules[i])
 			for _, resource := range rule.Rules[i].Resources {

@@ -71,8 +71,10 @@ type MatrixColumn struct {
 // MatrixCell is the answer for one verb.
 type MatrixCell struct {
 	Access Access `json:"access,omitempty"`
-	// Name is an object that is allowed, with AccessNamed.
+	// Name is an object that is allowed, where not all are.
 	Name string `json:"name,omitempty"`
+	// Terms are those on which a Grant allows it or, with AccessNamed, allows more.
+	Terms string `json:"terms,omitempty"`
 }
 
 // Access is how far a verb is allowed. The zero value is not at all.
@@ -85,16 +87,19 @@ const (
 	AccessNamed Access = "named"
 	// AccessConditional holds unless a deny rule's condition does.
 	AccessConditional Access = "conditional"
+	// AccessOnTerms holds only where the terms of a Grant do.
+	AccessOnTerms Access = "terms"
 	// AccessDenied is granted, and taken away by a deny rule.
 	AccessDenied Access = "denied"
 )
 
 // Matrix returns one page. It fails only if ctx ends.
 func (p *Policy) Matrix(ctx context.Context, q MatrixQuery) (*Matrix, error) {
+	p = p.on(p.Occasion.orNow())
 	m := &Matrix{Rows: []MatrixRow{}, Namespaces: p.namespacesNear(q.Namespace), Other: other, Revision: p.Revision}
 	policies := []*Policy{p}
 	if newer := p.Newer(); newer != nil {
-		policies = append(policies, New(newer))
+		policies = append(policies, New(newer).on(p.Occasion))
 		m.Incomplete = append(m.Incomplete, "A reload has failed. Rows and columns are the last good policy's, and a cell shows only what the newer files allow too.")
 	}
 	for _, name := range opaqueEngines(policies...) {
@@ -141,22 +146,37 @@ func pageOf[T any](all []T, first, size int) ([]T, Page) {
 func grantsWithNames(grants []*grant, user *attributes.User) []*grant {
 	var named []*grant
 	for _, g := range grants {
-		if len(g.rule.ResourceNames) > 0 && g.subject.Includes(user) {
+		if len(g.someNames()) > 0 && g.subject.Includes(user) {
 			named = append(named, g)
 		}
 	}
 	return named
 }
 
-// matrixJudge is the chain three times: without deny rules, with the unconditional ones, and with all.
-type matrixJudge struct{ granting, lenient, strict chains }
+// someNames is empty if the grant is for every name. It has a sample of each pattern.
+func (g *grant) someNames() []string {
+	if len(g.rule.ResourceNames) > 0 || g.of == nil {
+		return g.rule.ResourceNames
+	}
+	return patternSamples(g.of.Names, nil)
+}
+
+type matrixJudge struct {
+	served *Policy
+	// These are without deny rules, with the unconditional ones, and with all. None has a conditional Grant.
+	granting, lenient, strict chains
+	// hopeful is lenient with every Grant.
+	hopeful chains
+}
 
 func newMatrixJudge(policies []*Policy) (j matrixJudge) {
 	for _, p := range policies {
 		undenied := *p
 		undenied.denyRules = nil
-		j.granting, j.lenient, j.strict = append(j.granting, undenied.enumerable(false)), append(j.lenient, p.enumerable(false)), append(j.strict, p.enumerable(true))
+		j.granting, j.hopeful = append(j.granting, undenied.enumerable(false, noGrantHolds)), append(j.hopeful, p.enumerable(false, everyGrantHolds))
+		j.lenient, j.strict = append(j.lenient, p.enumerable(false, noGrantHolds)), append(j.strict, p.enumerable(true, noGrantHolds))
 	}
+	j.served = policies[0]
 	return j
 }
 
@@ -168,6 +188,31 @@ func (c chains) allow(a attributes.Attributes, user attributes.User) bool {
 }
 
 func (j matrixJudge) cell(a attributes.Attributes, user attributes.User, named []*grant) MatrixCell {
+	cell := j.plainCell(a, user, named)
+	if len(j.served.granter.Grants()) == 0 || cell.Access == AccessAllowed || cell.Access == AccessConditional {
+		return cell
+	}
+	a.User = user
+	for _, a.Name = range append([]string{""}, namesToTry(a, named)...) {
+		if !j.hopeful.allow(a, user) || j.lenient.allow(a, user) {
+			continue
+		}
+		var terms []string
+		for g := range j.served.granter.Matching(&a) {
+			if g.Conditional() && len(terms) < matrixNames {
+				terms = append(terms, j.served.termsOf(g))
+			}
+		}
+		if cell.Access != AccessNamed {
+			cell = MatrixCell{Access: AccessOnTerms, Name: a.Name}
+		}
+		cell.Terms = strings.Join(terms, "; or ")
+		break
+	}
+	return cell
+}
+
+func (j matrixJudge) plainCell(a attributes.Attributes, user attributes.User, named []*grant) MatrixCell {
 	var cell MatrixCell
 	if j.granting.allow(a, user) {
 		switch {
@@ -179,8 +224,10 @@ func (j matrixJudge) cell(a attributes.Attributes, user attributes.User, named [
 		cell.Access = AccessDenied
 	}
 	for _, name := range namesToTry(a, named) {
-		if a.Name = name; j.lenient.allow(a, user) {
-			return MatrixCell{AccessNamed, name}
+		if a.Name = name; j.strict.allow(a, user) {
+			return MatrixCell{Access: AccessNamed, Name: name}
+		} else if j.lenient.allow(a, user) {
+			cell = MatrixCell{Access: AccessConditional, Name: name}
 		}
 	}
 	return cell
@@ -196,8 +243,11 @@ func namesToTry(a attributes.Attributes, named []*grant) []string {
 		names = append(names, other)
 	}
 	for _, g := range named {
-		if a.Name = g.rule.ResourceNames[0]; len(names) < matrixNames && g.covers(&a) {
-			names = append(names, g.rule.ResourceNames[:min(len(g.rule.ResourceNames), matrixNames-len(names))]...)
+		some := g.someNames()
+		for _, a.Name = range some[:min(len(some), matrixNames)] {
+			if len(names) < matrixNames && g.covers(&a) {
+				names = append(names, a.Name)
+			}
 		}
 	}
 	return names

@@ -23,7 +23,8 @@ func TestMatrixAgreesWithThePipeline(t *testing.T) {
 	t.Parallel()
 	seen := map[analysis.Access]int{}
 	for seed := range uint64(25) {
-		policy := buildWorld(t, world.NewDice(seed).Policy())
+		d := world.NewDice(seed)
+		policy := buildWorld(t, d.WithGrants(d.Policy(), seed%2 == 0))
 		decider := policy.NewDecider()
 		for _, namespace := range append(testkit.Must(policy.Matrix(t.Context(), analysis.MatrixQuery{})).Namespaces, "") {
 			m := testkit.Must(policy.Matrix(t.Context(), analysis.MatrixQuery{Namespace: namespace}))
@@ -35,7 +36,8 @@ func TestMatrixAgreesWithThePipeline(t *testing.T) {
 						a.Verb, a.Name = column.Verbs[j], cell.Name
 						allowed := decider.Checks(t.Context(), user, []attributes.Attributes{a}, 1).Allowed()
 						shown := cell.Access == analysis.AccessAllowed || cell.Access == analysis.AccessNamed
-						if seen[cell.Access]++; cell.Access != analysis.AccessConditional && shown != allowed {
+						if seen[cell.Access]++; cell.Access != analysis.AccessConditional && cell.Access != analysis.AccessOnTerms && shown != allowed ||
+							cell.Access == analysis.AccessOnTerms && cell.Terms == "" {
 							t.Fatalf("seed %d: %s, %s: the matrix says %q, and allowed = %t", seed, row.Subject, analysis.Describe(&a), cell.Access, allowed)
 						}
 					}
@@ -43,7 +45,7 @@ func TestMatrixAgreesWithThePipeline(t *testing.T) {
 			}
 		}
 	}
-	if seen[analysis.AccessAllowed] == 0 || seen[analysis.AccessDenied] == 0 || seen[analysis.AccessNamed] == 0 {
+	if seen[analysis.AccessAllowed] == 0 || seen[analysis.AccessDenied] == 0 || seen[analysis.AccessNamed] == 0 || seen[analysis.AccessOnTerms] == 0 {
 		t.Errorf("the seeds gave only %v", seen)
 	}
 }

@@ -9,7 +9,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 type namedSubject struct {
@@ -41,8 +43,13 @@ func (p *Policy) matrixSubjects(q MatrixQuery) []namedSubject {
 			add(g.subject)
 		}
 	}
+	for _, g := range p.granter.Grants() {
+		if g.InNamespace(q.Namespace) {
+			add(subjectsOf(g.Subjects, "")...)
+		}
+	}
 	for _, rule := range p.denyRules {
-		if q.Namespace == "" || len(rule.Namespaces) == 0 || slices.Contains(rule.Namespaces, q.Namespace) {
+		if q.Namespace == "" || len(rule.Namespaces) == 0 || policyrule.PatternsReach(rule.Namespaces, q.Namespace) {
 			add(slices.Concat(subjectsOf(rule.Subjects, ""), p.exceptionsOf(rule))...)
 		}
 	}
@@ -59,6 +66,10 @@ func (p *Policy) matrixSubjects(q MatrixQuery) []namedSubject {
 // grantsIn is grants, without the work on other namespaces' bindings.
 func (p *Policy) grantsIn(namespace string, wanted func(Subject) bool) []*grant {
 	var grants []*grant
+	keep := func(g *grant) bool {
+		grants = append(grants, g)
+		return true
+	}
 	type use struct {
 		subject string
 		role    rbacv1.RoleRef
@@ -71,13 +82,12 @@ func (p *Policy) grantsIn(namespace string, wanted func(Subject) bool) []*grant 
 		for _, subject := range subjectsOf(binding.Subjects, binding.Namespace) {
 			if wanted(subject) && !seen[use{subject.String(), binding.RoleRef}] {
 				seen[use{subject.String(), binding.RoleRef}] = true
-				p.yieldBinding(binding, subject, func(g *grant) bool {
-					grants = append(grants, g)
-					return true
-				})
+				p.yieldBinding(binding, subject, keep)
 			}
 		}
 	}
+	here := slices.DeleteFunc(slices.Clone(p.granter.Grants()), func(g *grantengine.Grant) bool { return !g.InNamespace(namespace) })
+	p.yieldGrants(here, wanted, keep)
 	for _, g := range p.otherGrants() {
 		if (g.namespace == everywhere || g.namespace == namespace) && wanted(g.subject) {
 			grants = append(grants, g)
@@ -171,6 +181,11 @@ func (p *Policy) namespacesNear(namespace string) []string {
 	}
 	for _, g := range p.otherGrants() {
 		named[g.namespace] = true
+	}
+	for _, g := range p.granter.Grants() {
+		for _, name := range g.Namespaces {
+			named[name] = true
+		}
 	}
 	for _, rule := range p.denyRules {
 		for _, name := range rule.Namespaces {

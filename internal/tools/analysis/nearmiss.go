@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 const maxNearMisses = 5
@@ -24,7 +26,7 @@ type NearMiss struct {
 	rank    int
 }
 
-func (p *Policy) nearMisses(a *attributes.Attributes) []NearMiss {
+func (p *Policy) nearMisses(ctx context.Context, a *attributes.Attributes) []NearMiss {
 	var misses []NearMiss
 	includes := func(s Subject) bool { return s.Includes(&a.User) }
 	for binding := range p.bindings() {
@@ -32,6 +34,20 @@ func (p *Policy) nearMisses(a *attributes.Attributes) []NearMiss {
 			slices.ContainsFunc(subjectsOf(binding.Subjects, binding.Namespace), includes) {
 			message := fmt.Sprintf("it refers to the %s %q, which does not exist", binding.RoleRef.Kind, binding.RoleRef.Name)
 			misses = append(misses, NearMiss{message, binding.Source(), binding.Source(), -2})
+		}
+	}
+	for _, g := range p.granter.Grants() {
+		if _, exists := p.granter.RolesOf(g); !exists && g.Covers(a) && slices.ContainsFunc(subjectsOf(g.Subjects, ""), includes) {
+			misses = append(misses, NearMiss{fmt.Sprintf("it refers to the ClusterRole %q, which does not exist", g.ClusterRole), g.Source(), g.Source(), -2})
+		}
+	}
+	for g := range p.granter.Matching(a) {
+		if failure := g.Holds(ctx, a); failure != nil {
+			message := "it grants this, but " + failure.Error()
+			if _, outside := g.Check(a); outside == nil {
+				message += ", in: " + policyrule.Expression(g.Condition)
+			}
+			misses = append(misses, NearMiss{message, g.Source(), g.Source(), -3})
 		}
 	}
 	for g := range p.grants(func(s Subject) bool { return includes(s) || resembles(s, &a.User) }) {
@@ -64,11 +80,28 @@ func resembles(s Subject, user *attributes.User) bool {
 		slices.ContainsFunc(user.Groups, func(group string) bool { return strings.EqualFold(name, group) })
 }
 
+func outsidePatterns(patterns []string, value string) string {
+	switch {
+	case value == "":
+		return yamlList(patterns) + ", and this request has none"
+	case policyrule.PatternsReach(patterns, value):
+		return fmt.Sprintf("%s, and no pattern matches %q, which has a dot segment", yamlList(patterns), value)
+	}
+	return yamlList(patterns)
+}
+
 // missBy returns false for a rule that is plainly about something else.
 func (g *grant) missBy(kind gap, a *attributes.Attributes) (NearMiss, bool) {
 	miss := NearMiss{Source: g.ruleAt, Binding: g.via, rank: int(kind)}
 	lacks := func(what string, has []string) {
 		miss.Message = fmt.Sprintf("it has %s, but not %s", yamlList(has), what)
+	}
+	if g.of != nil && (kind == wrongNamespace || kind == missingName && g.lacksNameOf(a)) {
+		miss.Source, miss.Message = g.via, "it grants this, but only for the names "+outsidePatterns(g.of.Names, a.Name)
+		if kind == wrongNamespace {
+			miss.Message = "it grants this, but only in the namespaces " + outsidePatterns(g.of.Namespaces, a.Namespace)
+		}
+		return miss, true
 	}
 	switch kind {
 	case wrongNamespace:

@@ -9,12 +9,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
+	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
@@ -24,13 +26,16 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
-// Policy is a snapshot with its engines picked out. Any of them may be missing.
+// Policy is a snapshot with its engines picked out. Any of them may be missing, but for granter.
 type Policy struct {
 	*snapshot.Built
-	// The tools know these four in depth: bindings, exceptions and the node graph are no plain lists of grants.
+	// Occasion is that of every question, unless a test or a recorded decision has its own.
+	Occasion Occasion
+	// The tools know these five in depth: bindings, exceptions, terms and the node graph are no plain lists of grants.
 	privileged engines.PrivilegedGroups
 	denyRules  []*deny.Rule
 	rbac       *rbac.Authorizer
+	granter    *grantengine.Authorizer
 	node       *node.Authorizer
 	// listed are the other engines that list their grants, and opaque the names of those that do not.
 	listed []engines.Engine
@@ -41,7 +46,7 @@ type Policy struct {
 
 // New wraps a snapshot.
 func New(s *snapshot.Built) *Policy {
-	p := &Policy{Built: s}
+	p := &Policy{Built: s, granter: s.Granter()}
 	for _, engine := range s.Engines {
 		switch engine := engine.(type) {
 		case engines.PrivilegedGroups:
@@ -50,6 +55,7 @@ func New(s *snapshot.Built) *Policy {
 			p.denyRules = engine.Rules()
 		case *rbac.Authorizer:
 			p.rbac = engine
+		case *grantengine.Authorizer:
 		case *node.Authorizer:
 			p.node = engine
 		default:
@@ -86,26 +92,6 @@ func (p *Policy) IsPrivileged(user *attributes.User) bool {
 	return slices.ContainsFunc(p.privileged, func(group string) bool { return slices.Contains(user.Groups, group) })
 }
 
-// enumerable returns the chain without what cannot be asked about everyone at
-// once: it has no opaque engine, and each deny rule's condition is taken as given.
-func (p *Policy) enumerable(conditionsHold bool) engines.Union {
-	var rules []*deny.Rule
-	for _, rule := range p.denyRules {
-		if rule.Condition == nil || conditionsHold {
-			unconditional := *rule
-			unconditional.Condition = nil
-			rules = append(rules, &unconditional)
-		}
-	}
-	chain := slices.Clone(p.analysable)
-	for i, engine := range chain {
-		if _, ok := engine.(*deny.Authorizer); ok {
-			chain[i] = deny.New(rules)
-		}
-	}
-	return chain
-}
-
 // allows is for an enumerable chain, which neither waits nor fails.
 func allows(chain engines.Union, a attributes.Attributes, user attributes.User) bool {
 	a.User = user
@@ -115,16 +101,20 @@ func allows(chain engines.Union, a attributes.Attributes, user attributes.User) 
 
 // Decider runs the server's pipeline for a given user. It is not safe for concurrent use.
 type Decider struct {
-	service extauthz.Service
-	policy  *Policy
-	user    attributes.User
-	plan    *contract.Plan
+	// Occasion starts as the policy's.
+	Occasion Occasion
+	service  extauthz.Service
+	policy   *Policy
+	user     attributes.User
+	plan     *contract.Plan
 }
 
 // NewDecider returns a Decider for the policy.
 func (p *Policy) NewDecider() *Decider {
-	d := &Decider{policy: p}
+	d := &Decider{policy: p, Occasion: p.Occasion}
+	d.service.Now = func() time.Time { return d.Occasion.orNow().At }
 	s := p.Snapshot
+	s.ClientAddressHeader, s.Proxies = "", nil // The occasion's address is the client's.
 	s.Authenticator = extauthz.AuthenticatorFunc(func(context.Context, *attributes.Request) (attributes.User, error) { return d.user, nil })
 	s.Router = (*deciderRouter)(d)
 	utilruntime.Must(d.service.Publish(s))
@@ -143,14 +133,20 @@ func (d *Decider) Request(ctx context.Context, user attributes.User, request att
 	}
 	length, lengths := request.Headers.Get("content-length")
 	request.BodyKnown = lengths == 0 && request.Body != "" || lengths == 1 && length == strconv.Itoa(len(request.Body))
-	d.user, d.plan = user, nil
-	return d.service.Decide(ctx, request)
+	return d.decide(ctx, user, nil, request)
 }
 
 // Checks decides questions as they stand, in groups of that many alternatives.
 func (d *Decider) Checks(ctx context.Context, user attributes.User, checks []attributes.Attributes, alternatives int) *extauthz.Result {
-	d.user, d.plan = user, &contract.Plan{Checks: checks, Alternatives: alternatives}
-	return d.service.Decide(ctx, attributes.Request{Target: "/"})
+	return d.decide(ctx, user, &contract.Plan{Checks: checks, Alternatives: alternatives}, attributes.Request{Target: "/"})
+}
+
+// decide routes the request if plan is nil.
+func (d *Decider) decide(ctx context.Context, user attributes.User, plan *contract.Plan, request attributes.Request) *extauthz.Result {
+	if d.user, d.plan = user, plan; d.Occasion.ClientAddress.IsValid() {
+		request.SourceAddress = d.Occasion.ClientAddress.String()
+	}
+	return d.service.Decide(ctx, request)
 }
 
 type deciderRouter Decider

@@ -18,12 +18,13 @@ import (
 // maxReplayChanges bounds the distinct changes that are kept, and so memory. The rest are counted.
 const maxReplayChanges = 20_000
 
-// Replay decides a recorded request again. It returns nil if policy had no say
-// in it, or if the line does not hold what this policy would need.
+// Replay decides a recorded request again, at its time and from its address. It returns
+// nil if policy had no say in it, or if the line does not hold what this policy would need.
 func (d *Decider) Replay(ctx context.Context, line *decisionlog.Line) *extauthz.Result {
 	if line.Name == "" || line.Status == http.StatusBadRequest || line.Truncated {
 		return nil
 	}
+	d.Occasion = d.policy.Occasion.Or(occasionOf(line))
 	if line.Impersonator != nil {
 		impersonator := line.Impersonator.User()
 		if result := d.Checks(ctx, impersonator, decisionlog.Questions(line.ImpersonationChecks, impersonator), 1); !result.Allowed() {
@@ -70,8 +71,7 @@ func (d *Decider) reroute(ctx context.Context, line *decisionlog.Line, questions
 			}
 		}
 	}
-	d.user, d.plan = line.User(), &plan
-	return d.service.Decide(ctx, request)
+	return d.decide(ctx, line.User(), &plan, request)
 }
 
 // ReplayReport is the recorded decisions that a policy would change.

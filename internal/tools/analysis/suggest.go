@@ -6,8 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/api/validate/content"
+	"unicode/utf8"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -17,8 +16,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 )
 
-// Suggestion collects questions, and writes the least RBAC that allows them.
-// The zero value is empty.
+// Suggestion collects questions, and writes the least RBAC that allows them, or Grants
+// where no RoleBinding can be written. The zero value is empty.
 type Suggestion struct {
 	// AnyName leaves out resourceNames.
 	AnyName bool
@@ -47,9 +46,8 @@ func (s *Suggestion) intern(word string) uint32 {
 	return position
 }
 
-// Add takes a question. It returns false if RBAC cannot grant just that: a "*"
-// from the client would become a wildcard, only a wildcard matches a method without
-// a verb, and some namespaces cannot exist.
+// Add takes a question. It returns false if nothing can grant just that: a "*" from
+// the client would become a wildcard, and only a wildcard matches a method without a verb.
 func (s *Suggestion) Add(a *attributes.Attributes) bool {
 	if s.needs == nil {
 		s.words, s.positions, s.needs = []string{""}, map[string]uint32{"": 0}, map[need]struct{}{}
@@ -59,7 +57,7 @@ func (s *Suggestion) Add(a *attributes.Attributes) bool {
 		resource = ResourceName("", a.Resource, a.Subresource)
 	}
 	if a.Verb == "" || a.Verb == "*" || a.APIGroup == "*" || a.Resource == "*" || strings.Contains(a.Resource, "/") || strings.HasSuffix(a.Path, "*") ||
-		resource == "" || a.Namespace != "" && len(content.IsDNS1123Label(a.Namespace)) > 0 {
+		resource == "" || strings.Contains(a.Namespace, "*") || !utf8.ValidString(a.Namespace) {
 		return false
 	}
 	if s.AnyName && a.Verb != "impersonate" {
@@ -150,8 +148,9 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, p *Pol
 		wanted = append(wanted, decisionlog.Questions(line.ImpersonationChecks, line.Impersonator.User())...)
 	}
 
-	verdicts := make([]engines.Verdict, len(wanted))
+	verdicts, occasion := make([]engines.Verdict, len(wanted)), p.Occasion.Or(occasionOf(line))
 	for i := range wanted {
+		occasion.Stamp(&wanted[i])
 		decision, _ := p.Authorizer.Authorize(ctx, &wanted[i])
 		if verdicts[i] = decision.Verdict; decision.Verdict == engines.Deny {
 			return deniedBy(decision.Engine)
@@ -159,7 +158,7 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, p *Pol
 	}
 	for i := range wanted {
 		if (!missingOnly || verdicts[i] != engines.Allow) && !s.Add(&wanted[i]) {
-			if skipped = `had a "*" or a namespace that RBAC cannot grant literally`; wanted[i].Verb == "" {
+			if skipped = `had a "*" or another value that no rule can grant literally`; wanted[i].Verb == "" {
 				skipped = "had a method without a verb, such as OPTIONS"
 			}
 		}

@@ -17,6 +17,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 )
 
@@ -133,7 +134,26 @@ func (s *Suggestion) objects(yield func(*rbacv1.Role, *rbacv1.RoleBinding)) {
 	})
 }
 
-// Write prints the roles and bindings as YAML.
+// suggestedGrant stands for a role and its binding in a namespace that can have neither.
+type suggestedGrant struct {
+	metav1.TypeMeta
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Subjects   []rbacv1.Subject    `json:"subjects"`
+		Namespaces []string            `json:"namespaces"`
+		Rules      []rbacv1.PolicyRule `json:"rules"`
+	} `json:"spec"`
+}
+
+func grantFor(role *rbacv1.Role, binding *rbacv1.RoleBinding) (g suggestedGrant) {
+	// A Grant is in no namespace, so its name must tell one user's Grants apart.
+	hash := sha256.Sum256([]byte(role.Namespace))
+	g.APIVersion, g.Kind, g.Name = document.OwnAPIVersion, "Grant", fmt.Sprintf("%s.in-%x", role.Name, hash[:5])
+	g.Spec.Subjects, g.Spec.Namespaces, g.Spec.Rules = binding.Subjects, []string{role.Namespace}, role.Rules
+	return g
+}
+
+// Write prints the manifests as YAML.
 func (s *Suggestion) Write(out io.Writer) error {
 	w := bufio.NewWriter(out)
 	printf := func(format string, args ...any) { _, _ = fmt.Fprintf(w, format, args...) } // Flush reports any error.
@@ -142,35 +162,51 @@ func (s *Suggestion) Write(out io.Writer) error {
 		if role.Namespace != "" {
 			metadata += "  namespace: " + yamlText(role.Namespace) + "\n"
 		}
-		printf("---\napiVersion: %s\nkind: %s\n%srules:\n", role.APIVersion, role.Kind, metadata)
-		for i := range role.Rules {
-			lead := "-"
-			for key, values := range ruleFields(&role.Rules[i]) {
-				printf("%s %s: %s\n", lead, key, yamlList(values))
-				lead = " "
+		subject := "{apiGroup: " + rbacv1.GroupName + ", kind: User, name: " + yamlText(binding.Subjects[0].Name) + "}"
+		if account := binding.Subjects[0]; account.Namespace != "" {
+			subject = "{kind: ServiceAccount, namespace: " + yamlText(account.Namespace) + ", name: " + yamlText(account.Name) + "}"
+		}
+		printRules := func(indent string) {
+			printf("%srules:\n", indent)
+			for i := range role.Rules {
+				lead := "-"
+				for key, values := range ruleFields(&role.Rules[i]) {
+					printf("%s%s %s: %s\n", indent, lead, key, yamlList(values))
+					lead = " "
+				}
 			}
 		}
-		printf("---\napiVersion: %s\nkind: %s\n%s", binding.APIVersion, binding.Kind, metadata)
-		printf("roleRef: {apiGroup: %s, kind: %s, name: %s}\nsubjects:\n", rbacv1.GroupName, role.Kind, role.Name)
-		if subject := binding.Subjects[0]; subject.Namespace != "" {
-			printf("- {kind: ServiceAccount, namespace: %s, name: %s}\n", yamlText(subject.Namespace), yamlText(subject.Name))
-		} else {
-			printf("- {apiGroup: %s, kind: User, name: %s}\n", rbacv1.GroupName, yamlText(subject.Name))
+		if needsGrant(role.Namespace) {
+			g := grantFor(role, binding)
+			printf("---\napiVersion: %s\nkind: %s\nmetadata:\n  name: %s\n", g.APIVersion, g.Kind, g.Name)
+			printf("spec:\n  subjects:\n  - %s\n  namespaces: %s\n", subject, yamlList(g.Spec.Namespaces))
+			printRules("  ")
+			return
 		}
+		printf("---\napiVersion: %s\nkind: %s\n%s", role.APIVersion, role.Kind, metadata)
+		printRules("")
+		printf("---\napiVersion: %s\nkind: %s\n%s", binding.APIVersion, binding.Kind, metadata)
+		printf("roleRef: {apiGroup: %s, kind: %s, name: %s}\nsubjects:\n- %s\n", rbacv1.GroupName, role.Kind, role.Name, subject)
 	})
 	return w.Flush()
 }
 
-// WriteJSON prints the roles and bindings as a List.
+// WriteJSON prints the manifests as a List.
 func (s *Suggestion) WriteJSON(out io.Writer) error {
 	w := bufio.NewWriter(out)
 	_, _ = w.WriteString(`{"apiVersion": "v1", "kind": "List", "items": [`) // Flush reports any error.
 	separator := "\n"
 	s.objects(func(role *rbacv1.Role, binding *rbacv1.RoleBinding) {
-		encodedRole, _ := json.Marshal(role) // These types always marshal.
-		encodedBinding, _ := json.Marshal(binding)
-		_, _ = fmt.Fprintf(w, "%s%s,\n%s", separator, encodedRole, encodedBinding)
-		separator = ",\n"
+		add := func(item []byte, _ error) { // These types always marshal.
+			_, _ = fmt.Fprintf(w, "%s%s", separator, item)
+			separator = ",\n"
+		}
+		if needsGrant(role.Namespace) {
+			add(json.Marshal(grantFor(role, binding)))
+			return
+		}
+		add(json.Marshal(role))
+		add(json.Marshal(binding))
 	})
 	_, _ = w.WriteString("\n]}\n")
 	return w.Flush()

@@ -40,6 +40,7 @@ func (p *Policy) Test(ctx context.Context, expectations []Expectation) *TestRepo
 	vocabulary := p.vocabulary()
 	for _, e := range expectations {
 		var result *extauthz.Result
+		decider.Occasion = e.occasion.Or(p.Occasion)
 		if e.request != nil {
 			result = decider.Request(ctx, e.user, *e.request)
 		} else {
@@ -65,7 +66,7 @@ func (p *Policy) Test(ctx context.Context, expectations []Expectation) *TestRepo
 		}
 		for _, g := range grantsOf[who] {
 			if slices.ContainsFunc(result.Plan.Checks, func(a attributes.Attributes) bool { return g.covers(&a) }) {
-				touched[g.ruleAt] = true
+				touched[g.ruleAt], touched[g.via] = true, true
 			}
 		}
 	}
@@ -104,6 +105,9 @@ func (p *Policy) testable() []engines.Source {
 	}
 	for _, g := range p.otherGrants() {
 		sources = append(sources, g.ruleAt)
+	}
+	for _, g := range p.granter.Grants() {
+		sources = append(sources, g.Source())
 	}
 	for _, rule := range p.denyRules {
 		sources = append(sources, rule.Source())

@@ -18,6 +18,8 @@ import (
 type Audience struct {
 	Allowed []Holder `json:"allowed"`
 	Denied  []Denial `json:"denied,omitempty"`
+	// Inactive hold a Grant that has expired, has not started, or is for other addresses than the one asked about.
+	Inactive []Holder `json:"inactive,omitempty"`
 	// Incomplete gives the reasons why the list may not be exact.
 	Incomplete []string `json:"incomplete,omitempty"`
 }
@@ -28,6 +30,9 @@ type Holder struct {
 	Name   string         `json:"subject"`
 	Engine string         `json:"engine"`
 	Source engines.Source `json:"source"`
+	// Condition is set if the subject is allowed only on a Grant's terms.
+	Condition string `json:"condition,omitempty"`
+	inactive  bool
 }
 
 // Denial is a deny rule that reaches the question.
@@ -40,6 +45,7 @@ type Denial struct {
 
 // WhoCan lists the subjects that may do what a asks.
 func (p *Policy) WhoCan(a attributes.Attributes) Audience {
+	p = p.on(p.Occasion.orNow())
 	audience := Audience{Allowed: []Holder{}}
 	for _, name := range opaqueEngines(p) {
 		audience.Incomplete = append(audience.Incomplete, describeEngine(name)+" may allow others, or deny these")
@@ -49,14 +55,14 @@ func (p *Policy) WhoCan(a attributes.Attributes) Audience {
 		if !rule.Reaches(&a) {
 			continue
 		}
-		denial := Denial{rule.Source(), subjectsOf(rule.Subjects, ""), p.exceptionsOf(rule), conditionOf(rule)}
+		denial := Denial{rule.Source(), subjectsOf(rule.Subjects, ""), p.exceptionsOf(rule), denialCondition(rule)}
 		audience.Denied, exceptions = append(audience.Denied, denial), append(exceptions, denial.Except...)
 		if denial.Condition != "" {
 			audience.Incomplete = append(audience.Incomplete, fmt.Sprintf("%s denies some of these when its condition holds", denial.Source.Object))
 		}
 	}
 
-	chain := p.enumerable(false)
+	chain := p.enumerable(false, everyGrantHolds)
 	combinations, all := combine(exceptions)
 	if !all {
 		audience.Incomplete = append(audience.Incomplete, "the deny rules have too many exceptions to try them all together")
@@ -66,8 +72,13 @@ func (p *Policy) WhoCan(a attributes.Attributes) Audience {
 		// A subject that a deny rule takes may still have members whom it excepts.
 		for _, subject := range narrowest(holder.Subject, combinations, func(s Subject) bool { return allows(chain, a, s.member()) }) {
 			key := subject.String() + "\x00" + Place(holder.Source)
-			if !listed[key] {
-				audience.Allowed = append(audience.Allowed, Holder{subject, subject.String(), holder.Engine, holder.Source})
+			holder.Subject, holder.Name = subject, subject.String()
+			switch {
+			case listed[key]:
+			case holder.inactive:
+				audience.Inactive = append(audience.Inactive, holder)
+			default:
+				audience.Allowed = append(audience.Allowed, holder)
 			}
 			listed[key] = true
 		}
@@ -83,9 +94,14 @@ func (p *Policy) holders(a *attributes.Attributes) []Holder {
 		holders = append(holders, Holder{Subject: Subject{Groups: []string{group}}, Engine: p.privileged.EngineName(), Source: engines.Source{Object: "--privileged-groups"}})
 	}
 	for g := range p.grants(anySubject) {
-		if g.covers(a) {
-			holders = append(holders, Holder{Subject: g.subject, Engine: g.engine, Source: g.via})
+		if !g.covers(a) {
+			continue
 		}
+		holder := Holder{Subject: g.subject, Engine: g.engine, Source: g.via}
+		if g.of != nil {
+			holder.Condition, holder.inactive = p.termsOf(g.of), p.Occasion.outside(&g.of.Bounds) != nil
+		}
+		holders = append(holders, holder)
 	}
 	if p.node == nil {
 		return holders
@@ -120,6 +136,14 @@ func (p *Policy) exceptionsOf(rule *deny.Rule) []Subject {
 	return slices.DeleteFunc(subjectsOf(rule.ExceptSubjects, ""), func(s Subject) bool {
 		return s.User == "" && slices.Contains(p.privileged, s.Groups[0])
 	})
+}
+
+// denialCondition is a lone expression as it was written, or else all of the rule's terms.
+func denialCondition(rule *deny.Rule) string {
+	if rule.Narrow() {
+		return "it is in force: " + rule.Terms()
+	}
+	return conditionOf(rule)
 }
 
 func conditionOf(rule *deny.Rule) string {

@@ -26,7 +26,7 @@ func schemaFile(kind string) string { return strings.ToLower(kind) + ".json" }
 
 func schemas() map[string]*jsonschema.Schema {
 	byKind := map[string]*jsonschema.Schema{}
-	for _, kind := range []string{"RouteMap", "DenyRule", "PolicyTest", "APIKey"} {
+	for _, kind := range []string{"RouteMap", "DenyRule", "PolicyTest", "APIKey", "Grant"} {
 		byKind[kind] = jsonschema.NewCompiler().MustCompile(filepath.Join(published, schemaFile(kind)))
 	}
 	return byKind
@@ -41,8 +41,10 @@ func TestInitWritesThePublishedSchemasAndPointsToThem(t *testing.T) {
 			t.Errorf("%s points to %s, which differs from docs/schemas/%s", file, path, schemaFile(kind))
 		}
 	}
-	if name := schemaFile("APIKey"); read(dir, "schemas", name) != read(published, name) {
-		t.Errorf("schemas/%s differs from the one in docs", name)
+	for _, name := range []string{schemaFile("APIKey"), schemaFile("Grant")} {
+		if read(dir, "schemas", name) != read(published, name) {
+			t.Errorf("schemas/%s differs from the one in docs", name)
+		}
 	}
 }
 
@@ -100,6 +102,7 @@ func TestEverythingShippedValidates(t *testing.T) {
 }
 
 func TestSchemasAndLoadersRefuseTheSameSlips(t *testing.T) {
+	const grantOf = "metadata: {name: a}\nspec: {subjects: [{kind: User, name: a}], roleRef: {kind: ClusterRole, name: view}"
 	byKind := schemas()
 	for _, c := range []struct{ kind, body string }{
 		{"RouteMap", "routes: []"},
@@ -108,6 +111,11 @@ func TestSchemasAndLoadersRefuseTheSameSlips(t *testing.T) {
 		{"RouteMap", "routes: [{name: a, match: {path: /a}, require: [{verb: get}]}]"},
 		{"DenyRule", "metadata: {name: a}\nspec: {subjects: [{kind: group, name: a}], rules: [{verbs: [get], nonResourceURLs: [/a]}]}"},
 		{"DenyRule", "metadata: {name: a, namespace: b}\nspec: {subjects: [{kind: Group, name: a}], rules: [{verbs: [get], nonResourceURLs: [/a]}]}"},
+		{"Grant", grantOf + "}"},
+		{"Grant", grantOf + ", namespaces: []}"},
+		{"Grant", grantOf + ", namespaces: ['*-a']}"},
+		{"Grant", grantOf + ", namespaces: [a], expires: '2099-06-30'}"},
+		{"Grant", grantOf + ", namespaces: [a], sourceRanges: [10.0.0.1]}"},
 		{"APIKey", "metadata: {name: a}\nspec: {user: a, sha256: abc}"},
 		{"APIKey", "metadata: {name: a}\nspec: {user: a, groups: ['system:masters'], sha256: " + strings.Repeat("a", 64) + "}"},
 		{"APIKey", "metadata: {name: a}\nspec: {user: a, expires: '2099-06-30', sha256: " + strings.Repeat("a", 64) + "}"},
@@ -123,7 +131,7 @@ func TestSchemasAndLoadersRefuseTheSameSlips(t *testing.T) {
 
 func load(t *testing.T, kind, text string) (output string, exitCode int) {
 	command := map[string][]string{"RouteMap": {"lint", "--routes"}, "DenyRule": {"lint", "--policy"}, "PolicyTest": {"test", "--policy=files/policy"}}
-	command["APIKey"] = []string{"lint", "--api-keys"}
+	command["APIKey"], command["Grant"] = []string{"lint", "--api-keys"}, command["DenyRule"]
 	stdout, stderr, code := testkit.Run(t, append(command[kind], testkit.File(t, "probe.yaml", text))...)
 	return stdout + stderr, code
 }

@@ -64,7 +64,7 @@ function hasOutcome(line, outcome) {
 
 function searchText(line) {
   const asked = Object.values(line.resourceAttributes ?? line.nonResourceAttributes ?? {}).filter((value) => typeof value === "string");
-  return [line.id, line.requestID, line.user, ...(line.groups ?? []), line.method, line.host, line.path, line.route, line.status,
+  return [line.id, line.requestID, line.user, ...(line.groups ?? []), line.method, line.host, line.path, line.clientAddress, line.route, line.status,
     line.engine, line.source?.object, ...asked].join(" ").toLowerCase();
 }
 

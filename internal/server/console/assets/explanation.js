@@ -42,6 +42,7 @@ function explanation(e) {
       ["Groups", e.groups?.join(", ")],
       ["Acting for it", e.impersonator],
       ["Host", e.host],
+      ["Asked", e.at && `at ${e.at.replace(/\.\d+/, "")}, from ${e.clientAddress ?? "an unknown address"}`],
       ["Route", e.routeSource ? place({ ...e.routeSource, object: e.route }) : e.route],
       ["Reason", e.checks.length === 0 || e.status === 503 ? e.reason : ""],
       ["Hint", e.hint],
@@ -58,6 +59,7 @@ function check(c, isAlternative) {
     c.rule && el("h4", "The rule"),
     c.rule && el("p", place(c.rule.source)),
     c.rule && el("pre", c.rule.text),
+    c.rule?.condition && el("p.note", `It holds only ${c.rule.condition}`),
     c.nearMisses && el("h4", "Nearest misses"),
     c.nearMisses && el("ul.misses", ...c.nearMisses.map(nearMiss)));
 }

@@ -4,7 +4,8 @@ import { button, byId, el, fill } from "./dom.js";
 import { explainIn } from "./explanation.js";
 
 const meanings = {
-  allowed: "allowed", named: "some objects only", conditional: "unless a deny rule's condition holds", denied: "taken by a deny rule", none: "not granted",
+  allowed: "allowed", named: "some objects only", conditional: "unless a deny rule's condition holds",
+  terms: "only on a Grant's terms", denied: "taken by a deny rule", none: "not granted",
 };
 const letters = { deletecollection: "D", post: "c", put: "u" };
 const maxChips = 8, typingPause = 200;
@@ -60,7 +61,9 @@ function table(m, explain) {
       element.ariaCurrent = "true";
       explain("try", trial(row, column, name, cell), (e) => inWords(e, m.other));
     });
-    return Object.assign(element, { title: `${name}: ${meanings[access]}`, ariaLabel: `${name}: ${meanings[access]}` });
+    const terms = cell.terms ? `${access === "named" ? ", and more only" : ":"} ${cell.terms}` : "";
+    const title = `${name}: ${meanings[access]}${terms}`;
+    return Object.assign(element, { title, ariaLabel: title });
   };
   const cells = (row) => m.columns.map((column, i) => el("td", ...row.cells[i].map((cell, j) => verb(row, column, cell, column.verbs[j]))));
   return el("div.card.scroll", el("table.matrix",

@@ -7,7 +7,7 @@ export function startTry() {
   form.oninput = ({ target }) => target.setCustomValidity("");
   form.onsubmit = (event) => {
     event.preventDefault();
-    const { method, target, host, user, groups, headers, body, context } = form.elements;
+    const { method, target, host, user, groups, headers, body, context, at, clientAddress } = form.elements;
     const trial = {
       method: method.value.trim(),
       target: target.value.trim(),
@@ -16,6 +16,8 @@ export function startTry() {
       groups: items(groups.value, ","),
       headers: pairs(headers, ":").map(([name, value]) => ({ name, value })),
       body: body.value,
+      at: at.value.trim(),
+      clientAddress: clientAddress.value.trim(),
       context: Object.fromEntries(pairs(context, "=")),
     };
     if (form.reportValidity()) explain("try", trial);

@@ -1,0 +1,113 @@
+package grant
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
+)
+
+// Authorizer decides by an immutable list of grants, indexed by subject and namespace.
+type Authorizer struct {
+	grants []*Grant
+	index  index
+	roles  *rbac.Authorizer
+}
+
+// New indexes the grants, which must not be changed afterwards. roles has the ClusterRoles that they
+// name, and may be nil if they name none. A grant of a missing role grants nothing, as a binding would.
+func New(grants []*Grant, roles *rbac.Authorizer) (*Authorizer, error) {
+	for _, g := range grants {
+		if err := g.validate(); err != nil {
+			return nil, fmt.Errorf("%s: %w", g.Source().Object, err)
+		}
+	}
+	return &Authorizer{grants: grants, index: newIndex(grants), roles: roles}, nil
+}
+
+// WithRoles returns the same grants over other ClusterRoles.
+func (z *Authorizer) WithRoles(roles *rbac.Authorizer) *Authorizer {
+	return &Authorizer{grants: z.grants, index: z.index, roles: roles}
+}
+
+// Grants returns what the Authorizer was built from. It must not be changed.
+func (z *Authorizer) Grants() []*Grant { return z.grants }
+
+// RolesOf returns the roles whose rules a grant gives: its ClusterRole, or all that this aggregates.
+// A grant's own rules come as one role of its name. They must not be changed.
+func (z *Authorizer) RolesOf(g *Grant) (roles []*rbac.Role, exists bool) {
+	switch {
+	case g.ClusterRole == "":
+		return []*rbac.Role{{Cluster: true, Name: g.Name, Rules: g.Rules, File: g.File, Line: g.Line}}, true
+	case z.roles == nil:
+		return nil, false
+	}
+	return z.roles.Resolve("", rbacv1.RoleRef{Kind: "ClusterRole", Name: g.ClusterRole})
+}
+
+// EngineName is Name.
+func (*Authorizer) EngineName() string { return Name }
+
+// Inspect describes the engine to this module's tools. Other modules cannot use it.
+func (z *Authorizer) Inspect(f *inspect.Facts) {
+	f.ByNameAndGroups = !slices.ContainsFunc(z.grants, func(g *Grant) bool { return g.Condition != nil })
+	f.Rules = func(yield func(*rbacv1.PolicyRule) bool) {
+		for _, g := range z.grants {
+			for i := range g.Rules {
+				if !yield(&g.Rules[i].PolicyRule) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Authorize allows by the first grant that holds. Else it has no opinion, and its Detail
+// names the first that only its bounds or its condition kept from allowing.
+func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (engines.Decision, error) {
+	refusal := engines.Decision{Verdict: engines.NoOpinion}
+	for g := range z.Matching(a) {
+		if err := g.Holds(ctx, a); err == nil {
+			return engines.Decision{Verdict: engines.Allow, Engine: Name, Reason: fmt.Sprintf("allowed by Grant %q", g.Name), Source: g.Source()}, nil
+		} else if refusal.Detail == "" {
+			refusal.Detail = fmt.Sprintf("Grant %s does not apply: %v", g.Name, err)
+		}
+	}
+	return refusal, nil
+}
+
+// Matching yields, in order, the grants that allow the request if their bounds and condition hold.
+func (z *Authorizer) Matching(a *attributes.Attributes) iter.Seq[*Grant] {
+	return func(yield func(*Grant) bool) {
+		namespace := a.Namespace
+		if !a.ResourceRequest {
+			namespace = ""
+		}
+		var usual [16]int32
+		for _, position := range z.index.find(&a.User, namespace, usual[:0]) {
+			if g := z.grants[position]; g.Covers(a) && z.rulesAllow(g, a) && !yield(g) {
+				return
+			}
+		}
+	}
+}
+
+func (z *Authorizer) rulesAllow(g *Grant, a *attributes.Attributes) bool {
+	roles, _ := z.RolesOf(g)
+	for _, role := range roles {
+		for i := range role.Rules {
+			if policyrule.Allows(&role.Rules[i].PolicyRule, a) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,29 @@
+package extauthz
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// clientAddress returns the zero address where a client could have chosen it, or where it is a proxy's.
+func (r *Result) clientAddress() netip.Addr {
+	text := r.Request.SourceAddress
+	if name := r.snapshot.ClientAddressHeader; name != "" {
+		var lines int
+		if text, lines = r.Request.Headers.Get(name); lines != 1 {
+			return netip.Addr{}
+		}
+	} else if slices.Contains(r.snapshot.Proxies, r.Request.Principal) {
+		return netip.Addr{}
+	}
+	if text == "" {
+		return netip.Addr{}
+	}
+	// A zone may be any text, such as the rest of a list of addresses.
+	address, err := netip.ParseAddr(strings.Trim(text, " \t"))
+	if err != nil || address.Zone() != "" {
+		return netip.Addr{}
+	}
+	return address.Unmap()
+}

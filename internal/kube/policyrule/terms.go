@@ -1,0 +1,34 @@
+package policyrule
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/engines"
+)
+
+// Condition is that of a Grant or a deny rule.
+type Condition interface {
+	Matches(ctx context.Context, a *attributes.Attributes) (bool, error)
+}
+
+// Expression returns a condition's text on one line, or nothing for a nil one.
+func Expression(condition Condition) string {
+	switch written := condition.(type) {
+	case nil:
+		return ""
+	case fmt.Stringer:
+		return strings.ReplaceAll(strings.TrimSpace(written.String()), "\n", " ")
+	}
+	return "its condition holds"
+}
+
+// Terms says when a Grant or a deny rule applies, as in "until 2027-01-04T13:00:00Z, if request.user == 'ann'".
+func Terms(bounds *engines.Bounds, condition Condition) string {
+	if condition == nil {
+		return bounds.Describe()
+	}
+	return strings.TrimPrefix(bounds.Describe()+", if "+Expression(condition), ", ")
+}

@@ -1,0 +1,89 @@
+package condition
+
+import (
+	"context"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/interpreter"
+	"k8s.io/apimachinery/pkg/util/version"
+	authorizationcel "k8s.io/apiserver/pkg/authorization/cel"
+	"k8s.io/apiserver/pkg/cel/environment"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+)
+
+// The variables that a Grant's or DenyRule's condition has beside "request". A webhook's has neither, as in Kubernetes.
+const (
+	nowVariable     = "now"
+	addressVariable = "clientAddress"
+)
+
+// CompileRule is Compile for a Grant or a DenyRule.
+func (c *Compiler) CompileRule(expression string) (*Rule, error) {
+	if c.forRules == nil {
+		extended, err := c.environment().Extend(environment.VersionedOptions{
+			IntroducedVersion: version.MajorMinor(1, 0),
+			EnvOptions:        []cel.EnvOption{cel.Variable(nowVariable, cel.TimestampType), cel.Variable(addressVariable, cel.StringType)},
+		})
+		if err != nil {
+			return nil, err
+		}
+		c.forRules = authorizationcel.NewCompiler(extended)
+	}
+	compiled, err := compile(c.forRules, expression)
+	if err != nil {
+		return nil, err
+	}
+	only := &compiled.matcher.CompilationResults[0]
+	only.Program = withVariables{only.Program}
+	return &Rule{compiled, expression}, nil
+}
+
+// Rule is the condition of a Grant or a DenyRule. It is safe for concurrent use.
+type Rule struct {
+	condition *Condition
+	text      string
+}
+
+// String is the expression as it was written.
+func (r *Rule) String() string { return r.text }
+
+type attributesKey struct{}
+
+// Matches is a Condition's. Reading a time or an address that is unknown is an error.
+func (r *Rule) Matches(ctx context.Context, a *attributes.Attributes) (bool, error) {
+	return r.condition.Matches(context.WithValue(ctx, attributesKey{}, a), a)
+}
+
+// withVariables adds ours to those of Kubernetes' matcher, which alone can write "request" and takes no others.
+type withVariables struct{ cel.Program }
+
+func (p withVariables) ContextEval(ctx context.Context, input any) (ref.Val, *cel.EvalDetails, error) {
+	theirs, err := interpreter.NewActivation(input)
+	if err != nil {
+		return nil, nil, err
+	}
+	a, _ := ctx.Value(attributesKey{}).(*attributes.Attributes)
+	return p.Program.ContextEval(ctx, variables{theirs, a})
+}
+
+type variables struct {
+	interpreter.Activation
+	request *attributes.Attributes
+}
+
+func (v variables) ResolveName(name string) (any, bool) {
+	switch a := v.request; {
+	case name == nowVariable && a.Time.IsZero():
+		return types.NewErr("the request's time is unknown"), true
+	case name == nowVariable:
+		return types.Timestamp{Time: a.Time.UTC()}, true
+	case name == addressVariable && !a.ClientAddress.IsValid():
+		return types.NewErr("the client's address is unknown"), true
+	case name == addressVariable:
+		return types.String(a.ClientAddress.String()), true
+	}
+	return v.Activation.ResolveName(name)
+}

@@ -1,0 +1,121 @@
+package analysis
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/engines/deny"
+	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+)
+
+// Occasion is when, and from where, a question is asked. Either part may be left open.
+type Occasion struct {
+	At            time.Time  `json:"at,omitzero"`
+	ClientAddress netip.Addr `json:"clientAddress,omitzero"`
+}
+
+// ParseAddress reads a client's address.
+func ParseAddress(text string) (netip.Addr, error) {
+	address, err := netip.ParseAddr(text)
+	if err != nil || address.Zone() != "" {
+		return netip.Addr{}, errors.New(`expected one IP address without a port, such as "10.1.2.3"`)
+	}
+	return address.Unmap(), nil
+}
+
+func occasionOf(line *decisionlog.Line) Occasion {
+	at, _ := time.Parse(time.RFC3339, line.Time) // A line whose time was edited away leaves it open.
+	return Occasion{at, line.ClientAddress}
+}
+
+// Or fills the open parts from another occasion.
+func (o Occasion) Or(fallback Occasion) Occasion {
+	if o.At.IsZero() {
+		o.At = fallback.At
+	}
+	return Occasion{o.At, cmp.Or(o.ClientAddress, fallback.ClientAddress)}
+}
+
+func (o Occasion) orNow() Occasion {
+	if o.At.IsZero() {
+		o.At = time.Now()
+	}
+	return o
+}
+
+// Stamp puts a question on this occasion. An open time is now, and an open address stays unknown.
+func (o Occasion) Stamp(a *attributes.Attributes) {
+	a.Time, a.ClientAddress = o.orNow().At, o.ClientAddress
+}
+
+// outside tells why the bounds do not hold, whatever the open parts are. It returns nil if they may hold.
+func (o Occasion) outside(b *engines.Bounds) error {
+	if unknown, failure := b.Check(&attributes.Attributes{Time: o.At, ClientAddress: o.ClientAddress}); !unknown {
+		return failure
+	}
+	return nil
+}
+
+// on returns the policy without the deny rules that cannot apply on the occasion.
+func (p *Policy) on(o Occasion) *Policy {
+	then := *p
+	then.Occasion = o
+	then.denyRules = slices.DeleteFunc(slices.Clone(p.denyRules), func(r *deny.Rule) bool { return o.outside(&r.Bounds) != nil })
+	return &then
+}
+
+// dependsOnOccasion tells whether the time or the address could matter to an answer.
+func (p *Policy) dependsOnOccasion() bool {
+	return slices.ContainsFunc(p.granter.Grants(), (*grantengine.Grant).Conditional) ||
+		slices.ContainsFunc(p.denyRules, func(r *deny.Rule) bool { return r.Narrow() })
+}
+
+// assumption picks the conditional Grants whose terms are taken to hold.
+type assumption func(*grantengine.Grant) bool
+
+func noGrantHolds(*grantengine.Grant) bool    { return false }
+func everyGrantHolds(*grantengine.Grant) bool { return true }
+
+// enumerable returns the chain without what cannot be asked about everyone at once. It has
+// no opaque engine, and takes the terms of deny rules and Grants to hold or not as it is told.
+func (p *Policy) enumerable(denialsHold bool, holds assumption) engines.Union {
+	var rules []*deny.Rule
+	for _, rule := range p.denyRules {
+		if !rule.Conditional() || denialsHold {
+			unconditional := *rule
+			unconditional.Bounds, unconditional.Condition = engines.Bounds{}, nil
+			rules = append(rules, &unconditional)
+		}
+	}
+	chain := slices.Clone(p.analysable)
+	for i, engine := range chain {
+		switch engine := engine.(type) {
+		case *deny.Authorizer:
+			chain[i] = deny.New(rules)
+		case *grantengine.Authorizer:
+			chain[i] = assuming{engine, holds}
+		}
+	}
+	return chain
+}
+
+type assuming struct {
+	*grantengine.Authorizer
+	holds assumption
+}
+
+func (z assuming) Authorize(_ context.Context, a *attributes.Attributes) (engines.Decision, error) {
+	for g := range z.Matching(a) {
+		if !g.Conditional() || z.holds(g) {
+			return engines.Decision{Verdict: engines.Allow}, nil
+		}
+	}
+	return engines.Decision{Verdict: engines.NoOpinion}, nil
+}
