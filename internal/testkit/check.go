@@ -117,6 +117,7 @@ type LogLine struct {
 	Allowed, DryRun                               bool
 	Status                                        int
 	Engine, Reason, Revision, Route, Error        string
+	Detail, ClientAddress                         string
 	Source                                        engines.Source
 }
 

@@ -45,6 +45,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: dee-part}
 roleRef: {kind: ClusterRole, name: part}
+---
+apiVersion: kube-extauthz/v1
+kind: Grant
+metadata: {name: granted}
+spec: {subjects: [{kind: User, name: granted}], roleRef: {kind: ClusterRole, name: filled}, namespaces: ["*"]}
 `).Load(t.Context()))
 
 	for _, c := range []struct {
@@ -58,6 +63,7 @@ roleRef: {kind: ClusterRole, name: part}
 		{"bob", "secrets", false, "a file's role hides the cluster's"},
 		{"cy", "pods", false, "no built-in role stands in for one that the cluster lacks"},
 		{"dee", "services", false, "a file's binding hides the cluster's"},
+		{"granted", "pods", true, "a Grant may refer to a cluster's role"},
 		{"eve", "services", true, "a file's aggregated role selects the cluster's roles"},
 	} {
 		a := attributes.Attributes{User: attributes.User{Name: c.user}, Verb: "get", ResourceRequest: true, Resource: c.resource}

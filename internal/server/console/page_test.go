@@ -51,6 +51,18 @@ func TestE2EConsoleInChromium(t *testing.T) {
 	b.waitFor("#matrix-why h2", "Allowed")
 	shownAsText("#matrix-why")
 
+	testkit.Write(t, s.policy, `{apiVersion: kube-extauthz/v1, kind: Grant, metadata: {name: g}, spec: {subjects: [{kind: User, name: reader}],
+  roleRef: {kind: ClusterRole, name: view}, namespaces: [dev], sourceRanges: [10.0.0.0/8], condition: 'request.user != "`+markup+`"'}}`)
+	b.waitFor(`.matrix .verb.terms[title*="from 10.0.0.0/8, if request.user"]`, "g")
+	b.click(".matrix .verb.terms")
+	b.waitFor("#matrix-why .misses", "the client's address is unknown")
+	b.click(`nav [href="#try"]`)
+	b.write("#try [name=clientAddress]", "10.1.2.3")
+	b.write("#try [name=at]", "2027-01-04T12:00:00Z")
+	b.click("#try button")
+	b.waitFor("#try-why", "at 2027-01-04T12:00:00Z, from 10.1.2.3")
+	shownAsText("#try-why")
+
 	testkit.Write(t, s.policy, testkit.ClusterRole(markup, "{}"))
 	b.waitFor("#banner", "The last reload failed")
 	b.click("#summary")
