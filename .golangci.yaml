@@ -54,7 +54,7 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/internal/format
           - github.com/kube-extauthz/kube-extauthz/internal/remote
         engines:
-          files: ["**/engines/**"]
+          files: ["**/engines/**", "!**/engines/grant/**"]
           list-mode: lax
           deny: *ours
           allow:
@@ -63,6 +63,16 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/internal/kube
           - github.com/kube-extauthz/kube-extauthz/internal/format
           - github.com/kube-extauthz/kube-extauthz/internal/remote
+        # A Grant refers to RBAC's ClusterRoles. No other engine knows another.
+        grant:
+          files: ["**/engines/grant/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+          - github.com/kube-extauthz/kube-extauthz/attributes
+          - github.com/kube-extauthz/kube-extauthz/engines$
+          - github.com/kube-extauthz/kube-extauthz/engines/rbac
+          - github.com/kube-extauthz/kube-extauthz/internal/kube
         pipeline:
           files: ["**/extauthz/*.go"]
           list-mode: lax

@@ -56,7 +56,9 @@ func directRequest(r *http.Request) attributes.Request {
 	if request.BodyKnown = r.ContentLength == 0; !request.BodyKnown && r.Header.Get("Content-Length") == "" {
 		request.Headers = append(request.Headers, attributes.Header{Name: "transfer-encoding", Value: "chunked"})
 	}
-	request.SourceAddress, _, _ = net.SplitHostPort(r.RemoteAddr) // A Unix socket has no address.
+	if host, _, err := net.SplitHostPort(r.RemoteAddr); err == nil { // A Unix socket has no address.
+		request.SourceAddress = host
+	}
 	request.Principal, request.Certificate = peer.Describe(r.TLS)
 	return request
 }

@@ -42,7 +42,7 @@ func TestAGrantAndAFreezeEndWithoutAReload(t *testing.T) {
 			}
 		}
 	}
-	expectMetrics(t, server, map[string]float64{`policy_next_expiry_timestamp_seconds{kind="Grant"}`: float64(time.Date(2199, 1, 1, 0, 0, 0, 0, time.UTC).Unix())})
+	expectMetrics(t, server, map[string]float64{`policy_next_expiry_timestamp_seconds kind="Grant"`: float64(time.Date(2199, 1, 1, 0, 0, 0, 0, time.UTC).Unix())})
 }
 
 func TestAConditionThatFailsGrantsNothing(t *testing.T) {
