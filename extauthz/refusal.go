@@ -69,6 +69,10 @@ func (r *Result) refusalStatus() *metav1.Status {
 	default:
 		message = reason
 	}
+	// People paste a body, and seldom a header. Kubernetes' own URLs keep kube-apiserver's very words.
+	if r.Plan.Discreet {
+		message += " (decision " + r.ID + ")"
+	}
 	status := &metav1.Status{
 		TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}, Status: metav1.StatusFailure, Message: message,
 		Reason: metav1.StatusReason(strings.ReplaceAll(http.StatusText(r.Status), " ", "")), Code: int32(r.Status),

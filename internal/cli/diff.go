@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"html"
@@ -23,14 +22,15 @@ func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
 		Short: "List the access gained and lost between two policy trees",
-		Long: "List the access gained and lost between two policy trees, and the routes that changed.\n\n" +
-			"A relative --routes, --authorization-policy-file or --authorization-config is looked for in each tree.\n" +
+		Long: "List the access gained and lost between two policy trees, and the routes and credentials that changed.\n\n" +
+			"A relative path in a flag, such as --routes or --token-auth-file, is looked for in each tree.\n" +
 			"Without --routes, a RouteMap among a tree's manifests is used. Both sides get every --policy.",
 		Example: "  kube-extauthz diff main/policy branch/policy -o markdown",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, trees []string) error {
-			before, beforeErr := loadTree(cmd.Context(), o, trees[0], trees)
-			after, afterErr := loadTree(cmd.Context(), o, trees[1], trees)
+			o.pipes(cmd) // Both sides share them.
+			before, beforeErr := loadTree(cmd, o, trees[0], trees)
+			after, afterErr := loadTree(cmd, o, trees[1], trees)
 			if err := errors.Join(beforeErr, afterErr); err != nil {
 				return err
 			}
@@ -47,23 +47,42 @@ func diffCommand() *cobra.Command {
 	cmd.Flags().SortFlags = false
 	settings.Choice(cmd.Flags(), &o.format, "output", "o", "the output format", "text", formatJSON, formatMarkdown)
 	o.addPolicyFlags(cmd.Flags())
+	settings.AddIdentity(cmd.Flags(), &o.options.Identity)
+	o.options.Identity.Offered = false // APIKeys in a tree are compared, and draw no warning, without --api-keys too.
 	return cmd
 }
 
-func loadTree(ctx context.Context, o offline, tree string, both []string) (*analysis.Policy, error) {
+func loadTree(cmd *cobra.Command, o offline, tree string, both []string) (*analysis.Policy, error) {
 	options := &o.options
 	options.Policy.Paths = append(slices.Clip(options.Policy.Paths), tree)
-	for _, path := range []*string{&options.Routes, &options.Policy.ABACFile, &options.Policy.ConfigFile} {
+	inTree := func(path string) string {
 		has := func(tree string) bool {
-			_, err := os.Stat(filepath.Join(tree, *path))
+			_, err := os.Stat(filepath.Join(tree, path))
 			return err == nil
 		}
-		if *path != "" && !filepath.IsAbs(*path) && slices.ContainsFunc(both, has) {
-			*path = filepath.Join(tree, *path)
+		if path != "" && !filepath.IsAbs(path) && slices.ContainsFunc(both, has) {
+			return filepath.Join(tree, path)
 		}
+		return path
+	}
+	id, tokens := &options.Identity, &options.Identity.Tokens
+	paths := []*string{
+		&options.Routes, &options.Policy.ABACFile, &options.Policy.ConfigFile,
+		&id.TokenFile, &id.APIKeys, &id.ClientCAFile, &id.FrontProxyCAFile, &tokens.ConfigFile, &tokens.Review.ConfigFile,
+	}
+	tokens.KeyFiles, tokens.ServiceAccounts.KeyFiles = slices.Clone(tokens.KeyFiles), slices.Clone(tokens.ServiceAccounts.KeyFiles)
+	for i := range tokens.ServiceAccounts.KeyFiles {
+		paths = append(paths, &tokens.ServiceAccounts.KeyFiles[i])
+	}
+	for _, path := range paths {
+		*path = inTree(*path)
+	}
+	for i, pair := range tokens.KeyFiles {
+		file := strings.LastIndexByte(pair, '=') + 1
+		tokens.KeyFiles[i] = pair[:file] + inTree(pair[file:])
 	}
 	options.FindRoutes = true
-	return o.load(ctx)
+	return o.load(cmd)
 }
 
 func (r *report) textDiff(d *analysis.Difference) {
@@ -83,6 +102,10 @@ func (r *report) textDiff(d *analysis.Difference) {
 	}
 	for _, change := range d.Terms {
 		r.linef("%s, %s", change.Object, strings.TrimSpace(change.Part+" "+change.Change))
+		r.beforeAndAfter(change.Before, change.After)
+	}
+	for _, change := range d.Credentials {
+		r.linef("%s, %s", change.Credential, change.Change)
 		r.beforeAndAfter(change.Before, change.After)
 	}
 	for _, note := range d.Other {
@@ -136,11 +159,14 @@ func (r *report) markdownDiff(d *analysis.Difference) {
 	for _, change := range d.Routes {
 		r.linef("| %s | %s | %s | %s |", markdownCode(change.Route), markdownCode(change.Change), markdownCode(change.Before), markdownCode(change.After))
 	}
-	if len(d.Terms) > 0 {
+	if len(d.Terms)+len(d.Credentials) > 0 {
 		r.linef("\n| Object | Change | Before | After |\n| --- | --- | --- | --- |")
 	}
 	for _, change := range d.Terms {
 		r.linef("| %s | %s | %s | %s |", markdownCode(change.Object), strings.TrimSpace(change.Part+" "+change.Change), markdownCode(change.Before), markdownCode(change.After))
+	}
+	for _, change := range d.Credentials {
+		r.linef("| %s | %s | %s | %s |", markdownCode(change.Credential), change.Change, markdownCode(change.Before), markdownCode(change.After))
 	}
 	for _, note := range d.Other {
 		r.linef("\n- %s", markdownCode(note))

@@ -17,7 +17,7 @@ import (
 
 type explainOptions struct {
 	offline
-	as                  impersonation
+	as                  caller
 	host, body, id, log string
 	headers             []string
 	context             map[string]string
@@ -41,15 +41,12 @@ func explainCommand() *cobra.Command {
 		},
 		PreRunE: o.requirePolicy,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			policy, err := o.load(cmd.Context())
-			if err != nil {
-				return err
-			}
 			var e *analysis.Explanation
+			var err error
 			if o.id != "" {
-				e, err = o.explainRecorded(cmd, policy)
+				e, err = o.explainRecorded(cmd)
 			} else {
-				e, err = o.explainRequest(cmd, policy, args[0], args[1])
+				e, err = o.explainRequest(cmd, args[0], args[1])
 			}
 			if err != nil {
 				return err
@@ -66,11 +63,12 @@ func explainCommand() *cobra.Command {
 	flags.StringVar(&o.id, "id", "", "explain this recorded `DECISION`")
 	flags.StringVar(&o.log, "log", "", "the decision log that has it, a `FILE` or - for standard input")
 	o.addFlags(cmd)
+	o.as.addIdentityFlags(flags)
 	return cmd
 }
 
-func (o *explainOptions) explainRequest(cmd *cobra.Command, policy *analysis.Policy, method, target string) (*analysis.Explanation, error) {
-	user, err := o.as.user()
+func (o *explainOptions) explainRequest(cmd *cobra.Command, method, target string) (*analysis.Explanation, error) {
+	policy, user, err := o.as.load(cmd, &o.offline)
 	if err != nil {
 		return nil, err
 	}
@@ -78,10 +76,17 @@ func (o *explainOptions) explainRequest(cmd *cobra.Command, policy *analysis.Pol
 	if request.Headers, err = parseHeaders(o.headers); err != nil {
 		return nil, err
 	}
+	if _, count := request.Headers.Get("authorization"); count > 0 {
+		cmd.PrintErrln("warning: the Authorization header does not choose the user here: to ask about a token, give --token")
+	}
 	return policy.Explain(cmd.Context(), policy.NewDecider().Request(cmd.Context(), user, request)), nil
 }
 
-func (o *explainOptions) explainRecorded(cmd *cobra.Command, policy *analysis.Policy) (e *analysis.Explanation, err error) {
+func (o *explainOptions) explainRecorded(cmd *cobra.Command) (e *analysis.Explanation, err error) {
+	policy, err := o.load(cmd)
+	if err != nil {
+		return nil, err
+	}
 	err = readLog(cmd, o.log, func(log *decisionlog.Reader) error {
 		for line := range log.Lines() {
 			if line.ID == o.id {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
@@ -28,7 +29,7 @@ func lintCommand() *cobra.Command {
 			}
 			// A path that is not there is a mistake in the command, and no finding.
 			for _, path := range o.options.Policy.Paths {
-				if _, err := os.Stat(path); err != nil {
+				if _, err := os.Stat(path); err != nil && path != files.Stdin {
 					return err
 				}
 			}
@@ -38,7 +39,7 @@ func lintCommand() *cobra.Command {
 				}
 			}
 			o.options.Advise = true
-			policy, err := o.loadAsIs(cmd.Context())
+			policy, err := o.loadAsIs(cmd)
 			if err != nil {
 				return err
 			}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
@@ -46,7 +46,9 @@ func addAddressFlag(flags *pflag.FlagSet, address *netip.Addr) {
 }
 
 // loadAsIs returns the policy even if it has errors. Its connections close when ctx ends, as the command does.
-func (o *offline) loadAsIs(ctx context.Context) (*analysis.Policy, error) {
+func (o *offline) loadAsIs(cmd *cobra.Command) (*analysis.Policy, error) {
+	ctx := cmd.Context()
+	o.options.Pipes = o.pipes(cmd)
 	builder, err := snapshot.NewBuilder(o.options)
 	if err != nil {
 		return nil, err
@@ -56,17 +58,34 @@ func (o *offline) loadAsIs(ctx context.Context) (*analysis.Policy, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.options.Pipes.TookStdin() {
+		cmd.SetIn(usedUp{})
+	}
 	policy := analysis.New(s)
 	policy.Occasion = o.occasion
 	return policy, nil
 }
 
-func (o *offline) load(ctx context.Context) (*analysis.Policy, error) {
-	policy, err := o.loadAsIs(ctx)
+func (o *offline) pipes(cmd *cobra.Command) *files.Pipes {
+	if o.options.Pipes == nil {
+		o.options.Pipes = &files.Pipes{Stdin: cmd.InOrStdin()}
+	}
+	return o.options.Pipes
+}
+
+func (o *offline) load(cmd *cobra.Command) (*analysis.Policy, error) {
+	policy, err := o.loadAsIs(cmd)
 	if err != nil {
 		return nil, err
 	}
 	return policy, policy.Err()
+}
+
+// usedUp keeps a log on standard input from passing for an empty one.
+type usedUp struct{}
+
+func (usedUp) Read([]byte) (int, error) {
+	return 0, errors.New("standard input holds the policy, so the log must be a file")
 }
 
 // requirePolicy keeps a forgotten flag from passing for a clean policy, or for a no.
@@ -78,24 +97,6 @@ func (o *offline) requirePolicy(cmd *cobra.Command, _ []string) error {
 	return nil
 }
 
-// impersonation is kubectl's --as and --as-group.
-type impersonation struct {
-	name   string
-	groups []string
-}
-
-func (i *impersonation) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&i.name, "as", "", "the `USER` to ask about, such as system:serviceaccount:NAMESPACE:NAME or system:anonymous")
-	flags.StringArrayVar(&i.groups, "as-group", nil, "a `GROUP` of that user; repeatable")
-}
-
-func (i *impersonation) user() (attributes.User, error) {
-	if i.name == "" {
-		return attributes.User{}, errors.New("say whom to ask about: --as USER")
-	}
-	return builtin.Impersonated(attributes.User{Name: i.name, Groups: i.groups}), nil
-}
-
 // questionFlags go with the arguments VERB RESOURCE.
 type questionFlags struct {
 	namespace, subresource string
@@ -104,9 +105,13 @@ type questionFlags struct {
 
 func (q *questionFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&q.namespace, "namespace", "n", "", "the namespace; without one the question is cluster-wide")
-	cmd.Flags().BoolVarP(&q.allNamespaces, "all-namespaces", "A", false, "the same as no --namespace")
-	cmd.Flags().StringVar(&q.subresource, "subresource", "", "a subresource, such as log or scale")
+	cmd.Flags().BoolVarP(&q.allNamespaces, "all-namespaces", "A", false, "the same as no --namespace; with --list, list each namespace")
+	q.addSubresourceFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
+}
+
+func (q *questionFlags) addSubresourceFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&q.subresource, "subresource", "", "a subresource, such as log or scale")
 }
 
 // question also warns of the usual slips, which would otherwise pass for a no.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/klogsink"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/serving"
@@ -39,6 +41,9 @@ func serveCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if options.HTTP.Timeout <= 0 {
 				return errors.New("--http-timeout must be above zero")
+			}
+			if i := slices.IndexFunc(options.Sources.Policy.Paths, files.IsPipe); i >= 0 {
+				return fmt.Errorf("--policy %s: the server cannot reload a pipe: save the manifests in a file", options.Sources.Policy.Paths[i])
 			}
 			options.LogBuffer = telemetry.NewOperationalLog(cmd.ErrOrStderr())
 			defer options.LogBuffer.Close()

@@ -29,7 +29,7 @@ func suggestCommand() *cobra.Command {
 			if err := o.requirePolicy(cmd, nil); err != nil && missingOnly {
 				return err
 			}
-			policy, err := o.load(cmd.Context())
+			policy, err := o.load(cmd)
 			if err != nil {
 				return err
 			}
@@ -53,6 +53,7 @@ func suggestCommand() *cobra.Command {
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().BoolVar(&suggestion.AnyName, "any-name", false, "grant on every object of a resource, not just on the names seen")
+	cmd.Flags().StringVar(&suggestion.Group, "group", "", "grant to this `GROUP`, in place of each user, what all of them asked for")
 	cmd.Flags().BoolVar(&missingOnly, "missing-only", false, "leave out what --policy allows already")
 	settings.Choice(cmd.Flags(), &o.format, "output", "o", "the output format", "yaml", formatJSON)
 	o.addPolicyFlags(cmd.Flags())

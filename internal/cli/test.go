@@ -17,8 +17,8 @@ func testCommand() *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		PreRunE: o.requirePolicy,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			expectations, problems := analysis.LoadExpectations(args)
-			policy, err := o.load(cmd.Context())
+			expectations, problems := analysis.LoadExpectations(args, o.pipes(cmd))
+			policy, err := o.load(cmd)
 			if len(problems) > 0 {
 				err = errors.Join(err, problems)
 			}

@@ -18,7 +18,7 @@ func whoCanCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 		PreRunE: o.requirePolicy,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			policy, err := o.load(cmd.Context())
+			policy, err := o.load(cmd)
 			if err != nil {
 				return err
 			}
@@ -38,10 +38,7 @@ func whoCanCommand() *cobra.Command {
 func (r *report) audience(audience *analysis.Audience) {
 	rows := [][]string{{"SUBJECT", "ENGINE", "BY"}}
 	for _, holder := range audience.Allowed {
-		rows = append(rows, []string{holder.Name, holder.Engine, analysis.Place(holder.Source), holder.Condition})
-		if holder.Condition != "" {
-			rows[0] = append(rows[0][:3], "ONLY")
-		}
+		rows = appendWithTerms(rows, holder.Condition, holder.Name, holder.Engine, analysis.Place(holder.Source))
 	}
 	if len(rows) == 1 {
 		rows = [][]string{{"nobody"}}
@@ -63,11 +60,27 @@ func (r *report) audience(audience *analysis.Audience) {
 		if len(denial.Except) > 0 {
 			r.linef("  except %s", join(denial.Except))
 		}
-		if denial.Condition != "" {
-			r.linef("  when %s", denial.Condition)
-		}
+		r.denialCondition(&denial)
 	}
-	for _, reason := range audience.Incomplete {
+	r.incomplete(audience.Incomplete)
+}
+
+// appendWithTerms gives the table a heading for terms only if some row has any.
+func appendWithTerms(rows [][]string, terms string, cells ...string) [][]string {
+	if terms != "" {
+		rows[0] = append(rows[0][:len(cells)], "ONLY")
+	}
+	return append(rows, append(cells, terms))
+}
+
+func (r *report) denialCondition(denial *analysis.Denial) {
+	if denial.Condition != "" {
+		r.linef("  when %s", denial.Condition)
+	}
+}
+
+func (r *report) incomplete(reasons []string) {
+	for _, reason := range reasons {
 		r.linef("\nThe list is incomplete: %s.", reason)
 	}
 }

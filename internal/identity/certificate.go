@@ -55,6 +55,14 @@ func NewVerifier(bundle []byte) (*Verifier, error) {
 	return newVerifier(authorities), nil
 }
 
+// Authorities returns none for a nil Verifier.
+func (v *Verifier) Authorities() []*x509.Certificate {
+	if v == nil {
+		return nil
+	}
+	return v.authorities
+}
+
 func newVerifier(authorities []*x509.Certificate) *Verifier {
 	roots := x509.NewCertPool()
 	for _, authority := range authorities {

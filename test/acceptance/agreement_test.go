@@ -113,12 +113,12 @@ func TestEveryEntryPointGivesTheSameAnswer(t *testing.T) {
 			// As in Kubernetes, ABAC's lists leave out subresources and some paths.
 			rules := decode[struct {
 				authorizationv1.SubjectRulesReviewStatus
-				Conditional []analysis.ConditionalRules
+				Conditional []analysis.Holding
 			}](t, slices.Concat([]string{"can-i", "--list", "-n", a.Namespace}, as, flags)...)
 			last := explanation.Checks[0].Engines[len(explanation.Checks[0].Engines)-1]
 			if byABAC := want && last.Engine == "ABAC"; (want || !rules.Incomplete) && (!byABAC || a.ResourceRequest && a.Subresource == "") {
 				got["can-i --list"] = rulesAllow(rules.SubjectRulesReviewStatus, &a) ||
-					want && slices.ContainsFunc(rules.Conditional, func(c analysis.ConditionalRules) bool { return c.Source == last.Source })
+					want && slices.ContainsFunc(rules.Conditional, func(c analysis.Holding) bool { return c.Source == last.Source })
 			}
 			if want && last.Engine == "Grant" {
 				grantedCount++

@@ -39,6 +39,8 @@ type Reader struct {
 	listedAt time.Time
 	// Distrust asks callers to read every file again, whatever its stamp.
 	Distrust bool
+	// Pipes, if set, lets a path be a pipe. Such a Reader cannot be watched.
+	Pipes *Pipes
 }
 
 // reading is what came of reading a file.
@@ -116,6 +118,8 @@ func (r *Reader) list(in input) []File {
 	if name := r.busy[in]; name != "" {
 		err := fmt.Errorf("the reload is held up: %s keeps changing, and loads only once it has rested for %s", name, quietPeriod)
 		r.inputs[in] = listing{files: []File{unlisted(in.path, err)}}
+	} else if r.Pipes != nil && IsPipe(in.path) {
+		r.inputs[in] = listing{files: []File{r.Pipes.file(in.path)}}
 	} else {
 		r.inputs[in] = in.list(r.links)
 	}
@@ -127,6 +131,8 @@ func (r *Reader) list(in input) []File {
 func (f File) Text() ([]byte, error) {
 	info := f.Stamp.info
 	switch {
+	case f.piped != nil:
+		return f.piped.text, f.piped.err
 	case info == nil:
 		return nil, errors.New(f.Stamp.fault)
 	case !info.Mode().IsRegular():

@@ -15,6 +15,7 @@ type File struct {
 	// Real is the absolute path without links, which is the same however the file is reached.
 	Real  string
 	Stamp Stamp
+	piped *piped
 }
 
 // input is a path that a Reader was asked for.

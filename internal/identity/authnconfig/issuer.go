@@ -1,8 +1,12 @@
 package authnconfig
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/client-go/util/cert"
@@ -19,7 +23,9 @@ type Issuer struct {
 	CertificateAuthority string
 	Audiences            []string
 	Mapping              *claims.Mapping
-	Position             problem.Position
+	// Written is the whole entry on one line, the same however the file lays it out.
+	Written  string
+	Position problem.Position
 }
 
 func (p *parser) issuer(item document.Value) Issuer {
@@ -27,7 +33,7 @@ func (p *parser) issuer(item document.Value) Issuer {
 	f := entry.Get("issuer").Struct("url", "discoveryURL", "certificateAuthority", "audiences", "audienceMatchPolicy", "egressSelectorType")
 	issuer := Issuer{
 		URL: requiredText(f.Get("url")), DiscoveryURL: text(f.Get("discoveryURL")), CertificateAuthority: text(f.Get("certificateAuthority")),
-		Audiences: audiences(f), Mapping: p.mapping(entry), Position: item.Position(),
+		Audiences: audiences(f), Mapping: p.mapping(entry), Written: oneLine(item.Quietly()), Position: item.Position(),
 	}
 	checkURL(f, "url", issuer.URL, &p.urls)
 	checkURL(f, "discoveryURL", issuer.DiscoveryURL, &p.discoveryURLs)
@@ -43,6 +49,29 @@ func (p *parser) issuer(item document.Value) Issuer {
 		egress.Errorf("egressSelectorType is not supported: remove it, and set HTTPS_PROXY if the issuer is behind a proxy")
 	}
 	return issuer
+}
+
+// oneLine gives certificates by their hash, as they are long.
+func oneLine(v document.Value) string {
+	var parts []string
+	if v.IsMapping() {
+		for _, field := range v.Fields().All {
+			text := oneLine(field.Value)
+			if field.Name == "certificateAuthority" {
+				text = fmt.Sprintf("sha256:%.8x", sha256.Sum256([]byte(text)))
+			}
+			parts = append(parts, field.Name+": "+text)
+		}
+		slices.Sort(parts)
+		return "{" + strings.Join(parts, ", ") + "}"
+	}
+	for _, item := range v.Items() {
+		parts = append(parts, oneLine(item))
+	}
+	if parts != nil {
+		return "[" + strings.Join(parts, ", ") + "]"
+	}
+	return strconv.Quote(v.FreeText())
 }
 
 func checkURL(f document.Fields, key, value string, earlier *seen) {

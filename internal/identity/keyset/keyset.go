@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-jose/go-jose/v4"
 )
@@ -36,6 +37,11 @@ type Key struct {
 	public     crypto.PublicKey
 	// digest covers all of the above, and so stays the same from fetch to fetch.
 	digest [sha256.Size]byte
+}
+
+// Fingerprint tells keys apart for a person.
+func (k *Key) Fingerprint() string {
+	return strings.TrimSpace(fmt.Sprintf("%s %x", k.id, k.digest[:8]))
 }
 
 // newKey takes the algorithm that the key is meant for, if that is known.

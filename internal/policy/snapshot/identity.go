@@ -18,12 +18,13 @@ import (
 type identitySources struct {
 	anonymous         *authnconfig.Anonymous
 	proxyCA, clientCA *identity.Verifier
+	configured        []authnconfig.Issuer
 	tokenSources
 }
 
 func (l *load) identitySources() identitySources {
 	o, config := &l.options.Identity, l.authenticationConfig()
-	return identitySources{config.Anonymous, l.verifier(o.FrontProxyCAFile), l.verifier(o.ClientCAFile), l.tokenSources(config.Issuers)}
+	return identitySources{config.Anonymous, l.verifier(o.FrontProxyCAFile), l.verifier(o.ClientCAFile), config.Issuers, l.tokenSources(config.Issuers)}
 }
 
 func (o *IdentityOptions) chain(from *identitySources) *identity.Chain {

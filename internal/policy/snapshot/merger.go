@@ -20,7 +20,9 @@ import (
 // cluster as it is now. It fails only if the cluster cannot be read: faults in
 // the files are the snapshot's Problems.
 func (b *Builder) Load(ctx context.Context) (*Built, error) {
-	fromFiles := b.Build(files.NewReader())
+	reader := files.NewReader()
+	reader.Pipes = b.options.Pipes
+	fromFiles := b.Build(reader)
 	if fromFiles.Err() != nil || !b.options.Cluster.Enabled() {
 		return fromFiles, nil //nolint:nilerr // The snapshot carries its own.
 	}

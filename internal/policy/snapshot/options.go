@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
@@ -29,6 +30,8 @@ type Options struct {
 	Strict bool
 	// Advise asks for a snapshot's Advice.
 	Advise bool
+	// Pipes, if set, lets Load take any file from a pipe.
+	Pipes *files.Pipes
 	// ServiceAccountDir is where the pod's token is mounted. Empty means the usual place.
 	ServiceAccountDir string
 }

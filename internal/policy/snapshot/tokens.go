@@ -78,6 +78,9 @@ func (t *tokenSources) bearer() (sources []identity.TokenSource) {
 	return sources
 }
 
+// TakesTokens tells whether any source of tokens is configured. Without one, a token is ignored.
+func (s *Built) TakesTokens() bool { return len(s.identity.bearer()) > 0 }
+
 // reviewService returns none only after reporting an error.
 func (l *load) reviewService() reviewService {
 	o := &l.options.Identity.Tokens

@@ -14,15 +14,18 @@ import (
 
 // Difference is how the answers of two policies differ.
 type Difference struct {
-	Access []AccessChange `json:"access"`
-	Routes []RouteChange  `json:"routes"`
-	Terms  []TermsChange  `json:"terms,omitempty"`
+	Access      []AccessChange     `json:"access"`
+	Routes      []RouteChange      `json:"routes"`
+	Terms       []TermsChange      `json:"terms,omitempty"`
+	Credentials []CredentialChange `json:"credentials,omitempty"`
 	// Other are changes whose effect cannot be listed, and limits of the comparison.
 	Other []string `json:"other"`
 }
 
 // Empty tells that no answer changes.
-func (d *Difference) Empty() bool { return len(d.Access)+len(d.Routes)+len(d.Terms)+len(d.Other) == 0 }
+func (d *Difference) Empty() bool {
+	return len(d.Access)+len(d.Routes)+len(d.Terms)+len(d.Credentials)+len(d.Other) == 0
+}
 
 // Diff compares two policies by their answers.
 //
@@ -63,6 +66,7 @@ func Diff(before, after *Policy) *Difference {
 	}
 
 	d := &Difference{Access: summarize(c.found), Routes: diffRoutes(before.Routes, after.Routes), Other: diffConditions(before, after)}
+	d.Credentials = diffCredentials(before, after)
 	d.Terms = slices.Concat(diffTerms(oldGrants, newGrants, grantTerms), diffTerms(oldDenials, newDenials, denialTerms))
 	if !slices.Equal(before.Modes, after.Modes) {
 		d.Other = append(d.Other, fmt.Sprintf("the engines changed from %v to %v", before.Modes, after.Modes))

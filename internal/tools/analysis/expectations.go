@@ -32,10 +32,11 @@ type Expectation struct {
 }
 
 // LoadExpectations reads the PolicyTests in files and directories. A directory may hold other manifests too.
-func LoadExpectations(paths []string) ([]Expectation, problem.List) {
+func LoadExpectations(paths []string, pipes *files.Pipes) ([]Expectation, problem.List) {
 	var all []Expectation
 	var problems problem.List
 	reader := files.NewReader()
+	reader.Pipes = pipes
 	for _, path := range paths {
 		before := len(all)
 		for _, file := range reader.Tree(path) {

@@ -204,6 +204,14 @@ func (g *grant) lacksNameOf(a *attributes.Attributes) bool {
 	return g.of != nil && len(g.of.Names) > 0 && (a.Name == "" || !policyrule.PatternsGrant(g.of.Names, a.Name))
 }
 
+// namespaces are written as in a Scope.
+func (g *grant) namespaces() []string {
+	if g.of == nil {
+		return []string{g.namespace}
+	}
+	return g.of.Namespaces
+}
+
 // terms is empty for a grant that always holds.
 func (g *grant) terms() string {
 	if g.of == nil {

@@ -119,3 +119,11 @@ func (z assuming) Authorize(_ context.Context, a *attributes.Attributes) (engine
 	}
 	return engines.Decision{Verdict: engines.NoOpinion}, nil
 }
+
+// termsOf is a Grant's terms, with the part that fails on the policy's occasion.
+func (p *Policy) termsOf(g *grantengine.Grant) string {
+	if failure := p.Occasion.orNow().outside(&g.Bounds); failure != nil {
+		return g.Terms() + " (not in force: " + failure.Error() + ")"
+	}
+	return g.Terms()
+}

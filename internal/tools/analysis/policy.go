@@ -79,6 +79,33 @@ func opaqueEngines(policies ...*Policy) (names []string) {
 	return slices.Compact(names)
 }
 
+// inForce returns the policies that must all allow: two while a reload fails.
+func (p *Policy) inForce() []*Policy {
+	if newer := p.Newer(); newer != nil {
+		return []*Policy{p, New(newer).on(p.Occasion)}
+	}
+	return []*Policy{p}
+}
+
+// hopeful reads all terms in the user's favour.
+func (p *Policy) hopeful() (c chains) {
+	for _, one := range p.inForce() {
+		c = append(c, one.enumerable(false, everyGrantHolds))
+	}
+	return c
+}
+
+// caveats says why a list may not be exact. more is what an engine that we cannot see into may allow.
+func (p *Policy) caveats(more string) (reasons []string) {
+	if p.Newer() != nil {
+		reasons = append(reasons, "a reload has failed, so this is the last good policy, of which the newer files may refuse a part")
+	}
+	for _, name := range opaqueEngines(p.inForce()...) {
+		reasons = append(reasons, describeEngine(name)+" may allow "+more)
+	}
+	return reasons
+}
+
 // describeEngine names an engine in a sentence.
 func describeEngine(name string) string {
 	if name == authzconfig.TypeWebhook {

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -21,6 +22,8 @@ import (
 type Suggestion struct {
 	// AnyName leaves out resourceNames.
 	AnyName bool
+	// Group, if set, gets what all users asked for, in place of each user.
+	Group string
 
 	// tag ends the objects' names, to tell them from those of another suggestion.
 	tag string
@@ -64,7 +67,7 @@ func (s *Suggestion) Add(a *attributes.Attributes) bool {
 		name = ""
 	}
 	s.needs[need{
-		s.intern(a.User.Name), s.intern(a.Namespace), s.intern(a.APIGroup), s.intern(resource), s.intern(a.Verb), s.intern(name), !a.ResourceRequest,
+		s.intern(cmp.Or(s.Group, a.User.Name)), s.intern(a.Namespace), s.intern(a.APIGroup), s.intern(resource), s.intern(a.Verb), s.intern(name), !a.ResourceRequest,
 	}] = struct{}{}
 	return true
 }
@@ -144,7 +147,8 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, p *Pol
 		}
 		wanted = append(wanted, group[chosen])
 	}
-	if line.Impersonator != nil && line.Impersonator.Name != attributes.Anonymous {
+	// Leave to impersonate is the real caller's, and must not go to a whole group.
+	if line.Impersonator != nil && line.Impersonator.Name != attributes.Anonymous && s.Group == "" {
 		wanted = append(wanted, decisionlog.Questions(line.ImpersonationChecks, line.Impersonator.User())...)
 	}
 

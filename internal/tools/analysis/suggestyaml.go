@@ -121,7 +121,9 @@ func (s *Suggestion) objects(yield func(*rbacv1.Role, *rbacv1.RoleBinding)) {
 		}
 		meta := metav1.ObjectMeta{Name: objectNameFor(user) + s.tag, Namespace: namespace}
 		subject := rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: user}
-		if accountNamespace, account, ok := builtin.SplitServiceAccount(user); ok {
+		if s.Group != "" {
+			subject.Kind, meta.Name = rbacv1.GroupKind, meta.Name+".group"
+		} else if accountNamespace, account, ok := builtin.SplitServiceAccount(user); ok {
 			subject = rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: accountNamespace, Name: account}
 		}
 		typed := func(kind string) metav1.TypeMeta {
@@ -162,7 +164,7 @@ func (s *Suggestion) Write(out io.Writer) error {
 		if role.Namespace != "" {
 			metadata += "  namespace: " + yamlText(role.Namespace) + "\n"
 		}
-		subject := "{apiGroup: " + rbacv1.GroupName + ", kind: User, name: " + yamlText(binding.Subjects[0].Name) + "}"
+		subject := "{apiGroup: " + rbacv1.GroupName + ", kind: " + binding.Subjects[0].Kind + ", name: " + yamlText(binding.Subjects[0].Name) + "}"
 		if account := binding.Subjects[0]; account.Namespace != "" {
 			subject = "{kind: ServiceAccount, namespace: " + yamlText(account.Namespace) + ", name: " + yamlText(account.Name) + "}"
 		}

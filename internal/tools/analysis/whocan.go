@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -41,28 +40,36 @@ type Denial struct {
 	Subjects  []Subject      `json:"subjects"`
 	Except    []Subject      `json:"except,omitempty"`
 	Condition string         `json:"condition,omitempty"`
+	// Namespaces is empty for all.
+	Namespaces []string `json:"namespaces,omitempty"`
+	Rules      []string `json:"rules"`
+}
+
+func (p *Policy) denialOf(rule *deny.Rule) Denial {
+	denial := Denial{rule.Source(), subjectsOf(rule.Subjects, ""), p.exceptionsOf(rule), denialCondition(rule), rule.Namespaces, nil}
+	for i := range rule.Rules {
+		denial.Rules = append(denial.Rules, describeRule(&rule.Rules[i]))
+	}
+	return denial
 }
 
 // WhoCan lists the subjects that may do what a asks.
 func (p *Policy) WhoCan(a attributes.Attributes) Audience {
 	p = p.on(p.Occasion.orNow())
-	audience := Audience{Allowed: []Holder{}}
-	for _, name := range opaqueEngines(p) {
-		audience.Incomplete = append(audience.Incomplete, describeEngine(name)+" may allow others, or deny these")
-	}
+	audience := Audience{Allowed: []Holder{}, Incomplete: p.caveats("others, or deny these")}
 	var exceptions []Subject
 	for _, rule := range p.denyRules {
 		if !rule.Reaches(&a) {
 			continue
 		}
-		denial := Denial{rule.Source(), subjectsOf(rule.Subjects, ""), p.exceptionsOf(rule), denialCondition(rule)}
+		denial := p.denialOf(rule)
 		audience.Denied, exceptions = append(audience.Denied, denial), append(exceptions, denial.Except...)
 		if denial.Condition != "" {
 			audience.Incomplete = append(audience.Incomplete, fmt.Sprintf("%s denies some of these when its condition holds", denial.Source.Object))
 		}
 	}
 
-	chain := p.enumerable(false, everyGrantHolds)
+	hopeful := p.hopeful()
 	combinations, all := combine(exceptions)
 	if !all {
 		audience.Incomplete = append(audience.Incomplete, "the deny rules have too many exceptions to try them all together")
@@ -70,7 +77,7 @@ func (p *Policy) WhoCan(a attributes.Attributes) Audience {
 	listed := map[string]bool{}
 	for _, holder := range p.holders(&a) {
 		// A subject that a deny rule takes may still have members whom it excepts.
-		for _, subject := range narrowest(holder.Subject, combinations, func(s Subject) bool { return allows(chain, a, s.member()) }) {
+		for _, subject := range narrowest(holder.Subject, combinations, func(s Subject) bool { return hopeful.allow(a, s.member()) }) {
 			key := subject.String() + "\x00" + Place(holder.Source)
 			holder.Subject, holder.Name = subject, subject.String()
 			switch {
@@ -91,17 +98,12 @@ func (p *Policy) WhoCan(a attributes.Attributes) Audience {
 func (p *Policy) holders(a *attributes.Attributes) []Holder {
 	var holders []Holder
 	for _, group := range p.privileged {
-		holders = append(holders, Holder{Subject: Subject{Groups: []string{group}}, Engine: p.privileged.EngineName(), Source: engines.Source{Object: "--privileged-groups"}})
+		holders = append(holders, p.privilegedHolder(group))
 	}
 	for g := range p.grants(anySubject) {
-		if !g.covers(a) {
-			continue
+		if g.covers(a) {
+			holders = append(holders, p.holderOf(g))
 		}
-		holder := Holder{Subject: g.subject, Engine: g.engine, Source: g.via}
-		if g.of != nil {
-			holder.Condition, holder.inactive = p.termsOf(g.of), p.Occasion.outside(&g.of.Bounds) != nil
-		}
-		holders = append(holders, holder)
 	}
 	if p.node == nil {
 		return holders
@@ -118,13 +120,25 @@ func (p *Policy) holders(a *attributes.Attributes) []Holder {
 		subject, question := nodeSubject(name), *a
 		question.User = subject.member()
 		if decision, _ := p.node.Authorize(context.Background(), &question); decision.Verdict == engines.Allow {
-			decision.Source.Object = cmp.Or(decision.Source.Object, "the node authorizer's own rules")
-			if holders = append(holders, Holder{Subject: subject, Engine: decision.Engine, Source: decision.Source}); name == other {
+			if holders = append(holders, nodeHolder(subject, decision)); name == other {
 				break
 			}
 		}
 	}
 	return holders
+}
+
+func (p *Policy) privilegedHolder(group string) Holder {
+	subject := Subject{Groups: []string{group}}
+	return Holder{Subject: subject, Name: subject.String(), Engine: p.privileged.EngineName(), Source: engines.Source{Object: "--privileged-groups"}}
+}
+
+func (p *Policy) holderOf(g *grant) Holder {
+	holder := Holder{Subject: g.subject, Name: g.subject.String(), Engine: g.engine, Source: g.via}
+	if g.of != nil {
+		holder.Condition, holder.inactive = p.termsOf(g.of), p.Occasion.outside(&g.of.Bounds) != nil
+	}
+	return holder
 }
 
 func nodeSubject(name string) Subject {

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	authorizationv1 "k8s.io/api/authorization/v1"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+)
+
+// listRules is can-i --list. Its JSON is a rules review's status, with what that cannot hold beside it.
+func listRules(cmd *cobra.Command, format string, policy *analysis.Policy, user attributes.User, q *questionFlags) error {
+	rules, err := policy.Engines.RulesFor(cmd.Context(), user, q.namespace)
+	status, holdings := sar.RulesStatus(rules, err), policy.HoldingsOf(user)
+	if q.allNamespaces {
+		result := struct {
+			authorizationv1.SubjectRulesReviewStatus
+			analysis.Holdings
+		}{status, holdings}
+		return answer(cmd, format, result, true, func(r *report) { r.holdings(&holdings) })
+	}
+	if err != nil {
+		cmd.PrintErrln("warning: the list may be incomplete: " + printable(err.Error()))
+	}
+	if policy.IsPrivileged(&user) {
+		cmd.PrintErrln("warning: this user is in a privileged group, and may do everything")
+	}
+	result := struct {
+		authorizationv1.SubjectRulesReviewStatus
+		Conditional []analysis.Holding `json:"conditional,omitempty"`
+	}{status, holdings.ConditionalIn(q.namespace)}
+	return answer(cmd, format, result, true, func(r *report) {
+		r.table("", ruleRows(rules))
+		for i := range result.Conditional {
+			r.linef("")
+			r.holding("", &result.Conditional[i])
+		}
+	})
+}
+
+func (r *report) holding(indent string, h *analysis.Holding) {
+	line := "By " + analysis.Place(h.Source) + ", as " + h.Name
+	if only := h.Only(); only != "" {
+		line += ", only " + only
+	}
+	if h.WithSubresources && len(h.Resource) > 0 {
+		line += ", with all subresources"
+	}
+	r.linef("%s%s:", indent, line)
+	r.table(indent+"  ", ruleRows(engines.Rules{Resource: h.Resource, NonResource: h.NonResource}))
+}
+
+func (r *report) holdings(all *analysis.Holdings) {
+	r.linef("%s, in %s", all.User, strings.Join(all.Groups, ", "))
+	if len(all.Scopes) == 0 {
+		r.linef("\nNothing is granted.")
+	}
+	for _, scope := range all.Scopes {
+		r.linef("\nNamespace %s", scopeName(scope.Namespace))
+		for i := range scope.Holdings {
+			r.holding("  ", &scope.Holdings[i])
+		}
+	}
+	for _, denial := range all.Denied {
+		r.linef("\n%s denies, in %s:", analysis.Place(denial.Source), deniedNamespaces(&denial))
+		for _, rule := range denial.Rules {
+			r.linef("  %s", rule)
+		}
+		r.denialCondition(&denial)
+	}
+	r.incomplete(all.Caveats)
+}
+
+// ruleRows has kubectl's columns, with a row for each resource or path.
+func ruleRows(rules engines.Rules) [][]string {
+	bracket := func(values ...string) string { return "[" + strings.Join(values, " ") + "]" }
+	verbs := map[[3]string][]string{}
+	for _, rule := range rules.Resource {
+		for _, group := range rule.APIGroups {
+			for _, resource := range rule.Resources {
+				key := [3]string{analysis.ResourceName(group, resource, ""), bracket(), bracket(rule.ResourceNames...)}
+				verbs[key] = append(verbs[key], rule.Verbs...)
+			}
+		}
+	}
+	for _, rule := range rules.NonResource {
+		for _, path := range rule.NonResourceURLs {
+			key := [3]string{"", bracket(path), bracket()}
+			verbs[key] = append(verbs[key], rule.Verbs...)
+		}
+	}
+	rows := [][]string{{"Resources", "Non-Resource URLs", "Resource Names", "Verbs"}}
+	for _, key := range slices.SortedFunc(maps.Keys(verbs), func(a, b [3]string) int {
+		// Paths, which have no resource, come last.
+		return cmp.Or(cmp.Compare(min(len(b[0]), 1), min(len(a[0]), 1)), slices.Compare(a[:], b[:]))
+	}) {
+		rows = append(rows, append(key[:], bracket(slices.Compact(slices.Sorted(slices.Values(verbs[key])))...)))
+	}
+	return rows
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+)
+
+func whereCanCommand() *cobra.Command {
+	var (
+		o  offline
+		as caller
+		q  questionFlags
+	)
+	cmd := &cobra.Command{
+		Use:     "where-can VERB RESOURCE[.GROUP][/NAME] --as USER",
+		Short:   "List the namespaces in which a user may do something",
+		Example: "  kube-extauthz where-can get secrets --as system:serviceaccount:ci:deployer --policy policy/",
+		Args:    cobra.ExactArgs(2),
+		PreRunE: o.requirePolicy,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if strings.HasPrefix(args[1], "/") {
+				return errors.New("a path is in no namespace: ask can-i")
+			}
+			policy, user, err := as.load(cmd, &o)
+			if err != nil {
+				return err
+			}
+			a, err := q.question(cmd, policy, args)
+			if err != nil {
+				return err
+			}
+			a.User = user
+			reach := policy.WhereCan(a)
+			return answer(cmd, o.format, reach, len(reach.Allowed) > 0, func(r *report) { r.reach(&reach) })
+		},
+	}
+	as.addFlags(cmd.Flags())
+	q.addSubresourceFlag(cmd)
+	o.addFlags(cmd)
+	as.addIdentityFlags(cmd.Flags())
+	return cmd
+}
+
+func (r *report) reach(reach *analysis.Reach) {
+	rows := [][]string{{"NAMESPACE", "AS", "BY"}}
+	for _, foothold := range reach.Allowed {
+		rows = appendWithTerms(rows, foothold.Condition, scopeName(foothold.Namespace), foothold.Name, analysis.Place(foothold.Source))
+	}
+	if len(rows) == 1 {
+		rows = [][]string{{"nowhere"}}
+	}
+	r.table("", rows)
+	for _, foothold := range reach.Inactive {
+		r.linef("\nIn %s there is %s, only %s", scopeName(foothold.Namespace), analysis.Place(foothold.Source), foothold.Condition)
+	}
+	for _, denial := range reach.Denied {
+		r.linef("\n%s denies this in %s", analysis.Place(denial.Source), deniedNamespaces(&denial))
+		r.denialCondition(&denial)
+	}
+	r.incomplete(reach.Incomplete)
+}
+
+func scopeName(namespace string) string {
+	switch namespace {
+	case "*":
+		return "(all namespaces)"
+	case "":
+		return "(cluster scope)"
+	}
+	return namespace
+}
+
+func deniedNamespaces(denial *analysis.Denial) string {
+	if len(denial.Namespaces) == 0 {
+		return "all namespaces"
+	}
+	return strings.Join(denial.Namespaces, ", ")
+}
