@@ -1,6 +1,7 @@
 package extauthz
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -69,10 +70,6 @@ func (r *Result) refusalStatus() *metav1.Status {
 	default:
 		message = reason
 	}
-	// People paste a body, and seldom a header. Kubernetes' own URLs keep kube-apiserver's very words.
-	if r.Plan.Discreet {
-		message += " (decision " + r.ID + ")"
-	}
 	status := &metav1.Status{
 		TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}, Status: metav1.StatusFailure, Message: message,
 		Reason: metav1.StatusReason(strings.ReplaceAll(http.StatusText(r.Status), " ", "")), Code: int32(r.Status),
@@ -81,6 +78,11 @@ func (r *Result) refusalStatus() *metav1.Status {
 		if status.Details = new(metav1.StatusDetails); refused != nil {
 			status.Details.Name, status.Details.Group, status.Details.Kind = refused.Name, refused.APIGroup, refused.Resource
 		}
+	}
+	// People paste a body, and seldom a header. A Kubernetes URL keeps the very body that kube-apiserver sends.
+	if r.snapshot != nil && r.snapshot.Router != nil && (r.Plan.Discreet || len(r.Plan.Checks) == 0) {
+		status.Details = cmp.Or(status.Details, new(metav1.StatusDetails))
+		status.Details.Causes = []metav1.StatusCause{{Type: "DecisionID", Message: r.ID}}
 	}
 	return status
 }

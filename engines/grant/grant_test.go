@@ -80,10 +80,11 @@ func TestTermsNameThePartThatFails(t *testing.T) {
 func TestAPatternMatchesNoDotSegment(t *testing.T) {
 	byName, byNamespace := toAnn(grant.Grant{Names: []string{"docs/*"}}), toAnn(grant.Grant{Namespaces: []string{"docs/*"}})
 	for want, values := range map[engines.Verdict][]string{
-		engines.Allow: {"docs/", "docs/a", "docs/a/b.txt", "docs/.hidden", "docs/a..b", "docs/...", "docs/100%"},
+		engines.Allow: {"docs/", "docs/a", "docs/a/b.txt", "docs/.hidden", "docs/a..b", "docs/...", "docs/100%", "docs/é%20.txt"},
 		engines.NoOpinion: {
 			"", "docs", "Docs/a", "docs/..", "docs/../x", "docs/./x", "docs/%2e%2E/x", "docs/.%2e", "docs/%252e%252e/x", `docs/a\..\..\x`,
 			"docs/a%2f..%2fx", "docs/a%5C..", "docs/..;/x", "docs/.. /x", "docs/..%00",
+			"docs/..%09/x", "docs/.%0a./x", "docs/%25%32%65%25%32%65/x", "docs/%u002e%u002E/x", "docs/%c0%ae%c0%ae/x", "docs/\uff0e\uff0e/x",
 		},
 	} {
 		for _, value := range values {

@@ -78,7 +78,7 @@ func loadTree(cmd *cobra.Command, o offline, tree string, both []string) (*analy
 		*path = inTree(*path)
 	}
 	for i, pair := range tokens.KeyFiles {
-		file := strings.LastIndexByte(pair, '=') + 1
+		file := strings.IndexByte(pair, '=') + 1
 		tokens.KeyFiles[i] = pair[:file] + inTree(pair[file:])
 	}
 	options.FindRoutes = true

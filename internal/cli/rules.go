@@ -17,7 +17,7 @@ import (
 
 // listRules is can-i --list. Its JSON is a rules review's status, with what that cannot hold beside it.
 func listRules(cmd *cobra.Command, format string, policy *analysis.Policy, user attributes.User, q *questionFlags) error {
-	rules, err := policy.Engines.RulesFor(cmd.Context(), user, q.namespace)
+	rules, err := policy.RulesFor(cmd.Context(), user, q.namespace)
 	status, holdings := sar.RulesStatus(rules, err), policy.HoldingsOf(user)
 	if q.allNamespaces {
 		result := struct {

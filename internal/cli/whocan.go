@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -44,7 +45,7 @@ func (r *report) audience(audience *analysis.Audience) {
 		rows = [][]string{{"nobody"}}
 	}
 	r.table("", rows)
-	for _, holder := range audience.Inactive {
+	for _, holder := range slices.Concat(audience.Partial, audience.Inactive) {
 		r.linef("\n%s has %s, only %s", holder.Name, analysis.Place(holder.Source), holder.Condition)
 	}
 
@@ -74,6 +75,9 @@ func appendWithTerms(rows [][]string, terms string, cells ...string) [][]string 
 }
 
 func (r *report) denialCondition(denial *analysis.Denial) {
+	if denial.InForce != "" {
+		r.linef("  %s", denial.InForce)
+	}
 	if denial.Condition != "" {
 		r.linef("  when %s", denial.Condition)
 	}

@@ -1,8 +1,10 @@
 package document
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -101,6 +103,23 @@ func (v Value) FreeText() string {
 	}
 	return v.Text()
 }
+
+// LostBang tells that the value is written as "! text". YAML takes that "!" for an empty tag, and drops it.
+func (v Value) LostBang() bool {
+	if !v.Present() || v.doc.JSON {
+		return false
+	}
+	number := 0
+	for line := range bytes.Lines(v.doc.Text) {
+		if number++; number == v.node.Line {
+			written := []rune(string(line))
+			return loneBang.MatchString(string(written[min(v.node.Column-1, len(written)):]))
+		}
+	}
+	return false
+}
+
+var loneBang = regexp.MustCompile(`^(&\S+\s+)?!\s`)
 
 // RequiredText reads a string that must not be empty.
 func (v Value) RequiredText() string {

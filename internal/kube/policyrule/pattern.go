@@ -3,7 +3,9 @@ package policyrule
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // IsPattern tells whether a namespace or name of ours stands for all that start as it does.
@@ -23,17 +25,38 @@ func PatternsGrant(patterns []string, value string) bool {
 	return PatternsReach(patterns, value) && (!hasDotSegment(value) || !IsPattern(value) && slices.Contains(patterns, value))
 }
 
-const (
-	// escape is a percent sign that has been encoded any number of times.
-	escape = `%(25)*`
-	slash  = `[/\\]|` + escape + `(2f|5c)`
-	// Backends drop white space at a segment's end, and cut at the rest.
-	padding = `(\s|` + escape + `20)*`
-	cut     = `[;?#\x00]|` + escape + `(3b|3f|23|00)`
+var (
+	// Backends drop white space and control characters around a segment, and cut it at the rest.
+	dotSegment = regexp.MustCompile(`(^|[/\\])[\x00-\x20]*\.[\t\r\n]*\.?[\x00-\x20]*($|[/\\;?#\x00])`)
+	escape     = regexp.MustCompile(`(?i)%(u[0-9a-f]{2})?[0-9a-f]{2}`)
+	// lookAlikes are overlong UTF-8, and what Unicode normalization turns into a dot or a slash.
+	lookAlikes = strings.NewReplacer("\xc0\xae", ".", "\xc0\xaf", "/", "\xc1\x9c", "/", "\uff0e", ".", "\u2024", ".", "\u2025", "..", "\uff0f", "/", "\uff3c", "/")
 )
 
-var dotSegment = regexp.MustCompile(`(?i)(^|` + slash + `)(\.|` + escape + `2e){1,2}` + padding + `($|` + slash + `|` + cut + `)`)
+// maxDecodings is more than any chain of backends does. A value that needs more counts as having a dot segment.
+const maxDecodings = 8
 
 func hasDotSegment(value string) bool {
-	return strings.ContainsAny(value, ".%") && dotSegment.MatchString(value)
+	if !strings.ContainsFunc(value, func(r rune) bool { return r == '.' || r == '%' || r >= utf8.RuneSelf }) {
+		return false
+	}
+	for range maxDecodings {
+		if dotSegment.MatchString(lookAlikes.Replace(value)) {
+			return true
+		}
+		decoded := escape.ReplaceAllStringFunc(value, unescape)
+		if decoded == value {
+			return false
+		}
+		value = decoded
+	}
+	return true
+}
+
+func unescape(escaped string) string {
+	code, _ := strconv.ParseUint(strings.TrimLeft(escaped, "%uU"), 16, 16) //nolint:errcheck // The pattern matches only such numbers.
+	if len(escaped) == len("%2e") {
+		return string([]byte{byte(code)})
+	}
+	return string(rune(code))
 }

@@ -20,7 +20,12 @@ func Expression(condition Condition) string {
 	case nil:
 		return ""
 	case fmt.Stringer:
-		return strings.ReplaceAll(strings.TrimSpace(written.String()), "\n", " ")
+		text := strings.TrimSpace(written.String())
+		// A line break ends a comment, and is part of a long string. Two conditions that differ in one must not look the same.
+		if strings.Contains(text, "//") || strings.Contains(text, `"""`) || strings.Contains(text, "'''") {
+			return strings.ReplaceAll(text, "\n", " ⏎ ")
+		}
+		return strings.ReplaceAll(text, "\n", " ")
 	}
 	return "its condition holds"
 }

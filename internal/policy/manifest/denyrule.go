@@ -40,6 +40,11 @@ func (r *reader) denyRule(o object) {
 		Subjects: r.ownSubjects(spec.Get("subjects")), ExceptSubjects: r.ownSubjects(spec.Get("exceptSubjects")),
 		Namespaces: readPatterns(spec.Get("namespaces")), Bounds: readBounds(spec),
 	}
+	for _, namespace := range rule.Namespaces {
+		if strings.Contains(namespace, ",") {
+			spec.Get("namespaces").Warnf("%q is one namespace, so the rule may deny nothing: make each an item of its own", namespace)
+		}
+	}
 	if slices.Contains(rule.Namespaces, "*") {
 		rule.Namespaces = nil // As in a Grant, that takes in paths and the cluster scope.
 	}
@@ -52,6 +57,9 @@ func (r *reader) denyRule(o object) {
 		rule.Rules = append(rule.Rules, denied)
 	}
 	condition := spec.Get("condition")
+	if condition.LostBang() {
+		condition.Warnf(lostBang) // Such a file has loaded before, so it still must.
+	}
 	r.DenyRules = append(r.DenyRules, DenyRule{rule, Expression{condition.Text(), condition.Position()}})
 }
 

@@ -60,6 +60,9 @@ func (r *reader) grant(o object) {
 		if len(rule.NonResourceURLs) > 0 && (!g.ClusterWide() || len(g.Names) > 0) {
 			item.Errorf(`nonResourceURLs have no namespace or name: move them to a Grant with namespaces: ["*"] and without names`)
 		}
+		if names := item.Quietly().Fields().Get("resourceNames"); names.Written() && names.Empty() {
+			item.Errorf("an empty resourceNames would grant every name: give it an item, or remove the key")
+		}
 		g.Rules = append(g.Rules, rbac.Rule{PolicyRule: rule, Line: item.Position().Line})
 	}
 
@@ -68,8 +71,13 @@ func (r *reader) grant(o object) {
 	if condition.Present() && strings.TrimSpace(expression.Text) == "" {
 		condition.Errorf("condition is empty: write one, or remove the key")
 	}
+	if condition.LostBang() {
+		condition.Errorf(lostBang)
+	}
 	r.Grants = append(r.Grants, Grant{g, expression})
 }
+
+const lostBang = `YAML drops a "!" that starts a value, which turns the condition into its opposite: put it all in single quotes`
 
 func refuseEmpty(fields document.Fields, keys ...string) {
 	for _, key := range keys {

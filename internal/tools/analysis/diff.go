@@ -43,20 +43,26 @@ func Diff(before, after *Policy) *Difference {
 		before:    before,
 		denyRules: slices.Concat(before.denyRules, after.denyRules),
 		found:     map[accessKey]Subject{}, asked: map[probed]bool{}, combinations: map[string][]Subject{},
-		edges: edgesOf(before, after),
+		edges: edgesOf(before, after), changedGrants: map[*grantengine.Grant]bool{},
 	}
-	c.chains = [][2]engines.Union{{before.enumerable(false, c.holds), after.enumerable(false, c.holds)}}
-	if slices.ContainsFunc(c.denyRules, (*deny.Rule).Conditional) {
-		c.chains = append(c.chains, [2]engines.Union{before.enumerable(true, c.holds), after.enumerable(true, c.holds)})
+	c.chains = [][2]engines.Union{{before.enumerable(noDenialHolds, c.holds), after.enumerable(noDenialHolds, c.holds)}}
+	for _, g := range slices.Concat(oldGrants, newGrants) {
+		c.changedGrants[g] = true
 	}
 
 	for _, g := range changedGrants(before, after) {
 		c.probe(g, nil, true, false)
 	}
 	// A change is shown with the terms of the Grant that makes it: an old one can only be lost, and a new one gained.
-	before.yieldGrants(oldGrants, anySubject, func(g *grant) bool { c.probe(g, nil, false); return true })
-	after.yieldGrants(newGrants, anySubject, func(g *grant) bool { c.probe(g, nil, true); return true })
-	for _, rule := range unmatched(before.denyRules, after.denyRules, describeDenial) {
+	before.yieldGrants(beyondNamesakes(before, after, oldGrants, newGrants), anySubject, func(g *grant) bool { c.probe(g, nil, false); return true })
+	after.yieldGrants(beyondNamesakes(after, before, newGrants, oldGrants), anySubject, func(g *grant) bool { c.probe(g, nil, true); return true })
+	for _, rule := range changedDenials(before, after) {
+		// Were all conditional rules taken to hold at once, any one of them could hide a change in another.
+		c.chains, c.denial = c.chains[:1], ""
+		if rule.Conditional() {
+			same := func(r *deny.Rule) bool { return r.Name == rule.Name || r.Terms() == rule.Terms() }
+			c.chains, c.denial = append(c.chains, [2]engines.Union{before.enumerable(same, c.holds), after.enumerable(same, c.holds)}), rule.Name
+		}
 		concerns := concernedBy(rule, before, after)
 		for _, p := range []*Policy{before, after} {
 			for g := range p.grantsNear(rule, concerns) {
@@ -101,6 +107,16 @@ func unmatched[T any, K comparable](a, b []T, key func(T) K) []T {
 	return slices.Collect(maps.Values(first))
 }
 
+// changedDenials is in order, so that the same policies always give the same words.
+func changedDenials(before, after *Policy) []*deny.Rule {
+	key := func(r *deny.Rule) string { return describeDenial(r) + r.Terms() }
+	gone, come := changed(before.denyRules, after.denyRules, key, key)
+	// diffTerms tells of a rule that keeps its name and differs only in its terms.
+	named := func(r *deny.Rule) string { return describeDenial(r) + r.Name }
+	gone, come = changed(gone, come, named, named)
+	return slices.Concat(gone, come)
+}
+
 func describeDenial(r *deny.Rule) string {
 	return fmt.Sprintf("%q %q %q %q %t", subjectsOf(r.Subjects, ""), subjectsOf(r.ExceptSubjects, ""), r.Namespaces, r.Rules, r.Conditional())
 }
@@ -123,14 +139,16 @@ func diffConditions(before, after *Policy) []string {
 }
 
 type comparison struct {
-	// chains has the two policies with conditions false and, if there are any, true.
+	// chains has the two policies with no conditional deny rule and, while denial is probed, with that one.
 	chains    [][2]engines.Union
 	before    *Policy
 	denyRules []*deny.Rule
 	edges     named
 	// probing is the Grant whose questions are being asked, if any, and terms are its terms.
-	probing *grantengine.Grant
-	terms   string
+	probing       *grantengine.Grant
+	terms         string
+	denial        string
+	changedGrants map[*grantengine.Grant]bool
 	// combinations caches combine, by the deny rules that reach a question.
 	combinations map[string][]Subject
 	truncated    bool
@@ -138,22 +156,22 @@ type comparison struct {
 	found        map[accessKey]Subject
 }
 
-// probed is a question that was asked, with the name of the Grant that it was asked for.
+// probed is a question that was asked, with the names of the Grant and the conditional deny rule that it was asked for.
 type probed struct {
 	accessKey
-	grant string
+	grant, denial string
 }
 
 // holds takes the Grant being probed to hold, and so those with the same terms. So does its
 // namesake in the other policy: how their terms differ is told once, and not for each verb.
 func (c *comparison) holds(g *grantengine.Grant) bool {
-	return c.probing != nil && c.before.Occasion.outside(&g.Bounds) == nil && (g.Name == c.probing.Name || g.Terms() == c.terms)
+	return c.probing != nil && c.before.Occasion.outside(&g.Bounds) == nil && (g.Name == c.probing.Name && c.changedGrants[g] || g.Terms() == c.terms)
 }
 
 // probe asks the questions of a grant: those that a changed deny rule reaches, or without one all.
 // Of gains and losses, it looks for those that gained lists.
 func (c *comparison) probe(g *grant, changed *deny.Rule, gained ...bool) {
-	var key probed
+	key := probed{denial: c.denial}
 	if c.probing, c.terms = g.of, g.terms(); g.of != nil {
 		if key.grant = g.of.Name; c.before.Occasion.outside(&g.of.Bounds) != nil {
 			return

@@ -152,6 +152,38 @@ func TestDiffTellsWiderFromNarrower(t *testing.T) {
 	}
 }
 
+func TestOneObjectHidesNoChangeInAnother(t *testing.T) {
+	const rules, past, future = "rules: [{apiGroups: [''], resources: [files], verbs: [get]}]", ", expires: '2020-01-01T00:00:00Z'", ", expires: '2199-01-01T00:00:00Z'"
+	object := func(kind, name, more string) string {
+		return "---\n{apiVersion: kube-extauthz/v1, kind: " + kind + ", metadata: {name: " + name + "}, spec: {subjects: [{kind: User, name: u}], namespaces: [p], " + rules + more + "}}\n"
+	}
+	stale := object("Grant", "g", "") + object("DenyRule", "old", past)
+	for name, c := range map[string][2]string{
+		"a leftover freeze":      {stale + object("DenyRule", "d", future), stale + object("DenyRule", "d", future+", exceptSubjects: [{kind: User, name: u}]")},
+		"a name that is reused":  {object("Grant", "g", past), object("Grant", "g-old", past) + object("Grant", "g", "")},
+		"a comment that goes on": {object("Grant", "g", `, condition: "true // c\n&& false"`), object("Grant", "g", `, condition: "true // c && false"`)},
+	} {
+		if diff := analysis.Diff(rbacPolicy(t, c[0]), rbacPolicy(t, c[1])); len(diff.Terms) == 0 && (len(diff.Access) != 1 || !diff.Access[0].Gained) {
+			t.Errorf("%s: got %+v", name, diff)
+		}
+	}
+}
+
+func TestANewExpiryAsksNoQuestions(t *testing.T) {
+	var subjects, namespaces []string
+	for i := range 80 {
+		subjects, namespaces = append(subjects, fmt.Sprintf("{kind: User, name: u%d}", i)), append(namespaces, fmt.Sprint("ns", i))
+	}
+	load := func(year string) *analysis.Policy {
+		return rbacPolicy(t, "{apiVersion: kube-extauthz/v1, kind: Grant, metadata: {name: g}, spec: {subjects: ["+strings.Join(subjects, ", ")+
+			"], namespaces: ["+strings.Join(namespaces, ", ")+"], roleRef: {kind: ClusterRole, name: view}, expires: '"+year+"-01-01T00:00:00Z'}}")
+	}
+	before, after := load("2030"), load("2031")
+	if allocations := testing.AllocsPerRun(1, func() { analysis.Diff(before, after) }); allocations > 200_000 {
+		t.Errorf("%v allocations", allocations)
+	}
+}
+
 // Spelling out each grant would take dozens of allocations for each rule of each binding.
 func TestDiffDoesNotSpellOutUnchangedGrants(t *testing.T) {
 	const bindings = 1000

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
@@ -66,12 +68,7 @@ func changedGrantObjects(before, after *Policy) (gone, come []*grantengine.Grant
 		ofRole := map[string]int{}
 		return func(g *grantengine.Grant) string {
 			if g.ClusterRole == "" || ofRole[g.ClusterRole] == 0 {
-				var rules []string
-				p.yieldGrant(g, Subject{}, func(one *grant) bool {
-					rules = append(rules, ruleKey(one.rule))
-					return true
-				})
-				text := fmt.Sprintf("%q", rules)
+				text := p.rulesKey(g)
 				ruleSets[text] = cmp.Or(ruleSets[text], len(ruleSets)+1)
 				ofRole[g.ClusterRole] = ruleSets[text]
 			}
@@ -79,6 +76,38 @@ func changedGrantObjects(before, after *Policy) (gone, come []*grantengine.Grant
 		}
 	}
 	return changed(before.granter.Grants(), after.granter.Grants(), keyIn(before), keyIn(after))
+}
+
+func (p *Policy) rulesKey(g *grantengine.Grant) string {
+	var rules []string
+	p.yieldGrant(g, Subject{}, func(one *grant) bool {
+		rules = append(rules, ruleKey(one.rule))
+		return true
+	})
+	return fmt.Sprintf("%q", rules)
+}
+
+// beyondNamesakes cuts each Grant down to the subjects and namespaces that its namesake in the other
+// policy lacks. Otherwise a new expiry would cost a question for each subject, namespace and rule.
+func beyondNamesakes(p, otherPolicy *Policy, grants, others []*grantengine.Grant) (parts []*grantengine.Grant) {
+	namesakes := map[string]*grantengine.Grant{}
+	for _, g := range others {
+		namesakes[g.Name] = g
+	}
+	for _, g := range grants {
+		twin := namesakes[g.Name]
+		if twin == nil || p.Occasion.outside(&twin.Bounds) != nil || twin.ClusterWide() != g.ClusterWide() ||
+			!slices.Equal(twin.Names, g.Names) || p.rulesKey(g) != otherPolicy.rulesKey(twin) {
+			parts = append(parts, g)
+			continue
+		}
+		bySubject, byNamespace := *g, *g
+		subjectKey, itself := func(s rbacv1.Subject) string { return s.String() }, func(namespace string) string { return namespace }
+		bySubject.Subjects, _ = changed(g.Subjects, twin.Subjects, subjectKey, subjectKey)
+		byNamespace.Namespaces, _ = changed(g.Namespaces, twin.Namespaces, itself, itself)
+		parts = append(parts, &bySubject, &byNamespace)
+	}
+	return parts
 }
 
 // diffTerms pairs changed objects by their names.

@@ -126,7 +126,9 @@ func (p *Policy) Explain(ctx context.Context, result *extauthz.Result) *Explanat
 	if a := result.Attributes; !e.Allowed && a != nil && a.Verb == "" {
 		e.Hint = noVerbHint(e.Method)
 	} else if !e.Allowed && a != nil && grantable {
-		e.Hint = p.namespaceHint(a.Namespace)
+		if e.Hint = p.namespaceHint(a.Namespace); p.hasTermsFor(a) {
+			e.Hint = "a Grant allows this on its terms; the grant proposed below has none, so consider changing that Grant instead"
+		}
 	}
 	if result.Plan.Refusal != "" {
 		e.Hint = "that route claims the key, so no other route may take a request that has it: make the request fit, or add a route that selects on the key too"

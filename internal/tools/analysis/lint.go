@@ -10,6 +10,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
@@ -162,8 +163,18 @@ func escalation(rule *rbacv1.PolicyRule) string {
 
 func (l *linter) denials() {
 	discovery := review.NewDiscovery(l.Authorizer)
+	granted := map[string]string{}
+	for binding := range l.bindings() {
+		granted[binding.Namespace] = binding.Namespace
+	}
+	for _, g := range l.granter.Grants() {
+		for _, namespace := range g.Namespaces {
+			granted[strings.ToLower(namespace)] = namespace
+		}
+	}
 	for _, rule := range l.denyRules {
 		l.expired(rule.Source(), rule.Expires, "denies")
+		l.deniedNamespaces(rule, granted)
 		for i := range rule.Rules {
 			l.verbs(rule.Source(), &rule.Rules[i])
 			for _, resource := range rule.Rules[i].Resources {
@@ -176,6 +187,21 @@ func (l *linter) denials() {
 					l.warn(rule.Source(), checkResource, "%s", hints[0])
 				}
 			}
+		}
+	}
+}
+
+// deniedNamespaces looks for slips, since any text is a namespace. granted has those of the grants, by their lower case.
+func (l *linter) deniedNamespaces(rule *deny.Rule, granted map[string]string) {
+	for _, namespace := range rule.Namespaces {
+		switch meant := granted[strings.ToLower(namespace)]; {
+		case meant == namespace:
+		case meant != "" && !slices.Contains(rule.Namespaces, meant):
+			l.warn(rule.Source(), checkSpelling, "%q does not match the namespace %q: upper and lower case differ", namespace, meant)
+		case strings.Contains(namespace, " "):
+			l.warn(rule.Source(), checkSpelling, "%q is one namespace: put a comma between two", namespace)
+		case strings.HasSuffix(namespace, ".*"):
+			l.warn(rule.Source(), checkSpelling, "%q is no regular expression, and needs the dot: for any rest, write %q", namespace, strings.TrimSuffix(namespace, ".*")+"*")
 		}
 	}
 }

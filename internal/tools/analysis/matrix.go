@@ -173,8 +173,8 @@ func newMatrixJudge(policies []*Policy) (j matrixJudge) {
 	for _, p := range policies {
 		undenied := *p
 		undenied.denyRules = nil
-		j.granting, j.hopeful = append(j.granting, undenied.enumerable(false, noGrantHolds)), append(j.hopeful, p.enumerable(false, everyGrantHolds))
-		j.lenient, j.strict = append(j.lenient, p.enumerable(false, noGrantHolds)), append(j.strict, p.enumerable(true, noGrantHolds))
+		j.granting, j.hopeful = append(j.granting, undenied.enumerable(noDenialHolds, noGrantHolds)), append(j.hopeful, p.enumerable(noDenialHolds, everyGrantHolds))
+		j.lenient, j.strict = append(j.lenient, p.enumerable(noDenialHolds, noGrantHolds)), append(j.strict, p.enumerable(everyDenialHolds, noGrantHolds))
 	}
 	j.served = policies[0]
 	return j

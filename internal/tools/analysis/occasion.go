@@ -63,12 +63,33 @@ func (o Occasion) outside(b *engines.Bounds) error {
 	return nil
 }
 
-// on returns the policy without the deny rules that cannot apply on the occasion.
+// on returns the policy with the bounds of its deny rules settled, as far as the occasion tells:
+// a rule that cannot apply is gone, and one whose bounds surely hold has none.
 func (p *Policy) on(o Occasion) *Policy {
 	then := *p
-	then.Occasion = o
-	then.denyRules = slices.DeleteFunc(slices.Clone(p.denyRules), func(r *deny.Rule) bool { return o.outside(&r.Bounds) != nil })
+	then.Occasion, then.denyRules, then.settled = o, nil, map[*deny.Rule]string{}
+	for _, rule := range p.denyRules {
+		switch unknown, failure := rule.Check(&attributes.Attributes{Time: o.At, ClientAddress: o.ClientAddress}); {
+		case failure == nil && rule.Narrow():
+			unbounded := *rule
+			unbounded.Bounds = engines.Bounds{}
+			then.denyRules, then.settled[&unbounded] = append(then.denyRules, &unbounded), rule.Describe()
+		case failure == nil || unknown:
+			then.denyRules = append(then.denyRules, rule)
+		}
+	}
 	return &then
+}
+
+// RulesFor is the engines' list of rules on the policy's occasion.
+func (p *Policy) RulesFor(ctx context.Context, user attributes.User, namespace string) (engines.Rules, error) {
+	chain := slices.Clone(p.Engines)
+	for i, engine := range chain {
+		if _, ok := engine.(*deny.Authorizer); ok {
+			chain[i] = deny.New(p.on(p.Occasion.orNow()).denyRules)
+		}
+	}
+	return chain.RulesFor(ctx, user, namespace)
 }
 
 // dependsOnOccasion tells whether the time or the address could matter to an answer.
@@ -80,15 +101,17 @@ func (p *Policy) dependsOnOccasion() bool {
 // assumption picks the conditional Grants whose terms are taken to hold.
 type assumption func(*grantengine.Grant) bool
 
+func noDenialHolds(*deny.Rule) bool           { return false }
+func everyDenialHolds(*deny.Rule) bool        { return true }
 func noGrantHolds(*grantengine.Grant) bool    { return false }
 func everyGrantHolds(*grantengine.Grant) bool { return true }
 
 // enumerable returns the chain without what cannot be asked about everyone at once. It has
 // no opaque engine, and takes the terms of deny rules and Grants to hold or not as it is told.
-func (p *Policy) enumerable(denialsHold bool, holds assumption) engines.Union {
+func (p *Policy) enumerable(denies func(*deny.Rule) bool, holds assumption) engines.Union {
 	var rules []*deny.Rule
 	for _, rule := range p.denyRules {
-		if !rule.Conditional() || denialsHold {
+		if !rule.Conditional() || denies(rule) {
 			unconditional := *rule
 			unconditional.Bounds, unconditional.Condition = engines.Bounds{}, nil
 			rules = append(rules, &unconditional)

@@ -37,6 +37,8 @@ type Policy struct {
 	rbac       *rbac.Authorizer
 	granter    *grantengine.Authorizer
 	node       *node.Authorizer
+	// settled has the bounds that on has taken off deny rules.
+	settled map[*deny.Rule]string
 	// listed are the other engines that list their grants, and opaque the names of those that do not.
 	listed []engines.Engine
 	opaque []string
@@ -90,7 +92,7 @@ func (p *Policy) inForce() []*Policy {
 // hopeful reads all terms in the user's favour.
 func (p *Policy) hopeful() (c chains) {
 	for _, one := range p.inForce() {
-		c = append(c, one.enumerable(false, everyGrantHolds))
+		c = append(c, one.enumerable(noDenialHolds, everyGrantHolds))
 	}
 	return c
 }

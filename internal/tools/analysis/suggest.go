@@ -12,6 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
+	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
@@ -127,6 +128,8 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, p *Pol
 		return "were cut short in the log"
 	case !line.Allowed && line.Engine != "":
 		return deniedBy(line.Engine)
+	case line.Engine == grantengine.Name || strings.HasPrefix(line.Detail, grantengine.Name+" "):
+		return upToAGrant
 	case line.Review != "":
 		return "were reviews, which anyone may be named in"
 	case line.RefusedImpersonation():
@@ -158,6 +161,8 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, p *Pol
 		decision, _ := p.Authorizer.Authorize(ctx, &wanted[i])
 		if verdicts[i] = decision.Verdict; decision.Verdict == engines.Deny {
 			return deniedBy(decision.Engine)
+		} else if (decision.Verdict != engines.Allow || decision.Engine == grantengine.Name) && p.hasTermsFor(&wanted[i]) {
+			return upToAGrant
 		}
 	}
 	for i := range wanted {
@@ -168,6 +173,19 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, p *Pol
 		}
 	}
 	return skipped
+}
+
+// upToAGrant keeps access for an hour, or from one network, from being suggested for good.
+const upToAGrant = "were up to a Grant, whose terms a role would lose"
+
+// hasTermsFor tells whether a conditional Grant is about the question.
+func (p *Policy) hasTermsFor(a *attributes.Attributes) bool {
+	for g := range p.granter.Matching(a) {
+		if g.Conditional() {
+			return true
+		}
+	}
+	return false
 }
 
 func deniedBy(engine string) string {

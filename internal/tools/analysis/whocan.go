@@ -19,6 +19,8 @@ type Audience struct {
 	Denied  []Denial `json:"denied,omitempty"`
 	// Inactive hold a Grant that has expired, has not started, or is for other addresses than the one asked about.
 	Inactive []Holder `json:"inactive,omitempty"`
+	// Partial are allowed for some names only. They are given for a question without a name.
+	Partial []Holder `json:"partial,omitempty"`
 	// Incomplete gives the reasons why the list may not be exact.
 	Incomplete []string `json:"incomplete,omitempty"`
 }
@@ -40,13 +42,15 @@ type Denial struct {
 	Subjects  []Subject      `json:"subjects"`
 	Except    []Subject      `json:"except,omitempty"`
 	Condition string         `json:"condition,omitempty"`
+	// InForce is the rule's window and ranges, if they are known to hold.
+	InForce string `json:"inForce,omitempty"`
 	// Namespaces is empty for all.
 	Namespaces []string `json:"namespaces,omitempty"`
 	Rules      []string `json:"rules"`
 }
 
 func (p *Policy) denialOf(rule *deny.Rule) Denial {
-	denial := Denial{rule.Source(), subjectsOf(rule.Subjects, ""), p.exceptionsOf(rule), denialCondition(rule), rule.Namespaces, nil}
+	denial := Denial{rule.Source(), subjectsOf(rule.Subjects, ""), p.exceptionsOf(rule), denialCondition(rule), p.settled[rule], rule.Namespaces, nil}
 	for i := range rule.Rules {
 		denial.Rules = append(denial.Rules, describeRule(&rule.Rules[i]))
 	}
@@ -90,8 +94,35 @@ func (p *Policy) WhoCan(a attributes.Attributes) Audience {
 			listed[key] = true
 		}
 	}
+	audience.Partial = p.partialHolders(a, hopeful)
 	slices.SortStableFunc(audience.Allowed, func(a, b Holder) int { return strings.Compare(a.Name, b.Name) })
 	return audience
+}
+
+// partialHolders finds whom the question would miss for want of a name.
+func (p *Policy) partialHolders(a attributes.Attributes, hopeful chains) (holders []Holder) {
+	if a.Name != "" || !a.ResourceRequest {
+		return nil
+	}
+	listed := map[string]bool{}
+	for g := range p.grants(anySubject) {
+		names := g.rule.ResourceNames
+		if len(names) == 0 && g.of != nil {
+			names = g.of.Names
+		}
+		if len(names) == 0 || !slices.ContainsFunc(g.someNames(), func(name string) bool {
+			a.Name = name
+			return g.covers(&a) && hopeful.allow(a, g.subject.member())
+		}) {
+			continue
+		}
+		holder := p.holderOf(g)
+		holder.Condition = (&Holding{Holder: holder, Names: names}).Only()
+		if key := holder.Name + "\x00" + Place(holder.Source) + holder.Condition; !listed[key] {
+			listed[key], holders = true, append(holders, holder)
+		}
+	}
+	return holders
 }
 
 // holders returns whom some engine grants the question, deny rules aside.
