@@ -1,7 +1,8 @@
 # sidecar.yaml, with checks over HTTP in place of gRPC, which is the better way
 # where you have the choice. It asks:
 #
-#   kube-extauthz serve --http-addr unix:/run/kube-extauthz/http.sock --http-timeout 400ms
+#   kube-extauthz serve --http-addr unix:/run/kube-extauthz/http.sock --http-timeout 400ms \
+#     --client-address-header x-authz-client-address
 #
 # The application must listen on loopback only, or clients can go around Envoy.
 # There is no admin listener. docs/proxies.md says what this mode cannot do.
@@ -44,6 +45,8 @@ static_resources:
                   - {key: content-type, value: " %REQ(content-type)%"}
                   # The check's own Content-Length says nothing about the client's body.
                   - {key: x-authz-content-length, value: "%REQ(content-length)%"}
+                  # Keep DIRECT: without it, Envoy takes the address from a client's own x-forwarded-for.
+                  - {key: x-authz-client-address, value: "%DOWNSTREAM_DIRECT_REMOTE_ADDRESS_WITHOUT_PORT%"}
                 authorization_response:
                   # Any other header keeps the client's value, even one that the route map's setHeaders names.
                   allowed_upstream_headers:

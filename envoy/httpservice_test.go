@@ -38,6 +38,9 @@ func checkHTTPService(c *config) {
 		c.require(slices.ContainsFunc(service.GetAuthorizationRequest().GetHeadersToAdd(), func(header *corev3.HeaderValue) bool {
 			return header.GetKey() == "content-type" && header.GetValue() == " %REQ(content-type)%"
 		}) && !lists(filter.GetAllowedHeaders(), "content-type"), "content-type is hidden, or can make a check look like gRPC")
+		c.require(slices.ContainsFunc(service.GetAuthorizationRequest().GetHeadersToAdd(), func(header *corev3.HeaderValue) bool {
+			return header.GetKey() == "x-authz-client-address" && header.GetValue() == "%DOWNSTREAM_DIRECT_REMOTE_ADDRESS_WITHOUT_PORT%"
+		}), "the client's address is not the connection's")
 		for _, header := range []string{"x-remote-user", "x-remote-group", "x-scope-orgid", "cookie", "sec-websocket-protocol"} {
 			c.require(lists(response.GetAllowedUpstreamHeaders(), header), "%s is not overwritten for the backend", header)
 		}

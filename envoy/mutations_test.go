@@ -81,6 +81,7 @@ func TestMutationsAreCaught(t *testing.T) {
 		{"dotted names unseen", overHTTP, "a-z0-9:-", "a-z0-9.:-", "x.remote.user is hidden"},
 		{"form unseen", overHTTP, "key: content-type", "key: x-type", "content-type is hidden"},
 		{"a failed check allows", overHTTP, `" %REQ`, `"%REQ`, "look like gRPC"},
+		{"address from a header", overHTTP, "DOWNSTREAM_DIRECT_", "DOWNSTREAM_", "the client's address"},
 		{"identity not passed on", overHTTP, "{prefix: x-}", "{exact: x-remote-user}", "x-remote-group is not overwritten"},
 		{"identity appended", overHTTP, "allowed_upstream_headers:", "allowed_upstream_headers_to_append:", "appended"},
 		{"refusal stripped", overHTTP, "authorization_response:", below("authorization_response:", 18, "allowed_client_headers: {patterns: [{exact: date}]}"), "a refusal's headers"},

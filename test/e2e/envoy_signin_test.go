@@ -54,14 +54,20 @@ func startSignIn(t *testing.T, issuer *testkit.Issuer) (address string) {
 	return server.Listener.Addr().String()
 }
 
-func TestEnvoySignsABrowserIn(t *testing.T) {
-	t.Parallel()
-	issuer, secrets := testkit.StartIssuer(t), t.TempDir()
-	signIn := startSignIn(t, issuer)
+// browser is browser.yaml, with an issuer at signIn that has a certificate from ca.
+func browser(t *testing.T, ca *testkit.Certificate, signIn string) shipped {
+	secrets := t.TempDir()
 	testkit.Write(t, filepath.Join(secrets, "client-secret"), "the-client-secret")
 	testkit.Write(t, filepath.Join(secrets, "cookie-secret"), strings.Repeat("0123456789abcdef", 4))
-	s := shipped{file: "browser.yaml", ca: issuer.CA}.with("/etc/envoy/oauth2", secrets, envoy.Socket("login.example.com:443"), envoy.Socket(signIn),
-		"sni: login.example.com", "sni: localhost", "/etc/ssl/certs/ca-certificates.crt", testkit.File(t, "ca.crt", issuer.CA.PEM)).
+	return shipped{file: "browser.yaml", ca: ca}.with("/etc/envoy/oauth2", secrets, envoy.Socket("login.example.com:443"), envoy.Socket(signIn),
+		"sni: login.example.com", "sni: localhost", "/etc/ssl/certs/ca-certificates.crt", testkit.File(t, "ca.crt", ca.PEM))
+}
+
+func TestEnvoySignsABrowserIn(t *testing.T) {
+	t.Parallel()
+	issuer := testkit.StartIssuer(t)
+	signIn := startSignIn(t, issuer)
+	s := browser(t, issuer.CA, signIn).
 		below("use_refresh_token: false", `allow_failed_matcher: [{name: ":path", string_match: {prefix: /static/}}]`)
 	routes := testkit.File(t, "routes.yaml", `apiVersion: kube-extauthz/v1
 kind: RouteMap

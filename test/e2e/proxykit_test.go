@@ -19,6 +19,14 @@ type forwardProxy struct {
 	args       func(dir string) []string
 	// unreachable is the proxy's own answer when it cannot ask us.
 	unreachable int
+	// edits are pairs of old and new text.
+	edits []string
+}
+
+// with changes the configuration's text.
+func (p forwardProxy) with(edits ...string) forwardProxy {
+	p.edits = edits
+	return p
 }
 
 func nginxProxy() forwardProxy {
@@ -27,18 +35,18 @@ func nginxProxy() forwardProxy {
 		self := testkit.Must(user.Current())
 		account := self.Username + " " + testkit.Must(user.LookupGroupId(self.Gid)).Name
 		return []string{"-e", "stderr", "-c", dir + "/nginx.conf", "-g", "daemon off; user " + account + ";"}
-	}, http.StatusServiceUnavailable}
+	}, http.StatusServiceUnavailable, nil}
 }
 
 func forwardProxies() []forwardProxy {
 	return []forwardProxy{
 		nginxProxy(),
-		{"caddy", "x-forwarded", func(dir string) []string { return []string{"run", "--config", dir + "/Caddyfile"} }, http.StatusBadGateway},
-		{"traefik", "x-forwarded", func(dir string) []string { return []string{"--configFile", dir + "/traefik.yaml"} }, http.StatusInternalServerError},
+		{"caddy", "x-forwarded", func(dir string) []string { return []string{"run", "--config", dir + "/Caddyfile"} }, http.StatusBadGateway, nil},
+		{"traefik", "x-forwarded", func(dir string) []string { return []string{"--configFile", dir + "/traefik.yaml"} }, http.StatusInternalServerError, nil},
 	}
 }
 
-// start runs the shipped configuration, with only its addresses and paths replaced.
+// start runs the shipped configuration, with its edits, and its addresses and paths replaced.
 func (p forwardProxy) start(t *testing.T, backend string, serveArgs ...string) *gateway {
 	t.Helper()
 	authz := testkit.Start(t, append(serveArgs, "--http-addr=127.0.0.1:0", "--http-mode="+p.mode)...)
@@ -48,7 +56,8 @@ func (p forwardProxy) start(t *testing.T, backend string, serveArgs ...string) *
 		":8000", strings.TrimPrefix(g.address, "127.0.0.1"), "127.0.0.1:8080", backend, "127.0.0.1:9193", authz.Address("--http-addr"),
 		"/run/", dir+"/", "/var/cache/nginx/", dir+"/", "/etc/traefik/", dir+"/")
 	for _, file := range testkit.Must(filepath.Glob("../../examples/proxies/" + p.name + "/*")) {
-		testkit.Write(t, filepath.Join(dir, filepath.Base(file)), local.Replace(string(testkit.Must(os.ReadFile(file)))))
+		text := strings.NewReplacer(p.edits...).Replace(string(testkit.Must(os.ReadFile(file))))
+		testkit.Write(t, filepath.Join(dir, filepath.Base(file)), local.Replace(text))
 	}
 	g.proxy = testkit.StartDaemon(t, p.name, p.args(dir)...)
 	g.waitUntilItAsks()

@@ -6,6 +6,7 @@ http:
       forwardAuth:
         address: http://127.0.0.1:9193/
         # Otherwise a client's X-Forwarded-Uri could be checked in place of its request.
+        # It also makes Traefik overwrite X-Forwarded-For with the client's address.
         trustForwardHeader: false
         maxResponseBodySize: 1048576
         # The client's headers that match are removed, and ours are copied. Add each

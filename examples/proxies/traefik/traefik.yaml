@@ -1,4 +1,5 @@
-# Traefik, asking: kube-extauthz serve --http-addr 127.0.0.1:9193 --http-mode x-forwarded
+# Traefik, asking: kube-extauthz serve --http-addr 127.0.0.1:9193 --http-mode x-forwarded \
+#   --client-address-header x-forwarded-for
 #
 #   client -> 127.0.0.1:8000 Traefik -> 127.0.0.1:8080 application
 #
