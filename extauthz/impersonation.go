@@ -4,17 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
-
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
 )
 
 const (
@@ -24,8 +20,9 @@ const (
 )
 
 // impersonate makes User the one that the request asks to act as, if it asks
-// and may. Otherwise it refuses the request and returns false.
-func (r *Result) impersonate(ctx context.Context) bool {
+// and may. Otherwise it refuses the request and returns false. Constrained
+// impersonation is for the plan's checks, so without any only the old verb applies.
+func (r *Result) impersonate(ctx context.Context, plan *Plan) bool {
 	if !slices.ContainsFunc(r.Request.Headers, func(h attributes.Header) bool { return strings.HasPrefix(h.Name, impersonatePrefix) }) {
 		return true
 	}
@@ -38,14 +35,85 @@ func (r *Result) impersonate(ctx context.Context) bool {
 		r.refuse(http.StatusBadRequest, err.Error())
 		return false
 	}
-	r.ImpersonationChecks = impersonationChecks(&wanted)
-	if !r.authorize(ctx, r.ImpersonationChecks, 1) {
+	caller := r.User
+	ways := impersonate.Ways(r.snapshot.EmulatedVersion, caller, wanted)
+	if plan.Public || len(plan.Checks) == 0 {
+		ways = ways[len(ways)-1:]
+	}
+	var first *Result
+	var failure error
+	for i := range ways {
+		attempt := *r
+		needed, allowed := attempt.tryWay(ctx, &ways[i], plan)
+		if allowed {
+			r.Impersonator, r.User, r.ImpersonationChecks = &caller, ways[i].User, needed
+			return true
+		}
+		if first == nil {
+			first = &attempt
+		}
+		// The log and the tools show the first way that a grant could open.
+		if r.ImpersonationChecks == nil && ways[i].Possible() {
+			r.ImpersonationChecks = needed
+		}
+		if failure == nil {
+			failure = attempt.Err
+		}
+	}
+	// As in kube-apiserver, the caller is told why the first way failed.
+	if r.Attributes, r.Decision, r.Err = first.Attributes, first.Decision, failure; failure != nil {
+		r.Status = http.StatusServiceUnavailable
+	}
+	if len(ways) > 1 {
+		r.Plan = *plan // The answer depended on it, so a replay needs it.
+	}
+	return false
+}
+
+// tryWay tells whether the caller has the way's permissions, and returns them.
+func (r *Result) tryWay(ctx context.Context, way *impersonate.Way, plan *Plan) (needed []attributes.Attributes, allowed bool) {
+	r.User, allowed = way.Caller, true
+	if way.Mode != "" {
+		for group := range slices.Chunk(way.On(plan.Checks), max(plan.Alternatives, 1)) {
+			chosen := &group[0]
+			if allowed {
+				allowed = r.authorize(ctx, group, len(group))
+				chosen = r.Attributes
+			}
+			needed = append(needed, *chosen)
+		}
+	}
+	for _, step := range way.Steps {
+		allowed = allowed && r.passes(ctx, &step)
+	}
+	return r.asAsked(append(needed, way.Checks()...)), allowed
+}
+
+// asAsked fills in what authorize does, for checks that are reported and may not have got that far.
+func (r *Result) asAsked(checks []attributes.Attributes) []attributes.Attributes {
+	for i := range checks {
+		checks[i].User, checks[i].Time, checks[i].ClientAddress = r.User, r.Time, r.ClientAddress
+	}
+	return checks
+}
+
+func (r *Result) passes(ctx context.Context, step *impersonate.Step) bool {
+	if step.Barred != "" {
+		r.refuse(http.StatusForbidden, step.Barred)
+		r.Attributes, r.Err = &r.asAsked(step.Checks)[0], nil
 		return false
 	}
-	impersonator := r.User
-	r.Impersonator, r.User = &impersonator, builtin.Impersonated(wanted)
-	r.Attributes, r.Decision = nil, engines.Decision{}
-	return true
+	// If the shortcut is refused, or fails, the checks alone decide.
+	if trial := *r; step.Shortcut != nil && trial.authorize(ctx, []attributes.Attributes{*step.Shortcut}, 1) {
+		return true
+	}
+	return len(step.Checks) == 0 || r.authorize(ctx, step.Checks, 1)
+}
+
+// impersonateForReview constrains impersonation by the call to the review API, and not by what it asks about.
+func (r *Result) impersonateForReview(ctx context.Context) bool {
+	plan, _ := KubernetesPlan(r.Request.Method, r.Request.Target) //nolint:errcheck // A malformed call has no checks, and is refused next.
+	return r.impersonate(ctx, &plan)
 }
 
 func readImpersonation(request *attributes.Request) (attributes.User, error) {
@@ -90,34 +158,4 @@ func readImpersonation(request *attributes.Request) (attributes.User, error) {
 		return user, errors.New("impersonating groups, a uid or extras needs Impersonate-User too")
 	}
 	return user, checkIdentity(&user)
-}
-
-func impersonationChecks(user *attributes.User) []attributes.Attributes {
-	core := attributes.Attributes{Verb: "impersonate", ResourceRequest: true}
-	authentication := core
-	authentication.APIGroup, authentication.APIVersion = authenticationv1.GroupName, "v1"
-
-	var checks []attributes.Attributes
-	add := func(a attributes.Attributes, resource, subresource, name string) {
-		a.Resource, a.Subresource, a.Name = resource, subresource, name
-		checks = append(checks, a)
-	}
-	if namespace, name, ok := builtin.SplitServiceAccount(user.Name); ok {
-		add(core, "serviceaccounts", "", name)
-		checks[0].Namespace = namespace
-	} else {
-		add(core, "users", "", user.Name)
-	}
-	for _, group := range user.Groups {
-		add(core, "groups", "", group)
-	}
-	for _, key := range slices.Sorted(maps.Keys(user.Extra)) {
-		for _, value := range user.Extra[key] {
-			add(authentication, "userextras", key, value)
-		}
-	}
-	if user.UID != "" {
-		add(authentication, "uids", "", user.UID)
-	}
-	return checks
 }

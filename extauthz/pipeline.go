@@ -81,13 +81,18 @@ func (r *Result) decide(ctx context.Context) {
 	// A Router comes first only to say whether the route is public: a bad credential outranks a bad path.
 	plan, malformed := r.route()
 	r.otherCredential = plan.IgnoreOtherCredentials && r.credentials.isOther(r.Request.Headers)
-	if !r.identify(ctx, plan.Public && malformed == nil) {
+	identified := r.identify(ctx, plan.Public && malformed == nil)
+	if identified && r.snapshot.Router == nil {
+		plan, malformed = KubernetesPlan(r.Request.Method, r.Request.Target)
+	}
+	asked := &plan
+	if malformed != nil {
+		asked = &Plan{}
+	}
+	if !identified || !r.impersonate(ctx, asked) {
 		r.Plan.Route, r.Plan.Discreet = plan.Route, plan.Discreet
 		r.askAnonymousToSignIn()
 		return
-	}
-	if r.snapshot.Router == nil {
-		plan, malformed = KubernetesPlan(r.Request.Method, r.Request.Target)
 	}
 	r.Plan = plan
 	switch {
@@ -149,7 +154,7 @@ func (r *Result) identify(ctx context.Context, public bool) bool {
 		return false
 	}
 	r.User = user
-	return r.impersonate(ctx)
+	return true
 }
 
 func checkIdentity(user *attributes.User) error {

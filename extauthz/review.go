@@ -31,7 +31,7 @@ func (s *Service) ReviewHandler() http.Handler {
 			r.Request, r.Review = directRequest(request), "Discovery"
 			if leased, err := held.takeHTTP(request, reviewWeight); err != nil {
 				r.refuseUnread(http.StatusBadRequest, err)
-			} else if r.holdsRequest() && r.identify(request.Context(), false) {
+			} else if r.holdsRequest() && r.identify(request.Context(), false) && r.impersonateForReview(request.Context()) {
 				answer = r.serveReview(codec, leased)
 			}
 		})

@@ -56,6 +56,8 @@ type Snapshot struct {
 	Authorizer    engines.Authorizer
 	// Router is nil to read every request by the Kubernetes URL grammar.
 	Router Router
+	// EmulatedVersion decides whether impersonation can be constrained, as it can from 1.36.
+	EmulatedVersion engines.KubernetesVersion
 	// DryRun lets requests pass that policy forbids. A malformed request, a bad
 	// credential and a refused impersonation are still refused.
 	DryRun bool

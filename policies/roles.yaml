@@ -1,4 +1,5 @@
 # The user-facing ClusterRoles of Kubernetes 1.34. A policy file may redefine any of them.
+# A line that starts like "#1.35+" is in force from that --emulated-version.
 # None is bound to anyone. A test holds these rules to those of a real kube-apiserver.
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -89,6 +90,9 @@ rules:
 - apiGroups: [""]
   resources: [serviceaccounts/token]
   verbs: [create]
+#1.35+ - apiGroups: [events.k8s.io]
+#1.35+   resources: [events]
+#1.35+   verbs: [create, delete, deletecollection, patch, update]
 - apiGroups: [apps]
   resources: [
     daemonsets, deployments, deployments/rollback, deployments/scale, replicasets, replicasets/scale,
@@ -139,6 +143,9 @@ rules:
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch]
+#1.35+ - apiGroups: [events.k8s.io]
+#1.35+   resources: [events]
+#1.35+   verbs: [get, list, watch]
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [get, list, watch]

@@ -129,7 +129,7 @@ func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (e
 			detail = "the rule has a fault, so it may deny more than was meant: " + rule.faults[0].Error()
 		}
 		if rule.Condition != nil {
-			matches, err := rule.Condition.Matches(ctx, a)
+			matches, err := rule.conditionHolds(ctx, a)
 			if err != nil {
 				detail = "the condition failed: " + err.Error()
 			} else if !matches {

@@ -13,6 +13,10 @@ import (
 // Reaches tells whether the request could reach something that the rule names,
 // whoever makes it and whatever the condition says.
 func (r *Rule) Reaches(a *attributes.Attributes) bool {
+	return r.reachesAsAsked(a) || r.reachesAnotherForm(a)
+}
+
+func (r *Rule) reachesAsAsked(a *attributes.Attributes) bool {
 	if len(r.Namespaces) > 0 && !reachesNamespace(r.Namespaces, a) {
 		return false
 	}
@@ -46,7 +50,7 @@ func overlaps(values []string, value string) bool {
 func reachesVerb(verbs []string, a *attributes.Attributes) bool {
 	// An unknown method has no verb, and a backend may take "delete" for DELETE. Any
 	// method under the old /proxy/ prefix has that verb. HEAD runs a GET.
-	return overlaps(verbs, a.Verb) || a.Verb == "" || a.Verb == "proxy" || a.Verb == "head" && slices.Contains(verbs, "get")
+	return overlaps(verbs, a.Verb) || a.Verb == "" || a.Verb == "proxy" || a.Verb == "head" && slices.Contains(verbs, "get") || reachesVerbOn(verbs, a)
 }
 
 func reachesObject(rule *rbacv1.PolicyRule, a *attributes.Attributes) bool {

@@ -15,7 +15,7 @@ type edge struct {
 //
 //	node <- Pod <- Secret, ConfigMap, ServiceAccount, ResourceClaim
 //	node <- Pod <- PersistentVolumeClaim <- PersistentVolume <- Secret
-//	node <- VolumeAttachment, ResourceSlice
+//	node <- VolumeAttachment, ResourceSlice, PodCertificateRequest
 //
 // It is searched from the node's side, where the fan-out is small: a secret
 // may serve every pod in the cluster, but a node runs only a few hundred.

@@ -1,5 +1,5 @@
-// Package node is the node authorizer of Kubernetes 1.34, with its default
-// feature gates.
+// Package node is the node authorizer of Kubernetes, with its default feature gates.
+// It answers as 1.34 does, or as the release given to Emulating.
 //
 // A node is the user "system:node:NAME" in the group "system:nodes". It may
 // read the objects that its own pods use, and has some fixed permissions.
@@ -25,7 +25,8 @@ const engineName = "Node"
 
 // Authorizer decides by an immutable graph of objects.
 type Authorizer struct {
-	graph graph
+	graph   graph
+	version engines.KubernetesVersion
 }
 
 // New builds the graph. It needs no Node objects: as in Kubernetes, a node
@@ -38,7 +39,7 @@ func New(objects []*Object) *Authorizer {
 // their pointers, and with the added ones. It rebuilds only the nodes that
 // they touch, and leaves z as it was.
 func (z *Authorizer) With(removed, added []*Object) *Authorizer {
-	return &Authorizer{z.graph.with(removed, added)}
+	return &Authorizer{z.graph.with(removed, added), z.version}
 }
 
 // EngineName is "Node".
@@ -57,7 +58,11 @@ func (z *Authorizer) Authorize(_ context.Context, a *attributes.Attributes) (eng
 	if name == "" {
 		return noOpinion(fmt.Sprintf("unknown node for user %q", a.User.Name)), nil
 	}
-	return request{a, name, z.graph}.decide(), nil
+	r := request{a, name, z.graph}
+	if decision, differs := r.decideSince(z.version); differs {
+		return decision, nil
+	}
+	return r.decide(), nil
 }
 
 // RulesFor lists nothing. For a node it says that the list is incomplete.

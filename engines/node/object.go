@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
@@ -23,13 +24,18 @@ const (
 	resourceClaim
 	secret
 	serviceAccount
+	podCertificateRequest
 )
 
 func (k kind) resource() (group, resource string) {
-	groups := [serviceAccount + 1]string{volumeAttachment: storagev1.GroupName, resourceSlice: resourcev1.GroupName, resourceClaim: resourcev1.GroupName}
+	groups := [...]string{
+		volumeAttachment: storagev1.GroupName, resourceSlice: resourcev1.GroupName, resourceClaim: resourcev1.GroupName,
+		podCertificateRequest: certificatesv1.GroupName,
+	}
 	return groups[k], [...]string{
 		pod: "pods", persistentVolume: "persistentvolumes", volumeAttachment: "volumeattachments", resourceSlice: "resourceslices",
 		claim: "persistentvolumeclaims", configMap: "configmaps", resourceClaim: "resourceclaims", secret: "secrets", serviceAccount: "serviceaccounts",
+		podCertificateRequest: "podcertificaterequests",
 	}[k]
 }
 
@@ -48,7 +54,7 @@ func (r *ref) compare(other *ref) int {
 }
 
 // Object is the little that the graph keeps of a Pod, a PersistentVolume, a
-// VolumeAttachment or a ResourceSlice.
+// VolumeAttachment, a ResourceSlice or a PodCertificateRequest.
 type Object struct {
 	// refs are the object itself, then what it gives access to.
 	refs []ref
@@ -87,6 +93,8 @@ func (o *Object) Source() engines.Source {
 		object = "PersistentVolume " + self.name
 	case volumeAttachment:
 		object = "VolumeAttachment " + self.name
+	case podCertificateRequest:
+		object = "PodCertificateRequest " + self.namespace + "/" + self.name
 	default:
 		object = "ResourceSlice " + self.name
 	}

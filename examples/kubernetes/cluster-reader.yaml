@@ -24,6 +24,10 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [resourceslices]
   verbs: [list, watch]
+# Only from --emulated-version=1.37.
+- apiGroups: [certificates.k8s.io]
+  resources: [podcertificaterequests]
+  verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -30,6 +30,8 @@ type Options struct {
 	Routes string
 	// Strict turns warnings into errors.
 	Strict bool
+	// EmulatedVersion is the release of Kubernetes to answer as. The default is 1.34.
+	EmulatedVersion engines.KubernetesVersion
 }
 
 // Policy is what the files held at one moment.
@@ -41,11 +43,13 @@ type Policy struct {
 	Revision string
 	// Warnings each read "file:line:column: warning: message".
 	Warnings []string
+	// EmulatedVersion is that of the Options.
+	EmulatedVersion engines.KubernetesVersion
 }
 
 // Snapshot is the policy as a Service takes it, with its Router and Revision.
 func (p Policy) Snapshot(authenticator extauthz.Authenticator) extauthz.Snapshot {
-	return extauthz.Snapshot{Revision: p.Revision, Authenticator: authenticator, Authorizer: p.Chain, Router: p.Router}
+	return extauthz.Snapshot{Revision: p.Revision, Authenticator: authenticator, Authorizer: p.Chain, Router: p.Router, EmulatedVersion: p.EmulatedVersion}
 }
 
 // Files loads the policy once. Its error has a line for each fault in the files.
@@ -85,6 +89,7 @@ func (o Options) builder() (*snapshot.Builder, error) {
 	}
 	return snapshot.NewBuilder(snapshot.Options{Strict: o.Strict, Routes: o.Routes, Policy: snapshot.PolicyOptions{
 		Paths: o.Paths, Namespace: o.Namespace, Modes: o.Modes, ABACFile: o.ABACFile, PrivilegedGroups: o.PrivilegedGroups,
+		EmulatedVersion: o.EmulatedVersion,
 	}})
 }
 
@@ -92,7 +97,7 @@ func policyOf(s *snapshot.Built) (Policy, error) {
 	if err := s.Err(); err != nil {
 		return Policy{}, err
 	}
-	policy := Policy{Chain: s.Engines, Router: s.Router, Revision: s.Revision}
+	policy := Policy{Chain: s.Engines, Router: s.Router, Revision: s.Revision, EmulatedVersion: s.EmulatedVersion}
 	for _, warning := range s.Problems {
 		policy.Warnings = append(policy.Warnings, warning.String())
 	}

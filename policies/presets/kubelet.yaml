@@ -1,4 +1,5 @@
 # The kubelet's API, mapped as kubelet 1.34 maps it. See docs/presets.md.
+# A line that starts like "#1.37+" is in force from that --emulated-version. In a copy of this file it is only a comment.
 apiVersion: kube-extauthz/v1
 kind: RouteMap
 parameters:
@@ -46,6 +47,9 @@ routes:
 - name: get-runningpods
   match: {methods: [GET], path: "/runningpods/{rest...}"}
   requireAny: [{<<: *get, subresource: pods}, *get]
+#1.37+ - name: get-allocatedpods
+#1.37+   match: {methods: [GET], path: "/allocatedPods/{rest...}"}
+#1.37+   requireAny: [{<<: *get, subresource: pods}, *get]
 - name: get-healthz
   match: {methods: [GET], path: "/healthz/{rest...}"}
   requireAny: [{<<: *get, subresource: healthz}, *get]
@@ -81,6 +85,9 @@ routes:
 - name: runningpods
   match: {path: "/runningpods/{rest...}"}
   requireAny: [{<<: *node, subresource: pods}, {<<: *node, subresource: proxy}]
+#1.37+ - name: allocatedpods
+#1.37+   match: {path: "/allocatedPods/{rest...}"}
+#1.37+   requireAny: [{<<: *node, subresource: pods}, {<<: *node, subresource: proxy}]
 - name: healthz
   match: {path: "/healthz/{rest...}"}
   requireAny: [{<<: *node, subresource: healthz}, {<<: *node, subresource: proxy}]

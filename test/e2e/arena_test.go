@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
@@ -65,7 +66,7 @@ func newArena(t *testing.T, abac string) *arena {
 	reader := readerFlag(t, a.cluster)
 
 	for _, role := range testkit.Must(kube.Get[rbacv1.ClusterRoleList](a.cluster.Client, rbacAPI+"/clusterroles")).Items {
-		if !slices.ContainsFunc(manifest.BuiltinRoles(), func(builtin *rbac.Role) bool { return builtin.Name == role.Name }) {
+		if !slices.ContainsFunc(manifest.BuiltinRoles(engines.Kubernetes134), func(builtin *rbac.Role) bool { return builtin.Name == role.Name }) {
 			role.TypeMeta = typed(rbacVersion, "ClusterRole")
 			a.stock = append(a.stock, &role)
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/auth/rbac/validation"
 
+	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
@@ -24,7 +25,7 @@ func TestE2EBuiltinRolesAreTheClusters(t *testing.T) {
 	cluster := kube.Start(t)
 	cluster.StartAggregation()
 	waitForAggregation(t, cluster)
-	builtin := manifest.BuiltinRoles()
+	builtin := manifest.BuiltinRoles(engines.Kubernetes134)
 	engine := testkit.Must(rbac.New(rbac.Policy{Roles: builtin}))
 	if len(builtin) == 0 {
 		t.Fatal("there are no built-in roles")

@@ -93,7 +93,8 @@ type Line struct {
 	Review       string    `json:"review,omitempty"`
 	// Reviewer is set, though perhaps empty, whenever Review is.
 	Reviewer *string `json:"reviewer,omitempty"`
-	// Check is the first that was refused, else the request's first. Checks are all of them, if there are several.
+	// Check is the first that was refused, else the request's first. Checks are all of them, if there are several
+	// or if a constrained impersonation was refused.
 	Check
 	Checks              []Check             `json:"checks,omitempty"`
 	Alternatives        int                 `json:"alternatives,omitempty"`

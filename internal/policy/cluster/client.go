@@ -23,6 +23,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	restwatch "k8s.io/client-go/rest/watch"
+
+	"github.com/kube-extauthz/kube-extauthz/engines"
 )
 
 const (
@@ -114,7 +116,7 @@ func newClient(config *rest.Config, patience time.Duration) (*client, error) {
 // newCodecs knows only our kinds: a whole group's would stay in the binary.
 func newCodecs() runtime.ClientNegotiator {
 	scheme := runtime.NewScheme()
-	for _, k := range slices.Concat(rbacKinds(""), graphKinds()) {
+	for _, k := range slices.Concat(rbacKinds(""), graphKinds(slices.Max(engines.KubernetesVersions()))) {
 		scheme.AddKnownTypes(k.resource.GroupVersion(), k.object, k.list)
 	}
 	scheme.AddUnversionedTypes(metav1.Unversioned, &metav1.Status{})

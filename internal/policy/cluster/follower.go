@@ -62,6 +62,7 @@ func Start(ctx context.Context, options Options, pollOnly bool, log zerolog.Logg
 	s.base = s.follow(rbacKinds(options.BindingSelector))
 	probed := s.addPulse(s.base, "probe")
 	s.base.running.Go(func() { s.probe(s.base.ctx, probed) })
+	s.base.running.Go(func() { s.compareVersions(s.base.ctx) })
 	s.base.running.Go(func() { credentials.Run(s.base.ctx, nil, s.reconnect) })
 	return s, nil
 }
@@ -70,13 +71,13 @@ func Start(ctx context.Context, options Options, pollOnly bool, log zerolog.Logg
 func (s *Follower) FollowGraph(wanted bool) {
 	switch {
 	case wanted && s.graph == nil:
-		s.graph = s.follow(graphKinds())
+		s.graph = s.follow(graphKinds(s.options.EmulatedVersion))
 	case !wanted && s.graph != nil:
 		s.graph.stop()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.pulses = slices.DeleteFunc(s.pulses, func(p *pulse) bool { return slices.Contains(s.graph.pulses, p) })
-		for _, k := range graphKinds() {
+		for _, k := range graphKinds(s.options.EmulatedVersion) {
 			s.store.replace(k.resource.Resource, nil)
 			delete(s.store.tables, k.resource.Resource)
 		}

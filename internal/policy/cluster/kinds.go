@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 )
@@ -35,14 +37,21 @@ func rbacKinds(bindingSelector string) []kind {
 	}
 }
 
-func graphKinds() []kind {
+func graphKinds(version engines.KubernetesVersion) []kind {
 	core, storage, resource := corev1.SchemeGroupVersion, storagev1.SchemeGroupVersion, resourcev1.SchemeGroupVersion
-	return []kind{
+	kinds := []kind{
 		{resource: core.WithResource("pods"), object: &corev1.Pod{}, list: &corev1.PodList{}, fieldSelector: "spec.nodeName!="},
 		{resource: core.WithResource("persistentvolumes"), object: &corev1.PersistentVolume{}, list: &corev1.PersistentVolumeList{}},
 		{resource: storage.WithResource("volumeattachments"), object: &storagev1.VolumeAttachment{}, list: &storagev1.VolumeAttachmentList{}},
 		{resource: resource.WithResource("resourceslices"), object: &resourcev1.ResourceSlice{}, list: &resourcev1.ResourceSliceList{}, optional: true},
 	}
+	if version >= engines.Kubernetes137 {
+		kinds = append(kinds, kind{
+			resource: certificatesv1.SchemeGroupVersion.WithResource("podcertificaterequests"),
+			object:   &certificatesv1.PodCertificateRequest{}, list: &certificatesv1.PodCertificateRequestList{}, optional: true,
+		})
+	}
+	return kinds
 }
 
 // entry is all that is kept of an object. At most one field is set, and none
@@ -82,6 +91,8 @@ func entryOf(object runtime.Object) entry {
 		}
 	case *storagev1.VolumeAttachment:
 		return entry{related: node.FromVolumeAttachment(o)}
+	case *certificatesv1.PodCertificateRequest:
+		return entry{related: node.FromPodCertificateRequest(o)}
 	case *resourcev1.ResourceSlice:
 		if o.Spec.NodeName != nil {
 			return entry{related: node.FromResourceSlice(o)}

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
@@ -30,6 +31,8 @@ type Options struct {
 	BindingSelector string
 	// MaxStaleness is how old the state may be and still be used; 0 is any age.
 	MaxStaleness time.Duration
+	// EmulatedVersion decides which kinds are read, and is compared with the cluster's own.
+	EmulatedVersion engines.KubernetesVersion
 	// Reloaded, if set, is told of each load of the credentials, the first among them, and of its errors.
 	Reloaded func(errs problem.List)
 }

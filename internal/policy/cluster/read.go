@@ -19,7 +19,7 @@ func Read(ctx context.Context, options Options, graph bool) (Update, error) {
 	defer c.client.transport.CloseIdleConnections()
 	kinds := rbacKinds(options.BindingSelector)
 	if graph {
-		kinds = append(kinds, graphKinds()...)
+		kinds = append(kinds, graphKinds(options.EmulatedVersion)...)
 	}
 	state := newStore()
 	for _, k := range kinds {

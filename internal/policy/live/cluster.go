@@ -26,7 +26,7 @@ type clusterOverlay struct {
 
 // followCluster returns once the cluster has been read, or ctx has ended.
 func followCluster(ctx context.Context, o *Options, graph bool) (*clusterOverlay, error) {
-	options := o.Sources.Cluster
+	options := o.Sources.ClusterOptions()
 	options.Reloaded = func(errs problem.List) { o.Reloaded(ClusterFiles, errs) }
 	follower, err := cluster.Start(ctx, options, o.PollOnly, o.Log)
 	if err != nil {

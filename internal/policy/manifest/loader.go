@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
@@ -24,6 +25,8 @@ type Loader struct {
 	DefaultNamespace string
 	// Advise asks for what only lint needs.
 	Advise bool
+	// EmulatedVersion decides which kinds are read.
+	EmulatedVersion engines.KubernetesVersion
 
 	parsed map[string]*parsedFile
 }

@@ -108,7 +108,7 @@ type object struct {
 }
 
 func (l *Loader) parse(parser *document.Parser, chunks []document.Chunk) *Objects {
-	r := &reader{defaultNamespace: l.DefaultNamespace, advise: l.Advise, kinds: knownKinds()}
+	r := &reader{defaultNamespace: l.DefaultNamespace, advise: l.Advise, kinds: kindsIn(l.EmulatedVersion)}
 	for _, chunk := range chunks {
 		if len(chunk.Text) > document.Large && r.plainlyForeign(chunk) {
 			r.Skipped++

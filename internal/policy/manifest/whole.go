@@ -45,8 +45,8 @@ func reportDuplicates[T interface{ Source() engines.Source }](objects []T, probl
 }
 
 // BuiltinRoles returns the ClusterRoles that ship in the binary.
-func BuiltinRoles() []*rbac.Role {
-	roles := new(Loader).parse(new(document.Parser), document.Split("", []byte(policies.Roles()))).RBAC.Roles
+func BuiltinRoles(version engines.KubernetesVersion) []*rbac.Role {
+	roles := new(Loader).parse(new(document.Parser), document.Split("", []byte(policies.ForVersion(policies.Roles(), version)))).RBAC.Roles
 	for _, role := range roles {
 		role.Line = 0
 	}

@@ -24,6 +24,8 @@ type parser struct {
 	patterns map[string]*Pattern
 	// mount is what the entry that brings in a preset adds to each of its routes.
 	mount mount
+	// version selects the routes of presets.
+	version engines.KubernetesVersion
 }
 
 type mount struct {
@@ -37,8 +39,13 @@ type mount struct {
 
 // Parse reads a route map. The result is fit for use only if it added no error to problems.
 func Parse(file string, text []byte, problems *problem.List) *Map {
+	return ParseFor(engines.Kubernetes134, file, text, problems)
+}
+
+// ParseFor is Parse with the presets of that release.
+func ParseFor(version engines.KubernetesVersion, file string, text []byte, problems *problem.List) *Map {
 	before := len(problems.Errors())
-	routes := (&parser{problems: problems, patterns: map[string]*Pattern{}}).file(file, text)
+	routes := (&parser{problems: problems, patterns: map[string]*Pattern{}, version: version}).file(file, text)
 	at := func(r *Route) problem.Position { return problem.Position{File: r.Source.File, Line: r.Source.Line} }
 	named := map[string]*Route{}
 	for _, route := range routes {
@@ -101,12 +108,12 @@ func fallbacksLast(routes []*Route) []*Route {
 }
 
 // Preset returns the text of a built-in route map.
-func Preset(name string) ([]byte, error) {
+func Preset(name string, version engines.KubernetesVersion) ([]byte, error) {
 	text, ok := policies.Preset(name)
 	if !ok {
 		return nil, fmt.Errorf("unknown preset %q%s", name, problem.Suggest(name, policies.Presets()))
 	}
-	return []byte(text), nil
+	return []byte(policies.ForVersion(text, version)), nil
 }
 
 func (p *parser) file(file string, text []byte) []*Route {
@@ -140,7 +147,7 @@ func (p *parser) file(file string, text []byte) []*Route {
 func (p *parser) preset(v document.Value) []*Route {
 	fields := v.Own("preset", "name", "hosts", "prefix", "with", "dryRun")
 	name := fields.Get("preset").RequiredText()
-	text, err := Preset(name)
+	text, err := Preset(name, p.version)
 	if err != nil {
 		fields.Get("preset").Errorf("%v", err)
 		return nil
@@ -157,7 +164,7 @@ func (p *parser) preset(v document.Value) []*Route {
 			prefix.Errorf("a preset's prefix cannot have variables")
 		}
 	}
-	return (&parser{problems: p.problems, patterns: p.patterns, mount: m}).file(PresetPrefix+name, text)
+	return (&parser{problems: p.problems, patterns: p.patterns, mount: m, version: p.version}).file(PresetPrefix+name, text)
 }
 
 func (p *parser) route(v document.Value) *Route {

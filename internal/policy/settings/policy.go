@@ -29,6 +29,7 @@ func AddPolicy(flags *pflag.FlagSet, options *snapshot.Options) {
 	flags.StringVar(&o.ConfigFile, "authorization-config", "", "an AuthorizationConfiguration `FILE`, in place of the mode and webhook flags")
 	List(flags, &o.PrivilegedGroups, "privileged-groups", "groups that are allowed everything; empty for none", "system:masters")
 	flags.StringVar(&options.Routes, "routes", "", "a route map `FILE`, or preset:NAME; without one, every URL is read as Kubernetes'")
+	addVersion(flags, &o.EmulatedVersion)
 	flags.BoolVar(&options.Strict, "strict", false, "treat warnings about the policy as errors")
 }
 

@@ -54,8 +54,11 @@ func Choice(flags *pflag.FlagSet, value *string, name, shorthand, usage string, 
 	flags.VarP(choice{value, choices}, name, shorthand, usage+": "+strings.Join(choices, ", "))
 }
 
-// Choices returns the values of a flag that Choice added, and else none.
+// Choices returns the values of a flag that has a fixed set of them, and else none.
 func Choices(flag *pflag.Flag) []string {
+	if _, ok := flag.Value.(version); ok {
+		return versionNames()
+	}
 	c, _ := flag.Value.(choice)
 	return c.choices
 }

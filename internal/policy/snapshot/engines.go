@@ -34,7 +34,9 @@ func registry() []registration {
 			return engines.PrivilegedGroups(l.options.Policy.PrivilegedGroups)
 		}},
 		{everyChain, (*load).deny},
-		{authzconfig.TypeNode, func(l *load, _ *authzconfig.Authorizer) inspect.Engine { return node.New(l.objects.Graph) }},
+		{authzconfig.TypeNode, func(l *load, _ *authzconfig.Authorizer) inspect.Engine {
+			return node.New(l.objects.Graph).Emulating(l.options.Policy.EmulatedVersion)
+		}},
 		{authzconfig.TypeRBAC, (*load).rbac},
 		{authzconfig.TypeRBAC, (*load).grants},
 		{authzconfig.TypeABAC, (*load).abac},

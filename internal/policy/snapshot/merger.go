@@ -26,7 +26,7 @@ func (b *Builder) Load(ctx context.Context) (*Built, error) {
 	if fromFiles.Err() != nil || !b.options.Cluster.Enabled() {
 		return fromFiles, nil //nolint:nilerr // The snapshot carries its own.
 	}
-	state, err := cluster.Read(ctx, b.options.Cluster, fromFiles.NeedsGraph())
+	state, err := cluster.Read(ctx, b.options.ClusterOptions(), fromFiles.NeedsGraph())
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (m *Merger) SetFiles(next *Built) {
 	if !slices.Equal(old.rbac.Roles, next.objects.rbac.Roles) || !slices.Equal(old.rbac.Bindings, next.objects.rbac.Bindings) {
 		m.rbac = nil
 	}
-	m.files = next
+	m.files, m.graph = next, *m.graph.Emulating(next.EmulatedVersion)
 	if next.newer == nil {
 		m.newer = nil
 		return

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
+	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
@@ -36,6 +37,12 @@ type Options struct {
 	ServiceAccountDir string
 }
 
+// ClusterOptions returns Cluster, with what it takes from the other options.
+func (o Options) ClusterOptions() cluster.Options {
+	o.Cluster.EmulatedVersion = o.Policy.EmulatedVersion
+	return o.Cluster
+}
+
 // PolicyOptions say who may do what.
 type PolicyOptions struct {
 	Paths            []string
@@ -44,6 +51,7 @@ type PolicyOptions struct {
 	ABACFile         string
 	PrivilegedGroups []string
 	Webhook          WebhookOptions
+	EmulatedVersion  engines.KubernetesVersion
 	// ConfigFile is an AuthorizationConfiguration, which replaces Modes and Webhook.
 	ConfigFile string
 	// Given, if set, tells a flag that the user gave from one left at its default.
@@ -67,6 +75,9 @@ func (o *PolicyOptions) validate(modes []string) error {
 	}
 	if o.Namespace != "" && len(content.IsDNS1123Label(o.Namespace)) > 0 {
 		errs = append(errs, fmt.Errorf("--policy-namespace: %q is not a valid namespace", o.Namespace))
+	}
+	if !slices.Contains(engines.KubernetesVersions(), o.EmulatedVersion) {
+		errs = append(errs, fmt.Errorf("--emulated-version: %s is not known to this build", o.EmulatedVersion))
 	}
 	if slices.Contains(o.Paths, "") {
 		errs = append(errs, errors.New("--policy is empty: give a file or a directory"))

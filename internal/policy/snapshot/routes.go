@@ -25,17 +25,18 @@ func (l *load) routes(objects *manifest.Objects) *routes.Map {
 		}
 		return nil
 	}
+	version := l.options.Policy.EmulatedVersion
 	if name, isPreset := strings.CutPrefix(path, routes.PresetPrefix); isPreset {
-		text, err := routes.Preset(name)
+		text, err := routes.Preset(name, version)
 		if err != nil {
 			l.problems.Errorf(problem.Position{}, "--routes: %v", err)
 			return nil
 		}
 		l.reader.Include(sha256.Sum256(text))
-		return routes.Parse(path, text, &l.problems)
+		return routes.ParseFor(version, path, text, &l.problems)
 	}
 	if text, ok := l.text(path); ok {
-		return routes.Parse(path, text, &l.problems)
+		return routes.ParseFor(version, path, text, &l.problems)
 	}
 	return nil
 }

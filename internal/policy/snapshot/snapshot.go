@@ -76,11 +76,12 @@ func newBuilder(options Options, registry []registration) (*Builder, error) {
 	if err := errors.Join(options.Policy.validate(modesOf(registry)), options.Identity.validate(), options.Cluster.Validate()); err != nil {
 		return nil, err
 	}
+	version := options.Policy.EmulatedVersion
 	return &Builder{
 		options:      options,
 		registry:     registry,
-		manifests:    manifest.Loader{Paths: options.Policy.Paths, DefaultNamespace: options.Policy.Namespace, Advise: options.Advise},
-		builtinRoles: manifest.BuiltinRoles(),
+		manifests:    manifest.Loader{Paths: options.Policy.Paths, DefaultNamespace: options.Policy.Namespace, Advise: options.Advise, EmulatedVersion: version},
+		builtinRoles: manifest.BuiltinRoles(version),
 	}, nil
 }
 
@@ -120,6 +121,7 @@ func (l *load) snapshot() *Built {
 		s.enginesDigest = l.reader.Revision()
 	}
 	s.identity, s.keysAmongManifests = l.identitySources(), manifest.IndexAPIKeys(objects.APIKeys, new(problem.List))
+	s.EmulatedVersion = l.options.Policy.EmulatedVersion
 	s.Authenticator = l.options.Identity.chain(&s.identity)
 	l.options.Identity.describeCredentials(&s.Snapshot)
 	if s.Routes = l.routes(objects); s.Routes != nil {
@@ -145,7 +147,11 @@ func (l *load) snapshot() *Built {
 // the files' content stands for them.
 func (o Options) fingerprint() []byte {
 	p := o.Policy
-	return fmt.Appendf(nil, "%q %q %q %q %d %d %s %t %t", p.Namespace, p.Modes, p.PrivilegedGroups,
+	var version []byte // The default adds nothing, so that it keeps the revisions that it had.
+	if p.EmulatedVersion != engines.Kubernetes134 {
+		version = []byte(p.EmulatedVersion.String())
+	}
+	return fmt.Appendf(version, "%q %q %q %q %d %d %s %t %t", p.Namespace, p.Modes, p.PrivilegedGroups,
 		p.Webhook.Version, p.Webhook.AuthorizedTTL, p.Webhook.UnauthorizedTTL, o.Identity.fingerprint(), o.DryRun, o.WholeBodies)
 }
 

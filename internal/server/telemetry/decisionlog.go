@@ -52,7 +52,7 @@ func lineOf(r *extauthz.Result) *decisionlog.Line {
 	if r.Attributes != nil {
 		line.Check = decisionlog.CheckOf(r.Attributes)
 	}
-	if len(r.Plan.Checks) > 1 {
+	if len(r.Plan.Checks) > 1 || line.RefusedImpersonation() {
 		line.Checks = decisionlog.ChecksOf(r.Plan.Checks)
 	}
 	if r.Plan.Alternatives > 1 {

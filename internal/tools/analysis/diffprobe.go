@@ -34,7 +34,8 @@ func (p *Policy) probes(wanted func(*rbac.Binding, Subject) bool) iter.Seq[*gran
 		for group, resources := range map[string]string{
 			"":                      "services endpoints events nodes nodes/status pods pods/status pods/eviction",
 			"authentication.k8s.io": "tokenreviews", "authorization.k8s.io": "subjectaccessreviews localsubjectaccessreviews",
-			"certificates.k8s.io": "certificatesigningrequests", "node.k8s.io": "runtimeclasses",
+			"certificates.k8s.io": "certificatesigningrequests clustertrustbundles podcertificaterequests",
+			"events.k8s.io":       "events", "node.k8s.io": "runtimeclasses",
 			"resource.k8s.io": "resourceslices", "storage.k8s.io": "csidrivers csinodes",
 		} {
 			rule := &rbacv1.PolicyRule{Verbs: verbs, APIGroups: []string{group}, Resources: strings.Fields(resources)}

@@ -128,6 +128,11 @@ func (p *Policy) grantsNear(denial *deny.Rule, wanted func(Subject) bool) iter.S
 		if !p.yieldGrants(p.granter.Grants(), wanted, func(g *grant) bool { return !mayReach(denial, g.rule) || yield(g) }) {
 			return
 		}
+		for _, g := range p.constrainedProbes(denial.Rules, wanted) {
+			if !yield(g) {
+				return
+			}
+		}
 		for g := range p.probes(func(binding *rbac.Binding, s Subject) bool {
 			return wanted(s) && (binding.Cluster || len(denial.Namespaces) == 0 || policyrule.PatternsReach(denial.Namespaces, binding.Namespace)) && reachesRole(binding)
 		}) {

@@ -97,8 +97,8 @@ func (p *Policy) Explain(ctx context.Context, result *extauthz.Result) *Explanat
 		e.Path, _, _ = strings.Cut(result.Request.Target, "?")
 	}
 	checks, alternatives := result.Plan.Checks, max(result.Plan.Alternatives, 1)
-	if len(checks) == 0 && !e.Allowed && result.Impersonator == nil {
-		checks = result.ImpersonationChecks
+	if len(result.ImpersonationChecks) > 0 && result.Impersonator == nil {
+		checks, alternatives = result.ImpersonationChecks, 1
 	}
 	if alternatives > 1 {
 		e.Alternatives = alternatives

@@ -89,6 +89,7 @@ func (p *Policy) vocabulary() *vocabulary {
 			v.learn(&rule)
 		}
 	}
+	v.learnImpersonation()
 	return v
 }
 

@@ -139,6 +139,7 @@ func (l *linter) rules(at engines.Source, rules []rbac.Rule) {
 		if way := escalation(rule); way != "" {
 			l.warn(at, checkEscalation, "whoever may %s can gain more access than this role gives", way)
 		}
+		l.constrainedImpersonation(at, rule)
 		l.verbs(at, rule)
 	}
 }
@@ -229,7 +230,7 @@ func (l *linter) verbs(at engines.Source, rule *rbacv1.PolicyRule) {
 		known = strings.Fields("get head post put patch delete options connect trace")
 	}
 	for _, verb := range rule.Verbs {
-		if verb != "*" && !slices.Contains(known, verb) && !l.routeVerbs[verb] && !l.routeVerbs["*"] {
+		if verb != "*" && !slices.Contains(known, verb) && !l.routeVerbs[verb] && !l.newVerb(at, verb, known) && !l.routeVerbs["*"] {
 			l.warn(at, checkVerb, "unknown verb %q%s", verb, problem.Suggest(verb, known))
 		}
 	}

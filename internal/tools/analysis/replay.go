@@ -25,6 +25,9 @@ func (d *Decider) Replay(ctx context.Context, line *decisionlog.Line) *extauthz.
 		return nil
 	}
 	d.Occasion = d.policy.Occasion.Or(occasionOf(line))
+	if result, needed := d.replayImpersonation(ctx, line); needed {
+		return result
+	}
 	if line.Impersonator != nil {
 		impersonator := line.Impersonator.User()
 		if result := d.Checks(ctx, impersonator, decisionlog.Questions(line.ImpersonationChecks, impersonator), 1); !result.Allowed() {

@@ -14,6 +14,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 )
@@ -64,7 +65,7 @@ func (s *Suggestion) Add(a *attributes.Attributes) bool {
 		resource == "" || strings.Contains(a.Namespace, "*") || !utf8.ValidString(a.Namespace) {
 		return false
 	}
-	if s.AnyName && a.Verb != "impersonate" {
+	if s.AnyName && !impersonate.NamesIdentity(a.Verb) {
 		name = ""
 	}
 	s.needs[need{

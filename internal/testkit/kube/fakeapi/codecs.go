@@ -3,6 +3,7 @@ package fakeapi
 import (
 	"net/http"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -26,7 +27,7 @@ type codecs struct {
 
 func newCodecs() codecs {
 	c := codecs{scheme: runtime.NewScheme(), kinds: map[string]schema.GroupVersionKind{}}
-	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, rbacv1.AddToScheme, resourcev1.AddToScheme, storagev1.AddToScheme)
+	groups := runtime.NewSchemeBuilder(certificatesv1.AddToScheme, corev1.AddToScheme, rbacv1.AddToScheme, resourcev1.AddToScheme, storagev1.AddToScheme)
 	if err := groups.AddToScheme(c.scheme); err != nil {
 		panic(err)
 	}

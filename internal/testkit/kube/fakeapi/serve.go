@@ -39,6 +39,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	switch refusal := cmp.Or(b.Refuse[verb], b.Refuse[resource], b.Refuse[verb+" "+resource]); {
 	case r.Header.Get("Authorization") != "Bearer "+cmp.Or(b.Token, Token):
 		out.object(http.StatusUnauthorized, failure(http.StatusUnauthorized))
+	case r.URL.Path == "/version":
+		_, _ = w.Write([]byte(cmp.Or(b.Version, `{"major":"1","minor":"34"}`)))
 	case !known:
 		out.object(http.StatusNotFound, failure(http.StatusNotFound))
 	case refusal != 0:

@@ -40,6 +40,8 @@ type Behaviour struct {
 	Refuse map[string]int
 	// JSONOnly ignores a wish for protobuf.
 	JSONOnly bool
+	// Version replaces the JSON at /version, which says 1.34.
+	Version string
 }
 
 // Server is safe for concurrent use.
