@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// NodePrefix starts the user name of a node, which is in NodesGroup.
+	// NodePrefix starts the user name of a node.
 	NodePrefix = "system:node:"
+	// NodesGroup is the group of every node.
 	NodesGroup = "system:nodes"
 	// Any is the name in a check that stands for several.
 	Any = "*"
