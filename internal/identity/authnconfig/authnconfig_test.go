@@ -171,6 +171,7 @@ func TestAgreesWithUpstream(t *testing.T) {
 	install.Install(scheme)
 	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDecoder()
 	loosely := cmp.Options{
+		cmpopts.IgnoreFields(authnconfig.Issuer{}, "Written"),
 		cmpopts.IgnoreTypes(problem.Position{}),
 		cmp.Comparer(func(a, b *claims.Expression) bool { return (a == nil) == (b == nil) }),
 	}
