@@ -6,6 +6,8 @@ import (
 	"errors"
 	"mime"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
@@ -100,21 +102,34 @@ func (t *trial) occasion() (o analysis.Occasion, err error) {
 	return o, err
 }
 
-func explainTrial(ctx context.Context, policy *analysis.Policy, t *trial) (_ *analysis.Explanation, err error) {
+type trialAnswer struct {
+	*analysis.Explanation
+	// Warning names a part of the trial that did not count as it would in a request.
+	Warning string `json:"warning,omitempty"`
+}
+
+func explainTrial(ctx context.Context, policy *analysis.Policy, t *trial) (answer trialAnswer, err error) {
 	if policy.Occasion, err = t.occasion(); err != nil {
-		return nil, err
+		return answer, err
 	}
 	user := builtin.Impersonated(attributes.User{Name: t.User, Groups: t.Groups})
 	switch isCheck := t.ResourceAttributes != nil || t.NonResourceAttributes != nil; {
 	case t.User == "":
-		return nil, errors.New("say whom to ask about: a user, or " + attributes.Anonymous)
+		return answer, errors.New("say whom to ask about: a user, or " + attributes.Anonymous)
 	case isCheck:
-		return policy.Explain(ctx, policy.NewDecider().Checks(ctx, user, []attributes.Attributes{t.Attributes(user)}, 1)), nil
+		return trialAnswer{Explanation: policy.Explain(ctx, policy.NewDecider().Checks(ctx, user, []attributes.Attributes{t.Attributes(user)}, 1))}, nil
 	case t.Method == "" || t.Target == "":
-		return nil, errors.New("a request needs a method and a path")
+		return answer, errors.New("a request needs a method and a path")
+	}
+	// Checking a credential here would let whoever reaches the console guess tokens unlogged.
+	for _, header := range t.Headers {
+		if name := strings.ToLower(header.Name); name == "authorization" || name == "cookie" && len(policy.RemoveCookies) > 0 || slices.Contains(policy.RemoveHeaders, name) {
+			answer.Warning = "the " + header.Name + " header does not choose the user here: this answer is for " + t.User
+		}
 	}
 	request := attributes.Request{Method: t.Method, Host: t.Host, Target: t.Target, Headers: t.Headers, Body: t.Body, Context: t.Context}
-	return policy.Explain(ctx, policy.NewDecider().Request(ctx, user, request)), nil
+	answer.Explanation = policy.Explain(ctx, policy.NewDecider().Request(ctx, user, request))
+	return answer, nil
 }
 
 func matrix(ctx context.Context, policy *analysis.Policy, query *analysis.MatrixQuery) (*analysis.Matrix, error) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -42,7 +43,7 @@ func startBrowser(t *testing.T) *browser {
 
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--disable-dev-shm-usage", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--window-size=1280,900",
+		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost", "--window-size=1280,900",
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox") // Chromium's sandbox does not start as root.
@@ -53,8 +54,6 @@ func startBrowser(t *testing.T) *browser {
 	t.Cleanup(func() { b.do(http.MethodDelete, "", "") })
 	return b
 }
-
-func quote[T any](value T) string { return string(testkit.Must(json.Marshal(value))) }
 
 func command[T any](b *browser, method, path, body string) T {
 	b.t.Helper()
@@ -82,9 +81,71 @@ func (b *browser) texts(selector string) []string {
 	return command[[]string](b, http.MethodPost, "/execute/sync", `{"script": `+quote(script)+`, "args": [`+quote(selector)+`]}`)
 }
 
-func (b *browser) waitFor(selector, text string) {
+func (b *browser) text(selector string) string { return strings.Join(b.texts(selector), "\n") }
+
+func (b *browser) waitFor(selector string, texts ...string) {
 	b.t.Helper()
-	testkit.Eventually(b.t, selector+" shows "+text, func() bool { return strings.Contains(strings.Join(b.texts(selector), "\n"), text) })
+	var shown string
+	defer func() {
+		if b.t.Failed() {
+			b.t.Logf("%s shows: %.1500s", selector, shown)
+		}
+	}()
+	testkit.Eventually(b.t, selector+" shows "+strings.Join(texts, " and "), func() bool {
+		shown = b.text(selector)
+		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(shown, text) })
+	})
+}
+
+func (b *browser) expectNo(selector, text string) {
+	b.t.Helper()
+	if shown := b.text(selector); strings.Contains(shown, text) {
+		b.t.Errorf("%s shows %q: %s", selector, text, shown)
+	}
+}
+
+// evaluate returns the value of a JavaScript expression.
+func evaluate[T any](b *browser, expression string) T {
+	b.t.Helper()
+	return command[T](b, http.MethodPost, "/execute/sync", `{"script": `+quote("return "+expression)+`, "args": []}`)
+}
+
+// The protocol's codes for keys.
+const tab, enter, right, down = "\ue004", "\ue007", "\ue014", "\ue015"
+
+// press sends keys to whatever has the focus.
+func (b *browser) press(keys ...string) {
+	for _, key := range keys {
+		b.do(http.MethodPost, "/actions", `{"actions": [{"type": "key", "id": "keys", "actions": [
+			{"type": "keyDown", "value": `+quote(key)+`}, {"type": "keyUp", "value": `+quote(key)+`}]}]}`)
+	}
+}
+
+func (b *browser) address() string { return command[string](b, http.MethodGet, "/url", "") }
+func (b *browser) reload()         { b.do(http.MethodPost, "/refresh", "{}") }
+func (b *browser) back()           { b.do(http.MethodPost, "/back", "{}") }
+
+// inAnotherTab hides the page while steps run. The other tab shares no storage with it.
+func (b *browser) inAnotherTab(steps func()) {
+	first := command[string](b, http.MethodGet, "/window", "")
+	b.do(http.MethodPost, "/window", `{"handle": `+quote(command[struct{ Handle string }](b, http.MethodPost, "/window/new", `{"type": "tab"}`).Handle)+`}`)
+	steps()
+	b.do(http.MethodDelete, "/window", "")
+	b.do(http.MethodPost, "/window", `{"handle": `+quote(first)+`}`)
+}
+
+// run is a subtest. It leaves its servers' pages, whose polls would fail once those stop.
+func (b *browser) run(name string, test func(*testing.T, *browser)) {
+	b.t.Run(name, func(t *testing.T) {
+		b := &browser{t, b.url}
+		defer b.open("about:blank")
+		test(t, b)
+		for _, e := range b.errors() {
+			if !strings.Contains(e.Message, "net::ERR_") {
+				t.Errorf("the browser reported %s", e.Message)
+			}
+		}
+	})
 }
 
 func (b *browser) element(selector string) string {
@@ -96,7 +157,9 @@ func (b *browser) element(selector string) string {
 
 func (b *browser) click(selector string) { b.do(http.MethodPost, b.element(selector)+"/click", "{}") }
 
+// write replaces what a field holds.
 func (b *browser) write(selector, text string) {
+	b.do(http.MethodPost, b.element(selector)+"/clear", "{}")
 	b.do(http.MethodPost, b.element(selector)+"/value", `{"text": `+quote(text)+`}`)
 }
 

@@ -5,6 +5,7 @@
 package console
 
 import (
+	"crypto/rand"
 	"embed"
 	"io/fs"
 	"net/http"
@@ -22,6 +23,8 @@ type Console struct {
 	// Recent takes the decision log's lines.
 	Recent Recent
 
+	// instance tells this run of the server from the one before it, at the same address.
+	instance string
 	served   atomic.Pointer[served]
 	failures reloadFailures
 	// turn is held during an analysis, so that the console takes one core at most from the checks.
@@ -29,7 +32,7 @@ type Console struct {
 }
 
 // New returns a console that has no policy yet.
-func New() *Console { return &Console{turn: make(chan struct{}, 1)} }
+func New() *Console { return &Console{instance: rand.Text(), turn: make(chan struct{}, 1)} }
 
 // Handler serves the page, its API and pprof.
 func (c *Console) Handler() http.Handler {
@@ -41,6 +44,9 @@ func (c *Console) Handler() http.Handler {
 	mux.HandleFunc("GET /api/decisions", c.serveDecisions)
 	mux.Handle("POST /api/explain", analyze(c, explainRecorded))
 	mux.Handle("POST /api/try", analyze(c, explainTrial))
+	mux.Handle("POST /api/who-can", analyze(c, whoCan))
+	mux.Handle("POST /api/where-can", analyze(c, whereCan))
+	mux.Handle("POST /api/holdings", analyze(c, holdings))
 	mux.Handle("POST /api/matrix", analyze(c, matrix))
 	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 	mux.HandleFunc("GET /debug/pprof/cmdline", pprof.Cmdline)

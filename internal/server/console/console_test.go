@@ -31,8 +31,15 @@ type server struct {
 
 func start(t *testing.T, args ...string) *server {
 	policy := testkit.File(t, "rbac.yaml", testkit.Bind("reader", "view", "dev"))
-	s := testkit.Start(t, append([]string{"--console-addr=127.0.0.1:0", "--decision-log=off", "--policy=" + policy}, args...)...)
-	return &server{s, t, "http://" + s.Address("--console-addr"), policy}
+	s := serve(t, append([]string{"--policy=" + policy}, args...)...)
+	s.policy = policy
+	return s
+}
+
+// serve is start without a policy.
+func serve(t *testing.T, args ...string) *server {
+	s := testkit.Start(t, append([]string{"--console-addr=127.0.0.1:0", "--decision-log=off"}, args...)...)
+	return &server{Server: s, t: t, url: "http://" + s.Address("--console-addr")}
 }
 
 type response struct {
@@ -104,6 +111,19 @@ func TestOtherSitesAndHostNamesAreRefusedEverywhere(t *testing.T) {
 	}
 }
 
+func TestALinkFromAnotherSiteOpensOnlyThePage(t *testing.T) {
+	s := start(t)
+	for request, want := range map[string]int{
+		"GET / navigate document": 200, "GET / navigate iframe": 403, "GET / no-cors script": 403, "POST / navigate document": 403,
+		"GET /api/status navigate document": 403, "GET /api/decisions navigate document": 403, "GET /debug/pprof/heap navigate document": 403,
+	} {
+		parts := strings.Fields(request)
+		if r := s.send(parts[0], parts[1], "", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Mode: "+parts[2], "Sec-Fetch-Dest: "+parts[3]); r.status != want {
+			t.Errorf("%s: got %d, want %d", request, r.status, want)
+		}
+	}
+}
+
 func TestBadQuestionsAreRefused(t *testing.T) {
 	s := start(t)
 	for _, c := range []struct {
@@ -115,6 +135,10 @@ func TestBadQuestionsAreRefused(t *testing.T) {
 		{"POST", "/api/matrix", `{"subject": "` + strings.Repeat("x", 300<<10) + `"}`, "application/json", 400},
 		{"POST", "/api/try", `{"method": "GET", "target": "/"}`, "application/json", 400},
 		{"POST", "/api/try", `{"user": "reader"}`, "application/json", 400},
+		{"POST", "/api/who-can", `{"resource": "pods"}`, "application/json", 400},
+		{"POST", "/api/who-can", `{"verb": "get"}`, "application/json", 400},
+		{"POST", "/api/where-can", `{"verb": "get", "resource": "/healthz", "user": "reader"}`, "application/json", 400},
+		{"POST", "/api/holdings", "{}", "application/json", 400},
 		{"POST", "/api/explain", "{}", "application/json", 400},
 		{"GET", "/api/decisions?after=x", "", "application/json", 400},
 		{"PUT", "/api/status", "{}", "application/json", 405},

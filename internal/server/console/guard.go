@@ -25,7 +25,7 @@ func guard(next http.Handler) http.Handler {
 		switch {
 		case !isLocalHost(r.Host):
 			http.Error(w, "open the console as localhost, or by a loopback address", http.StatusForbidden)
-		case !isSameOrigin(r):
+		case !isSameOrigin(r) && !opensThePage(r):
 			http.Error(w, "the console takes no requests from other sites: type its address in the address bar", http.StatusForbidden)
 		default:
 			next.ServeHTTP(w, r)
@@ -39,6 +39,11 @@ func isLocalHost(host string) bool {
 	name := (&url.URL{Host: host}).Hostname()
 	address, err := netip.ParseAddr(name)
 	return strings.EqualFold(name, "localhost") || err == nil && address.IsLoopback()
+}
+
+// opensThePage is for a link on another site. The page holds no data, and that site cannot read its window.
+func opensThePage(r *http.Request) bool {
+	return r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Mode") == "navigate" && r.Header.Get("Sec-Fetch-Dest") == "document"
 }
 
 // isSameOrigin takes a request with neither header, as curl and "go tool pprof" send.

@@ -65,6 +65,8 @@ type decisions struct {
 	Entries []entry `json:"entries"`
 	// Count is of all decisions so far, and so the "after" of the next call.
 	Count uint64 `json:"count"`
+	// Instance changes when the server restarts, and so counts anew.
+	Instance string `json:"instance"`
 }
 
 func (r *Recent) after(sequence uint64) decisions {
@@ -88,5 +90,7 @@ func (c *Console) serveDecisions(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "after must be a number", http.StatusBadRequest)
 		return
 	}
-	writeJSON(w, c.Recent.after(after))
+	found := c.Recent.after(after)
+	found.Instance = c.instance
+	writeJSON(w, found)
 }

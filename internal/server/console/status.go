@@ -1,6 +1,7 @@
 package console
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"sync"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
 // maxProblems bounds each list of problems that the page is sent.
@@ -19,6 +21,8 @@ type served struct {
 	since    time.Time
 	warnings problem.List
 	refusal  error
+	// serial counts snapshots. A failed reload can take access away and keep the revision.
+	serial int
 }
 
 type problems struct {
@@ -46,9 +50,11 @@ type reloadFailure struct {
 // SetSnapshot shows the snapshot that decides from now on. A refusal is why it
 // answers every check with 503. Calls must not overlap.
 func (c *Console) SetSnapshot(s *snapshot.Built, warnings problem.List, refusal error) {
-	next := &served{s, time.Now(), warnings, refusal}
-	if last := c.served.Load(); last != nil && last.snapshot.Revision == s.Revision {
-		next.since = last.since
+	next := &served{s, time.Now(), warnings, refusal, 0}
+	if last := c.served.Load(); last != nil {
+		if next.serial = last.serial + 1; last.snapshot.Revision == s.Revision {
+			next.since = last.since
+		}
 	}
 	c.served.Store(next)
 }
@@ -92,6 +98,10 @@ type status struct {
 	Warnings    problems       `json:"warnings"`
 	Unavailable string         `json:"unavailable,omitempty"`
 	Failure     *reloadFailure `json:"reloadFailure,omitempty"`
+
+	EmulatedVersion string `json:"emulatedVersion"`
+	// Generation changes whenever answers may have: with a restart, a reload, or the start or end of a window.
+	Generation string `json:"generation"`
 }
 
 func (c *Console) serveStatus(w http.ResponseWriter, _ *http.Request) {
@@ -103,7 +113,8 @@ func (c *Console) serveStatus(w http.ResponseWriter, _ *http.Request) {
 	s := now.snapshot
 	answer := status{
 		Revision: s.Revision, Since: now.since, Modes: s.Modes, Objects: s.Loaded, DryRun: s.DryRun,
-		Warnings: problemsOf(now.warnings), Failure: c.failures.worst(),
+		Warnings: problemsOf(now.warnings), Failure: c.failures.worst(), EmulatedVersion: s.EmulatedVersion.String(),
+		Generation: fmt.Sprintf("%s.%d.%d", c.instance, now.serial, analysis.New(s).BoundsPassed(time.Now())),
 	}
 	if s.Routes != nil {
 		answer.Routes = len(s.Routes.Routes)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
@@ -32,6 +34,8 @@ type Explanation struct {
 	Allowed bool   `json:"allowed"`
 	Status  int    `json:"status"`
 	Reason  string `json:"reason,omitempty"`
+	// DryRun tells that the request passes whatever Status says.
+	DryRun bool `json:"dryRun,omitempty"`
 	// Hint names a cause of the refusal that the checks do not show.
 	Hint   string             `json:"hint,omitempty"`
 	Checks []CheckExplanation `json:"checks"`
@@ -51,6 +55,10 @@ type Recorded struct {
 	Status   int    `json:"status"`
 	Reason   string `json:"reason,omitempty"`
 	Revision string `json:"revision"`
+	Error    string `json:"error,omitempty"`
+	DryRun   bool   `json:"dryRun,omitempty"`
+	// Only tells that the request could not be decided again, so the explanation repeats this answer.
+	Only bool `json:"only,omitempty"`
 }
 
 // CheckExplanation is one question with the engines' answers.
@@ -86,7 +94,7 @@ type GrantingRule struct {
 func (p *Policy) Explain(ctx context.Context, result *extauthz.Result) *Explanation {
 	e := &Explanation{
 		User: result.User.Name, Groups: result.User.Groups, Route: result.Plan.Route, RouteSource: result.Plan.Source,
-		Allowed: result.Allowed(), Status: result.Status, Reason: result.Decision.Reason, Revision: p.Revision, Checks: []CheckExplanation{},
+		Allowed: result.Allowed(), Status: result.Status, Reason: result.Decision.Reason, DryRun: result.DryRun, Revision: p.Revision, Checks: []CheckExplanation{},
 	}
 	occasion := Occasion{result.Time.UTC(), result.ClientAddress}
 	if p.dependsOnOccasion() {
@@ -132,6 +140,9 @@ func (p *Policy) Explain(ctx context.Context, result *extauthz.Result) *Explanat
 	}
 	if result.Plan.Refusal != "" {
 		e.Hint = "that route claims the key, so no other route may take a request that has it: make the request fit, or add a route that selects on the key too"
+	}
+	if !e.Allowed && e.User == attributes.Anonymous && result.Impersonator == nil && len(e.Checks) > 0 {
+		e.Hint = cmp.Or(e.Hint, "the request has no credential, so it is decided as "+attributes.Anonymous+": what that user is granted is open to everyone")
 	}
 	if grantable {
 		wanted.tag = fmt.Sprintf("-%.3x", asked.Sum(nil))
@@ -191,17 +202,44 @@ func (p *Policy) grantingRule(a *attributes.Attributes, via engines.Source) *Gra
 
 // ExplainLine explains a recorded decision by this policy, which may not be the one that made it.
 func (p *Policy) ExplainLine(ctx context.Context, line *decisionlog.Line) *Explanation {
+	var result *extauthz.Result
+	if !barredImpersonation(line) {
+		result = p.NewDecider().Replay(ctx, line)
+	}
 	e := &Explanation{
-		User: line.Name, Groups: line.Groups, Allowed: line.Allowed, Status: line.Status, Reason: line.Reason,
-		Revision: p.Revision, Checks: []CheckExplanation{},
+		User: line.Name, Groups: line.Groups, Allowed: line.Allowed, Status: line.Status, Reason: line.Reason, DryRun: line.DryRun,
+		Hint: whyNotReplayed(line) + ", so the answer is the recorded one, and was not decided again", Revision: p.Revision, Checks: []CheckExplanation{},
 	}
-	if result := p.NewDecider().Replay(ctx, line); result != nil {
+	if result != nil {
 		e = p.Explain(ctx, result)
-	}
-	if line.Truncated {
-		e.Hint = "the log cut this line short, so the answer is the recorded one, and was not decided again"
+		onlyImpersonation := len(line.ImpersonationChecks) > 0 && result.Attributes != nil && strings.HasPrefix(result.Attributes.Verb, impersonate.Verb)
+		// A replay puts these as a request's checks, but no dry run applies to them.
+		e.DryRun = e.DryRun && !onlyImpersonation && line.Review == ""
+		if onlyImpersonation && e.Allowed {
+			e.Hint = "only the impersonation was decided again: the request itself may still be refused"
+		}
 	}
 	e.Method, e.Host, e.Path, e.Route = line.Method, line.Host, line.Path, cmp.Or(e.Route, line.Route)
-	e.Recorded = &Recorded{ID: line.ID, Time: line.Time, Status: line.Status, Reason: line.Reason, Revision: line.Revision}
+	e.Recorded = &Recorded{
+		ID: line.ID, Time: line.Time, Status: line.Status, Reason: line.Reason, Revision: line.Revision,
+		Error: strings.TrimSpace(line.Error + "\n" + line.Detail), DryRun: line.DryRun, Only: result == nil,
+	}
 	return e
+}
+
+// barredImpersonation tells that a check over HTTP was refused for its Impersonate-* headers, which the log does not keep.
+func barredImpersonation(line *decisionlog.Line) bool {
+	return !line.Allowed && line.Engine == "" && strings.HasPrefix(line.Reason, "Impersonate-* headers cannot be used")
+}
+
+func whyNotReplayed(line *decisionlog.Line) string {
+	switch {
+	case line.Truncated:
+		return "the log cut this line short"
+	case line.Name == "" && line.Status == http.StatusUnauthorized:
+		return "the log keeps no credential"
+	case line.Name == "" || line.Status == http.StatusBadRequest || barredImpersonation(line):
+		return "the request was refused before the policy was asked"
+	}
+	return "the log does not hold what this policy would need"
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 )
@@ -227,6 +228,15 @@ func (p *Policy) namespaceHint(namespace string) string {
 		return ""
 	}
 	return fmt.Sprintf("no RoleBinding can be in the namespace %q, which is no DNS label, and no Grant names it", namespace)
+}
+
+// UnnamedNamespaceHint is for a namespace that the policy says nothing about, whose answers would pass for those of the one meant.
+func (p *Policy) UnnamedNamespaceHint(namespace string) string {
+	named := p.namedNamespaces()
+	if namespace == "" || named[namespace] || policyrule.PatternsReach(slices.Collect(maps.Keys(named)), namespace) {
+		return ""
+	}
+	return fmt.Sprintf("nothing in the policy names the namespace %q%s, so only what is granted cluster-wide applies there", namespace, named.suggest(namespace))
 }
 
 // hint is for a resource that the policy has only under another spelling.

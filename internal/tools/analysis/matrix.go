@@ -14,6 +14,7 @@ import (
 const (
 	matrixRows       = 40
 	matrixColumns    = 24
+	matrixVerbs      = 24
 	matrixNames      = 8
 	matrixNamespaces = 200
 )
@@ -23,6 +24,7 @@ type MatrixQuery struct {
 	// Namespace is empty for the cluster scope.
 	Namespace string `json:"namespace"`
 	// Subject and Resource keep the rows and columns whose names contain them, in any case.
+	// Resource also drops the rows whose own rules have nothing to do with those columns.
 	Subject     string `json:"subject"`
 	Resource    string `json:"resource"`
 	FirstRow    int    `json:"firstRow"`
@@ -41,7 +43,9 @@ type Matrix struct {
 	Other string `json:"other"`
 	// Incomplete gives the reasons why the answers may not be exact.
 	Incomplete []string `json:"incomplete,omitempty"`
-	Revision   string   `json:"revision"`
+	// Hint is set if the namespace looks like a slip.
+	Hint     string `json:"hint,omitempty"`
+	Revision string `json:"revision"`
 }
 
 // Page is a window of at most Size items, out of Total.
@@ -56,6 +60,8 @@ type MatrixRow struct {
 	Subject string   `json:"subject"`
 	User    string   `json:"user"`
 	Groups  []string `json:"groups"`
+	// Elsewhere are some of the other namespaces in which the policy grants the subject something.
+	Elsewhere []string `json:"elsewhere,omitempty"`
 	// Cells has an entry for each verb of each column.
 	Cells [][]MatrixCell `json:"cells"`
 }
@@ -75,6 +81,16 @@ type MatrixCell struct {
 	Name string `json:"name,omitempty"`
 	// Terms are those on which a Grant allows it or, with AccessNamed, allows more.
 	Terms string `json:"terms,omitempty"`
+	// Except are those among the subject whom the deny rules spare, as WhoCan lists them.
+	Except []Subject `json:"except,omitempty"`
+	// Limits are some of the rules that keep the access from being whole.
+	Limits []Limit `json:"limits,omitempty"`
+}
+
+// Limit is a deny rule, or a grant that holds only in part.
+type Limit struct {
+	Source engines.Source `json:"source"`
+	Text   string         `json:"text"`
 }
 
 // Access is how far a verb is allowed. The zero value is not at all.
@@ -96,18 +112,21 @@ const (
 // Matrix returns one page. It fails only if ctx ends.
 func (p *Policy) Matrix(ctx context.Context, q MatrixQuery) (*Matrix, error) {
 	p = p.on(p.Occasion.orNow())
-	m := &Matrix{Rows: []MatrixRow{}, Namespaces: p.namespacesNear(q.Namespace), Other: other, Revision: p.Revision}
-	policies := []*Policy{p}
-	if newer := p.Newer(); newer != nil {
-		policies = append(policies, New(newer).on(p.Occasion))
+	m := &Matrix{Rows: []MatrixRow{}, Namespaces: p.namespacesNear(q.Namespace), Other: other, Hint: p.UnnamedNamespaceHint(q.Namespace), Revision: p.Revision}
+	policies := p.inForce()
+	if len(policies) > 1 {
 		m.Incomplete = append(m.Incomplete, "A reload has failed. Rows and columns are the last good policy's, and a cell shows only what the newer files allow too.")
 	}
 	for _, name := range opaqueEngines(policies...) {
 		engine := describeEngine(name)
 		m.Incomplete = append(m.Incomplete, strings.ToUpper(engine[:1])+engine[1:]+" may allow more, or deny some of this.")
 	}
+	var columns []MatrixColumn
+	if q.Resource != "" {
+		columns = p.columnsLike(q)
+	}
 	var subjects []namedSubject
-	subjects, m.RowPage = pageOf(p.matrixSubjects(q), q.FirstRow, matrixRows)
+	subjects, m.RowPage = pageOf(p.matrixSubjects(q, columns), q.FirstRow, matrixRows)
 	members := make([]attributes.User, len(subjects))
 	for i := range subjects {
 		members[i] = subjects[i].member()
@@ -115,19 +134,23 @@ func (p *Policy) Matrix(ctx context.Context, q MatrixQuery) (*Matrix, error) {
 	grants := p.grantsIn(q.Namespace, func(s Subject) bool {
 		return slices.ContainsFunc(members, func(member attributes.User) bool { return s.Includes(&member) })
 	})
-	m.Columns, m.ColumnPage = pageOf(p.matrixColumns(q, grants), q.FirstColumn, matrixColumns)
+	if q.Resource == "" {
+		columns = p.matrixColumns(q, slices.Values(grants))
+	}
+	m.Columns, m.ColumnPage = pageOf(columns, q.FirstColumn, matrixColumns)
 
-	judge := newMatrixJudge(policies)
+	judge, elsewhere := newMatrixJudge(policies), p.namespacesBeside(q.Namespace, subjects)
 	for i, member := range members {
-		row := MatrixRow{Subject: subjects[i].name, User: member.Name, Groups: member.Groups, Cells: make([][]MatrixCell, len(m.Columns))}
-		named := grantsWithNames(grants, &member)
+		row := MatrixRow{subjects[i].name, member.Name, member.Groups, elsewhere[subjects[i].name], make([][]MatrixCell, len(m.Columns))}
+		partial := partialGrants(grants, &member)
 		for j, column := range m.Columns {
 			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
 			a := column.question
+			a.User = member
 			for _, a.Verb = range column.Verbs {
-				row.Cells[j] = append(row.Cells[j], judge.cell(a, member, named))
+				row.Cells[j] = append(row.Cells[j], judge.explainedCell(a, subjects[i].Subject, partial))
 			}
 		}
 		m.Rows = append(m.Rows, row)
@@ -135,6 +158,7 @@ func (p *Policy) Matrix(ctx context.Context, q MatrixQuery) (*Matrix, error) {
 	return m, nil
 }
 
+// pageOf returns the first page if there is no item at first, as after a list has shrunk.
 func pageOf[T any](all []T, first, size int) ([]T, Page) {
 	if first < 0 || first >= len(all) {
 		first = 0
@@ -142,113 +166,13 @@ func pageOf[T any](all []T, first, size int) ([]T, Page) {
 	return append([]T{}, all[first:min(first+size, len(all))]...), Page{first, size, len(all)}
 }
 
-// grantsWithNames returns the user's grants that are for some objects only.
-func grantsWithNames(grants []*grant, user *attributes.User) []*grant {
-	var named []*grant
+// partialGrants returns the user's grants that are for some objects only, or have terms.
+func partialGrants(grants []*grant, user *attributes.User) []*grant {
+	var partial []*grant
 	for _, g := range grants {
-		if len(g.someNames()) > 0 && g.subject.Includes(user) {
-			named = append(named, g)
+		if (len(g.someNames()) > 0 || g.terms() != "") && g.subject.Includes(user) {
+			partial = append(partial, g)
 		}
 	}
-	return named
-}
-
-// someNames is empty if the grant is for every name. It has a sample of each pattern.
-func (g *grant) someNames() []string {
-	if len(g.rule.ResourceNames) > 0 || g.of == nil {
-		return g.rule.ResourceNames
-	}
-	return patternSamples(g.of.Names, nil)
-}
-
-type matrixJudge struct {
-	served *Policy
-	// These are without deny rules, with the unconditional ones, and with all. None has a conditional Grant.
-	granting, lenient, strict chains
-	// hopeful is lenient with every Grant.
-	hopeful chains
-}
-
-func newMatrixJudge(policies []*Policy) (j matrixJudge) {
-	for _, p := range policies {
-		undenied := *p
-		undenied.denyRules = nil
-		j.granting, j.hopeful = append(j.granting, undenied.enumerable(noDenialHolds, noGrantHolds)), append(j.hopeful, p.enumerable(noDenialHolds, everyGrantHolds))
-		j.lenient, j.strict = append(j.lenient, p.enumerable(noDenialHolds, noGrantHolds)), append(j.strict, p.enumerable(everyDenialHolds, noGrantHolds))
-	}
-	j.served = policies[0]
-	return j
-}
-
-// chains has one chain for each policy that must allow: two while a reload fails.
-type chains []engines.Union
-
-func (c chains) allow(a attributes.Attributes, user attributes.User) bool {
-	return !slices.ContainsFunc(c, func(chain engines.Union) bool { return !allows(chain, a, user) })
-}
-
-func (j matrixJudge) cell(a attributes.Attributes, user attributes.User, named []*grant) MatrixCell {
-	cell := j.plainCell(a, user, named)
-	if len(j.served.granter.Grants()) == 0 || cell.Access == AccessAllowed || cell.Access == AccessConditional {
-		return cell
-	}
-	a.User = user
-	for _, a.Name = range append([]string{""}, namesToTry(a, named)...) {
-		if !j.hopeful.allow(a, user) || j.lenient.allow(a, user) {
-			continue
-		}
-		var terms []string
-		for g := range j.served.granter.Matching(&a) {
-			if g.Conditional() && len(terms) < matrixNames {
-				terms = append(terms, j.served.termsOf(g))
-			}
-		}
-		if cell.Access != AccessNamed {
-			cell = MatrixCell{Access: AccessOnTerms, Name: a.Name}
-		}
-		cell.Terms = strings.Join(terms, "; or ")
-		break
-	}
-	return cell
-}
-
-func (j matrixJudge) plainCell(a attributes.Attributes, user attributes.User, named []*grant) MatrixCell {
-	var cell MatrixCell
-	if j.granting.allow(a, user) {
-		switch {
-		case j.strict.allow(a, user):
-			return MatrixCell{Access: AccessAllowed}
-		case j.lenient.allow(a, user):
-			return MatrixCell{Access: AccessConditional}
-		}
-		cell.Access = AccessDenied
-	}
-	for _, name := range namesToTry(a, named) {
-		if a.Name = name; j.strict.allow(a, user) {
-			return MatrixCell{Access: AccessNamed, Name: name}
-		} else if j.lenient.allow(a, user) {
-			cell = MatrixCell{Access: AccessConditional, Name: name}
-		}
-	}
-	return cell
-}
-
-// namesToTry starts with one that no rule has: a deny rule for one object refuses a question without a name.
-func namesToTry(a attributes.Attributes, named []*grant) []string {
-	if !a.ResourceRequest {
-		return nil
-	}
-	var names []string
-	if slices.Contains([]string{"get", "update", "patch", "delete"}, a.Verb) {
-		names = append(names, other)
-	}
-	for _, g := range named {
-		some := g.someNames()
-		for _, a.Name = range some[:min(len(some), matrixNames)] {
-			if len(names) < matrixNames && g.covers(&a) {
-				names = append(names, a.Name)
-			}
-		}
-	}
-	return names
+	return partial
 }

@@ -61,8 +61,8 @@ func TestMatrixTellsKindsOfAccessApart(t *testing.T) {
 		deny("always", "verbs: [create, list]", "")+deny("one", "verbs: [delete], resourceNames: [db]", "")+
 		deny("sometimes", "verbs: [update]", `condition: '"team" in request.extra'`))
 	m := testkit.Must(policy.Matrix(t.Context(), analysis.MatrixQuery{Namespace: "dev", Resource: "POD"}))
-	if len(m.Rows) != 1 || len(m.Columns) != 1 {
-		t.Fatalf("want only writer and pods, got %+v", m)
+	if len(m.Rows) != 1 || m.Columns[0].Name != "pods" {
+		t.Fatalf("want only writer, and pods first, got %+v", m)
 	}
 	want := map[string]analysis.Access{
 		"get": analysis.AccessAllowed, "create": analysis.AccessDenied, "update": analysis.AccessConditional,

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/engines"
 	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
@@ -23,44 +25,96 @@ func containsFold(text, part string) bool {
 	return part == "" || strings.Contains(strings.ToLower(text), strings.ToLower(part))
 }
 
-// matrixSubjects returns whom the policy names for the namespace, in order.
-func (p *Policy) matrixSubjects(q MatrixQuery) []namedSubject {
+// matrixSubjects returns, in order, whom the policy names for the namespace and for the columns, if any
+// are given. One who is asked for by name is listed wherever the policy names it, lest it seem to have nothing.
+func (p *Policy) matrixSubjects(q MatrixQuery, columns []MatrixColumn) []namedSubject {
 	var all []namedSubject
-	add := func(subjects ...Subject) {
+	add := func(here bool, subjects ...Subject) {
 		for _, subject := range subjects {
-			if name := subject.String(); containsFold(name, q.Subject) {
+			if !here && q.Subject == "" {
+				return
+			}
+			if name := subject.String(); containsFold(name, q.Subject) || containsFold(subject.User, q.Subject) {
 				all = append(all, namedSubject{subject, name})
 			}
 		}
 	}
+	// ofNoColumn suits the walks over rules, which go on while it holds.
+	ofNoColumn := func(g *grant) bool { return !anyQuestion(columns, g.coversSome) }
+	type use struct {
+		namespace string
+		role      rbacv1.RoleRef
+	}
+	relevant := map[use]bool{}
 	for binding := range p.bindings() {
-		if binding.Cluster || binding.Namespace == q.Namespace {
-			add(subjectsOf(binding.Subjects, binding.Namespace)...)
+		here := binding.Cluster || binding.Namespace == q.Namespace
+		if key := (use{binding.Namespace, binding.RoleRef}); here && columns != nil {
+			if _, known := relevant[key]; !known {
+				relevant[key] = !p.yieldBinding(binding, Subject{}, ofNoColumn)
+			}
+			here = relevant[key]
 		}
+		add(here, subjectsOf(binding.Subjects, binding.Namespace)...)
 	}
 	for _, g := range p.otherGrants() {
-		if g.namespace == everywhere || g.namespace == q.Namespace {
-			add(g.subject)
-		}
+		add((g.namespace == everywhere || g.namespace == q.Namespace) && (columns == nil || !ofNoColumn(g)), g.subject)
 	}
 	for _, g := range p.granter.Grants() {
-		if g.InNamespace(q.Namespace) {
-			add(subjectsOf(g.Subjects, "")...)
-		}
+		add(g.InNamespace(q.Namespace) && (columns == nil || !p.yieldGrant(g, Subject{}, ofNoColumn)), subjectsOf(g.Subjects, "")...)
 	}
 	for _, rule := range p.denyRules {
-		if q.Namespace == "" || len(rule.Namespaces) == 0 || policyrule.PatternsReach(rule.Namespaces, q.Namespace) {
-			add(slices.Concat(subjectsOf(rule.Subjects, ""), p.exceptionsOf(rule))...)
-		}
+		here := q.Namespace == "" || len(rule.Namespaces) == 0 || policyrule.PatternsReach(rule.Namespaces, q.Namespace)
+		add(here && (columns == nil || anyQuestion(columns, func(a attributes.Attributes) bool { return rule.Reaches(&a) })), subjectsOf(rule.Subjects, "")...)
+		add(here && columns == nil, p.exceptionsOf(rule)...)
 	}
 	for _, group := range p.privileged {
-		add(Subject{Groups: []string{group}})
+		add(true, Subject{Groups: []string{group}})
 	}
-	if p.node != nil {
-		add(nodeSubject(other))
+	if node := nodeSubject(other); p.node != nil {
+		add(columns == nil || anyQuestion(columns, func(a attributes.Attributes) bool { return allows(engines.Union{p.node}, a, node.member()) }), node)
 	}
 	slices.SortFunc(all, func(a, b namedSubject) int { return strings.Compare(a.name, b.name) })
 	return slices.CompactFunc(all, func(a, b namedSubject) bool { return a.name == b.name && a.User == b.User })
+}
+
+func anyQuestion(columns []MatrixColumn, holds func(attributes.Attributes) bool) bool {
+	for i := range columns {
+		a := columns[i].question
+		for _, a.Verb = range columns[i].Verbs {
+			if holds(a) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// namespacesBeside returns, by the subject's name, some other namespaces in which a binding or the like names it.
+func (p *Policy) namespacesBeside(namespace string, subjects []namedSubject) map[string][]string {
+	beside := map[string][]string{}
+	for _, subject := range subjects {
+		beside[subject.name] = nil
+	}
+	add := func(where string, subjects ...Subject) {
+		for _, subject := range subjects {
+			name := subject.String()
+			if some, wanted := beside[name]; wanted && where != namespace && where != "" && where != everywhere && len(some) < matrixNames && !slices.Contains(some, where) {
+				beside[name] = append(some, where)
+			}
+		}
+	}
+	for binding := range p.bindings() {
+		add(binding.Namespace, subjectsOf(binding.Subjects, binding.Namespace)...)
+	}
+	for _, g := range p.otherGrants() {
+		add(g.namespace, g.subject)
+	}
+	for _, g := range p.granter.Grants() {
+		for _, where := range g.Namespaces {
+			add(where, subjectsOf(g.Subjects, "")...)
+		}
+	}
+	return beside
 }
 
 // grantsIn is grants, without the work on other namespaces' bindings.
@@ -99,29 +153,53 @@ func (p *Policy) grantsIn(namespace string, wanted func(Subject) bool) []*grant 
 // matrixTarget is a column as a rule spells it.
 type matrixTarget struct{ group, resource, path string }
 
+// columnsLike looks at every rule, bound or not, since a wildcard gives what the holder's own rules do not name.
+// For the same reason, a resource that no rule names gets a column as it was typed.
+func (p *Policy) columnsLike(q MatrixQuery) []MatrixColumn {
+	if columns := p.matrixColumns(q, p.writtenRules()); len(columns) > 0 {
+		return columns
+	}
+	if strings.HasPrefix(q.Resource, "/") {
+		return []MatrixColumn{matrixTarget{path: q.Resource}.column(q.Namespace, nil)}
+	}
+	kind, subresource, _ := strings.Cut(q.Resource, "/")
+	resource, group, _ := strings.Cut(kind, ".")
+	return []MatrixColumn{matrixTarget{group: group, resource: ResourceName("", resource, subresource)}.column(q.Namespace, nil)}
+}
+
 // matrixColumns puts what the policy's own files name before the long lists of the stock roles.
-func (p *Policy) matrixColumns(q MatrixQuery, grants []*grant) []MatrixColumn {
-	const written, stock, stockSubresource, rest = 0, 1, 2, 3
-	ranks := map[matrixTarget]int{{group: "*", resource: "*"}: rest}
-	add := func(target matrixTarget, rank int) {
-		if rank == stock && strings.Contains(target.resource, "/") {
+func (p *Policy) matrixColumns(q MatrixQuery, grants iter.Seq[*grant]) []MatrixColumn {
+	const exact, written, stock, stockSubresource, rest = 0, 1, 2, 3, 4
+	ranks, verbs := map[matrixTarget]int{}, map[matrixTarget]words{}
+	add := func(target matrixTarget, rank int, named []string) {
+		// The second spelling lets "orders/refund" find orders.shop.example.com/refund.
+		switch name := target.name(); {
+		case !containsFold(name, q.Resource) && !containsFold(target.resource, q.Resource):
+			return
+		case strings.EqualFold(name, q.Resource):
+			rank = exact
+		case rank == stock && strings.Contains(target.resource, "/"):
 			rank = stockSubresource
 		}
-		if earlier, seen := ranks[target]; (!seen || rank < earlier) && containsFold(target.name(), q.Resource) {
-			ranks[target] = rank
+		if earlier, seen := ranks[target]; !seen {
+			ranks[target], verbs[target] = rank, words{}
+		} else {
+			ranks[target] = min(rank, earlier)
 		}
+		verbs[target].add(named...)
 	}
 	addRule := func(rule *rbacv1.PolicyRule, rank int) {
 		for _, group := range rule.APIGroups {
 			for _, resource := range rule.Resources {
-				add(matrixTarget{group: group, resource: resource}, rank)
+				add(matrixTarget{group: group, resource: resource}, rank, rule.Verbs)
 			}
 		}
 		for _, path := range rule.NonResourceURLs {
-			add(matrixTarget{path: path}, rank)
+			add(matrixTarget{path: path}, rank, rule.Verbs)
 		}
 	}
-	for _, g := range grants {
+	add(matrixTarget{group: "*", resource: "*"}, rest, nil)
+	for g := range grants {
 		if g.ruleAt.File == "" {
 			addRule(g.rule, stock)
 		} else {
@@ -133,23 +211,33 @@ func (p *Policy) matrixColumns(q MatrixQuery, grants []*grant) []MatrixColumn {
 			addRule(&rule.Rules[i], written)
 		}
 	}
-	if all := (matrixTarget{group: "*", resource: "*"}); !containsFold(all.name(), q.Resource) {
-		delete(ranks, all)
-	}
 
 	var columns []MatrixColumn
 	for _, target := range slices.SortedFunc(maps.Keys(ranks), func(a, b matrixTarget) int {
 		return cmp.Or(cmp.Compare(ranks[a], ranks[b]), cmp.Compare(a.path, b.path), cmp.Compare(a.resource, b.resource), cmp.Compare(a.group, b.group))
 	}) {
-		columns = append(columns, target.column(q.Namespace))
+		columns = append(columns, target.column(q.Namespace, verbs[target]))
 	}
 	return columns
 }
 
+// specialVerbs are those that lead to more access, which a wildcard gives unseen.
+func (t matrixTarget) specialVerbs() []string {
+	switch t.resource {
+	case "*":
+		return []string{"impersonate", "bind", "escalate"}
+	case "users", "groups", "serviceaccounts", "uids":
+		return []string{"impersonate"}
+	case "roles", "clusterroles":
+		return []string{"bind", "escalate"}
+	}
+	return nil
+}
+
 func (t matrixTarget) name() string { return cmp.Or(t.path, ResourceName(t.group, t.resource, "")) }
 
-// column asks about a wildcard with a value that only a wildcard matches.
-func (t matrixTarget) column(namespace string) MatrixColumn {
+// column asks about a wildcard with a value that only a wildcard matches. It has the usual verbs, and those that rules name.
+func (t matrixTarget) column(namespace string, named words) MatrixColumn {
 	concrete := func(value string) string {
 		if value == "*" {
 			return other
@@ -169,13 +257,26 @@ func (t matrixTarget) column(namespace string) MatrixColumn {
 			ResourceRequest: true, Namespace: namespace, APIGroup: concrete(t.group), APIVersion: "*", Resource: concrete(resource), Subresource: concrete(subresource),
 		}
 	}
+	for _, verb := range append(t.specialVerbs(), slices.Sorted(maps.Keys(named))...) {
+		if verb != "*" && len(c.Verbs) < matrixVerbs && !slices.Contains(c.Verbs, verb) {
+			c.Verbs = append(c.Verbs, verb)
+		}
+	}
 	c.Check = decisionlog.CheckOf(&c.question)
 	return c
 }
 
 // namespacesNear returns all that the policy names or, if those are too many, the ones from this one on.
 func (p *Policy) namespacesNear(namespace string) []string {
-	named := map[string]bool{}
+	all := slices.Sorted(maps.Keys(p.namedNamespaces()))
+	first, _ := slices.BinarySearch(all, namespace)
+	near, _ := pageOf(all, min(first, len(all)-matrixNamespaces), matrixNamespaces)
+	return near
+}
+
+// namedNamespaces may have patterns.
+func (p *Policy) namedNamespaces() words {
+	named := words{}
 	for binding := range p.bindings() {
 		named[binding.Namespace] = true
 	}
@@ -194,8 +295,5 @@ func (p *Policy) namespacesNear(namespace string) []string {
 	}
 	delete(named, "")
 	delete(named, everywhere)
-	all := slices.Sorted(maps.Keys(named))
-	first, _ := slices.BinarySearch(all, namespace)
-	near, _ := pageOf(all, min(first, len(all)-matrixNamespaces), matrixNamespaces)
-	return near
+	return named
 }

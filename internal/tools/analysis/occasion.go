@@ -98,6 +98,27 @@ func (p *Policy) dependsOnOccasion() bool {
 		slices.ContainsFunc(p.denyRules, func(r *deny.Rule) bool { return r.Narrow() })
 }
 
+// BoundsPassed counts the starts and ends of windows up to a time. It grows whenever one changes an answer without a reload.
+func (p *Policy) BoundsPassed(now time.Time) (passed int) {
+	count := func(b *engines.Bounds) {
+		for _, bound := range []time.Time{b.NotBefore, b.Expires} {
+			if !bound.IsZero() && !now.Before(bound) {
+				passed++
+			}
+		}
+	}
+	for _, g := range p.granter.Grants() {
+		count(&g.Bounds)
+	}
+	for _, rule := range p.denyRules {
+		count(&rule.Bounds)
+	}
+	if newer := p.Newer(); newer != nil {
+		passed += New(newer).BoundsPassed(now)
+	}
+	return passed
+}
+
 // assumption picks the conditional Grants whose terms are taken to hold.
 type assumption func(*grantengine.Grant) bool
 

@@ -81,6 +81,9 @@ func (s Subject) member() attributes.User {
 	return builtin.Impersonated(user)
 }
 
+// AnyMemberOf returns a user whom no policy names, and who is in the groups.
+func AnyMemberOf(groups []string) attributes.User { return Subject{Groups: groups}.member() }
+
 // and returns the users who are in both subjects, or false if there can be none.
 func (s Subject) and(more Subject) (Subject, bool) {
 	both := Subject{User: cmp.Or(s.User, more.User), Groups: slices.Clone(s.Groups)}

@@ -1,30 +1,93 @@
+// Calls the server, and keeps the answers on the page current.
+import { el, redraw } from "./dom.js";
+
+// The server gives up on a question after 15 seconds. It answers a poll at once, unless it is frozen.
+const questionTimeout = 20_000, pollTimeout = 3000;
+
 /**
  * Calls the server, with a POST if there is a question.
  * @param {string} path
  * @param {object} [question]
- * @param {AbortSignal} [signal]
+ * @param {AbortSignal} [abandoned]
  */
-export async function call(path, question, signal) {
+export async function call(path, question, abandoned) {
   const post = question && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(question) };
+  const signal = AbortSignal.any([AbortSignal.timeout(question ? questionTimeout : pollTimeout), abandoned].filter(Boolean));
   const response = await fetch(`api/${path}`, { ...post, signal });
   if (!response.ok) throw new Error((await response.text()).trim());
   return response.json();
 }
 
+let generation;
+
+/** Makes every answer of another generation stale. @param {string} now */
+export function setGeneration(now) {
+  generation = now;
+}
+
 /**
- * Returns an asker that abandons its last question, so that a slow answer never replaces a newer one.
- * @param {(error: Error) => void} onError
- * @returns {(path: string, question: object) => Promise<object | undefined>}
+ * A part of the page that shows the answer to one question. It never shows the answer
+ * to an earlier question, and is marked as busy while its answer is of an earlier generation.
  */
-export function latestOnly(onError) {
-  let last = new AbortController();
-  return async (path, question) => {
-    last.abort();
-    const { signal } = (last = new AbortController());
-    try {
-      return await call(path, question, signal);
-    } catch (error) {
-      if (!signal.aborted) onError(error);
+export class Panel {
+  #element;
+  #idle;
+  #job;
+
+  /** @param {HTMLElement} element */
+  constructor(element) {
+    this.#element = element;
+    this.#idle = [...element.children];
+    element.classList.add("panel");
+  }
+
+  /**
+   * Asks, unless it has the current answer already.
+   * @param {string} path
+   * @param {object} question
+   * @param {(answer: object) => import("./dom.js").Child[]} draw
+   */
+  show(path, question, draw) {
+    const key = JSON.stringify([path, question]);
+    if (key !== this.#job?.key) {
+      this.clear(el("p.empty", "Asking…"));
+      this.#job = { key, path, question, draw, stop: new AbortController() };
     }
-  };
+    if (!this.#job.running) this.#follow(this.#job);
+  }
+
+  /** Drops the question. @param {Element} [message] */
+  clear(message) {
+    this.#job?.stop.abort();
+    this.#job = undefined;
+    this.#element.ariaBusy = null;
+    redraw(this.#element, ...(message ? [message] : this.#idle));
+  }
+
+  // A new generation lets the call finish, or a policy that changes faster than we answer would never be shown.
+  async #follow(job) {
+    job.running = true;
+    while (job.generation !== generation) {
+      job.generation = generation;
+      this.#element.ariaBusy = job.shown ? "true" : null;
+      const { answer, error } = await call(job.path, job.question, job.stop.signal).then((answer) => ({ answer }), ({ message }) => ({ error: message }));
+      if (job !== this.#job) return;
+      // Drawing the same again would drop a selection that is being copied.
+      const shown = JSON.stringify({ answer, error });
+      if (shown !== job.shown) redraw(this.#element, ...(answer ? job.draw(answer) : [this.#failure(job, error)]));
+      job.shown = shown;
+    }
+    this.#element.ariaBusy = null;
+    job.running = false;
+  }
+
+  #failure({ path, question, draw }, message) {
+    const again = Object.assign(el("button.small", "Ask again"), {
+      onclick: () => {
+        this.clear();
+        this.show(path, question, draw);
+      },
+    });
+    return el("p.empty.bad", `${message} `, again);
+  }
 }

@@ -1,71 +1,95 @@
 // The list of live decisions.
-import { call } from "./api.js";
+import { go, keep, kept, readForm, writeForm } from "./address.js";
+import { call, Panel } from "./api.js";
 import { byId, el, fill, plural } from "./dom.js";
-import { badge, explainIn } from "./explanation.js";
+import { badge, explanation } from "./explanation.js";
+import { matcher, searchable } from "./filter.js";
+import { arrowKeys } from "./keys.js";
 
 // As on the server, allows never push refusals out.
 const keptOfEach = 500;
 const maxRows = 200;
 
-/** Returns the function that fetches new decisions. */
 export function startDecisions() {
-  const body = byId("decisions").tBodies[0];
-  const explain = explainIn(byId("decision-why"));
-  let entries = [], count = 0, paused = false, chosen;
+  const form = byId("decisions-query"), body = byId("decision-list").tBodies[0], why = new Panel(byId("decision-why"));
+  const settleFocus = arrowKeys(body, (tr) => [tr]);
+  // The page shows listed, which is latest unless the list is paused.
+  let latest = { entries: [], count: 0 }, listed = latest, paused = false, params = {};
 
-  function choose(entry) {
-    chosen?.row.removeAttribute("aria-current");
-    (chosen = entry).row.setAttribute("aria-current", "true");
-    const { line } = entry;
-    explain("explain", line, (e) => ({ ...e, dryRun: line.dryRun, impersonator: line.impersonator?.user }));
+  function choose({ line }) {
+    keep(line.id, line); // The server may drop it before the page is reloaded.
+    go("decisions", { ...params, id: line.id });
+    byId("decision-why").scrollIntoView({ block: "nearest" });
   }
 
   function render() {
-    const words = byId("filter").value.toLowerCase().split(/\s+/), outcome = byId("outcome").value;
-    const matching = entries.filter((entry) => hasOutcome(entry.line, outcome) && words.every((word) => entry.text.includes(word)));
-    const rows = matching.slice(0, maxRows).map((entry) => (entry.row ??= row(entry.line, () => choose(entry))));
+    if (!paused || listed.instance !== latest.instance) listed = latest;
+    const matches = matcher(`outcome:${params.outcome ?? ""} ${params.filter ?? ""}`);
+    const matching = listed.entries.filter(({ found }) => matches(found));
+    const chosen = matching.findIndex(({ line }) => line.id === params.id);
+    const rows = matching.slice(0, Math.max(maxRows, chosen + 1)).map((entry) => (entry.row ??= row(entry.line, () => choose(entry))));
     // Rows that stay are not moved, which would take the keyboard's focus from them.
     const shown = new Set(rows);
     [...body.rows].filter((old) => !shown.has(old)).forEach((old) => old.remove());
-    rows.forEach((wanted, i) => body.rows[i] === wanted || body.insertBefore(wanted, body.rows[i] ?? null));
-    fill(byId("decisions-note"), note(rows.length, entries.length, count));
+    rows.forEach((wanted, i) => {
+      wanted.ariaCurrent = i === chosen ? "true" : null;
+      if (body.rows[i] !== wanted) body.insertBefore(wanted, body.rows[i] ?? null);
+    });
+    settleFocus(body.contains(document.activeElement) ? document.activeElement : rows[Math.max(chosen, 0)]);
+
+    const waiting = latest.count - listed.count;
+    byId("pause").classList.toggle("primary", waiting > 0);
+    fill(byId("pause"), paused ? "Resume" : "Pause", waiting > 0 && `: ${waiting.toLocaleString("en")} new`);
+    fill(byId("decisions-note"), summary(rows.length, listed.count), paused && " The list is paused.");
   }
 
-  byId("filter").oninput = byId("outcome").onchange = render;
-  byId("pause").onclick = ({ target }) => {
-    paused = !paused;
-    target.setAttribute("aria-pressed", paused);
-    fill(target, paused ? "Resume" : "Pause");
-  };
-  render();
+  function explain() {
+    const line = listed.entries.find((entry) => entry.line.id === params.id)?.line ?? kept(params.id);
+    if (line) return why.show("explain", line, (e) => [explanation({ ...e, impersonator: line.impersonator?.user })]);
+    why.clear(params.id && latest.instance && el("p.empty", `This server does not hold the decision ${params.id}. It may be too old, or another replica's. `,
+      "Look for it in the decision log, with ", el("code", "kube-extauthz explain --id"), "."));
+  }
 
-  /** @param {boolean} reconnected The server may be a new one, which counts from the start. */
-  return async (reconnected) => {
-    if (reconnected) count = 0;
-    if (paused) return;
-    const fresh = await call(`decisions?after=${count}`);
-    count = fresh.count < count ? 0 : fresh.count;
-    const known = new Set(entries.map(({ line }) => line.id)), room = { true: keptOfEach, false: keptOfEach };
-    const added = fresh.entries.filter(({ line }) => !known.has(line.id)).map(({ line }) => ({ line, text: searchText(line) }));
-    entries = [...added.reverse(), ...entries].filter(({ line }) => room[line.allowed]-- > 0);
+  function pause(wanted) {
+    paused = wanted;
     render();
+  }
+
+  form.onsubmit = (event) => event.preventDefault();
+  form.oninput = () => go("decisions", { ...params, ...readForm(form) }, true);
+  byId("pause").onclick = () => pause(!paused);
+  // Rows must not move from under the pointer or the keyboard.
+  body.addEventListener("focusin", () => pause(true));
+
+  return {
+    show(next) {
+      const isListed = listed.entries.some(({ line }) => line.id === next.id);
+      if (next.filter !== params.filter || next.outcome !== params.outcome || next.id !== params.id && !isListed) listed = latest;
+      if (next.id !== params.id) paused = Boolean(next.id);
+      params = next;
+      writeForm(form, params);
+      render();
+      explain();
+    },
+
+    async fetch() {
+      let fresh = await call(`decisions?after=${latest.count}`), older = latest.entries;
+      const restarted = fresh.instance !== latest.instance;
+      if (restarted && latest.count > 0) [fresh, older] = [await call("decisions"), []];
+      if (!restarted && fresh.count === latest.count) return;
+      const added = fresh.entries.map(({ line }) => ({ line, found: searchable(line) })), room = { true: keptOfEach, false: keptOfEach };
+      latest = { ...fresh, entries: [...added.reverse(), ...older].filter(({ line }) => room[line.allowed]-- > 0) };
+      if (added.some(({ line }) => line.id === params.id)) listed = latest;
+      render();
+      if (!byId("view-decisions").hidden) explain();
+    },
   };
 }
 
-function note(shown, kept, count) {
-  if (kept === 0) return "No decisions yet. They appear here as the server answers checks.";
+function summary(shown, count) {
+  if (count === 0) return "No decisions yet. They appear here as the server answers checks.";
   if (shown === 0) return "No recent decision matches the filter.";
-  return `Showing ${shown} of ${plural(Math.max(count, kept), "decision")}`;
-}
-
-function hasOutcome(line, outcome) {
-  return { "": true, allowed: line.allowed, refused: !line.allowed, dryRun: line.dryRun && !line.allowed }[outcome];
-}
-
-function searchText(line) {
-  const asked = Object.values(line.resourceAttributes ?? line.nonResourceAttributes ?? {}).filter((value) => typeof value === "string");
-  return [line.id, line.requestID, line.user, ...(line.groups ?? []), line.method, line.host, line.path, line.clientAddress, line.route, line.status,
-    line.engine, line.source?.object, ...asked].join(" ").toLowerCase();
+  return `Showing ${shown} of ${plural(count, "decision")}.`;
 }
 
 function request(line) {
@@ -74,11 +98,22 @@ function request(line) {
   return [el("span.method", "Review"), ` ${verb ?? ""} ${resource ?? path ?? ""}`];
 }
 
+/** Sets apart the start that all ServiceAccounts or nodes share. */
+function user(name) {
+  const [, shared, own] = name.match(/^(system:(?:serviceaccount|node):)(.+)/) ?? [];
+  return shared ? [el("div.prefix", shared), own] : [name || el("span.muted", "not identified")];
+}
+
 function row(line, choose) {
   const tr = el("tr",
     el("td.time", new Date(line.time).toLocaleTimeString("en-GB")),
     el("td", badge(line.status), line.dryRun && !line.allowed && el("div.muted", "dry run")),
-    el("td.user", line.user || el("span.muted", "not identified")),
+    el("td.user", ...user(line.user)),
     el("td.request", ...request(line)));
-  return Object.assign(tr, { tabIndex: 0, onclick: choose, onkeydown: ({ key }) => key === "Enter" && choose() });
+  function onkeydown(event) {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    choose();
+  }
+  return Object.assign(tr, { tabIndex: -1, onclick: choose, onkeydown });
 }

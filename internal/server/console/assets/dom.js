@@ -34,3 +34,39 @@ export const byId = (id) => document.getElementById(id);
 
 /** @param {number} count @param {string} noun */
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {string} href @param {...Child} children */
+export const link = (href, ...children) => Object.assign(el("a", ...children), { href });
+
+/** Shows a message of the server's as a sentence. @param {string} [text] */
+export const note = (text) => text && el("p.note", text[0].toUpperCase() + text.slice(1).replace(/\.?$/, "."));
+
+/** Names a piece of policy, with its file and line. @param {{object: string, file?: string, line?: number}} [source] */
+export const place = (source) => source?.object && el("span", source.object, source.file && el("span.place", ` ${source.file}:${source.line}`));
+
+/** @param {string} noun @param {{first: number, size: number, total: number}} page @param {(first: number) => void} turn */
+export function pager(noun, { first, size, total }, turn) {
+  const last = Math.min(first + size, total);
+  // A disabled button would lose the focus.
+  const step = (label, to, ends) => Object.assign(button("button.small", label, () => ends || turn(to)), { ariaDisabled: ends, ariaLabel: `${label} ${noun.toLowerCase()}` });
+  return total > size && el("span.pager", `${noun} ${first + 1}–${last} of ${total.toLocaleString("en")} `,
+    step("Previous", Math.max(first - size, 0), first === 0), step("Next", last, last === total));
+}
+
+const identity = (control) => control.dataset.key ?? control.ariaLabel ?? control.hash ?? control.textContent;
+
+/**
+ * Is fill, but keeps the focus and the scrolling. While the focused control is missing, the element holds the focus for it.
+ * @param {HTMLElement} element
+ * @param {...Child} children
+ */
+export function redraw(element, ...children) {
+  const focused = document.activeElement, hadFocus = element.contains(focused);
+  if (hadFocus && focused !== element) element.dataset.focus = identity(focused);
+  const { scrollLeft, scrollTop } = element.querySelector(".scroll") ?? {};
+  fill(element, ...children);
+  element.querySelector(".scroll")?.scrollTo(scrollLeft, scrollTop);
+  if (!hadFocus) return;
+  element.tabIndex = -1;
+  ([...element.querySelectorAll("a, button")].find((control) => identity(control) === element.dataset.focus) ?? element).focus({ preventScroll: true });
+}

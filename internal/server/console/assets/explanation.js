@@ -1,8 +1,7 @@
 // Shows an analysis.Explanation.
-import { latestOnly } from "./api.js";
-import { button, el, facts, fill } from "./dom.js";
+import { button, el, facts, fill, place } from "./dom.js";
 
-const outcomes = { 200: "Allowed", 400: "Malformed", 401: "Unauthorized", 403: "Forbidden", 503: "Unavailable" };
+export const outcomes = { 200: "Allowed", 400: "Malformed", 401: "Unauthorized", 403: "Forbidden", 503: "Unavailable" };
 const verdicts = { Allow: ["good", "allows"], Deny: ["bad", "denies"], NoOpinion: ["muted", "no opinion"] };
 
 /** @param {number} status */
@@ -11,45 +10,37 @@ export function badge(status) {
   return el(`span.badge.${tone}`, outcomes[status] ?? String(status));
 }
 
-/**
- * Returns a function that asks for an explanation and shows it in the panel.
- * @param {HTMLElement} panel
- * @returns {(path: string, question: object, adjust?: (explanation: object) => object) => Promise<void>}
- */
-export function explainIn(panel) {
-  const ask = latestOnly((error) => fill(panel, el("p.empty.bad", error.message)));
-  return async (path, question, adjust = (e) => e) => {
-    panel.hidden = false;
-    const answer = await ask(path, question);
-    if (answer) fill(panel, explanation(adjust(answer)));
-    panel.scrollIntoView({ block: "nearest" });
-  };
-}
-
-function place(source) {
-  return source?.object && el("span", source.object, source.file && el("span.place", ` ${source.file}:${source.line}`));
-}
-
-function explanation(e) {
-  const then = e.recorded;
-  const changed = then && (then.revision !== e.revision || then.status !== e.status);
+/** @param {object} e */
+export function explanation(e) {
+  const then = e.recorded, passes = e.dryRun && !e.allowed;
   return el("div.why",
     el("h2", badge(e.status), e.method && el("code", `${e.method} ${e.path ?? ""}`)),
-    changed && el("p.note", "At the time: ", badge(then.status), ` by revision ${then.revision}. What follows is the answer now.`),
-    e.dryRun && !e.allowed && el("p.note", "A dry run let this request pass."),
+    then && atTheTime(then, e),
+    passes && !then?.only && el("p.note", "A dry run is on, so this request passes all the same."),
     facts([
       ["User", e.user],
-      ["Groups", e.groups?.join(", ")],
+      ["Groups", e.groups?.length > 0 && el("span", ...e.groups.map((group) => el("span.group", group)))],
       ["Acting for it", e.impersonator],
       ["Host", e.host],
       ["Asked", e.at && `at ${e.at.replace(/\.\d+/, "")}, from ${e.clientAddress ?? "an unknown address"}`],
       ["Route", e.routeSource ? place({ ...e.routeSource, object: e.route }) : e.route],
-      ["Reason", e.checks.length === 0 || e.status === 503 ? e.reason : ""],
+      ["Reason", !then?.only && (e.checks.length === 0 || e.status === 503) && e.reason],
       ["Hint", e.hint],
       ["Decision", then && el("code", then.id)],
     ]),
     ...e.checks.map((one, i) => check(one, e.alternatives > 1 && i % e.alternatives > 0)),
-    e.grant && grant(e.grant));
+    e.grant && grant(e));
+}
+
+/** Shows what was recorded, unless the answer of the current policy says it all. */
+function atTheTime(then, e) {
+  const passed = then.dryRun && then.status !== 200;
+  if (!then.only && !then.error && !passed && then.status === e.status && then.revision === e.revision) return null;
+  return el("div.note.recorded",
+    el("p", "At the time: ", badge(then.status), then.revision && ` by revision ${then.revision}.`, passed && " A dry run let it pass."),
+    then.reason && (then.only || then.status !== 200) && el("p", then.reason),
+    then.error && el("p", el("code", then.error)),
+    el("p", then.only ? "It cannot be decided again, so the answer today may differ." : "The rest of this panel is the answer of the current policy."));
 }
 
 function check(c, isAlternative) {
@@ -76,9 +67,11 @@ function nearMiss(miss) {
   return el("li", place(miss.source), el("div", miss.message), boundElsewhere && el("div.muted", "bound by ", place(miss.binding)));
 }
 
-function grant(manifests) {
+function grant({ grant: manifests, user }) {
   const copy = button("button.small", "Copy", async () => {
     fill(copy, await navigator.clipboard.writeText(manifests).then(() => "Copied", () => "Could not copy"));
   });
-  return el("section", el("h3", "The smallest grant that would allow it", copy), el("pre.grant", manifests));
+  return el("section", el("h3", "The smallest grant that would allow it", copy),
+    user === "system:anonymous" && el("p.note", "This would open the request to everyone, without a credential. Most likely the caller should sign in instead."),
+    el("pre.grant", manifests));
 }

@@ -1,5 +1,7 @@
-// Switches between the views, and keeps them current.
-import { call } from "./api.js";
+// Shows the view that the address names, and keeps it current.
+import { startAccess } from "./access.js";
+import { here } from "./address.js";
+import { call, setGeneration } from "./api.js";
 import { startDecisions } from "./decisions.js";
 import { byId } from "./dom.js";
 import { startMatrix } from "./matrix.js";
@@ -7,37 +9,53 @@ import { showStatus, showUnreachable } from "./status.js";
 import { startTry } from "./try.js";
 
 const pollPause = 1000;
-const fetchDecisions = startDecisions(), loadMatrix = startMatrix();
-startTry();
+const decisions = startDecisions();
+// Each takes the address's parameters, and may be called again with the same.
+const views = { decisions: decisions.show, try: startTry(), access: startAccess(), matrix: startMatrix(), policy() {} };
 
 function showView() {
-  const links = [...document.querySelectorAll("nav a")];
-  const current = links.find((link) => link.hash === location.hash) ?? links[0];
-  for (const link of links) {
-    link.ariaCurrent = link === current ? "page" : null;
-    byId(`view-${link.hash.slice(1)}`).hidden = link !== current;
+  const { view: named, params } = here(), view = Object.hasOwn(views, named) ? named : "decisions";
+  for (const name in views) byId(`view-${name}`).hidden = name !== view;
+  for (const link of document.querySelectorAll("nav a")) {
+    const leadsTo = link.dataset.views.split(" ");
+    link.ariaCurrent = leadsTo.includes(view) ? "page" : null;
+    // A tab leads back to where its view was left.
+    if (leadsTo[0] === view && named === view) link.hash = location.hash;
   }
-  if (!byId("view-access").hidden) loadMatrix();
+  document.title = `${document.querySelector("nav [aria-current]").textContent} · kube-extauthz console`;
+  views[view](params);
 }
 
-/** @param {object} [last] The status on the page, if the last call got one. */
-async function poll(last) {
-  let status = last;
-  try {
-    if (!document.hidden) {
-      status = await call("status");
-      // Drawing it anew would drop a selection that is being copied.
-      if (JSON.stringify(status) !== JSON.stringify(last)) showStatus(status);
-      if (last && last.revision !== status.revision && !byId("view-access").hidden) loadMatrix();
-      await fetchDecisions(!last);
+/** Ends after a pause, or as soon as the tab is shown again. */
+const rest = () => new Promise((resolve) => {
+  document.onvisibilitychange = resolve;
+  setTimeout(resolve, pollPause);
+});
+
+async function poll() {
+  let last, outages = 0;
+  for (;; await rest()) {
+    if (document.hidden) continue;
+    try {
+      const status = await call("status"), text = JSON.stringify(status);
+      if (text !== last) {
+        showStatus(status);
+        // Questions that failed in an outage are asked again too.
+        setGeneration(`${status.generation} ${outages}`);
+        showView();
+      }
+      last = text;
+      await decisions.fetch();
+    } catch (error) {
+      last = undefined;
+      outages++;
+      showUnreachable(error);
     }
-  } catch (error) {
-    status = undefined;
-    showUnreachable(error);
   }
-  setTimeout(poll, pollPause, status);
 }
 
-addEventListener("hashchange", showView);
+// What sticks to the top of the window must clear the header, whose height changes with the banner.
+new ResizeObserver(() => document.documentElement.style.setProperty("--top", `${byId("frame").offsetHeight}px`)).observe(byId("frame"));
+addEventListener("popstate", showView);
 showView();
 poll();

@@ -1,97 +1,118 @@
-// The access matrix: shows pages of an analysis.Matrix.
-import { latestOnly } from "./api.js";
-import { button, byId, el, fill } from "./dom.js";
-import { explainIn } from "./explanation.js";
+// The overview of one namespace: shows pages of an analysis.Matrix.
+import { holdingsAddress, subjectName } from "./access.js";
+import { address, go, readForm, writeForm } from "./address.js";
+import { Panel } from "./api.js";
+import { button, byId, el, fill, link, note, pager, place, redraw } from "./dom.js";
+import { explanation } from "./explanation.js";
+import { arrowKeys } from "./keys.js";
 
 const meanings = {
-  allowed: "allowed", named: "some objects only", conditional: "unless a deny rule's condition holds",
-  terms: "only on a Grant's terms", denied: "taken by a deny rule", none: "not granted",
+  allowed: "allowed", named: "some objects only", conditional: "unless a deny rule's condition holds", terms: "only on a Grant's terms",
+  excepted: "only those whom a deny rule excepts", denied: "taken by a deny rule", none: "not granted",
 };
-const letters = { deletecollection: "D", post: "c", put: "u" };
+const letters = new Map(Object.entries({ get: "g", list: "l", watch: "w", create: "c", post: "c", update: "u", put: "u", patch: "p", delete: "d", deletecollection: "D" }));
 const maxChips = 8, typingPause = 200;
 
-/** Returns the function that loads the matrix. */
+const markOf = (cell) => (cell.except && cell.access === "denied" ? "excepted" : cell.access ?? "none");
+const spared = (cell) => cell.except?.map(subjectName).join("; or ");
+
 export function startMatrix() {
-  const form = byId("matrix-query"), view = byId("matrix"), panel = byId("matrix-why");
-  const ask = latestOnly((error) => fill(view, el("p.card.empty.bad", error.message))), explain = explainIn(panel);
-  let page = {}, typing;
+  const form = byId("matrix-query"), view = byId("matrix-page"), panel = new Panel(view), why = new Panel(byId("matrix-explanation"));
+  let params = {}, matrix, typing;
+  const move = (changes) => go("matrix", { ...params, cell: "", ...changes });
 
-  async function load(turn = {}) {
-    page = { ...page, ...turn };
-    const query = Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]));
-    const m = await ask("matrix", { ...query, ...page });
-    if (!m) return;
+  function draw(m) {
+    matrix = m;
     fill(byId("namespaces"), ...m.namespaces.map((name) => el("option", name)));
-    fill(view,
-      el("p.chips", ...["", ...m.namespaces.slice(0, maxChips)].map((name) => chip(name, name === query.namespace))),
-      ...(m.incomplete ?? []).map((reason) => el("p.note", reason)),
-      m.rows.length && m.columns.length ? table(m, explain) : el("p.card.empty", "No subject or resource here matches the filters."),
-      el("p.pagers", pager("Subjects", m.rowPage, (firstRow) => load({ firstRow })), pager("Resources", m.columnPage, (firstColumn) => load({ firstColumn }))),
-      legend());
+    queueMicrotask(showCell);
+    return [
+      el("p.chips", ...["", ...m.namespaces.slice(0, maxChips)].map(chip)),
+      note(m.hint), ...(m.incomplete ?? []).map(note),
+      m.rows.length ? table(m, (cell) => move({ cell })) : el("p.card.empty", "No subject matches the filters."),
+      el("p.pagers", pager("Subjects", m.rowPage, (firstRow) => move({ firstRow })), pager("Resources", m.columnPage, (firstColumn) => move({ firstColumn }))),
+      legend(),
+    ];
   }
 
-  function restart() {
-    page = {};
-    panel.hidden = true;
-    load();
+  function chip(namespace) {
+    const element = button("button.small", namespace || "Cluster scope", () => move({ namespace, firstRow: 0, firstColumn: 0 }));
+    return Object.assign(element, { ariaPressed: namespace === (params.namespace ?? "") });
   }
 
-  function chip(namespace, current) {
-    const element = button("button.small", namespace || "Cluster scope", () => {
-      form.elements.namespace.value = namespace;
-      restart();
-    });
-    element.setAttribute("aria-pressed", current);
-    return element;
+  function showCell() {
+    const chosen = [...view.querySelectorAll("button.verb")].find(({ dataset }) => dataset.key === params.cell);
+    view.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    byId("matrix-why").hidden = !chosen;
+    if (!chosen) return why.clear();
+    chosen.ariaCurrent = "true";
+    redraw(byId("matrix-mark"), mark(chosen.place, matrix.other));
+    why.show("try", trial(chosen.place), (e) => [explanation(inWords(e, matrix.other))]);
   }
 
   form.onsubmit = (event) => event.preventDefault();
   form.oninput = () => {
     clearTimeout(typing);
-    typing = setTimeout(restart, typingPause);
+    typing = setTimeout(() => form.checkVisibility() && go("matrix", readForm(form), true), typingPause);
   };
-  return load;
+  return (next) => {
+    params = next;
+    const { namespace = "", subject = "", resource = "", firstRow, firstColumn } = params;
+    writeForm(form, { namespace, subject, resource });
+    panel.show("matrix", { namespace: namespace.trim(), subject: subject.trim(), resource: resource.trim(), firstRow: +firstRow || 0, firstColumn: +firstColumn || 0 }, draw);
+    showCell();
+  };
 }
 
-function table(m, explain) {
+/** Drops the stand-in for a user whom no rule names. */
+const subjectOf = ({ user, groups }, other) => ({
+  user: user.includes(other) ? "" : user,
+  groups: user.includes(other) ? groups : [],
+});
+
+function table(m, choose) {
   const verb = (row, column, cell, name) => {
-    const access = cell.access ?? "none";
-    const element = button(`button.verb.${access}`, letters[name] ?? name[0], () => {
-      element.closest("table").querySelector("[aria-current]")?.removeAttribute("aria-current");
-      element.ariaCurrent = "true";
-      explain("try", trial(row, column, name, cell), (e) => inWords(e, m.other));
-    });
-    const terms = cell.terms ? `${access === "named" ? ", and more only" : ":"} ${cell.terms}` : "";
-    const title = `${name}: ${meanings[access]}${terms}`;
-    return Object.assign(element, { title, ariaLabel: title });
+    const key = [row.subject, name, column.name].join("|");
+    const element = button(`button.verb.${markOf(cell)}`, letters.get(name) ?? name, () => choose(key));
+    const title = `${name}: ${meanings[markOf(cell)]}${cell.terms ? `${cell.access === "named" ? ", and more only" : ":"} ${cell.terms}` : ""}`;
+    element.dataset.key = key;
+    return Object.assign(element, { title, ariaLabel: title, tabIndex: -1, place: { row, column, verb: name, cell } });
   };
-  const cells = (row) => m.columns.map((column, i) => el("td", ...row.cells[i].map((cell, j) => verb(row, column, cell, column.verbs[j]))));
+  const cells = (row) => m.columns.map((column, i) => el("td", ...row.cells[i].map((cell, j) => verb(row, column, cell, column.verbs[j])),
+    ...[...new Set(row.cells[i].map(spared))].map((who) => who && el("div.aside", `only ${who}`))));
+  const heading = (row) => el("th", Object.assign(link(holdingsAddress(subjectOf(row, m.other)), row.subject), { tabIndex: -1 }),
+    row.elsewhere && el("div.aside", `also has access in ${row.elsewhere.slice(0, 3).join(", ")}${row.elsewhere.length > 3 ? " and more" : ""}`));
+  const body = el("tbody", ...m.rows.map((row) => el("tr", heading(row), ...cells(row))));
+  arrowKeys(body, (tr) => [...tr.querySelectorAll("a, button")])();
   return el("div.card.scroll", el("table.matrix",
-    el("thead", el("tr", el("th", "Subject"), ...m.columns.map(({ name }) => el("th", name === "*.*" ? "anything else" : name)))),
-    el("tbody", ...m.rows.map((row) => el("tr", el("th", row.subject), ...cells(row))))));
+    el("thead", el("tr", el("th", "Subject"), ...m.columns.map(({ name }) => el("th", name === "*.*" ? "anything else" : name)))), body));
 }
 
-function trial({ user, groups }, column, verb, { name }) {
+/** Says what is behind a letter's mark, which the one question below it may not meet. */
+function mark({ row, column, verb, cell }, other) {
+  const { group, resource, subresource, namespace, path } = column.resourceAttributes ?? column.nonResourceAttributes;
+  const who = { ask: "who", verb, resource: path ?? (group ? `${resource}.${group}` : resource), subresource, namespace };
+  return el("div.why",
+    el("h2", `${row.subject}: ${verb} ${column.name}`),
+    el("p", el(`span.verb.${markOf(cell)}`, letters.get(verb) ?? verb), ` ${meanings[markOf(cell)]}`, cell.except && `: ${spared(cell)}`),
+    cell.limits && el("ul.misses", ...cell.limits.map(({ source, text }) => el("li", place(source), el("div", text)))),
+    !JSON.stringify(who).includes(other) && el("p", link(address("access", who), "Who else can do this?")));
+}
+
+function trial({ row: { user, groups }, column, verb, cell: { name } }) {
   if (column.nonResourceAttributes) return { user, groups, nonResourceAttributes: { ...column.nonResourceAttributes, verb } };
   return { user, groups, resourceAttributes: { ...column.resourceAttributes, verb, name } };
 }
 
 /** Puts words for the stand-in value. A grant to or for it would be of no use. */
-function inWords(explanation, other) {
-  const grant = explanation.grant?.includes(other) ? "" : explanation.grant;
-  const user = explanation.user === other ? "any member of these groups" : explanation.user;
-  return JSON.parse(JSON.stringify({ ...explanation, user, grant }).replaceAll(other, "(any other)"));
-}
-
-function pager(noun, { first, size, total }, turn) {
-  const last = Math.min(first + size, total);
-  const step = (label, to, disabled) => Object.assign(button("button.small", label, () => turn(to)), { disabled });
-  return total > size && el("span", `${noun} ${first + 1}–${last} of ${total.toLocaleString("en")} `,
-    step("Previous", first - size, first === 0), step("Next", last, last === total));
+function inWords(e, other) {
+  const grant = e.grant?.includes(other) ? "" : e.grant;
+  const user = e.user === other ? "any member of these groups" : e.user;
+  return JSON.parse(JSON.stringify({ ...e, user, grant }).replaceAll(other, "(any other)"));
 }
 
 function legend() {
   return el("div.legend",
     el("p", ...Object.entries(meanings).map(([access, meaning]) => el("span", el(`span.verb.${access}`, "g"), ` ${meaning}`))),
-    el("p", "g get, l list, w watch, c create or post, u update or put, p patch, d delete, D deletecollection. A * in a heading is for what no rule names. Choose a letter to see why."));
+    el("p", "g get, l list, w watch, c create or post, u update or put, p patch, d delete, D deletecollection. A * in a heading is for what no rule names. "
+      + "Choose a letter to see why, or a subject to see all its access. The arrow keys move in the table."));
 }

@@ -1,5 +1,5 @@
 // The policy's state: in the header, in the banner and in its own view.
-import { byId, el, facts, fill, plural } from "./dom.js";
+import { byId, el, facts, fill, link, plural, redraw } from "./dom.js";
 
 const when = (time) => new Date(time).toLocaleString();
 
@@ -18,14 +18,15 @@ export function showStatus(s) {
   fill(byId("banner"),
     s.unavailable && el("p", `Checks are answered with 503: ${s.unavailable}`),
     failing && el("p", consequences[failure.files], el("code", failure.errors.lines[0])));
-  fill(byId("view-policy"),
+  redraw(byId("view-policy"),
     el("div.card.why", el("h2", "In force"), facts([
       ["Revision", el("code", s.revision)],
       ["Since", when(s.since)],
+      ["Answers as", `Kubernetes ${s.emulatedVersion}`],
       ["Engines", s.modes?.join(", ")],
       ["From files", plural(s.objects, "object")],
       ["Routes", s.routes ? plural(s.routes, "route") : "None: URLs are read as Kubernetes reads them"],
-      ["Profiles", Object.assign(el("a", "pprof"), { href: "debug/pprof/" })],
+      ["Profiles", link("debug/pprof/", "pprof")],
     ])),
     el("div.card.why", el("h2", "Last reload error", failure && el(`span.badge.${failing ? "bad" : "good"}`, failing ? "Not mended" : "Mended since")),
       failure && el("p.muted", when(failure.time)), failure ? problems(failure.errors) : el("p.muted", "No reload has failed.")),
@@ -34,7 +35,9 @@ export function showStatus(s) {
 
 /** @param {Error} error */
 export function showUnreachable(error) {
-  fill(byId("banner"), el("p", `The server does not answer, so this may be out of date: ${error.message}`));
+  const text = `The server does not answer, so this page may be out of date: ${error.name === "TimeoutError" ? "it took too long" : error.message}`;
+  // A screen reader announces each change.
+  if (byId("banner").textContent !== text) fill(byId("banner"), el("p", text));
 }
 
 function problems({ lines, total }) {

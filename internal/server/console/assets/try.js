@@ -1,37 +1,57 @@
 // The form that tries a request.
-import { byId } from "./dom.js";
-import { explainIn } from "./explanation.js";
+import { go, keep, kept, lines, readForm, writeForm } from "./address.js";
+import { Panel } from "./api.js";
+import { byId, el, note } from "./dom.js";
+import { explanation } from "./explanation.js";
+
+const separators = { headers: ":", context: "=" };
 
 export function startTry() {
-  const form = byId("try"), explain = explainIn(byId("try-why"));
+  const form = byId("trial"), why = new Panel(byId("try-why"));
   form.oninput = ({ target }) => target.setCustomValidity("");
   form.onsubmit = (event) => {
     event.preventDefault();
-    const { method, target, host, user, groups, headers, body, context, at, clientAddress } = form.elements;
-    const trial = {
-      method: method.value.trim(),
-      target: target.value.trim(),
-      host: host.value.trim(),
-      user: user.value.trim() || user.placeholder,
-      groups: items(groups.value, ","),
-      headers: pairs(headers, ":").map(([name, value]) => ({ name, value })),
-      body: body.value,
-      at: at.value.trim(),
-      clientAddress: clientAddress.value.trim(),
-      context: Object.fromEntries(pairs(context, "=")),
-    };
-    if (form.reportValidity()) explain("try", trial);
+    for (const [name, separator] of Object.entries(separators)) {
+      const field = form.elements[name];
+      if (lines(field.value).some((line) => line.indexOf(separator) < 1)) field.setCustomValidity(`Write each line as "${field.placeholder}".`);
+    }
+    if (!form.reportValidity()) return;
+    // Headers and a body may hold credentials, which must not travel with the address.
+    const { headers, body, ...params } = readForm(form);
+    if (headers || body) keep((params.kept = Date.now().toString(36)), { headers, body });
+    why.clear(); // A webhook or the time may give the same question another answer.
+    go("try", params);
+    byId("try-why").scrollIntoView({ block: "nearest" });
+  };
+
+  return (params) => {
+    const fields = { ...params, ...kept(params.kept) };
+    writeForm(form, fields);
+    if (!params.target) return why.clear();
+    if (params.kept && !kept(params.kept)) return why.clear(el("p.empty", "This request had headers or a body, which an address leaves out. Fill them in, and choose Explain."));
+    why.show("try", trial(fields), (e) => [note(e.warning), explanation(e)]);
   };
 }
 
-/** @param {string} text @param {string} separator */
-const items = (text, separator) => text.split(separator).map((item) => item.trim()).filter(Boolean);
+function trial({ method = "GET", target, host, user, groups, headers, body, context, at, clientAddress }) {
+  return {
+    method: method.trim(),
+    target: target.trim(),
+    host: host?.trim(),
+    user: user?.trim() || "system:anonymous",
+    groups: lines(groups),
+    headers: pairs(headers, separators.headers).map(([name, value]) => ({ name, value })),
+    body,
+    at: at?.trim(),
+    clientAddress: clientAddress?.trim(),
+    context: Object.fromEntries(pairs(context, separators.context)),
+  };
+}
 
-/** Reads a name and a value from each line, or marks the field invalid. @param {HTMLTextAreaElement} field @param {string} separator */
-function pairs(field, separator) {
-  return items(field.value, "\n").map((line) => {
+/** Reads a name and a value from each line. @param {string | undefined} text @param {string} separator */
+function pairs(text, separator) {
+  return lines(text).map((line) => {
     const at = line.indexOf(separator);
-    if (at < 1) field.setCustomValidity(`Write each line as "${field.placeholder}".`);
     return [line.slice(0, at).trim(), line.slice(at + 1).trim()];
   });
 }

@@ -1,0 +1,141 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+)
+
+// A holder is one line on the page, and a holding a table of rules.
+const (
+	holdersInPage  = 100
+	holdingsInPage = 20
+)
+
+// accessQuery has the arguments of who-can, where-can and can-i --list -A.
+type accessQuery struct {
+	Verb        string `json:"verb"`
+	Resource    string `json:"resource"`
+	Subresource string `json:"subresource"`
+	Namespace   string `json:"namespace"`
+	// User may be empty, for any member of Groups.
+	User   string   `json:"user"`
+	Groups []string `json:"groups"`
+	First  int      `json:"first"`
+}
+
+// paged is what the console adds to a command's answer. Deny rules and caveats bear on every page, so each has them all.
+type paged struct {
+	Page     analysis.Page `json:"page"`
+	Question string        `json:"question,omitempty"`
+	// Hints name what looks like a slip in the question.
+	Hints    []string `json:"hints,omitempty"`
+	Revision string   `json:"revision"`
+}
+
+func (p *paged) hint(hints ...string) {
+	p.Hints = slices.DeleteFunc(hints, func(hint string) bool { return hint == "" })
+}
+
+func (q *accessQuery) question() (attributes.Attributes, error) {
+	if q.Verb == "" {
+		return attributes.Attributes{}, errors.New("give a verb, such as get")
+	}
+	return analysis.ParseQuestion(q.Verb, q.Resource, q.Subresource, q.Namespace)
+}
+
+func (q *accessQuery) user() (attributes.User, error) {
+	switch {
+	case q.User != "":
+		return builtin.Impersonated(attributes.User{Name: q.User, Groups: q.Groups}), nil
+	case len(q.Groups) > 0:
+		return analysis.AnyMemberOf(q.Groups), nil
+	}
+	return attributes.User{}, errors.New("say whom to ask about: a user, or a group")
+}
+
+// cut leaves of the lists what one page holds, as if they were one list.
+func cut[T any](first, size int, lists ...*[]T) analysis.Page {
+	page := analysis.Page{Size: size}
+	for _, list := range lists {
+		page.Total += len(*list)
+	}
+	if first > 0 && first < page.Total {
+		page.First = first
+	}
+	start := page.First
+	for _, list := range lists {
+		length := len(*list)
+		*list = (*list)[min(max(start, 0), length):min(max(start+size, 0), length)]
+		start -= length
+	}
+	return page
+}
+
+type audiencePage struct {
+	analysis.Audience
+	paged
+}
+
+func whoCan(_ context.Context, policy *analysis.Policy, q *accessQuery) (*audiencePage, error) {
+	a, err := q.question()
+	if err != nil {
+		return nil, err
+	}
+	answer := &audiencePage{policy.WhoCan(a), paged{Question: analysis.Describe(&a), Revision: policy.Revision}}
+	answer.Page = cut(q.First, holdersInPage, &answer.Allowed, &answer.Partial, &answer.Inactive)
+	answer.hint(policy.Hint(&a), policy.UnnamedNamespaceHint(a.Namespace))
+	return answer, nil
+}
+
+type reachPage struct {
+	analysis.Reach
+	paged
+}
+
+func whereCan(_ context.Context, policy *analysis.Policy, q *accessQuery) (*reachPage, error) {
+	a, err := q.question()
+	if err != nil {
+		return nil, err
+	}
+	if !a.ResourceRequest {
+		return nil, errors.New("a path is in no namespace: ask who can, or try a request")
+	}
+	if a.User, err = q.user(); err != nil {
+		return nil, err
+	}
+	answer := &reachPage{policy.WhereCan(a), paged{Question: strings.TrimSuffix(analysis.Describe(&a), " at the cluster scope"), Revision: policy.Revision}}
+	answer.Page = cut(q.First, holdersInPage, &answer.Allowed, &answer.Inactive)
+	answer.hint(policy.Hint(&a))
+	return answer, nil
+}
+
+type holdingsPage struct {
+	analysis.Holdings
+	paged
+}
+
+func holdings(_ context.Context, policy *analysis.Policy, q *accessQuery) (*holdingsPage, error) {
+	user, err := q.user()
+	if err != nil {
+		return nil, err
+	}
+	answer := &holdingsPage{policy.HoldingsOf(user), paged{Revision: policy.Revision}}
+	lists, named := make([]*[]analysis.Holding, len(answer.Scopes)), q.User == ""
+	for i := range answer.Scopes {
+		lists[i] = &answer.Scopes[i].Holdings
+		named = named || slices.ContainsFunc(*lists[i], func(h analysis.Holding) bool { return h.User != "" })
+	}
+	answer.Page = cut(q.First, holdingsInPage, lists...)
+	answer.Scopes = slices.DeleteFunc(answer.Scopes, func(s analysis.Scope) bool { return len(s.Holdings) == 0 })
+	if !named && len(q.Groups) == 0 {
+		answer.hint(fmt.Sprintf("nothing is granted to the name %q itself: give the user's groups too, or write a ServiceAccount as system:serviceaccount:NAMESPACE:NAME", q.User))
+	}
+	return answer, nil
+}
