@@ -77,7 +77,7 @@ func (r *Result) decide(ctx context.Context) {
 	if !r.holdsRequest() {
 		return
 	}
-	r.ClientAddress = r.clientAddress()
+	r.ClientAddress, r.hasRouter = r.clientAddress(), r.snapshot.Router != nil
 	// A Router comes first only to say whether the route is public: a bad credential outranks a bad path.
 	plan, malformed := r.route()
 	r.otherCredential = plan.IgnoreOtherCredentials && r.credentials.isOther(r.Request.Headers)

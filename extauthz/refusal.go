@@ -80,7 +80,7 @@ func (r *Result) refusalStatus() *metav1.Status {
 		}
 	}
 	// People paste a body, and seldom a header. A Kubernetes URL keeps the very body that kube-apiserver sends.
-	if r.snapshot != nil && r.snapshot.Router != nil && (r.Plan.Discreet || len(r.Plan.Checks) == 0) {
+	if r.hasRouter && (r.Plan.Discreet || len(r.Plan.Checks) == 0) {
 		status.Details = cmp.Or(status.Details, new(metav1.StatusDetails))
 		status.Details.Causes = []metav1.StatusCause{{Type: "DecisionID", Message: r.ID}}
 	}

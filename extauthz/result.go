@@ -53,6 +53,7 @@ type Result struct {
 	credentials *credentialRules
 	// otherCredential tells that the Authorization header is the backend's, and not ours.
 	otherCredential bool
+	hasRouter       bool
 	// impersonationBarred is for proxies that cannot keep those headers from the backend.
 	impersonationBarred bool
 }

@@ -20,6 +20,8 @@ type Authorizer struct {
 	grants []*Grant
 	index  index
 	roles  *rbac.Authorizer
+	// masks has one for each of the index's rule sets.
+	masks []policyrule.Mask
 }
 
 // New indexes the grants, which must not be changed afterwards. roles has the ClusterRoles that they
@@ -30,12 +32,20 @@ func New(grants []*Grant, roles *rbac.Authorizer) (*Authorizer, error) {
 			return nil, fmt.Errorf("%s: %w", g.Source().Object, err)
 		}
 	}
-	return &Authorizer{grants: grants, index: newIndex(grants), roles: roles}, nil
+	return (&Authorizer{grants: grants, index: newIndex(grants)}).WithRoles(roles), nil
 }
 
 // WithRoles returns the same grants over other ClusterRoles.
 func (z *Authorizer) WithRoles(roles *rbac.Authorizer) *Authorizer {
-	return &Authorizer{grants: z.grants, index: z.index, roles: roles}
+	next := &Authorizer{grants: z.grants, index: z.index, roles: roles, masks: make([]policyrule.Mask, len(z.index.ruleSets))}
+	for i, rules := range z.index.ruleSets {
+		next.masks[i] = rules.own
+		resolved, _ := next.RolesOf(&Grant{ClusterRole: rules.clusterRole})
+		for _, role := range resolved {
+			next.masks[i] |= maskOf(role.Rules)
+		}
+	}
+	return next
 }
 
 // Grants returns what the Authorizer was built from. It must not be changed.
@@ -92,7 +102,7 @@ func (z *Authorizer) Matching(a *attributes.Attributes) iter.Seq[*Grant] {
 			namespace = ""
 		}
 		var usual [16]int32
-		for _, position := range z.index.find(&a.User, namespace, usual[:0]) {
+		for _, position := range z.find(&a.User, namespace, policyrule.MaskOfRequest(a), usual[:0]) {
 			if g := z.grants[position]; g.Covers(a) && z.rulesAllow(g, a) && !yield(g) {
 				return
 			}
@@ -101,13 +111,17 @@ func (z *Authorizer) Matching(a *attributes.Attributes) iter.Seq[*Grant] {
 }
 
 func (z *Authorizer) rulesAllow(g *Grant, a *attributes.Attributes) bool {
-	roles, _ := z.RolesOf(g)
-	for _, role := range roles {
-		for i := range role.Rules {
-			if policyrule.Allows(&role.Rules[i].PolicyRule, a) {
+	allow := func(rules []rbac.Rule) bool {
+		for i := range rules {
+			if policyrule.Allows(&rules[i].PolicyRule, a) {
 				return true
 			}
 		}
+		return false
 	}
-	return false
+	if g.ClusterRole == "" {
+		return allow(g.Rules)
+	}
+	roles, _ := z.RolesOf(g)
+	return slices.ContainsFunc(roles, func(role *rbac.Role) bool { return allow(role.Rules) })
 }

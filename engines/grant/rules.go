@@ -22,7 +22,7 @@ const maxNotes = 100
 func (z *Authorizer) RulesFor(_ context.Context, user attributes.User, namespace string) (engines.Rules, error) {
 	var rules engines.Rules
 	var notes []string
-	for _, position := range z.index.find(&user, namespace, nil) {
+	for _, position := range z.find(&user, namespace, 0, nil) {
 		g := z.grants[position]
 		switch roles, exists := z.RolesOf(g); {
 		case !exists || !g.InNamespace(namespace):

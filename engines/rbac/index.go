@@ -125,7 +125,7 @@ func (z *Authorizer) grantsIn(lists held, namespace string, wanted mask) iter.Se
 			for l := range lists {
 				grants := lists[l].grants
 				for i := firstIn(grants, scope); i < len(grants) && grants[i].scope == scope; i++ {
-					if grants[i].mask.mayAllow(wanted) && lists[l].genuine() && !yield(grants[i]) {
+					if grants[i].mask.MayAllow(wanted) && lists[l].genuine() && !yield(grants[i]) {
 						return
 					}
 				}

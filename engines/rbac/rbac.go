@@ -53,7 +53,7 @@ func (z *Authorizer) Authorize(_ context.Context, a *attributes.Attributes) (eng
 		namespace = a.Namespace
 	}
 	var missing missingRoles
-	lists, wanted := z.subjects.heldBy(&a.User, make(held, 0, 8)), maskOfRequest(a)
+	lists, wanted := z.subjects.heldBy(&a.User, make(held, 0, 8)), policyrule.MaskOfRequest(a)
 	for g := range z.grantsIn(lists, namespace, wanted) {
 		binding := &z.bindings[g.binding]
 		if binding.role == nil {
@@ -109,13 +109,13 @@ func list(rules *engines.Rules, rule *rbacv1.PolicyRule) {
 
 func (b *resolvedBinding) allows(a *attributes.Attributes, wanted mask) bool {
 	return anyAllows(b.rules, a, wanted) || slices.ContainsFunc(b.role.members, func(member *maskedRole) bool {
-		return member.sum.mayAllow(wanted) && anyAllows(member.rules, a, wanted)
+		return member.sum.MayAllow(wanted) && anyAllows(member.rules, a, wanted)
 	})
 }
 
 func anyAllows(rules []maskedRule, a *attributes.Attributes, wanted mask) bool {
 	for _, masked := range rules {
-		if masked.mask.mayAllow(wanted) && policyrule.Allows(masked.rule, a) {
+		if masked.mask.MayAllow(wanted) && policyrule.Allows(masked.rule, a) {
 			return true
 		}
 	}

@@ -63,7 +63,7 @@ func (r *report) holdings(all *analysis.Holdings) {
 		r.linef("\nNothing is granted.")
 	}
 	for _, scope := range all.Scopes {
-		r.linef("\nNamespace %s", scopeName(scope.Namespace))
+		r.linef("\nIn %s", strings.Trim(scopeName(scope.Namespace), "()"))
 		for i := range scope.Holdings {
 			r.holding("  ", &scope.Holdings[i])
 		}

@@ -189,9 +189,15 @@ func TestADecisionIDLeadsToTheClosestBinding(t *testing.T) {
 		routeMapHead+`- {name: q, match: {path: /q}, require: [{verb: get, resource: pods, namespace: "{query.tenant}"}]}`)}
 	server := testkit.Start(t, testkit.TrustHeaders(append(flags, "--decision-log", log)...)...)
 	answer := server.Send(testkit.Request("GET", "/q?tenant=b", testkit.As("a")...))
+	unrouted, anonymous := server.Send(testkit.Request("GET", "/z", testkit.As("a")...)), server.Send(testkit.Request("GET", "/q?tenant=b"))
 	server.Stop()
 	if strings.Contains(answer.Body, "a-tenant") || strings.Contains(answer.Body, "rbac.yaml") {
 		t.Errorf("the caller learns of the policy: %s", answer.Body)
+	}
+	for _, refusal := range []testkit.Answer{answer, unrouted, anonymous} {
+		if id := refusal.Headers["x-authz-decision-id"]; id == "" || !strings.Contains(refusal.Body, id) {
+			t.Errorf("the body lacks the id %q: %s", id, refusal.Body)
+		}
 	}
 	text, allowed := command(t, append([]string{"explain", "--id", answer.Headers["x-authz-decision-id"], "--log", log}, flags...)...)
 	for _, want := range []string{"a, in system:authenticated", "q (" + flags[3] + ":4)", "get pods in namespace b", "RBAC ", "RoleBinding a/a-tenant (" + flags[1] + ":7): it grants this, but only in namespace a"} {

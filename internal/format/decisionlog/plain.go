@@ -15,7 +15,8 @@ func (l *Line) appendPlain(out []byte) ([]byte, bool) {
 	w.text(`"time":`, l.Time).text(`"id":`, l.ID).text(`"requestID":`, l.RequestID)
 	w.text(`"method":`, l.Method).text(`"host":`, l.Host).text(`"path":`, l.Path)
 	if l.ClientAddress.IsValid() {
-		w.text(`"clientAddress":`, l.ClientAddress.String())
+		w.raw(`"clientAddress":"`)
+		w.out = append(l.ClientAddress.WithZone("").AppendTo(w.out), `",`...)
 	}
 	w.text(`"user":`, l.Name).raw(`"groups":[`)
 	for _, group := range l.Groups {

@@ -73,8 +73,5 @@ func describeUser(user *attributes.User) string {
 	if groups := slices.DeleteFunc(slices.Sorted(slices.Values(user.Groups)), func(g string) bool { return g == attributes.AllAuthenticated }); len(groups) > 0 {
 		text += fmt.Sprintf(", groups %q", groups)
 	}
-	if len(user.Extra) > 0 {
-		text += fmt.Sprintf(", extra %q", user.Extra)
-	}
 	return text
 }
