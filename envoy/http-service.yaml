@@ -65,6 +65,7 @@ static_resources:
                 - {prefix: sec-}
                 - {exact: origin}
                 - {exact: access-control-request-method}
+                - {exact: user-agent}
                 - {exact: x-request-id}
                 - {exact: x-scope-orgid}
               # An outage refuses requests, and does not look like a denial.

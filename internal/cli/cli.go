@@ -36,7 +36,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return fmt.Errorf("%w\nSee %q", err, cmd.CommandPath()+" --help")
 	})
 	root.AddCommand(serveCommand(), checkCommand(), healthcheckCommand(), routesCommand(), keysCommand())
-	root.AddCommand(initCommand(), canICommand(), explainCommand(), whoCanCommand(), whereCanCommand(), lintCommand(), testCommand(), diffCommand(), replayCommand(), suggestCommand())
+	root.AddCommand(initCommand(), canICommand(), explainCommand(), whoCanCommand(), whereCanCommand(), lintCommand(), testCommand(), diffCommand(), replayCommand(), suggestCommand(), unusedCommand())
 	root.AddCommand(versionCommand())
 	completeFlagValues(root)
 	root.SetArgs(args)

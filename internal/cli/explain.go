@@ -61,7 +61,7 @@ func explainCommand() *cobra.Command {
 	flags.StringVar(&o.body, "body", "", "the request's body, if the proxy sends bodies with its checks")
 	flags.StringToStringVar(&o.context, "context-extension", nil, "a context extension of Envoy's route, as `name=value`")
 	flags.StringVar(&o.id, "id", "", "explain this recorded `DECISION`")
-	flags.StringVar(&o.log, "log", "", "the decision log that has it, a `FILE` or - for standard input")
+	flags.StringVar(&o.log, "log", "", "the decision log or audit log that has it, a `FILE` or - for standard input")
 	o.addFlags(cmd)
 	o.as.addIdentityFlags(flags)
 	return cmd
@@ -126,7 +126,8 @@ func (r *report) explanation(e *analysis.Explanation) {
 	}
 	row("Route", cmp.Or(strings.TrimPrefix(analysis.Place(e.RouteSource), "Route "), e.Route))
 	if then := e.Recorded; then != nil {
-		row("Recorded", fmt.Sprintf("%s, at %s by revision %s", outcome(then.Status), then.Time, then.Revision))
+		// An API server's event has no revision.
+		row("Recorded", strings.TrimSuffix(fmt.Sprintf("%s, at %s by revision %s", outcome(then.Status), then.Time, then.Revision), " by revision "))
 		if then.Revision != e.Revision {
 			row("Note", "what follows is by the policy given here, which may differ")
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 )
 
-// readLog opens a decision log, or standard input for "-", and afterwards says what was passed over.
+// readLog opens a decision log or an audit log, or standard input for "-", and afterwards says what was passed over.
 func readLog(cmd *cobra.Command, path string, read func(*decisionlog.Reader) error) error {
 	in := &progress{Reader: cmd.InOrStdin(), shownAt: time.Now()}
 	if path != "-" {

@@ -14,7 +14,7 @@ func replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay LOG",
 		Short: "List the recorded decisions that this policy would change",
-		Long: "List the recorded decisions that this policy would change. LOG is a decision log, or - for standard input.\n" +
+		Long: "List the recorded decisions that this policy would change. LOG is a decision log or a Kubernetes audit log, or - for standard input.\n" +
 			"With --routes each request is routed afresh; without, its recorded checks are asked again.\n" +
 			"Each is decided at its recorded time and from its recorded address, unless --at or --client-address says otherwise.",
 		Example: "  kube-extauthz replay decisions.jsonl --policy candidate/",

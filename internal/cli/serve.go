@@ -30,7 +30,7 @@ const (
 
 func serveCommand() *cobra.Command {
 	var options serving.Options
-	var decisionLog, logLevel string
+	var decisionLog, auditLog, logLevel string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Answer Envoy's ext_authz checks",
@@ -50,7 +50,7 @@ func serveCommand() *cobra.Command {
 			options.Log = newLogger(options.LogBuffer, logLevel)
 			klogsink.Install(options.Log)
 			defer tuneHeap(options.Sources.Cluster.Enabled(), memlimit.FromCgroup)()
-			return serve(cmd.Context(), options, decisionLog, cmd.OutOrStdout())
+			return serve(cmd.Context(), options, decisionLog, auditLog, cmd.OutOrStdout())
 		},
 	}
 	flags := cmd.Flags()
@@ -73,6 +73,7 @@ func serveCommand() *cobra.Command {
 	settings.AddIdentity(flags, &options.Sources.Identity)
 	settings.AddAnswers(flags, &options.Sources)
 	flags.StringVar(&decisionLog, "decision-log", "stdout", "stdout, off, or a `FILE` to append to")
+	flags.StringVar(&auditLog, "audit-log-path", "", "also write each decision as a Kubernetes audit Event: a `FILE` to append to, or - for stdout")
 	settings.Choice(flags, &logLevel, "log-level", "", "the least level logged to stderr", "info", "debug", "warn", "error")
 	flags.DurationVar(&options.ShutdownDelay, "shutdown-delay-duration", 0, "how long to go on serving after SIGTERM, with health checks failing")
 	return cmd
@@ -83,7 +84,7 @@ func newLogger(out io.Writer, level string) zerolog.Logger {
 	return zerolog.New(out).Level(parsed).With().Timestamp().Logger()
 }
 
-func serve(ctx context.Context, options serving.Options, decisionLog string, stdout io.Writer) (err error) {
+func serve(ctx context.Context, options serving.Options, decisionLog, auditLog string, stdout io.Writer) (err error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// A second signal ends the process at once.
@@ -91,18 +92,13 @@ func serve(ctx context.Context, options serving.Options, decisionLog string, std
 	// A log reader that goes away must not take the authorizer with it.
 	signal.Ignore(syscall.SIGPIPE)
 
-	reopen := func() {}
-	switch decisionLog {
-	case "off", "":
-	case "stdout", "-":
-		options.DecisionLog = stdout
-	default:
-		file, openErr := telemetry.OpenLogFile(decisionLog)
-		if openErr != nil {
-			return fmt.Errorf("--decision-log: %w", openErr)
-		}
-		defer func() { err = errors.Join(err, file.Close()) }()
-		options.DecisionLog, reopen = file, file.Reopen
+	logs := logDestinations{stdout: stdout}
+	defer func() { err = errors.Join(err, logs.close()) }()
+	if options.DecisionLog, err = logs.open(decisionLog); err != nil {
+		return fmt.Errorf("--decision-log: %w", err)
+	}
+	if options.AuditLog, err = logs.open(auditLog); err != nil {
+		return fmt.Errorf("--audit-log-path: %w", err)
 	}
 
 	hangups, reload := make(chan os.Signal, 1), make(chan struct{}, 1)
@@ -111,7 +107,7 @@ func serve(ctx context.Context, options serving.Options, decisionLog string, std
 	defer signal.Stop(hangups)
 	go func() {
 		for range hangups {
-			reopen()
+			logs.reopen()
 			select {
 			case reload <- struct{}{}:
 			default:
@@ -121,4 +117,49 @@ func serve(ctx context.Context, options serving.Options, decisionLog string, std
 	options.Reload = reload
 
 	return serving.Run(ctx, options)
+}
+
+// logDestinations are where the server writes its decisions.
+type logDestinations struct {
+	// stdout is nil once a log has taken it.
+	stdout io.Writer
+	files  []*telemetry.LogFile
+}
+
+// errSharedLog keeps two writers from tearing each other's lines, and the tools from counting each request twice.
+var errSharedLog = errors.New("the decision log goes there already: name another file, or give --decision-log off")
+
+// open returns nil for a log that is off.
+func (d *logDestinations) open(name string) (out io.Writer, err error) {
+	switch name {
+	case "off", "":
+		return nil, nil
+	case "stdout", "-":
+		if out, d.stdout = d.stdout, nil; out == nil {
+			return nil, errSharedLog
+		}
+		return out, nil
+	}
+	file, err := telemetry.OpenLogFile(name)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(d.files, file.Same) {
+		err = errSharedLog
+	}
+	d.files = append(d.files, file)
+	return file, err
+}
+
+func (d *logDestinations) reopen() {
+	for _, file := range d.files {
+		file.Reopen()
+	}
+}
+
+func (d *logDestinations) close() (err error) {
+	for _, file := range d.files {
+		err = errors.Join(err, file.Close())
+	}
+	return err
 }

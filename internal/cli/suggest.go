@@ -20,9 +20,10 @@ func suggestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "suggest LOG",
 		Short: "Write least-privilege roles and bindings for recorded traffic",
-		Long: "Write roles and bindings that grant each user what a decision log shows it asking for, and nothing else.\n" +
+		Long: "Write roles and bindings that grant each user what a log shows it asking for, and nothing else.\n" +
 			"For a namespace that no RoleBinding can be in, it writes a Grant.\n" +
-			"LOG may be - for standard input. Read the result before you use it: it grants what anyone signed in has tried.",
+			"LOG is a decision log or a Kubernetes audit log, or - for standard input.\n" +
+			"Read the result before you use it: it grants what anyone signed in has tried.",
 		Example: "  kube-extauthz suggest decisions.jsonl > suggested.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

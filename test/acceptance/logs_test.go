@@ -12,11 +12,17 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
-func TestTheDecisionLogFollowsRotation(t *testing.T) {
+func TestTheLogsFollowRotation(t *testing.T) {
+	t.Parallel()
+	t.Run("decision", func(t *testing.T) { followsRotation(t, "--decision-log", "decision") })
+	t.Run("audit", func(t *testing.T) { followsRotation(t, "--audit-log-path", "audit") })
+}
+
+func followsRotation(t *testing.T, flag, name string) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "logs")
 	file := testkit.Write(t, filepath.Join(dir, "decisions"), "")
-	server := testkit.Start(t, "--decision-log", file)
+	server := testkit.Start(t, flag, file)
 	expectOnlyNextLine := func(after string) {
 		t.Helper()
 		id := server.Send(testkit.Request("GET", "/")).ID
@@ -37,9 +43,33 @@ func TestTheDecisionLogFollowsRotation(t *testing.T) {
 
 	testkit.Check(t, os.RemoveAll(dir))
 	expect(t, server, "403 - GET /")
-	server.WaitForMetric(`log_lines_dropped_total log="decision"`, 2)
+	server.WaitForMetric(`log_lines_dropped_total log="`+name+`"`, 2)
 	testkit.Check(t, os.Mkdir(dir, 0o755))
 	expectOnlyNextLine("the directory's return")
+}
+
+func TestBothLogsTellTheToolsTheSameAndHoldNoCredential(t *testing.T) {
+	t.Parallel()
+	const shop, token = repository + "/examples/shop/", "demo-north-clerk-token"
+	decisions, audit := filepath.Join(t.TempDir(), "log"), filepath.Join(t.TempDir(), "log")
+	policy := []string{"--policy", shop + "policy", "--routes", shop + "routes.yaml"}
+	server := testkit.Start(t, append(policy, "--token-auth-file", shop+"tokens.csv", "--decision-log", decisions, "--audit-log-path", audit)...)
+	for _, target := range []string{"/v1/tenants/north/orders/7", "/v1/tenants/south/orders", "/nowhere"} {
+		server.Status("GET", target+"?access_token="+token, "authorization: Bearer "+token, "user-agent: till/2")
+	}
+	server.Status("GET", "/v1/tenants/north/orders", "authorization: Bearer "+token+"-expired", "user-agent: till/2")
+	server.Stop()
+	for _, log := range []string{decisions, audit} {
+		if text := read(t, log); strings.Contains(text, token) || strings.Count(text, `"userAgent":"till/2"`) != 4 {
+			t.Errorf("got:\n%s", text)
+		}
+	}
+	for _, args := range [][]string{{"suggest"}, append([]string{"unused"}, policy...), {"replay", "--policy", shop + "policy/roles.yaml", "--routes", shop + "routes.yaml"}} {
+		want, _, wantCode := testkit.Run(t, append(args, decisions)...)
+		if got, stderr, code := testkit.Run(t, append(args, audit)...); got != want || code != wantCode || want == "" {
+			t.Errorf("%s exited with %d: %s%s\nwant %d: %s", args[0], code, got, stderr, wantCode, want)
+		}
+	}
 }
 
 func TestStalledStdoutAndStderrHoldUpNothing(t *testing.T) {

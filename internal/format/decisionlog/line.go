@@ -1,5 +1,6 @@
 // Package decisionlog defines the decision log: one Line of JSON for each
 // decision. The server writes that type, and the tools read it back.
+// A Line can also be written as, and read from, a Kubernetes audit Event.
 package decisionlog
 
 import (
@@ -78,7 +79,7 @@ type Place struct {
 const TimeLayout = "2006-01-02T15:04:05.000000Z"
 
 // Line is one decision. Its fields are released: add to them, and change none.
-// A new field that holds text also needs its place in fit, and any new field in appendPlain.
+// A new field that holds text also needs its place in fit, and any new field in appendPlain and in an event.
 type Line struct {
 	Time      string `json:"time"`
 	ID        string `json:"id"`
@@ -88,6 +89,7 @@ type Line struct {
 	Path      string `json:"path"`
 	// ClientAddress is left out where it is unknown.
 	ClientAddress netip.Addr `json:"clientAddress,omitzero"`
+	UserAgent     string     `json:"userAgent,omitempty"`
 	Identity
 	Impersonator *Identity `json:"impersonator,omitempty"`
 	Review       string    `json:"review,omitempty"`
@@ -113,6 +115,9 @@ type Line struct {
 	Source   *Source `json:"source,omitempty"`
 	Error    string  `json:"error,omitempty"`
 	Revision string  `json:"revision"`
+
+	// Cluster is set if the line was read from a Kubernetes API server's audit log.
+	Cluster *ClusterFacts `json:"-"`
 }
 
 // whole is false for a decision whose answer was edited away, as by a filter. It would pass for another answer, or for none.
@@ -142,6 +147,9 @@ func Questions(checks []Check, user attributes.User) []attributes.Attributes {
 func (l *Line) RefusedImpersonation() bool {
 	return len(l.ImpersonationChecks) > 0 && l.Impersonator == nil
 }
+
+// Undecided tells that an API server answered the request without a verdict of its authorizer.
+func (l *Line) Undecided() bool { return l.Cluster != nil && l.Cluster.Undecided }
 
 // MatchedNoRoute tells that the route map had no route for the request, so that no grant can allow it.
 func (l *Line) MatchedNoRoute() bool {

@@ -18,7 +18,7 @@ func (l *Line) appendPlain(out []byte) ([]byte, bool) {
 		w.raw(`"clientAddress":"`)
 		w.out = append(l.ClientAddress.WithZone("").AppendTo(w.out), `",`...)
 	}
-	w.text(`"user":`, l.Name).raw(`"groups":[`)
+	w.optional(`"userAgent":`, l.UserAgent).text(`"user":`, l.Name).raw(`"groups":[`)
 	for _, group := range l.Groups {
 		w.text("", group)
 	}

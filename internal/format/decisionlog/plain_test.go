@@ -21,7 +21,9 @@ func fill(random *rand.Rand, v reflect.Value, odds int) {
 	switch v.Kind() {
 	case reflect.Struct:
 		for i := range v.NumField() {
-			fill(random, v.Field(i), odds)
+			if v.Type().Field(i).Tag != `json:"-"` {
+				fill(random, v.Field(i), odds)
+			}
 		}
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))

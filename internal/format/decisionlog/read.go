@@ -8,31 +8,31 @@ import (
 	"io"
 	"iter"
 
-	jsoniter "github.com/json-iterator/go"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// maxLineBytes is far above the longest line that the server's limits allow.
+// maxLineBytes is far above the longest line that the server's limits allow. An audit event's large bodies do not count.
 const maxLineBytes = 32 << 20
 
-// Reader streams a log.
+// Reader streams a decision log or a Kubernetes audit log.
 type Reader struct {
 	// Read counts the decisions so far. Unreadable counts lines that are not JSON
 	// or lack their answer, such as a torn last one, and Other those that hold no
-	// decision, such as the operational log's.
+	// decision, such as the operational log's, or a request's other stages.
 	Read, Unreadable, Other int
 	// FirstUnreadable is a line number.
 	FirstUnreadable int
 
-	scanner *bufio.Scanner
+	text *bufio.Reader
+	// err is why reading ended.
+	err error
 }
 
 // NewReader reads UTF-8 or, after a byte order mark, UTF-16.
 func NewReader(log io.Reader) *Reader {
-	scanner := bufio.NewScanner(transform.NewReader(bufio.NewReaderSize(log, 256<<10), unicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(make([]byte, 256<<10), maxLineBytes)
-	return &Reader{scanner: scanner}
+	const size = 256 << 10
+	return &Reader{text: bufio.NewReaderSize(transform.NewReader(bufio.NewReaderSize(log, size), unicode.BOMOverride(transform.Nop)), size)}
 }
 
 // Lines yields each decision. Call Err after the last.
@@ -61,27 +61,17 @@ func (r *Reader) Lines() iter.Seq[*Line] {
 	}
 }
 
-type decoded struct {
-	Line
-	number     int
-	unreadable bool
-}
-
 func (r *Reader) decode(batches chan<- []decoded, stop <-chan struct{}) {
 	const batchLines, batchBytes = 64, 1 << 20
 	defer close(batches)
-	// encoding/json would take three times as long.
-	json := jsoniter.Config{CaseSensitive: true}.Froze()
-	for number, more := 1, true; more; {
+	decoder := newDecoder()
+	for number := 1; r.err == nil; {
 		batch := make([]decoded, 0, batchLines)
-		for size := 0; len(batch) < batchLines && size < batchBytes; number++ {
-			if more = r.scanner.Scan(); !more {
-				break
-			}
-			if text := bytes.TrimSpace(r.scanner.Bytes()); len(text) > 0 {
-				batch, size = append(batch, decoded{number: number}), size+len(text)
-				line := &batch[len(batch)-1]
-				line.unreadable = json.Unmarshal(text, &line.Line) != nil || !line.whole()
+		for size := 0; len(batch) < batchLines && size < batchBytes && r.err == nil; number++ {
+			var text []byte
+			text, r.err = r.nextLine()
+			if text = bytes.TrimSpace(text); len(text) > 0 {
+				batch, size = decoder.appendLine(batch, text, number), size+len(text)
 			}
 		}
 		select {
@@ -92,15 +82,30 @@ func (r *Reader) decode(batches chan<- []decoded, stop <-chan struct{}) {
 	}
 }
 
-// Err reports a failure to read, and input that is no decision log at all.
+// nextLine's text is good until the next call. The last one comes with io.EOF.
+func (r *Reader) nextLine() ([]byte, error) {
+	piece, err := r.text.ReadSlice('\n')
+	if !errors.Is(err, bufio.ErrBufferFull) {
+		return piece, err
+	}
+	var long longLine
+	for long.add(piece); errors.Is(err, bufio.ErrBufferFull); long.add(piece) {
+		if len(long.text) > maxLineBytes {
+			return nil, fmt.Errorf("a line is longer than %d MiB", maxLineBytes>>20)
+		}
+		piece, err = r.text.ReadSlice('\n')
+	}
+	return long.text, err
+}
+
+// Err reports a failure to read, and input that is no log of decisions at all.
 func (r *Reader) Err() error {
-	switch err := r.scanner.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return fmt.Errorf("a line is longer than %d MiB", maxLineBytes>>20)
-	case err != nil:
-		return err
+	switch {
+	case !errors.Is(r.err, io.EOF):
+		return r.err
 	case r.Read == 0 && r.Unreadable+r.Other > 0:
-		return errors.New("no line is a decision: expected the server's --decision-log, one JSON object on each line")
+		return errors.New("no line is a decision: expected the server's --decision-log, or a Kubernetes audit log with the stage " +
+			"ResponseComplete, uncompressed and with one JSON object on each line")
 	}
 	return nil
 }

@@ -34,15 +34,19 @@ func (l *Line) Write(out io.Writer) error {
 
 func (l *Line) encode(out io.Writer) error {
 	l.fit()
+	return writeJSON(out, l)
+}
+
+func writeJSON[T any](out io.Writer, value *T) error {
 	encoder := json.NewEncoder(quote.Visible{To: out})
 	encoder.SetEscapeHTML(false) // A search for "R&D" should find it.
-	return encoder.Encode(l)
+	return encoder.Encode(value)
 }
 
 // fit comes before encoding, since many checks can share one long value.
 func (l *Line) fit() {
-	b := budget{left: lineBudget, cut: len(l.Path) > maxTextBytes}
-	b.short(&l.RequestID, &l.Method, &l.Host, &l.Path)
+	b := budget{left: lineBudget, cut: l.Truncated || len(l.Path) > maxTextBytes}
+	b.short(&l.RequestID, &l.Method, &l.Host, &l.Path, &l.UserAgent)
 	b.identity(&l.Identity)
 	if l.Impersonator != nil {
 		b.identity(l.Impersonator)

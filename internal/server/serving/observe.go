@@ -21,6 +21,9 @@ func (s *server) observe(ctx context.Context, r *extauthz.Result) {
 	if s.decisions != nil {
 		s.decisions.Record(r)
 	}
+	if s.audit != nil {
+		s.audit.Record(r)
+	}
 	if s.tracer != nil {
 		s.tracer.Record(ctx, r)
 	}

@@ -47,9 +47,9 @@ type Options struct {
 	// PollOnly turns file events off.
 	PollOnly bool
 
-	// DecisionLog is nil for none.
-	DecisionLog io.Writer
-	Log         zerolog.Logger
+	// DecisionLog and AuditLog are nil for none.
+	DecisionLog, AuditLog io.Writer
+	Log                   zerolog.Logger
 	// LogBuffer, if set, is what Log writes to. Its dropped lines are a metric.
 	LogBuffer *telemetry.OperationalLog
 	// Reload makes the server read all its files again.
@@ -64,9 +64,9 @@ type server struct {
 	certificates *certificates
 	metrics      telemetry.Metrics
 	// Each of these is nil when it is off. recent is the console's copy of the decision log.
-	decisions, recent *telemetry.DecisionLog
-	tracer            *telemetry.Tracer
-	console           *console.Console
+	decisions, audit, recent *telemetry.DecisionLog
+	tracer                   *telemetry.Tracer
+	console                  *console.Console
 }
 
 // endpoint is one listener and what serves it.
@@ -85,7 +85,7 @@ type endpoint struct {
 }
 
 // Run serves until ctx ends, then finishes the checks in flight and flushes
-// the decision log. It fails at once if the policy does not load.
+// the logs. It fails at once if the policy does not load.
 func Run(ctx context.Context, options Options) (err error) {
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, 5*time.Minute)
 	s := &server{Options: options, readiness: readiness{health: health.NewServer()}}
@@ -101,6 +101,10 @@ func Run(ctx context.Context, options Options) (err error) {
 	if options.DecisionLog != nil {
 		s.decisions = telemetry.NewDecisionLog(options.DecisionLog, s.Log)
 		defer func() { err = errors.Join(err, s.decisions.Close()) }()
+	}
+	if options.AuditLog != nil {
+		s.audit = telemetry.NewAuditLog(options.AuditLog, s.Log)
+		defer func() { err = errors.Join(err, s.audit.Close()) }()
 	}
 	if s.tracer, err = telemetry.NewTracer(ctx, s.Log); err != nil {
 		return fmt.Errorf("tracing: %w", err)

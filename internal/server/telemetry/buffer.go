@@ -27,6 +27,8 @@ const (
 // lineBuffer stands between checks and a log's destination, so that a
 // stalled or full destination costs lines and never a check.
 type lineBuffer struct {
+	// name says which log this is, as in "decision".
+	name    string
 	out     io.Writer
 	delay   time.Duration
 	log     zerolog.Logger
@@ -41,9 +43,9 @@ type lineBuffer struct {
 	filled, hurry, closing, done chan struct{}
 }
 
-func newLineBuffer(out io.Writer, delay time.Duration, log zerolog.Logger) *lineBuffer {
+func newLineBuffer(name string, out io.Writer, delay time.Duration, log zerolog.Logger) *lineBuffer {
 	b := &lineBuffer{
-		out: out, delay: delay,
+		name: name, out: out, delay: delay,
 		// A destination that fails does so on every write.
 		log:   log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second}),
 		taken: make(chan struct{}), filled: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
@@ -140,7 +142,7 @@ func (b *lineBuffer) drain() {
 		b.writingSince = time.Time{}
 		b.mu.Unlock()
 		if dropped := b.dropped.Load(); dropped > reported {
-			b.log.Error().Err(err).Uint64("dropped", dropped).Msg("the decision log cannot keep up, or cannot be written")
+			b.log.Error().Err(err).Uint64("dropped", dropped).Msgf("the %s log cannot keep up, or cannot be written", b.name)
 			reported = dropped
 		}
 	}

@@ -19,7 +19,7 @@ func TestAStalledDestinationCostsLinesAndNoWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release, written := make(chan struct{}), 0
 		var operational bytes.Buffer
-		buffer := newLineBuffer(writerFunc(func(p []byte) (int, error) {
+		buffer := newLineBuffer("decision", writerFunc(func(p []byte) (int, error) {
 			<-release
 			written += bytes.Count(p, []byte("\n"))
 			return len(p), nil
@@ -46,7 +46,7 @@ func TestAStalledDestinationCostsLinesAndNoWait(t *testing.T) {
 func TestAFloodCostsNoLineOfAnAllowedRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		written := 0
-		buffer := newLineBuffer(writerFunc(func(p []byte) (int, error) {
+		buffer := newLineBuffer("decision", writerFunc(func(p []byte) (int, error) {
 			time.Sleep(stallTime / 2)
 			written += bytes.Count(p, []byte("allowed\n"))
 			return len(p), nil
@@ -65,7 +65,7 @@ func TestAFloodCostsNoLineOfAnAllowedRequest(t *testing.T) {
 func TestAFullDiskTearsOnlyOneLine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var disk bytes.Buffer
-		buffer := newLineBuffer(writerFunc(func(p []byte) (int, error) {
+		buffer := newLineBuffer("decision", writerFunc(func(p []byte) (int, error) {
 			if disk.Len() == 0 {
 				disk.Write(p[:6])
 				return 6, errors.New("no space left")

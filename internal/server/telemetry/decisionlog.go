@@ -2,7 +2,7 @@
 package telemetry
 
 import (
-	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -13,27 +13,39 @@ import (
 )
 
 // DecisionLog writes one line of JSON for each decision.
-type DecisionLog struct{ buffer *lineBuffer }
+type DecisionLog struct {
+	buffer *lineBuffer
+	write  func(*decisionlog.Line, io.Writer) error
+}
 
 // NewDecisionLog starts a log to out. Trouble with out is reported on operational.
 func NewDecisionLog(out io.Writer, operational zerolog.Logger) *DecisionLog {
-	return &DecisionLog{buffer: newLineBuffer(out, flushDelay, operational)}
+	return startLog("decision", (*decisionlog.Line).Write, out, operational)
+}
+
+// NewAuditLog is NewDecisionLog for lines that are Kubernetes audit Events.
+func NewAuditLog(out io.Writer, operational zerolog.Logger) *DecisionLog {
+	return startLog("audit", (*decisionlog.Line).WriteEvent, out, operational)
+}
+
+func startLog(name string, write func(*decisionlog.Line, io.Writer) error, out io.Writer, operational zerolog.Logger) *DecisionLog {
+	return &DecisionLog{newLineBuffer(name, out, flushDelay, operational), write}
 }
 
 // Close writes out all lines so far.
 func (l *DecisionLog) Close() error {
 	if !l.buffer.close() {
-		return errors.New("the decision log's destination is stalled: its last lines are lost")
+		return fmt.Errorf("the %s log's destination is stalled: its last lines are lost", l.buffer.name)
 	}
 	return nil
 }
 
 // Record logs a result.
 func (l *DecisionLog) Record(r *extauthz.Result) {
-	_ = lineOf(r).Write(lineWriter{l.buffer, r.Passes()}) // A line always encodes, and the buffer counts what it drops.
+	_ = l.write(lineOf(r), lineWriter{l.buffer, r.Passes()}) // A line always encodes, and the buffer counts what it drops.
 }
 
-// lineOf takes only the request id from the headers, and only the selectors from the query: the rest may be credentials.
+// lineOf takes only the request id and the user agent from the headers, and only the selectors from the query: the rest may be credentials.
 func lineOf(r *extauthz.Result) *decisionlog.Line {
 	line := &decisionlog.Line{
 		Time: r.Time.UTC().Format(decisionlog.TimeLayout), ID: r.ID, Method: r.Request.Method, Host: r.Request.Host, ClientAddress: r.ClientAddress,
@@ -42,6 +54,7 @@ func lineOf(r *extauthz.Result) *decisionlog.Line {
 		Engine: r.Decision.Engine, Reason: r.Decision.Reason, Detail: r.Decision.Detail, Revision: r.Revision,
 	}
 	line.RequestID, _ = r.Request.Headers.Get("x-request-id")
+	line.UserAgent, _ = r.Request.Headers.Get("user-agent")
 	line.Path, _, _ = strings.Cut(r.Request.Target, "?")
 	if r.Impersonator != nil {
 		line.Impersonator = new(decisionlog.IdentityOf(r.Impersonator))

@@ -43,7 +43,7 @@ func TestAnyTextStaysTextInEveryFieldOfALine(t *testing.T) {
 		}
 		got := logged(t, &extauthz.Result{
 			ID: text, Time: time.Date(2026, 1, 2, 3, 4, 5, 6999, time.FixedZone("", 3600)), Revision: text, Status: 403, DryRun: true,
-			Request: attributes.Request{Method: text, Host: text, Target: text + "?token=x", Headers: attributes.Headers{{Name: "x-request-id", Value: text}}},
+			Request: attributes.Request{Method: text, Host: text, Target: text + "?token=x", Headers: attributes.Headers{{Name: "x-request-id", Value: text}, {Name: "user-agent", Value: text}}},
 			User:    user, Impersonator: &attributes.User{Name: text}, Review: text, Reviewer: text, Attributes: &resource,
 			Plan: extauthz.Plan{
 				Route: text, Alternatives: 2, Values: map[string][]string{text: {text}},
@@ -54,7 +54,7 @@ func TestAnyTextStaysTextInEveryFieldOfALine(t *testing.T) {
 			Err:                 errors.New(text),
 		})
 		expected := object{
-			"time": "2026-01-02T02:04:05.000006Z", "id": want, "requestID": want, "method": want, "host": want, "path": want,
+			"time": "2026-01-02T02:04:05.000006Z", "id": want, "requestID": want, "method": want, "host": want, "path": want, "userAgent": want,
 			"user": want, "uid": want, "groups": []any{want, want}, "extra": object{want: []any{want}, "none": []any{}},
 			"impersonator": object{"user": want, "groups": []any{}}, "review": want, "reviewer": want,
 			"resourceAttributes": object{

@@ -38,6 +38,11 @@ func (f *LogFile) open() error {
 	return nil
 }
 
+// Same tells whether both are one regular file. It must not overlap a write.
+func (f *LogFile) Same(other *LogFile) bool {
+	return f.opened.Mode().IsRegular() && os.SameFile(f.opened, other.opened)
+}
+
 // Reopen makes the next write open the path again. It never blocks.
 func (f *LogFile) Reopen() { f.reopen.Store(true) }
 

@@ -55,9 +55,9 @@ func (m *Metrics) SetCluster(source *cluster.Follower) { m.cluster.Store(source)
 
 // Process is what a scrape reads from outside Metrics. A nil part is off.
 type Process struct {
-	Ready       func() bool
-	Decisions   *DecisionLog
-	Operational *OperationalLog
+	Ready            func() bool
+	Decisions, Audit *DecisionLog
+	Operational      *OperationalLog
 }
 
 // Handler serves the metrics, with the usual ones of Go and of the process.
@@ -98,10 +98,12 @@ func (m *Metrics) collect(s scrape) {
 func (p Process) collect(s scrape) {
 	s.gauge("ready", "Whether health checks pass.").set(oneIf(p.Ready()))
 	dropped := s.counter("log_lines_dropped_total", "Lines lost to a stalled or failing destination.", "log")
-	if p.Decisions != nil {
-		dropped.add(p.Decisions.buffer.dropped.Load(), "decision")
+	for _, log := range []*DecisionLog{p.Decisions, p.Audit} {
+		if log != nil {
+			dropped.add(log.buffer.dropped.Load(), log.buffer.name)
+		}
 	}
 	if p.Operational != nil {
-		dropped.add(p.Operational.buffer.dropped.Load(), "operational")
+		dropped.add(p.Operational.buffer.dropped.Load(), p.Operational.buffer.name)
 	}
 }

@@ -15,7 +15,7 @@ type OperationalLog struct{ buffer *lineBuffer }
 // NewOperationalLog starts a log to out.
 func NewOperationalLog(out io.Writer) *OperationalLog {
 	// Lines are few, and go out at once in case the process is about to die.
-	return &OperationalLog{newLineBuffer(out, 0, zerolog.Nop())}
+	return &OperationalLog{newLineBuffer("operational", out, 0, zerolog.Nop())}
 }
 
 // Write takes one whole line of JSON, or drops it. It never blocks.

@@ -51,6 +51,9 @@ func (d *Decider) replayImpersonation(ctx context.Context, line *decisionlog.Lin
 		if result = d.Replay(ctx, &direct); result == nil || result.Status == http.StatusBadRequest {
 			return result, true
 		}
+		if line.Cluster != nil && result.Allowed() {
+			result.Plan.Checks = result.Plan.Checks[:1] // An API server constrains impersonation by the first alone.
+		}
 		return asCaller(result.Request, result.Plan), true
 	}
 	// What is left is a call to the review API, or a refusal that was logged without the request's checks.

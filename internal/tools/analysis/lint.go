@@ -97,7 +97,8 @@ func (l *linter) adopt(check string, advice problem.List) {
 }
 
 func isStockRole(role *rbac.Role) bool {
-	return role.Labels["kubernetes.io/bootstrapping"] == "rbac-defaults" || strings.HasPrefix(role.Name, "system:") && strings.HasPrefix(role.Namespace, "kube-")
+	return role.Labels["kubernetes.io/bootstrapping"] == "rbac-defaults" ||
+		(strings.HasPrefix(role.Name, "system:") || role.Name == "extension-apiserver-authentication-reader") && strings.HasPrefix(role.Namespace, "kube-")
 }
 
 func (l *linter) grant(g *grantengine.Grant) {

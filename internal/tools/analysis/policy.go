@@ -139,10 +139,13 @@ type Decider struct {
 }
 
 // NewDecider returns a Decider for the policy.
-func (p *Policy) NewDecider() *Decider {
+func (p *Policy) NewDecider() *Decider { return p.newDecider(p.Authorizer) }
+
+func (p *Policy) newDecider(authorizer engines.Authorizer) *Decider {
 	d := &Decider{policy: p, Occasion: p.Occasion}
 	d.service.Now = func() time.Time { return d.Occasion.orNow().At }
 	s := p.Snapshot
+	s.Authorizer = authorizer
 	s.ClientAddressHeader, s.Proxies = "", nil // The occasion's address is the client's.
 	s.Authenticator = extauthz.AuthenticatorFunc(func(context.Context, *attributes.Request) (attributes.User, error) { return d.user, nil })
 	s.Router = (*deciderRouter)(d)

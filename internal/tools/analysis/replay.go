@@ -21,7 +21,7 @@ const maxReplayChanges = 20_000
 // Replay decides a recorded request again, at its time and from its address. It returns
 // nil if policy had no say in it, or if the line does not hold what this policy would need.
 func (d *Decider) Replay(ctx context.Context, line *decisionlog.Line) *extauthz.Result {
-	if line.Name == "" || line.Status == http.StatusBadRequest || line.Truncated {
+	if line.Name == "" || line.Status == http.StatusBadRequest || line.Truncated || line.Undecided() {
 		return nil
 	}
 	d.Occasion = d.policy.Occasion.Or(occasionOf(line))
@@ -38,7 +38,7 @@ func (d *Decider) Replay(ctx context.Context, line *decisionlog.Line) *extauthz.
 	switch {
 	case line.RefusedImpersonation():
 		return d.Checks(ctx, user, decisionlog.Questions(line.ImpersonationChecks, user), 1)
-	case d.policy.Routes != nil && line.Review == "":
+	case d.policy.Routes != nil && line.Review == "" && line.Cluster == nil:
 		return d.reroute(ctx, line, questions)
 	case len(questions) == 0:
 		return nil

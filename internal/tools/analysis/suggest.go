@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -122,21 +121,19 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, p *Pol
 	questions := line.Questions()
 	switch {
 	case line.Name == "":
-		return "had a bad credential"
+		return whyUnusable(line)
 	case line.Name == attributes.Anonymous || slices.Contains(line.Groups, attributes.AllUnauthenticated):
 		return "were anonymous"
-	case line.Truncated:
-		return "were cut short in the log"
+	case line.Undecided() || line.Truncated:
+		return whyUnusable(line)
 	case !line.Allowed && line.Engine != "":
 		return deniedBy(line.Engine)
 	case line.Engine == grantengine.Name || strings.HasPrefix(line.Detail, grantengine.Name+" "):
 		return upToAGrant
 	case line.Review != "":
 		return "were reviews, which anyone may be named in"
-	case line.RefusedImpersonation():
-		return "were refused an impersonation"
-	case line.Status == http.StatusBadRequest:
-		return "were malformed"
+	case whyUnusable(line) != "":
+		return whyUnusable(line)
 	case len(questions) == 0:
 		return "needed no grant"
 	}

@@ -1,0 +1,98 @@
+package decisionlog
+
+import (
+	"bytes"
+
+	jsoniter "github.com/json-iterator/go"
+	authorizationv1 "k8s.io/api/authorization/v1"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
+)
+
+// decoded is a decision if it has a Status.
+type decoded struct {
+	Line
+	number     int
+	unreadable bool
+}
+
+// decoder reads lines of either format, in any mixture.
+type decoder struct {
+	// json is not encoding/json, which would take three times as long.
+	json   jsoniter.API
+	stages *stages
+	// inEvents tells that the last line was an audit log's, so that the next one is tried as such first.
+	inEvents bool
+}
+
+func newDecoder() *decoder {
+	return &decoder{json: jsoniter.Config{CaseSensitive: true}.Froze(), stages: newStages()}
+}
+
+// appendLine appends at least one entry, and one for each event of an EventList.
+func (d *decoder) appendLine(batch []decoded, text []byte, number int) []decoded {
+	if d.inEvents {
+		if more, ok := d.appendEvents(batch, text, number); ok {
+			return more
+		}
+	}
+	batch = append(batch, decoded{number: number})
+	line := &batch[len(batch)-1]
+	line.unreadable = d.json.Unmarshal(text, &line.Line) != nil || !line.whole()
+	if !d.inEvents && (line.unreadable || line.Status == 0) {
+		if more, ok := d.appendEvents(batch[:len(batch)-1], text, number); ok {
+			d.inEvents = true
+			return more
+		}
+	}
+	d.inEvents = false
+	return batch
+}
+
+// appendEvents returns false, and has changed nothing, if the text is neither an Event nor an EventList.
+func (d *decoder) appendEvents(batch []decoded, text []byte, number int) ([]decoded, bool) {
+	var e event
+	if d.json.Unmarshal(text, &e) != nil {
+		return nil, false
+	}
+	if e.Kind != "EventList" {
+		if e.Stage == "" || e.AuditID == "" {
+			return nil, false
+		}
+		return d.appendEvent(batch, &e, text, number), true
+	}
+	var list struct {
+		Items []jsoniter.RawMessage `json:"items"`
+	}
+	if d.json.Unmarshal(text, &list) != nil || len(list.Items) == 0 {
+		return nil, false
+	}
+	for _, item := range list.Items {
+		if e = (event{}); d.json.Unmarshal(bytes.TrimSpace(item), &e) != nil || e.Stage == "" {
+			batch = append(batch, decoded{number: number, unreadable: true})
+		} else {
+			batch = d.appendEvent(batch, &e, item, number)
+		}
+	}
+	return batch, true
+}
+
+func (d *decoder) appendEvent(batch []decoded, e *event, text []byte, number int) []decoded {
+	batch = append(batch, decoded{number: number})
+	if !d.stages.counts(e) {
+		return batch
+	}
+	line := &batch[len(batch)-1]
+	if line.unreadable = !e.fill(&line.Line); line.Cluster != nil && line.Cluster.Delegated {
+		var body struct {
+			Review struct {
+				Spec *authorizationv1.SubjectAccessReviewSpec `json:"spec"`
+			} `json:"requestObject"`
+		}
+		if d.json.Unmarshal(text, &body) == nil && body.Review.Spec != nil {
+			asked, _ := sar.Attributes(body.Review.Spec)
+			line.Cluster.Asked = &asked
+		}
+	}
+	return batch
+}

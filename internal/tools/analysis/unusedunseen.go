@@ -1,0 +1,151 @@
+package analysis
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
+)
+
+// maxRemembered bounds the sets that only save work.
+const maxRemembered = 100_000
+
+// unseen keeps what a request may have needed beyond the checks that its line shows.
+type unseen struct {
+	*marks
+	// writers are the policy's subjects that wrote to a cluster, and reviewers the calls to our review API so far.
+	writers   map[policyrule.Subject]bool
+	reviewers map[[2]string]bool
+	// deciders are the objects that allowed a request which cannot be asked again.
+	deciders map[string]bool
+}
+
+func newUnseen(m *marks) *unseen {
+	return &unseen{m, map[policyrule.Subject]bool{}, map[[2]string]bool{}, map[string]bool{}}
+}
+
+// ask marks what allows a question, and tells whether anything does.
+func (u *unseen) ask(ctx context.Context, a attributes.Attributes, line *decisionlog.Line) bool {
+	u.policy.Occasion.Or(occasionOf(line)).Stamp(&a)
+	decision, _ := u.policy.analysable.Authorize(ctx, &a)
+	if decision.Verdict == engines.Allow {
+		u.need(ctx, &a, decision.Engine)
+	}
+	return decision.Verdict == engines.Allow
+}
+
+// inCluster is for an allowed request to an API server, which records only the first question that it asks.
+func (u *unseen) inCluster(ctx context.Context, line *decisionlog.Line) {
+	if asked := line.Cluster.Asked; asked != nil {
+		u.ask(ctx, *asked, line)
+	}
+	if line.Impersonator != nil {
+		// The caller may have named the groups that the server would have added.
+		for _, way := range impersonate.Ways(u.policy.EmulatedVersion, line.Impersonator.User(), line.User()) {
+			for _, a := range way.Checks() {
+				a.User = way.Caller
+				u.ask(ctx, a, line)
+			}
+		}
+	}
+	r, user := line.ResourceAttributes, line.User()
+	switch {
+	case r == nil || r.Verb == "list" || r.Verb == "watch" || u.policy.IsPrivileged(&user):
+	case r.Verb != "get":
+		if u.wrote(&user); r.Group == rbacv1.GroupName && !strings.HasPrefix(r.Verb, "delete") {
+			u.wroteRBAC(ctx, line)
+		}
+	case r.Subresource != "":
+		// From Kubernetes 1.35, a GET that opens a stream into a pod needs "create" too.
+		if plan, _ := contract.KubernetesPlan(line.Method, line.Path); len(plan.Checks) > 1 {
+			plan.Checks[1].User = user
+			u.ask(ctx, plan.Checks[1], line)
+		}
+	}
+}
+
+// wrote keeps what admission may have asked about a write.
+func (u *unseen) wrote(user *attributes.User) {
+	for subject := range policyrule.SubjectsOf(user) {
+		if held := u.bySubject[subject]; len(held) > 0 && !u.writers[subject] {
+			u.writers[subject] = true
+			for _, h := range held {
+				u.keep(h, askedByAdmission)
+			}
+		}
+	}
+}
+
+// wroteRBAC is for a write to a role or a binding. Without "escalate" or "bind",
+// the user had to hold all that the object grants, which may be any of its rules.
+func (u *unseen) wroteRBAC(ctx context.Context, line *decisionlog.Line) {
+	write := line.Attributes(line.User())
+	may := func(verb, resource, name string) bool {
+		a := write
+		a.Verb, a.Resource, a.Name = verb, resource, name
+		return u.ask(ctx, a, line)
+	}
+	if strings.HasSuffix(write.Resource, "roles") && may("escalate", write.Resource, write.Name) ||
+		strings.HasSuffix(write.Resource, "bindings") && may("bind", "clusterroles", "") && (write.Namespace == "" || may("bind", "roles", "")) {
+		return
+	}
+	for subject := range policyrule.SubjectsOf(&write.User) {
+		for _, h := range slices.Concat(u.byScope[scope{subject, ""}], u.byScope[scope{subject, write.Namespace}]) {
+			u.keepWhole(h)
+		}
+	}
+}
+
+// askedByAdmission tells whether a rule names what no request is, such as "bind", "approve", "use" or an object's finalizers.
+func askedByAdmission(rule *rbacv1.PolicyRule) bool {
+	ofRequests := []string{"*", "get", "list", "watch", "create", "update", "patch", "delete", "deletecollection", "proxy"}
+	return len(rule.Resources) > 0 && slices.ContainsFunc(rule.Verbs, func(verb string) bool {
+		return !slices.Contains(ofRequests, verb) && !strings.HasPrefix(verb, impersonate.Verb)
+	}) || slices.ContainsFunc(rule.Resources, func(resource string) bool {
+		return resource == "signers" || strings.HasSuffix(resource, "/finalizers")
+	})
+}
+
+// reviewed keeps what may have let a caller ask our review API about others. The line has its name, but not its groups.
+func (u *unseen) reviewed(line *decisionlog.Line) {
+	key := [2]string{*line.Reviewer, line.Path}
+	call, err := attributes.Parse(line.Method, line.Path)
+	if err != nil || !call.ResourceRequest || strings.HasPrefix(line.Review, "Self") || u.reviewers[key] {
+		return
+	}
+	if len(u.reviewers) < maxRemembered {
+		u.reviewers[key] = true
+	}
+	for subject, held := range u.bySubject {
+		for _, h := range held {
+			if (subject.Group || subject.Name == *line.Reviewer) && (h.namespace == "" || h.namespace == call.Namespace) {
+				u.keep(h, func(rule *rbacv1.PolicyRule) bool { return policyrule.Allows(rule, &call) })
+			}
+		}
+	}
+}
+
+// decidedBy keeps all of the object that a line names as having allowed it.
+func (u *unseen) decidedBy(source *decisionlog.Source) {
+	if source == nil || u.deciders[source.Object] {
+		return
+	}
+	if len(u.deciders) < maxRemembered {
+		u.deciders[source.Object] = true
+	}
+	for _, g := range u.givers {
+		if g.source.Object == source.Object {
+			for _, h := range g.holdings {
+				u.keepWhole(h)
+			}
+		}
+	}
+}
