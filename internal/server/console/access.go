@@ -40,7 +40,12 @@ type paged struct {
 }
 
 func (p *paged) hint(hints ...string) {
-	p.Hints = slices.DeleteFunc(hints, func(hint string) bool { return hint == "" })
+	forThePage := strings.NewReplacer("use --subresource=", "set Subresource to ", `"explain METHOD TARGET"`, `"Try a request"`)
+	for _, hint := range hints {
+		if hint != "" {
+			p.Hints = append(p.Hints, forThePage.Replace(hint))
+		}
+	}
 }
 
 func (q *accessQuery) question() (attributes.Attributes, error) {

@@ -77,6 +77,9 @@ func testExceptions(t *testing.T, b *browser) {
 	b.click("#matrix-mark a")
 	b.waitFor("#access-answer .allowed", managers, "RoleBinding north/staff")
 	b.waitFor("#access-answer .misses", "DenyRule refunds", "except Group managers")
+	b.write("#who [name=subresource]", "")
+	b.write("#who [name=resource]", "orders.shop.example.com/refund"+enter)
+	b.waitFor("#access-answer .note", "set Subresource to refund")
 }
 
 func testMarks(t *testing.T, b *browser) {

@@ -62,6 +62,7 @@ func testRestart(t *testing.T, b *browser) {
 	b.waitFor("#decisions-note", "Showing 23 of 23")
 	b.open(s.url + "/#matrix?namespace=dev")
 	b.waitFor(".matrix", "User reader")
+	evaluate[int](b, `(addEventListener("visibilitychange", () => (window.wasHidden ||= document.hidden)), 0)`)
 	b.inAnotherTab(func() {
 		s.Stop()
 		s = serve(t, "--console-addr="+s.Address("--console-addr"), "--policy="+testkit.File(t, "rbac.yaml", testkit.Bind("successor", "view", "dev")))
@@ -69,6 +70,9 @@ func testRestart(t *testing.T, b *browser) {
 			s.Status("GET", "/new")
 		}
 	})
+	if !evaluate[bool](b, "window.wasHidden") {
+		t.Error("the page was never hidden, so it may have seen the server go")
+	}
 	b.waitFor(".matrix", "User successor")
 	b.click("[data-views=decisions]")
 	b.waitFor("#decisions-note", "Showing 30 of 30")

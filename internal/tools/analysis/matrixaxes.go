@@ -258,6 +258,10 @@ func (t matrixTarget) column(namespace string, named words) MatrixColumn {
 		}
 	}
 	for _, verb := range append(t.specialVerbs(), slices.Sorted(maps.Keys(named))...) {
+		// ABAC's readonly names these for paths too, where no request has them.
+		if t.path != "" && (verb == "list" || verb == "watch") {
+			continue
+		}
 		if verb != "*" && len(c.Verbs) < matrixVerbs && !slices.Contains(c.Verbs, verb) {
 			c.Verbs = append(c.Verbs, verb)
 		}

@@ -11,6 +11,7 @@ export function startAccess() {
     form.onsubmit = (event) => {
       event.preventDefault();
       go("access", { ask, ...readForm(form) });
+      byId("access-answer").scrollIntoView({ block: "nearest" });
     };
   }
 
@@ -39,7 +40,7 @@ export const holdingsAddress = ({ user, groups }) => address("access", { ask: "w
 export const subjectName = ({ user, groups = [] }) => [user && `User ${user}`, ...groups.map((group) => `Group ${group}`)].filter(Boolean).join(" when in ");
 
 const whom = ({ user, groups }) => user || `any member of ${groups.join(" and ")}`;
-const scopeName = (namespace) => (namespace === "*" ? "All namespaces" : namespace || "The cluster scope");
+const scopeName = (namespace) => (namespace === "*" ? "Cluster-wide" : namespace || "The cluster scope");
 
 /** Leaves out the columns that are empty in every row. */
 function table(tag, headings, rows) {
@@ -83,7 +84,7 @@ function holding(h) {
     ...(h.nonResourceRules ?? []).map((rule) => [verbs(rule.verbs), rule.nonResourceURLs.map((path) => (path === "*" ? "* (every path)" : path)).join(", ")]),
   ];
   return el("div.holding",
-    el("p", place(h.source), el("span.muted", `, as ${h.subject}`), h.withSubresources && ", with all subresources", only && el("span.warn", `, only ${only}`)),
+    el("p", place(h.source), el("span.muted", `, as ${h.subject}`), h.withSubresources && h.resourceRules && ", with all subresources", only && el("span.warn", `, only ${only}`)),
     table("table.list.rules", ["Verbs", "Resources and paths", "Only the names"], rows));
 }
 

@@ -63,12 +63,6 @@ export function startMatrix() {
   };
 }
 
-/** Drops the stand-in for a user whom no rule names. */
-const subjectOf = ({ user, groups }, other) => ({
-  user: user.includes(other) ? "" : user,
-  groups: user.includes(other) ? groups : [],
-});
-
 function table(m, choose) {
   const verb = (row, column, cell, name) => {
     const key = [row.subject, name, column.name].join("|");
@@ -79,7 +73,7 @@ function table(m, choose) {
   };
   const cells = (row) => m.columns.map((column, i) => el("td", ...row.cells[i].map((cell, j) => verb(row, column, cell, column.verbs[j])),
     ...[...new Set(row.cells[i].map(spared))].map((who) => who && el("div.aside", `only ${who}`))));
-  const heading = (row) => el("th", Object.assign(link(holdingsAddress(subjectOf(row, m.other)), row.subject), { tabIndex: -1 }),
+  const heading = (row) => el("th", Object.assign(link(holdingsAddress({ ...row, user: row.user.includes(m.other) ? "" : row.user }), row.subject), { tabIndex: -1 }),
     row.elsewhere && el("div.aside", `also has access in ${row.elsewhere.slice(0, 3).join(", ")}${row.elsewhere.length > 3 ? " and more" : ""}`));
   const body = el("tbody", ...m.rows.map((row) => el("tr", heading(row), ...cells(row))));
   arrowKeys(body, (tr) => [...tr.querySelectorAll("a, button")])();
@@ -106,7 +100,7 @@ function trial({ row: { user, groups }, column, verb, cell: { name } }) {
 /** Puts words for the stand-in value. A grant to or for it would be of no use. */
 function inWords(e, other) {
   const grant = e.grant?.includes(other) ? "" : e.grant;
-  const user = e.user === other ? "any member of these groups" : e.user;
+  const user = e.user === other ? "someone who is in just these groups" : e.user;
   return JSON.parse(JSON.stringify({ ...e, user, grant }).replaceAll(other, "(any other)"));
 }
 
