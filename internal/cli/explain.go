@@ -128,11 +128,15 @@ func (r *report) explanation(e *analysis.Explanation) {
 	if then := e.Recorded; then != nil {
 		// An API server's event has no revision.
 		row("Recorded", strings.TrimSuffix(fmt.Sprintf("%s, at %s by revision %s", outcome(then.Status), then.Time, then.Revision), " by revision "))
-		if then.Revision != e.Revision {
+		row("Recorded error", then.Error)
+		if then.Revision != e.Revision && !then.Only {
 			row("Note", "what follows is by the policy given here, which may differ")
 		}
 	}
 	row("Answer", outcome(e.Status))
+	if e.DryRun && !e.Allowed {
+		row("Dry run", "the request passes all the same")
+	}
 	if len(e.Checks) == 0 {
 		row("Reason", e.Reason)
 	}

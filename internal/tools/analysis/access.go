@@ -72,7 +72,7 @@ func (p *Policy) HoldingsOf(user attributes.User) Holdings {
 				held = append(held, Holding{Holder: p.holderOf(g), WithSubresources: g.withSubresources})
 			}
 			// A binding that names both the user and a group of the user's is listed once.
-			if last := &held[len(held)-1]; last.Subject.User == g.subject.User && slices.Equal(last.Groups, g.subject.Groups) {
+			if last := &held[len(held)-1]; last.User == g.subject.User && slices.Equal(last.Groups, g.subject.Groups) {
 				last.add(g)
 			}
 			byNamespace[namespace] = held
