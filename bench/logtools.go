@@ -54,7 +54,7 @@ const clusterEvent = `{"kind":"Event","apiVersion":"audit.k8s.io/v1","level":"Me
 	`"responseStatus":{"metadata":{},"code":%[10]d},"requestReceivedTimestamp":%[11]q,"stageTimestamp":%[11]q,` +
 	`"annotations":{"authorization.k8s.io/decision":%[12]q,"authorization.k8s.io/reason":%[13]q}}` + "\n"
 
-// clusterEvents rewrites the same traffic as a cluster would log it. Each event is a request, and none an earlier stage.
+// clusterEvents rewrites the same traffic as a cluster would log it. Every event is a whole request.
 func clusterEvents(decisions []byte) (events [][]byte) {
 	for line := range decisionlog.NewReader(bytes.NewReader(decisions)).Lines() {
 		a, decision := line.Attributes(line.User()), "forbid"
@@ -75,7 +75,8 @@ func repeatLines(lines [][]byte, to string) error {
 	}
 	w := bufio.NewWriterSize(file, 1<<20)
 	for i := range logLines {
-		_, _ = w.Write(lines[i%len(lines)]) // Flush reports any error.
+		// An audit event that came twice could pass for two stages of one request.
+		_, _ = w.Write(bytes.Replace(lines[i%len(lines)], []byte(`"auditID":"`), fmt.Appendf(nil, `"auditID":"%d-`, i/len(lines)), 1)) // Flush reports any error.
 	}
 	return errors.Join(w.Flush(), file.Close())
 }

@@ -16,7 +16,7 @@ const (
 	heapRoom       = 6 << 20
 )
 
-// tuneHeap fits the garbage collector to a server, unless the user has done so.
+// tuneHeap fits the garbage collector to a stream of requests, unless the user has done so.
 // The room lasts until the returned function is called.
 func tuneHeap(followsCluster bool, containerLimit memlimit.Provider) (release func()) {
 	if os.Getenv("GOMEMLIMIT") != "" {

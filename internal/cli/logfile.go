@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -29,6 +30,7 @@ func readLog(cmd *cobra.Command, path string, read func(*decisionlog.Reader) err
 	if stderr, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(stderr.Fd())) {
 		in.terminal = stderr
 	}
+	defer tuneHeap(false, memlimit.FromCgroup)()
 	log := decisionlog.NewReader(in)
 	err := read(log)
 	in.show("")

@@ -111,6 +111,14 @@ func TestAClustersAnswerIsInTheAnnotation(t *testing.T) {
 	}
 }
 
+func TestAnEventMayHaveEscapesInItsKeys(t *testing.T) {
+	for _, slash := range []string{`\/`, `\u002f`} {
+		if line := readAll(t, strings.ReplaceAll(clusterEvent("get", "/api"), "/", slash))[0]; line.Undecided() || line.Path != "/api" {
+			t.Errorf("with %s: %+v", slash, line)
+		}
+	}
+}
+
 func TestAClientCannotChooseItsAddressInAnEvent(t *testing.T) {
 	line := readAll(t, clusterEvent("get", "/api", func(e *auditv1.Event) { e.SourceIPs = []string{"10.0.0.1", "192.0.2.9"} }))[0]
 	if line.ClientAddress.String() != "192.0.2.9" {

@@ -102,7 +102,7 @@ func (p *Policy) Unused(ctx context.Context, log *decisionlog.Reader, withDefaul
 		} else if line.Allowed && result != nil && !result.Allowed() {
 			report.NowRefused++
 		}
-		if line.Reviewer != nil && !line.RefusedImpersonation() {
+		if line.Reviewer != nil && *line.Reviewer != "" {
 			marked.reviewed(line)
 		}
 		if result == nil {

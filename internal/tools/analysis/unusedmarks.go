@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"strings"
 
@@ -50,12 +51,20 @@ type holding struct {
 type marks struct {
 	policy *Policy
 	givers []*giver
-	// bySubject has a subject's holdings, and byScope the same by namespace.
-	bySubject map[policyrule.Subject][]*holding
-	byScope   map[scope][]*holding
+	// bySubject has a subject's holdings in the order of scopes, which numbers the namespaces from 1.
+	bySubject map[policyrule.Subject][]maskedHolding
+	scopes    map[string]int
+	masks     map[*rbac.Role]policyrule.Mask
 	rules     map[*rbacv1.PolicyRule]bool
 	// found is allowing's buffer.
 	found []allowance
+}
+
+// maskedHolding spares most holdings from being read at all.
+type maskedHolding struct {
+	mask  policyrule.Mask
+	scope int
+	*holding
 }
 
 // allowance is a rule by which a holding allows a question. The rule is nil for a listed line.
@@ -65,7 +74,10 @@ type allowance struct {
 }
 
 func newMarks(p *Policy, withStock bool) *marks {
-	m := &marks{policy: p, bySubject: map[policyrule.Subject][]*holding{}, byScope: map[scope][]*holding{}, rules: map[*rbacv1.PolicyRule]bool{}}
+	m := &marks{
+		policy: p, bySubject: map[policyrule.Subject][]maskedHolding{}, scopes: map[string]int{"": 0},
+		masks: map[*rbac.Role]policyrule.Mask{}, rules: map[*rbacv1.PolicyRule]bool{},
+	}
 	for binding := range p.bindings() {
 		g := &giver{source: binding.Source(), what: binding.RoleRef.Kind + " " + binding.RoleRef.Name, stock: !withStock && isStockBinding(binding)}
 		g.roles, _ = p.rbac.Resolve(binding.Namespace, binding.RoleRef)
@@ -84,16 +96,24 @@ func newMarks(p *Policy, withStock bool) *marks {
 			continue // AlwaysAllow has nothing that one could remove.
 		}
 		if line == nil || line.source != g.via {
-			line = &giver{source: g.via, what: describeRule(g.rule)}
+			line = &giver{source: g.via, what: describeRule(g.rule), listed: []*grant{g}}
 			m.add(line, "", []Subject{g.subject})
+		} else {
+			line.listed = append(line.listed, g)
 		}
-		line.listed = append(line.listed, g)
+	}
+	for _, held := range m.bySubject {
+		slices.SortStableFunc(held, func(a, b maskedHolding) int { return a.scope - b.scope })
 	}
 	return m
 }
 
 func (m *marks) add(g *giver, namespace string, subjects []Subject) {
 	m.givers = append(m.givers, g)
+	mask := m.maskOf(g)
+	if _, known := m.scopes[namespace]; !known {
+		m.scopes[namespace] = len(m.scopes)
+	}
 	for _, subject := range subjects {
 		key := policyrule.Subject{Name: subject.User}
 		if subject.User == "" {
@@ -103,9 +123,23 @@ func (m *marks) add(g *giver, namespace string, subjects []Subject) {
 			continue
 		}
 		h := &holding{giver: g, subject: subject, namespace: namespace, stock: g.stock && isStockSubject(g, key)}
-		g.holdings, m.bySubject[key] = append(g.holdings, h), append(m.bySubject[key], h)
-		m.byScope[scope{key, namespace}] = append(m.byScope[scope{key, namespace}], h)
+		g.holdings, m.bySubject[key] = append(g.holdings, h), append(m.bySubject[key], maskedHolding{mask, m.scopes[namespace], h})
 	}
+}
+
+func (m *marks) maskOf(g *giver) (mask policyrule.Mask) {
+	if len(g.listed) > 0 {
+		return ^mask // A line's resources come with their subresources.
+	}
+	for _, role := range g.roles {
+		if _, known := m.masks[role]; !known {
+			for i := range role.Rules {
+				m.masks[role] |= policyrule.MaskOfRule(&role.Rules[i].PolicyRule)
+			}
+		}
+		mask |= m.masks[role]
+	}
+	return mask
 }
 
 // isStockBinding goes by more than the prefix, so that "system:backup" of cluster-admin is not taken for one.
@@ -128,17 +162,34 @@ func isStockSubject(g *giver, s policyrule.Subject) bool {
 	return strings.HasPrefix(s.Name, "system:")
 }
 
+// heldFor yields what the question's user holds cluster-wide, and in its namespace.
+func (m *marks) heldFor(a *attributes.Attributes) iter.Seq[maskedHolding] {
+	return func(yield func(maskedHolding) bool) {
+		scopes := []int{0, m.scopes[a.Namespace]}
+		if !a.ResourceRequest || scopes[1] == 0 {
+			scopes = scopes[:1]
+		}
+		for subject := range policyrule.SubjectsOf(&a.User) {
+			held := m.bySubject[subject]
+			for _, scope := range scopes {
+				i, _ := slices.BinarySearchFunc(held, scope, func(h maskedHolding, scope int) int { return h.scope - scope })
+				for ; i < len(held) && held[i].scope == scope; i++ {
+					if !yield(held[i]) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
 // allowing returns every way in which the policy allows a question. The list is good until the next call.
 func (m *marks) allowing(ctx context.Context, a *attributes.Attributes) []allowance {
 	m.found = m.found[:0]
-	for subject := range policyrule.SubjectsOf(&a.User) {
-		for _, h := range m.byScope[scope{subject, ""}] {
-			m.try(ctx, h, a)
-		}
-		if a.ResourceRequest && a.Namespace != "" {
-			for _, h := range m.byScope[scope{subject, a.Namespace}] {
-				m.try(ctx, h, a)
-			}
+	wanted := policyrule.MaskOfRequest(a)
+	for h := range m.heldFor(a) {
+		if h.mask.MayAllow(wanted) {
+			m.try(ctx, h.holding, a)
 		}
 	}
 	return m.found

@@ -78,7 +78,7 @@ func (u *unseen) wrote(user *attributes.User) {
 		if held := u.bySubject[subject]; len(held) > 0 && !u.writers[subject] {
 			u.writers[subject] = true
 			for _, h := range held {
-				u.keep(h, askedByAdmission)
+				u.keep(h.holding, askedByAdmission)
 			}
 		}
 	}
@@ -97,10 +97,8 @@ func (u *unseen) wroteRBAC(ctx context.Context, line *decisionlog.Line) {
 		strings.HasSuffix(write.Resource, "bindings") && may("bind", "clusterroles", "") && (write.Namespace == "" || may("bind", "roles", "")) {
 		return
 	}
-	for subject := range policyrule.SubjectsOf(&write.User) {
-		for _, h := range slices.Concat(u.byScope[scope{subject, ""}], u.byScope[scope{subject, write.Namespace}]) {
-			u.keepWhole(h)
-		}
+	for h := range u.heldFor(&write) {
+		u.keepWhole(h.holding)
 	}
 }
 
@@ -127,7 +125,7 @@ func (u *unseen) reviewed(line *decisionlog.Line) {
 	for subject, held := range u.bySubject {
 		for _, h := range held {
 			if (subject.Group || subject.Name == *line.Reviewer) && (h.namespace == "" || h.namespace == call.Namespace) {
-				u.keep(h, func(rule *rbacv1.PolicyRule) bool { return policyrule.Allows(rule, &call) })
+				u.keep(h.holding, func(rule *rbacv1.PolicyRule) bool { return policyrule.Allows(rule, &call) })
 			}
 		}
 	}
