@@ -202,10 +202,7 @@ func (p *Policy) grantingRule(a *attributes.Attributes, via engines.Source) *Gra
 
 // ExplainLine explains a recorded decision by this policy, which may not be the one that made it.
 func (p *Policy) ExplainLine(ctx context.Context, line *decisionlog.Line) *Explanation {
-	var result *extauthz.Result
-	if !barredImpersonation(line) {
-		result = p.NewDecider().Replay(ctx, line)
-	}
+	result := p.NewDecider().Replay(ctx, line)
 	e := &Explanation{
 		User: line.Name, Groups: line.Groups, Allowed: line.Allowed, Status: line.Status, Reason: line.Reason, DryRun: line.DryRun,
 		Hint: whyNotReplayed(line) + ", so the answer is the recorded one, and was not decided again", Revision: p.Revision, Checks: []CheckExplanation{},

@@ -21,7 +21,7 @@ const maxReplayChanges = 20_000
 // Replay decides a recorded request again, at its time and from its address. It returns
 // nil if policy had no say in it, or if the line does not hold what this policy would need.
 func (d *Decider) Replay(ctx context.Context, line *decisionlog.Line) *extauthz.Result {
-	if line.Name == "" || line.Status == http.StatusBadRequest || line.Truncated || line.Undecided() {
+	if line.Name == "" || line.Status == http.StatusBadRequest || line.Truncated || line.Undecided() || barredImpersonation(line) {
 		return nil
 	}
 	d.Occasion = d.policy.Occasion.Or(occasionOf(line))
