@@ -36,7 +36,7 @@ func (c *caller) load(cmd *cobra.Command, o *offline) (*analysis.Policy, attribu
 	token := strings.TrimPrefix(strings.TrimSpace(c.token), "Bearer ")
 	switch {
 	case token != "" && (c.name != "" || len(c.groups) > 0):
-		return nil, attributes.User{}, errors.New("--token names the user and its groups: leave out --as and --as-group")
+		return nil, attributes.User{}, errors.New("a token, from --token or " + environmentPrefix + "TOKEN, names the user and its groups: unset it, or leave out --as and --as-group")
 	case token == "" && c.name == "":
 		return nil, attributes.User{}, errors.New("say whom to ask about: --as USER, or --token TOKEN")
 	case token == "":

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
@@ -29,8 +30,8 @@ func diffCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, trees []string) error {
 			o.pipes(cmd) // Both sides share them.
-			before, beforeErr := loadTree(cmd, o, trees[0], trees)
-			after, afterErr := loadTree(cmd, o, trees[1], trees)
+			before, beforeErr := loadTree(cmd, o, trees[0], trees, true)
+			after, afterErr := loadTree(cmd, o, trees[1], trees, false)
 			if err := errors.Join(beforeErr, afterErr); err != nil {
 				return err
 			}
@@ -52,7 +53,7 @@ func diffCommand() *cobra.Command {
 	return cmd
 }
 
-func loadTree(cmd *cobra.Command, o offline, tree string, both []string) (*analysis.Policy, error) {
+func loadTree(cmd *cobra.Command, o offline, tree string, both []string, warn bool) (*analysis.Policy, error) {
 	options := &o.options
 	options.Policy.Paths = append(slices.Clip(options.Policy.Paths), tree)
 	inTree := func(path string) string {
@@ -63,11 +64,14 @@ func loadTree(cmd *cobra.Command, o offline, tree string, both []string) (*analy
 		if path != "" && !filepath.IsAbs(path) && slices.ContainsFunc(both, has) {
 			return filepath.Join(tree, path)
 		}
+		if path != "" && !strings.HasPrefix(path, routes.PresetPrefix) && warn {
+			cmd.PrintErrf("warning: both sides read the same %s, so no change in it can show: give its path inside the two trees\n", printable(path))
+		}
 		return path
 	}
 	id, tokens := &options.Identity, &options.Identity.Tokens
 	paths := []*string{
-		&options.Routes, &options.Policy.ABACFile, &options.Policy.ConfigFile,
+		&options.Routes, &options.Policy.ABACFile, &options.Policy.ConfigFile, &options.Policy.Webhook.ConfigFile,
 		&id.TokenFile, &id.APIKeys, &id.ClientCAFile, &id.FrontProxyCAFile, &tokens.ConfigFile, &tokens.Review.ConfigFile,
 	}
 	tokens.KeyFiles, tokens.ServiceAccounts.KeyFiles = slices.Clone(tokens.KeyFiles), slices.Clone(tokens.ServiceAccounts.KeyFiles)

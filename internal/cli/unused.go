@@ -71,6 +71,7 @@ func (r *report) unused(result *analysis.UnusedReport) {
 		r.linef("\nNothing is unused.")
 	}
 	r.unusedAccess("Used only for what something else allows too. Remove one at a time, and run this again:", result.Overlapping)
+	r.unusedAccess("Not seen in use, but kept, since the log does not show all that a request needs:", result.Assumed)
 }
 
 // coverage comes first, since the lists mean little without it.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -52,9 +53,12 @@ func (r *report) reach(reach *analysis.Reach) {
 	}
 	if len(rows) == 1 {
 		rows = [][]string{{"nowhere"}}
+		if len(reach.Partial) > 0 {
+			rows = [][]string{{"nowhere for every name"}}
+		}
 	}
 	r.table("", rows)
-	for _, foothold := range reach.Inactive {
+	for _, foothold := range slices.Concat(reach.Partial, reach.Inactive) {
 		r.linef("\nIn %s there is %s, only %s", scopeName(foothold.Namespace), analysis.Place(foothold.Source), foothold.Condition)
 	}
 	for _, denial := range reach.Denied {

@@ -53,8 +53,8 @@ func (s *Built) Credentials() (all []Credential) {
 			}
 		}
 	}
-	if id.review.server != "" {
-		all = append(all, Credential{Name: "TokenReview", Text: "by " + id.review.server})
+	if server := id.review.server; server != "" {
+		all = append(all, Credential{"TokenReview", "by " + withoutSecrets(server), sha256.Sum256([]byte(strings.Replace(server, withoutSecrets(server), "", 1)))})
 	}
 	if a := id.anonymous; a != nil {
 		all = append(all, Credential{Name: "Anonymous access", Text: fmt.Sprintf("enabled: %t, paths: %s", a.Enabled, cmp.Or(strings.Join(slices.Sorted(slices.Values(a.Paths)), " "), "all"))})
@@ -63,6 +63,12 @@ func (s *Built) Credentials() (all []Credential) {
 		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Text, b.Text))
 	})
 	return all
+}
+
+// withoutSecrets leaves out the user, the password and the query of a kubeconfig's server, which may lack its scheme.
+func withoutSecrets(server string) string {
+	server, _, _ = strings.Cut(server[strings.LastIndexByte(server, '@')+1:], "?")
+	return strings.TrimPrefix(strings.TrimPrefix(server, "https://"), "http://")
 }
 
 func describeUser(user *attributes.User) string {

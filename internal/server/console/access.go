@@ -116,7 +116,7 @@ func whereCan(_ context.Context, policy *analysis.Policy, q *accessQuery) (*reac
 		return nil, err
 	}
 	answer := &reachPage{policy.WhereCan(a), paged{Question: strings.TrimSuffix(analysis.Describe(&a), " at the cluster scope"), Revision: policy.Revision}}
-	answer.Page = cut(q.First, holdersInPage, &answer.Allowed, &answer.Inactive)
+	answer.Page = cut(q.First, holdersInPage, &answer.Allowed, &answer.Partial, &answer.Inactive)
 	answer.hint(policy.Hint(&a))
 	return answer, nil
 }

@@ -131,7 +131,7 @@ func TestTheConsoleAnswersAsTheCommandsDo(t *testing.T) {
 					as = append(as, "--as-group="+group)
 				}
 				reach, pages := allPages(r, "/api/where-can", question+", "+whom, func(all, page *analysis.Reach) {
-					all.Allowed, all.Inactive = append(all.Allowed, page.Allowed...), append(all.Inactive, page.Inactive...)
+					all.Allowed, all.Partial, all.Inactive = append(all.Allowed, page.Allowed...), append(all.Partial, page.Partial...), append(all.Inactive, page.Inactive...)
 				})
 				same("where-can", question+whom, quote(reach), quote(run[analysis.Reach](r, append(as, "where-can", verb, resource, "--subresource="+subresource)...)), pages)
 				holdings, pages := allPages(r, "/api/holdings", whom, joinHoldings)

@@ -36,6 +36,8 @@ type UnusedReport struct {
 	UnusedRules    []UnusedRules  `json:"unusedRules"`
 	// Overlapping allowed only what another allowed too. Any one of them can go, but perhaps not two.
 	Overlapping []UnusedAccess `json:"overlapping"`
+	// Assumed allowed no request in the log, but may have been needed in a way that the log does not show.
+	Assumed []UnusedAccess `json:"assumed,omitempty"`
 	// Defaults counts the bindings that were left out as Kubernetes' own.
 	Defaults int `json:"defaults"`
 }
@@ -91,6 +93,7 @@ func (w *witness) Authorize(ctx context.Context, a *attributes.Attributes) (engi
 func (p *Policy) Unused(ctx context.Context, log *decisionlog.Reader, withDefaults bool) (*UnusedReport, error) {
 	report, seen := &UnusedReport{Skipped: map[string]int{}}, &witness{Authorizer: p.Authorizer}
 	decider, marked := p.newDecider(seen), newUnseen(newMarks(p, withDefaults))
+	anyChecked := false // A public route needs no grant, so its requests show nothing.
 	for line := range log.Lines() {
 		report.extendPeriod(line)
 		seen.allowed = seen.allowed[:0]
@@ -107,13 +110,14 @@ func (p *Policy) Unused(ctx context.Context, log *decisionlog.Reader, withDefaul
 		}
 		if result == nil {
 			if report.Skipped[reason]++; line.Allowed {
-				marked.decidedBy(line.Source)
+				marked.cutShort(line)
 			}
 			continue
 		}
 		if result.Status == http.StatusServiceUnavailable {
 			return nil, fmt.Errorf("decision %s: %w", line.ID, result.Err)
 		}
+		anyChecked = anyChecked || result.Attributes != nil
 		if report.Requests++; !line.Allowed && !result.Allowed() {
 			continue
 		}
@@ -129,7 +133,7 @@ func (p *Policy) Unused(ctx context.Context, log *decisionlog.Reader, withDefaul
 	if err := log.Err(); err != nil {
 		return nil, err
 	}
-	if report.Requests == 0 {
+	if !anyChecked {
 		return nil, errors.New("it holds no request that policy decided, so everything would look unused")
 	}
 	report.UnreadableLines = log.Unreadable
@@ -186,7 +190,7 @@ func (r *UnusedReport) list(m *marks) {
 			}
 		}
 	}
-	for _, list := range [][]UnusedAccess{r.Unused, r.UnusedSubjects, r.Overlapping} {
+	for _, list := range [][]UnusedAccess{r.Unused, r.UnusedSubjects, r.Overlapping, r.Assumed} {
 		slices.SortStableFunc(list, func(a, b UnusedAccess) int { return cmp.Compare(a.Source.Object, b.Source.Object) })
 	}
 	slices.SortStableFunc(r.UnusedRules, func(a, b UnusedRules) int { return cmp.Compare(a.Source.Object, b.Source.Object) })
@@ -199,6 +203,8 @@ func (r *UnusedReport) listSubjects(g *giver) {
 		case h.stock:
 		case !h.used:
 			idle.Subjects = append(idle.Subjects, h.subject)
+		case !h.seen:
+			r.Assumed = append(r.Assumed, UnusedAccess{Source: g.source, Grants: g.what, Subjects: []Subject{h.subject}})
 		case !h.alone:
 			r.Overlapping = append(r.Overlapping, UnusedAccess{g.source, g.what, []Subject{h.subject}, h.beside.source})
 		}

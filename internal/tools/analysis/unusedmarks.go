@@ -42,6 +42,8 @@ type holding struct {
 	used, alone bool
 	// beside is another giver that allowed one of its requests.
 	beside *giver
+	// seen tells that a request in the log shows it in use. Else it is used only by assumption.
+	seen bool
 	// keptWhole tells that all of its rules are marked.
 	keptWhole bool
 }
@@ -79,8 +81,9 @@ func newMarks(p *Policy, withStock bool) *marks {
 		masks: map[*rbac.Role]policyrule.Mask{}, rules: map[*rbacv1.PolicyRule]bool{},
 	}
 	for binding := range p.bindings() {
-		g := &giver{source: binding.Source(), what: binding.RoleRef.Kind + " " + binding.RoleRef.Name, stock: !withStock && isStockBinding(binding)}
+		g := &giver{source: binding.Source(), what: binding.RoleRef.Kind + " " + binding.RoleRef.Name}
 		g.roles, _ = p.rbac.Resolve(binding.Namespace, binding.RoleRef)
+		g.stock = !withStock && isStockBinding(binding) && !slices.ContainsFunc(g.roles, func(r *rbac.Role) bool { return r.Name == binding.RoleRef.Name && !isStockRole(r) })
 		m.add(g, binding.Namespace, subjectsOf(binding.Subjects, binding.Namespace))
 	}
 	for _, object := range p.granter.Grants() {
@@ -159,7 +162,19 @@ func isStockSubject(g *giver, s policyrule.Subject) bool {
 	if namespace, _, ok := builtin.SplitServiceAccount(s.Name); ok {
 		return namespace == "kube-system"
 	}
-	return strings.HasPrefix(s.Name, "system:")
+	// Kubernetes gives only these few roles to groups that anyone may be in.
+	role := strings.TrimPrefix(g.what, "ClusterRole system:")
+	switch s.Name {
+	case attributes.Anonymous:
+		return false
+	case attributes.AllUnauthenticated:
+		return role == "public-info-viewer"
+	case attributes.AllAuthenticated:
+		return role == "public-info-viewer" || role == "discovery" || role == "basic-user"
+	case accountsGroup:
+		return role == "service-account-issuer-discovery" || role == "cluster-trust-bundle-discovery"
+	}
+	return strings.HasPrefix(s.Name, "system:") && !strings.HasPrefix(s.Name, accountsInGroup)
 }
 
 // heldFor yields what the question's user holds cluster-wide, and in its namespace.
@@ -226,7 +241,7 @@ func (m *marks) need(ctx context.Context, a *attributes.Attributes, engine strin
 		found = slices.DeleteFunc(found, func(f allowance) bool { return !f.stock })
 	}
 	for _, f := range found {
-		if f.used, m.rules[f.rule] = true, true; f.alone {
+		if f.used, f.seen, m.rules[f.rule] = true, true, true; f.alone {
 			continue
 		}
 		// A Grant with terms may be gone tomorrow, so it stands in for nothing.

@@ -59,6 +59,7 @@ func (u *unseen) inCluster(ctx context.Context, line *decisionlog.Line) {
 	r, user := line.ResourceAttributes, line.User()
 	switch {
 	case r == nil || r.Verb == "list" || r.Verb == "watch" || u.policy.IsPrivileged(&user):
+	case r.Group == "authorization.k8s.io" || r.Group == "authentication.k8s.io": // A review is created, but writes nothing.
 	case r.Verb != "get":
 		if u.wrote(&user); r.Group == rbacv1.GroupName && !strings.HasPrefix(r.Verb, "delete") {
 			u.wroteRBAC(ctx, line)
@@ -129,6 +130,22 @@ func (u *unseen) reviewed(line *decisionlog.Line) {
 			}
 		}
 	}
+}
+
+// cutShort is for an allowed request that cannot be asked again. The line names what allowed only one of its checks.
+func (u *unseen) cutShort(line *decisionlog.Line) {
+	users := []attributes.User{line.User()}
+	if line.Impersonator != nil {
+		users = append(users, line.Impersonator.User())
+	}
+	for _, user := range users {
+		for subject := range policyrule.SubjectsOf(&user) {
+			for _, h := range u.bySubject[subject] {
+				u.keepWhole(h.holding)
+			}
+		}
+	}
+	u.decidedBy(line.Source) // The line may have lost some groups.
 }
 
 // decidedBy keeps all of the object that a line names as having allowed it.

@@ -17,6 +17,8 @@ type Reach struct {
 	Denied  []Denial   `json:"denied,omitempty"`
 	// Inactive are by a Grant that is not in force.
 	Inactive []Foothold `json:"inactive,omitempty"`
+	// Partial are for some names only. They are given for a question without a name.
+	Partial []Foothold `json:"partial,omitempty"`
 	// Incomplete gives the reasons why the list may not be exact.
 	Incomplete []string `json:"incomplete,omitempty"`
 }
@@ -60,6 +62,8 @@ func (p *Policy) WhereCan(a attributes.Attributes) Reach {
 		for _, namespace := range g.namespaces() {
 			if a.Namespace = samplePattern(namespace); g.covers(&a) {
 				add(namespace, p.holderOf(g))
+			} else if holder, ok := p.partialHolder(g, a, hopeful); ok && a.Name == "" {
+				reach.Partial = append(reach.Partial, Foothold{namespace, holder})
 			}
 		}
 	}

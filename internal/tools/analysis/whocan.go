@@ -106,23 +106,35 @@ func (p *Policy) partialHolders(a attributes.Attributes, hopeful chains) (holder
 	}
 	listed := map[string]bool{}
 	for g := range p.grants(anySubject) {
-		names := g.rule.ResourceNames
-		if len(names) == 0 && g.of != nil {
-			names = g.of.Names
-		}
-		if len(names) == 0 || !slices.ContainsFunc(g.someNames(), func(name string) bool {
-			a.Name = name
-			return g.covers(&a) && hopeful.allow(a, g.subject.member())
-		}) {
+		if len(g.someNames()) == 0 {
 			continue
 		}
-		holder := p.holderOf(g)
-		holder.Condition = (&Holding{Holder: holder, Names: names}).Only()
+		a.User = g.subject.member()
+		holder, ok := p.partialHolder(g, a, hopeful)
+		if !ok {
+			continue
+		}
 		if key := holder.Name + "\x00" + Place(holder.Source) + holder.Condition; !listed[key] {
 			listed[key], holders = true, append(holders, holder)
 		}
 	}
 	return holders
+}
+
+// partialHolder returns false unless the grant allows a's user the question for one of its names.
+func (p *Policy) partialHolder(g *grant, a attributes.Attributes, hopeful chains) (Holder, bool) {
+	if !slices.ContainsFunc(g.someNames(), func(name string) bool {
+		a.Name = name
+		return g.covers(&a) && hopeful.allow(a, a.User)
+	}) {
+		return Holder{}, false
+	}
+	held := Holding{Holder: p.holderOf(g), Names: g.rule.ResourceNames}
+	if len(held.Names) == 0 {
+		held.Names = g.of.Names
+	}
+	held.Condition = held.Only()
+	return held.Holder, true
 }
 
 // holders returns whom some engine grants the question, deny rules aside.

@@ -64,8 +64,8 @@ function audience(a) {
 
 function reach(r, question) {
   return [`Where ${whom(question)} can ${r.question}`,
-    r.page.first === 0 && r.allowed.length === 0 && el("p", "Nowhere."),
-    holders("allowed", "", r.allowed), holders("inactive", "Not in force now", r.inactive)];
+    r.page.first === 0 && r.allowed.length === 0 && el("p", r.partial ? "Nowhere for every object." : "Nowhere."),
+    holders("allowed", "", r.allowed), holders("partial", "For some objects only", r.partial), holders("inactive", "Not in force now", r.inactive)];
 }
 
 function holdings(h, question) {
