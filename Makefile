@@ -27,8 +27,10 @@ lint:
 	GOOS=darwin go vet -tags e2e,soak ./...
 	cd bench/loadbench && ../../.ci/with-tools lint golangci-lint run ./... && GOOS=darwin go vet ./...
 
+# Linking the tests of the other packages would take time, and run nothing.
+E2E_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestE2E' .)))
 e2e: e2e-envoy
-	.ci/with-promtool .ci/with-tools e2e go test -tags e2e -count=1 -timeout 12m -run '^TestE2E' ./...
+	.ci/with-promtool .ci/with-tools e2e go test -tags e2e -count=1 -timeout 12m -run '^TestE2E' $(E2E_PACKAGES)
 
 # With your own Envoy, from $ENVOY or PATH, if you have one. Otherwise with each of these.
 ENVOY_VERSIONS ?= 1.40.0 1.39.3
