@@ -22,6 +22,24 @@ func (b *bench) cpu() error {
 	if b.opa != "" {
 		all = append(all, opa)
 	}
+	if err := b.takeTurns(all...); err != nil {
+		return err
+	}
+
+	b.row("The floor: CPU per check, and peak memory", "%.0f µs, %.0f MiB", median(floor.cpu), median(floor.memory))
+	b.row("CPU per check at 10,000 bindings, against the floor", "%s", spread(ratios(atMedium.cpu, floor.cpu)))
+	b.row("CPU per check, 100,000 bindings against 100", "%s", spread(ratios(atLarge.cpu, atSmall.cpu)))
+	b.row("Peak memory at 100 bindings", "%.0f MiB", median(atSmall.memory))
+	b.row("Peak memory at 10,000 bindings", "%.0f MiB", median(atMedium.memory))
+	b.row("Peak memory at 100,000 bindings", "%.0f MiB", median(atLarge.memory))
+	if b.opa != "" {
+		b.row("OPA at 10,000 bindings: CPU against the floor, and peak memory", "%s, %.0f MiB", spread(ratios(opa.cpu, floor.cpu)), median(opa.memory))
+	}
+	return nil
+}
+
+// takeTurns measures each contender under load, started afresh for each round.
+func (b *bench) takeTurns(all ...*contender) error {
 	for range b.pairs {
 		for _, c := range all {
 			p, err := c.start(c.bindings)
@@ -34,16 +52,6 @@ func (b *bench) cpu() error {
 			}
 			c.cpu, c.memory = append(c.cpu, result.CPU), append(c.memory, result.PeakMiB)
 		}
-	}
-
-	b.row("The floor: CPU per check, and peak memory", "%.0f µs, %.0f MiB", median(floor.cpu), median(floor.memory))
-	b.row("CPU per check at 10,000 bindings, against the floor", "%s", spread(ratios(atMedium.cpu, floor.cpu)))
-	b.row("CPU per check, 100,000 bindings against 100", "%s", spread(ratios(atLarge.cpu, atSmall.cpu)))
-	b.row("Peak memory at 100 bindings", "%.0f MiB", median(atSmall.memory))
-	b.row("Peak memory at 10,000 bindings", "%.0f MiB", median(atMedium.memory))
-	b.row("Peak memory at 100,000 bindings", "%.0f MiB", median(atLarge.memory))
-	if b.opa != "" {
-		b.row("OPA at 10,000 bindings: CPU against the floor, and peak memory", "%s, %.0f MiB", spread(ratios(opa.cpu, floor.cpu)), median(opa.memory))
 	}
 	return nil
 }

@@ -11,21 +11,12 @@ func (b *bench) grants() error {
 			return err
 		}
 	}
-	cpu, memory := map[int][]float64{}, map[int][]float64{}
-	for range b.pairs {
-		for _, count := range []int{small, large} {
-			p, err := granted.startOurs(count)
-			if err != nil {
-				return err
-			}
-			result, err := granted.load(p, count, "-d", b.duration.String())
-			if p.stop(); err != nil {
-				return err
-			}
-			cpu[count], memory[count] = append(cpu[count], result.CPU), append(memory[count], result.PeakMiB)
-		}
+	atSmall := &contender{name: "100 Grants", start: granted.startOurs, bindings: small}
+	atLarge := &contender{name: "100,000 Grants", start: granted.startOurs, bindings: large}
+	if err := granted.takeTurns(atSmall, atLarge); err != nil {
+		return err
 	}
-	b.row("CPU per check, 100,000 Grants against 100", "%s", spread(ratios(cpu[large], cpu[small])))
-	b.row("Peak memory at 100,000 Grants", "%.0f MiB", median(memory[large]))
+	b.row("CPU per check, 100,000 Grants against 100", "%s", spread(ratios(atLarge.cpu, atSmall.cpu)))
+	b.row("Peak memory at 100,000 Grants", "%.0f MiB", median(atLarge.memory))
 	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
 )
 
 // clientAddress returns the zero address where a client could have chosen it, or where it is a proxy's.
@@ -20,10 +22,6 @@ func (r *Result) clientAddress() netip.Addr {
 	if text == "" {
 		return netip.Addr{}
 	}
-	// A zone may be any text, such as the rest of a list of addresses.
-	address, err := netip.ParseAddr(strings.Trim(text, " \t"))
-	if err != nil || address.Zone() != "" {
-		return netip.Addr{}
-	}
-	return address.Unmap()
+	address, _ := peer.ParseAddress(strings.Trim(text, " \t")) //nolint:errcheck // Anything else leaves the address unknown.
+	return address
 }

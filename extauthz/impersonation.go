@@ -89,14 +89,6 @@ func (r *Result) tryWay(ctx context.Context, way *impersonate.Way, plan *Plan) (
 	return r.asAsked(append(needed, way.Checks()...)), allowed
 }
 
-// asAsked fills in what authorize does, for checks that are reported and may not have got that far.
-func (r *Result) asAsked(checks []attributes.Attributes) []attributes.Attributes {
-	for i := range checks {
-		checks[i].User, checks[i].Time, checks[i].ClientAddress = r.User, r.Time, r.ClientAddress
-	}
-	return checks
-}
-
 func (r *Result) passes(ctx context.Context, step *impersonate.Step) bool {
 	if step.Barred != "" {
 		r.refuse(http.StatusForbidden, step.Barred)

@@ -177,9 +177,7 @@ func checkIdentity(user *attributes.User) error {
 // that many alternatives, and it tells whether one of each group is allowed.
 // If not, the request is refused.
 func (r *Result) authorize(ctx context.Context, checks []attributes.Attributes, alternatives int) bool {
-	for i := range checks {
-		checks[i].User, checks[i].Time, checks[i].ClientAddress = r.User, r.Time, r.ClientAddress
-	}
+	r.asAsked(checks)
 	for start := 0; start < len(checks); start += alternatives {
 		a, decision, err := r.authorizeAny(ctx, checks[start:min(start+alternatives, len(checks))])
 		allowed := decision.Verdict == engines.Allow
@@ -209,4 +207,12 @@ func (r *Result) authorizeAny(ctx context.Context, checks []attributes.Attribute
 		}
 	}
 	return &checks[0], first, failure
+}
+
+// asAsked puts the request's user, time and address into each check, and returns the same slice.
+func (r *Result) asAsked(checks []attributes.Attributes) []attributes.Attributes {
+	for i := range checks {
+		checks[i].User, checks[i].Time, checks[i].ClientAddress = r.User, r.Time, r.ClientAddress
+	}
+	return checks
 }

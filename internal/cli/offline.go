@@ -11,6 +11,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
@@ -40,7 +41,7 @@ func (o *offline) addPolicyFlags(flags *pflag.FlagSet) {
 
 func addAddressFlag(flags *pflag.FlagSet, address *netip.Addr) {
 	flags.Func("client-address", "the client's IP `ADDRESS`, for Grants and deny rules that depend on it", func(text string) (err error) {
-		*address, err = analysis.ParseAddress(text)
+		*address, err = peer.ParseAddress(text)
 		return err
 	})
 }
@@ -48,7 +49,7 @@ func addAddressFlag(flags *pflag.FlagSet, address *netip.Addr) {
 // loadAsIs returns the policy even if it has errors. Its connections close when ctx ends, as the command does.
 func (o *offline) loadAsIs(cmd *cobra.Command) (*analysis.Policy, error) {
 	ctx := cmd.Context()
-	o.options.Pipes = o.pipes(cmd)
+	pipes := o.pipes(cmd)
 	builder, err := snapshot.NewBuilder(o.options)
 	if err != nil {
 		return nil, err
@@ -58,7 +59,7 @@ func (o *offline) loadAsIs(cmd *cobra.Command) (*analysis.Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.options.Pipes.TookStdin() {
+	if pipes.TookStdin() {
 		cmd.SetIn(usedUp{})
 	}
 	policy := analysis.New(s)

@@ -1,4 +1,4 @@
-// Package peer describes a TLS client as Envoy does.
+// Package peer describes a client as Envoy does: by its certificate and its address.
 package peer
 
 import (

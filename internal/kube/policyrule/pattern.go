@@ -15,9 +15,7 @@ func IsPattern(text string) bool { return strings.HasSuffix(text, "*") }
 func MisplacesStar(text string) bool { return strings.Contains(strings.TrimSuffix(text, "*"), "*") }
 
 // PatternsReach is for a deny rule: it tells whether any of the patterns, or plain texts, matches the value.
-func PatternsReach(patterns []string, value string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return PathMatches(pattern, value) })
-}
+func PatternsReach(patterns []string, value string) bool { return ListsPath(patterns, value) }
 
 // PatternsGrant is PatternsReach, but a pattern matches no value with a
 // dot segment: a backend may resolve "docs/../secret" to what "docs/*" does not cover.

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 )
 
 // Credential is one way in which the files let a caller prove who it is.
@@ -29,7 +31,7 @@ func (s *Built) Credentials() (all []Credential) {
 	}
 	keys := id.apiKeys
 	if keys == nil {
-		keys = s.keysAmongManifests
+		keys = manifest.IndexAPIKeys(s.keysAmongManifests, new(problem.List))
 	}
 	for hash, key := range keys {
 		end := ", and never expires"

@@ -13,7 +13,6 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/condition"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
@@ -40,7 +39,7 @@ type Built struct {
 	objects     fileObjects
 	identity    identitySources
 	// keysAmongManifests are in use only if --api-keys names their files too.
-	keysAmongManifests identity.APIKeys
+	keysAmongManifests []*manifest.APIKey
 	// enginesDigest covers what Engines was made from. It is empty if that has errors.
 	enginesDigest string
 	// newer, if set, has engines that must allow too.
@@ -120,7 +119,7 @@ func (l *load) snapshot() *Built {
 	if !l.fails(l.problems) {
 		s.enginesDigest = l.reader.Revision()
 	}
-	s.identity, s.keysAmongManifests = l.identitySources(), manifest.IndexAPIKeys(objects.APIKeys, new(problem.List))
+	s.identity, s.keysAmongManifests = l.identitySources(), objects.APIKeys
 	s.EmulatedVersion = l.options.Policy.EmulatedVersion
 	s.Authenticator = l.options.Identity.chain(&s.identity)
 	l.options.Identity.describeCredentials(&s.Snapshot)

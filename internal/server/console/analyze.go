@@ -13,6 +13,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
@@ -97,7 +98,7 @@ func (t *trial) occasion() (o analysis.Occasion, err error) {
 		o.At, err = document.ParseTime(t.At)
 	}
 	if t.ClientAddress != "" && err == nil {
-		o.ClientAddress, err = analysis.ParseAddress(t.ClientAddress)
+		o.ClientAddress, err = peer.ParseAddress(t.ClientAddress)
 	}
 	return o, err
 }

@@ -35,7 +35,6 @@ func (d *Difference) Empty() bool {
 // each wildcard. It asks as the grant's subject, alone and together with the
 // subjects that deny rules single out. An open occasion stands for every time and address.
 func Diff(before, after *Policy) *Difference {
-	denialKey := func(r *deny.Rule) string { return describeDenial(r) + r.Terms() }
 	oldDenials, newDenials := changed(before.denyRules, after.denyRules, denialKey, denialKey)
 	oldGrants, newGrants := changedGrantObjects(before, after)
 	before, after = before.on(before.Occasion), after.on(after.Occasion)
@@ -109,13 +108,14 @@ func unmatched[T any, K comparable](a, b []T, key func(T) K) []T {
 
 // changedDenials is in order, so that the same policies always give the same words.
 func changedDenials(before, after *Policy) []*deny.Rule {
-	key := func(r *deny.Rule) string { return describeDenial(r) + r.Terms() }
-	gone, come := changed(before.denyRules, after.denyRules, key, key)
+	gone, come := changed(before.denyRules, after.denyRules, denialKey, denialKey)
 	// diffTerms tells of a rule that keeps its name and differs only in its terms.
 	named := func(r *deny.Rule) string { return describeDenial(r) + r.Name }
 	gone, come = changed(gone, come, named, named)
 	return slices.Concat(gone, come)
 }
+
+func denialKey(r *deny.Rule) string { return describeDenial(r) + r.Terms() }
 
 func describeDenial(r *deny.Rule) string {
 	return fmt.Sprintf("%q %q %q %q %t", subjectsOf(r.Subjects, ""), subjectsOf(r.ExceptSubjects, ""), r.Namespaces, r.Rules, r.Conditional())

@@ -51,14 +51,26 @@ func denialTerms(r *deny.Rule) terms {
 
 // changed returns the items of each list that have no twin in the other, in order.
 func changed[T any](before, after []T, keyBefore, keyAfter func(T) string) (gone, come []T) {
-	only := func(items, others []T, key, otherKey func(T) string) []T {
-		twins := make(map[string]bool, len(others))
-		for _, item := range others {
-			twins[otherKey(item)] = true
+	const inBefore, inAfter = 1, 2
+	sides := map[string]int{}
+	keysOf := func(items []T, key func(T) string, side int) []string {
+		keys := make([]string, len(items))
+		for i, item := range items {
+			keys[i] = key(item)
+			sides[keys[i]] |= side
 		}
-		return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return twins[key(item)] })
+		return keys
 	}
-	return only(before, after, keyBefore, keyAfter), only(after, before, keyAfter, keyBefore)
+	beforeKeys, afterKeys := keysOf(before, keyBefore, inBefore), keysOf(after, keyAfter, inAfter)
+	alone := func(items []T, keys []string) (found []T) {
+		for i, item := range items {
+			if sides[keys[i]] != inBefore|inAfter {
+				found = append(found, item)
+			}
+		}
+		return found
+	}
+	return alone(before, beforeKeys), alone(after, afterKeys)
 }
 
 // changedGrantObjects compares all but a Grant's name, so renaming one is no change.

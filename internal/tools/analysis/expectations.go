@@ -10,6 +10,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 )
@@ -85,7 +86,7 @@ func readExpectation(v document.Value) Expectation {
 	e.occasion.At = fields.Get("at").Time()
 	if address := fields.Get("clientAddress"); address.Present() {
 		var err error
-		if e.occasion.ClientAddress, err = ParseAddress(address.FreeText()); err != nil {
+		if e.occasion.ClientAddress, err = peer.ParseAddress(address.FreeText()); err != nil {
 			address.Errorf("clientAddress: %v", err)
 		}
 	}

@@ -72,11 +72,7 @@ func (j matrixJudge) explainedCell(a attributes.Attributes, subject Subject, par
 	}
 	for _, g := range partial {
 		if g.coversSome(a) {
-			held := Holding{Holder: j.policies[0].holderOf(g), Names: g.rule.ResourceNames}
-			if len(held.Names) == 0 && g.of != nil {
-				held.Names = g.of.Names
-			}
-			cell.addLimit(g.via, "grants this only "+held.Only())
+			cell.addLimit(g.via, "grants this only "+j.policies[0].limitsOf(g))
 		}
 	}
 	return cell

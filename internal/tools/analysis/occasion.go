@@ -3,7 +3,6 @@ package analysis
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/netip"
 	"slices"
 	"time"
@@ -19,15 +18,6 @@ import (
 type Occasion struct {
 	At            time.Time  `json:"at,omitzero"`
 	ClientAddress netip.Addr `json:"clientAddress,omitzero"`
-}
-
-// ParseAddress reads a client's address.
-func ParseAddress(text string) (netip.Addr, error) {
-	address, err := netip.ParseAddr(text)
-	if err != nil || address.Zone() != "" {
-		return netip.Addr{}, errors.New(`expected one IP address without a port, such as "10.1.2.3"`)
-	}
-	return address.Unmap(), nil
 }
 
 func occasionOf(line *decisionlog.Line) Occasion {

@@ -129,12 +129,18 @@ func (p *Policy) partialHolder(g *grant, a attributes.Attributes, hopeful chains
 	}) {
 		return Holder{}, false
 	}
+	holder := p.holderOf(g)
+	holder.Condition = p.limitsOf(g)
+	return holder, true
+}
+
+// limitsOf says for which names, and on what terms, a grant holds.
+func (p *Policy) limitsOf(g *grant) string {
 	held := Holding{Holder: p.holderOf(g), Names: g.rule.ResourceNames}
-	if len(held.Names) == 0 {
+	if len(held.Names) == 0 && g.of != nil {
 		held.Names = g.of.Names
 	}
-	held.Condition = held.Only()
-	return held.Holder, true
+	return held.Only()
 }
 
 // holders returns whom some engine grants the question, deny rules aside.
