@@ -15,6 +15,12 @@ type Plan struct {
 	// IgnoreOtherCredentials takes an Authorization header of a scheme that we do not read
 	// for no credential, and leaves it to the backend.
 	IgnoreOtherCredentials bool
+	// KeepCredential passes a credential that we accepted on to the backend, which reads it too.
+	KeepCredential bool
+	// Stream tells that the answer may stay open, whatever the request looks like.
+	Stream bool
+	// StreamsOutlive lets a stream go on after what admitted it has ended.
+	StreamsOutlive bool
 	// Checks must all be allowed. The pipeline fills in the User of a copy.
 	Checks []attributes.Attributes
 	// Refusal, if set, is what to tell the caller when there are no Checks.

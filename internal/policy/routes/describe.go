@@ -52,6 +52,8 @@ func (r *Route) Action() string {
 		add(true, "set %s: %s", header.Name, r.Format(header.Value))
 	}
 	add(r.IgnoreOtherCredentials, "other credentials ignored")
+	add(r.KeepCredential, "credential kept")
+	add(r.StreamsOutlive, "streams outlive their access")
 	add(r.Protocol != "", "protocol %s", r.Protocol)
 	add(r.DryRun, "dry run")
 	add(r.AllowEncodedSlash, "encoded slashes")

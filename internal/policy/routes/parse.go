@@ -33,6 +33,8 @@ type mount struct {
 	hosts      []string
 	prefix     Shape
 	dryRun     bool
+	// credential and streams, if set, replace what the preset's routes say.
+	credential, streams string
 	// with sets parameters.
 	with []document.Field
 }
@@ -145,7 +147,7 @@ func (p *parser) file(file string, text []byte) []*Route {
 }
 
 func (p *parser) preset(v document.Value) []*Route {
-	fields := v.Own("preset", "name", "hosts", "prefix", "with", "dryRun")
+	fields := v.Own("preset", "name", "hosts", "prefix", "with", "dryRun", "credential", "streams")
 	name := fields.Get("preset").RequiredText()
 	text, err := Preset(name, p.version)
 	if err != nil {
@@ -156,6 +158,8 @@ func (p *parser) preset(v document.Value) []*Route {
 		namePrefix: cmp.Or(fields.Get("name").Text(), name) + "/",
 		hosts:      readHosts(fields.Get("hosts")),
 		dryRun:     fields.Get("dryRun").Bool(false),
+		credential: oneOf(fields, "credential", "remove", "keep"),
+		streams:    oneOf(fields, "streams", "end", "outlive"),
 		with:       fields.Get("with").Fields().All,
 	}
 	if prefix := fields.Get("prefix"); prefix.Present() {
@@ -171,7 +175,7 @@ func (p *parser) route(v document.Value) *Route {
 	name := p.mount.namePrefix + v.Quietly().Fields().Get("name").Text()
 	v = v.About(strings.TrimSpace("route " + name))
 	fields := v.Own("name", "match", "public", "require", "requireAny", "kubernetes",
-		"dryRun", "fallback", "allowEncodedSlash", "form", "otherCredentials", "protocol", "split", "admit", "setHeaders")
+		"dryRun", "fallback", "allowEncodedSlash", "form", "otherCredentials", "credential", "streams", "protocol", "split", "admit", "setHeaders")
 	if fields.Get("name").RequiredText(); !isPrintableASCII(name) {
 		fields.Get("name").Errorf("use only printable ASCII in a name: it labels metrics")
 	}
@@ -186,10 +190,11 @@ func (p *parser) route(v document.Value) *Route {
 		AllowEncodedSlash: fields.Get("allowEncodedSlash").Bool(false),
 
 		IgnoreOtherCredentials: oneOf(fields, "otherCredentials", "refuse", "ignore") == "ignore",
+		KeepCredential:         cmp.Or(p.mount.credential, oneOf(fields, "credential", "remove", "keep")) == "keep",
+		StreamsOutlive:         cmp.Or(p.mount.streams, oneOf(fields, "streams", "end", "outlive")) == "outlive",
 		Protocol:               oneOf(fields, "protocol", "", protocolMCP),
 	}
-	var isGRPC bool
-	r.Match, isGRPC = p.match(fields.Get("match"))
+	r.Match = p.match(fields.Get("match"))
 
 	var actions []string
 	for _, key := range []string{"public", "require", "requireAny", "kubernetes"} {
@@ -204,7 +209,7 @@ func (p *parser) route(v document.Value) *Route {
 	case actions[0] == "kubernetes":
 		r.Kubernetes = p.kubernetes(fields.Get("kubernetes"), r)
 	case !r.Public:
-		b.requirements(fields.Get(actions[0]), isGRPC)
+		b.requirements(fields.Get(actions[0]))
 	}
 	b.setHeaders(fields.Get("setHeaders"))
 	b.split(fields.Get("split"))
@@ -221,10 +226,10 @@ func (p *parser) route(v document.Value) *Route {
 	return r
 }
 
-// oneOf reads a key that has two values, of which the first is the default.
+// oneOf reads a key that has two values, of which the first is the default. It is empty if the key is left out.
 func oneOf(fields document.Fields, key, usual, other string) string {
-	value := cmp.Or(fields.Get(key).Text(), usual)
-	if value != usual && value != other {
+	value := fields.Get(key).Text()
+	if value != "" && value != usual && value != other {
 		fields.Get(key).Errorf("%s must be %s, or be left out", key, other)
 	}
 	return value

@@ -18,7 +18,7 @@ const (
 	knownMethods = "GET HEAD POST PUT PATCH DELETE OPTIONS CONNECT TRACE QUERY PURGE PROPFIND PROPPATCH MKCOL COPY MOVE LOCK UNLOCK REPORT SEARCH"
 )
 
-func (p *parser) match(v document.Value) (m Match, isGRPC bool) {
+func (p *parser) match(v document.Value) (m Match) {
 	fields := v.Own("hosts", "methods", "path", "grpc", "preflight", "query", "headers", "body")
 	m.Hosts = append(readHosts(fields.Get("hosts")), p.mount.hosts...)
 	m.Methods = readMethods(fields.Get("methods"))
@@ -39,7 +39,7 @@ func (p *parser) match(v document.Value) (m Match, isGRPC bool) {
 			grpc.Errorf("write grpc as package.Service/Method or package.Service/{method}, with no path, methods or preflight beside it")
 		}
 		// Any HTTP method and content type: gRPC-Web and Connect reach the same handler with others.
-		m.Path, isGRPC = readPath(grpc, "/"+method, p.mount.prefix), true
+		m.Path, m.GRPC = readPath(grpc, "/"+method, p.mount.prefix), true
 	case path.Written():
 		m.Path = readPath(path, path.Text(), p.mount.prefix)
 	default:
@@ -53,7 +53,7 @@ func (p *parser) match(v document.Value) (m Match, isGRPC bool) {
 			v.Errorf("the variable {%s} is used twice", in.Variable)
 		}
 	}
-	return m, isGRPC
+	return m
 }
 
 // variables returns those that every request on the route has, so not one that only some of its hosts have.

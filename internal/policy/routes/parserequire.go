@@ -17,7 +17,7 @@ type builder struct {
 	file *parser
 }
 
-func (b builder) requirements(list document.Value, isGRPC bool) {
+func (b builder) requirements(list document.Value) {
 	items := list.Items()
 	if list.Empty() || len(items) > maxChecks {
 		list.Errorf("the list needs between 1 and %d entries; a route that needs nothing is public: true", maxChecks)
@@ -37,7 +37,7 @@ func (b builder) requirements(list document.Value, isGRPC bool) {
 			fields.Get("nonResourceURL").Errorf(`nonResourceURL must start with "/"`)
 		case strings.Contains(b.Format(q.Resource), "/"):
 			fields.Get("resource").Errorf("put what follows the slash in subresource")
-		case isGRPC && len(q.Verb) == 0:
+		case b.Match.GRPC && len(q.Verb) == 0:
 			item.Errorf("a gRPC route needs a verb: every call is a POST")
 		}
 		for _, i := range inputsOf(q.NonResourceURL) {

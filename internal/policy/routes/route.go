@@ -46,6 +46,8 @@ type Route struct {
 	Form              Form
 	// IgnoreOtherCredentials takes an Authorization scheme that we do not read for no credential.
 	IgnoreOtherCredentials bool
+	// KeepCredential and StreamsOutlive are those of its plans.
+	KeepCredential, StreamsOutlive bool
 	// Protocol is empty, or names rules that the route's requests must keep too.
 	Protocol   string
 	SetHeaders []HeaderTemplate
@@ -80,6 +82,8 @@ type Match struct {
 	Selectors []Selector
 	// Preflight narrows the route to CORS preflights.
 	Preflight bool
+	// GRPC tells that the Path was written as a gRPC method.
+	GRPC bool
 }
 
 // Kubernetes reads a request by the Kubernetes URL grammar.
@@ -150,7 +154,11 @@ func (m *Map) Route(request *attributes.Request) (plan contract.Plan, err error)
 
 // bare is a plan that names the route, and refuses.
 func (r *Route) bare() contract.Plan {
-	return contract.Plan{Route: r.Name, Source: r.Source, IgnoreOtherCredentials: r.IgnoreOtherCredentials}
+	return contract.Plan{
+		Route: r.Name, Source: r.Source,
+		IgnoreOtherCredentials: r.IgnoreOtherCredentials, KeepCredential: r.KeepCredential,
+		Stream: r.Match.GRPC || r.Protocol == protocolMCP, StreamsOutlive: r.StreamsOutlive,
+	}
 }
 
 // fill says in the plan what a request on this route needs.

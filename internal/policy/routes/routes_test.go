@@ -65,6 +65,8 @@ func TestProblemsNamePlaceAndFix(t *testing.T) {
 		`public: true, match: {headers: {a: "x,y"}}`:                         "counts as repeated",
 		`match: {hosts: ["{a}.x", y]}, require: [{resource: "{a}"}]`:         "each of the route's hosts must have it",
 		match + pods + `, otherCredentials: allow`:                           "must be ignore",
+		match + pods + `, credential: pass`:                                  "must be keep",
+		match + pods + `, streams: forever`:                                  "must be outlive",
 		match + pods + `, protocol: rpc`:                                     "must be mcp",
 		`match: {path: "/{a...}/b"}, kubernetes: {stripPrefix: "/{a...}/b"}`: "must start with the stripPrefix",
 		`public: true, match: {headers: {t: a}}}` + "\n" + `- {name: s, public: true, match: {path: /s}, setHeaders: {t: b}`: "set it here too",
@@ -103,6 +105,24 @@ func TestHeadersForTheBackend(t *testing.T) {
 		plan, err := m.Route(&attributes.Request{Method: "GET", Target: path, Headers: attributes.Headers{{Name: "t", Value: "x"}}})
 		if got := fmt.Sprint(plan.SetHeaders, plan.RemoveHeaders, len(plan.Checks)); got != want || err != nil {
 			t.Errorf("%s: got %s, %v, want %s", path, got, err, want)
+		}
+	}
+}
+
+func TestAPlanSaysWhatBecomesOfCredentialsAndStreams(t *testing.T) {
+	m := mustParse(t, `
+- {name: plain, match: {path: /plain}, public: true}
+- {name: both, match: {path: /both}, require: [{resource: a}], credential: keep, streams: outlive}
+- {name: call, match: {grpc: a.B/C}, require: [{verb: get, resource: a}]}
+- {preset: mcp}
+- {preset: kubernetes, prefix: /k, credential: keep, streams: outlive}`)
+	type flags struct{ keep, stream, outlive bool }
+	for path, want := range map[string]flags{
+		"/plain": {}, "/both": {keep: true, outlive: true}, "/a.B/C": {stream: true}, "/mcp": {stream: true}, "/k/api/v1/pods": {keep: true, outlive: true},
+	} {
+		plan, err := m.Route(&attributes.Request{Method: "GET", Target: path})
+		if got := (flags{plan.KeepCredential, plan.Stream, plan.StreamsOutlive}); got != want || err != nil {
+			t.Errorf("%s: got %+v, %v, want %+v", path, got, err, want)
 		}
 	}
 }
