@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 )
 
@@ -113,15 +114,17 @@ func (o *keyOptions) create(name string) (newKey, error) {
 }
 
 func parseExpiry(text string) (time.Time, error) {
-	when, err := time.Parse(time.RFC3339, text)
+	when, err := instant.Parse(text)
 	if days, notNumber := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); notNumber == nil && strings.HasSuffix(text, "d") {
 		when, err = time.Now().AddDate(0, 0, int(days)), nil
 	} else if lifetime, notDuration := time.ParseDuration(text); notDuration == nil {
 		when, err = time.Now().Add(lifetime), nil
 	}
 	switch {
-	case err != nil:
+	case errors.Is(err, instant.ErrNoTime):
 		return when, fmt.Errorf("--expires: %q is neither a lifetime, such as 90d or 12h, nor a time, such as 2027-06-30T00:00:00Z", text)
+	case err != nil:
+		return when, fmt.Errorf("--expires: %w", err)
 	case !when.After(time.Now()):
 		return when, fmt.Errorf("--expires: %s is not in the future", text)
 	}

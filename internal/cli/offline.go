@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
@@ -32,7 +32,7 @@ func (o *offline) addFlags(cmd *cobra.Command) {
 
 func (o *offline) addPolicyFlags(flags *pflag.FlagSet) {
 	flags.Func("at", "decide at this `TIME`, such as 2027-01-04T12:00:00Z, for Grants and deny rules that have a window", func(text string) (err error) {
-		o.occasion.At, err = document.ParseTime(text)
+		o.occasion.At, err = instant.Parse(text)
 		return err
 	})
 	addAddressFlag(flags, &o.occasion.ClientAddress)

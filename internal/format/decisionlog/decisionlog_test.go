@@ -41,11 +41,11 @@ func roundTrip(t *testing.T, line *decisionlog.Line) (string, *decisionlog.Line)
 
 func TestALineHasTheDocumentedFields(t *testing.T) {
 	text, _ := roundTrip(t, &decisionlog.Line{
-		Time: "now", ID: "1", RequestID: "2", Method: "GET", Host: "h", Path: "/R&D", Identity: decisionlog.Identity{Name: "ann\n\u202e"},
+		Time: "2027-01-04T09:00:00Z", ID: "1", RequestID: "2", Method: "GET", Host: "h", Path: "/R&D", Identity: decisionlog.Identity{Name: "ann\n\u202e"},
 		Check: decisionlog.CheckOf(&attributes.Attributes{Verb: "get", Path: "/R&D"}), Status: 403, Engine: "DenyRule", Reason: "frozen",
 		Source: &decisionlog.Source{Object: "DenyRule d", Place: &decisionlog.Place{File: "d.yaml", Line: 3}}, Revision: "r",
 	})
-	want := `{"time":"now","id":"1","requestID":"2","method":"GET","host":"h","path":"/R&D","user":"ann\n\u202e","groups":[],` +
+	want := `{"time":"2027-01-04T09:00:00Z","id":"1","requestID":"2","method":"GET","host":"h","path":"/R&D","user":"ann\n\u202e","groups":[],` +
 		`"nonResourceAttributes":{"path":"/R&D","verb":"get"},"allowed":false,"status":403,"engine":"DenyRule","reason":"frozen",` +
 		`"source":{"object":"DenyRule d","file":"d.yaml","line":3},"revision":"r"}` + "\n"
 	if diff := cmp.Diff(want, text); diff != "" {

@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 )
 
 // maxLineBytes is far above the longest line that the server's limits allow. An audit event's large bodies do not count.
@@ -71,7 +73,11 @@ func (r *Reader) decode(batches chan<- []decoded, stop <-chan struct{}) {
 			var text []byte
 			text, r.err = r.nextLine()
 			if text = bytes.TrimSpace(text); len(text) > 0 {
+				before := len(batch)
 				batch, size = decoder.appendLine(batch, text, number), size+len(text)
+				if err := checkTimes(batch[before:]); err != nil {
+					batch, r.err = batch[:before], err
+				}
 			}
 		}
 		select {
@@ -80,6 +86,18 @@ func (r *Reader) decode(batches chan<- []decoded, stop <-chan struct{}) {
 			return
 		}
 	}
+}
+
+// checkTimes keeps a request from being decided at another time than its own. A line may have no time.
+func checkTimes(lines []decoded) error {
+	for i := range lines {
+		if line := &lines[i]; !line.unreadable && line.Status != 0 && line.Time != "" {
+			if _, err := instant.Parse(line.Time); err != nil {
+				return fmt.Errorf("line %d: time: %w", line.number, err)
+			}
+		}
+	}
+	return nil
 }
 
 // nextLine's text is good until the next call. The last one comes with io.EOF.

@@ -15,6 +15,9 @@ import (
 // Decode fills a Kubernetes API struct as the API server would: keys are
 // case-sensitive, and unknown ones are ignored. It tells whether that worked.
 func Decode[T any](v Value, into *T) bool {
+	if v.refusesTagWithin() {
+		return false
+	}
 	err := kjson.UnmarshalCaseSensitivePreserveInts(v.appendJSON(nil), into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		v.descend(mismatch.Field).Errorf("%s: expected %s, found %s", mismatch.Field, mismatch.Type.Kind(), mismatch.Value)

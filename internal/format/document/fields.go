@@ -28,6 +28,7 @@ func (v Value) Fields() Fields {
 	if !v.Present() {
 		return f
 	}
+	v.refusesTag()
 	if !v.IsMapping() || len(v.node.Content) > 0 && v.node.Content[0].Kind == yaml.MappingNode {
 		v.mismatch("a mapping of keys to values", "")
 		f.owner = v.Quietly() // That its fields are missing would be noise.
@@ -39,6 +40,7 @@ func (v Value) Fields() Fields {
 	var merged []Value
 	for i := 0; i < len(v.node.Content); i += 2 {
 		key := v.child(v.key, v.node.Content[i])
+		key.refusesTag()
 		name := key.node.Value
 		value := v.child(name, v.node.Content[i+1])
 		if key.node.ShortTag() == mergeTag {
@@ -88,9 +90,14 @@ func (v Value) repeated(name string, first Value) {
 
 // Struct reads a mapping that may have only the known keys.
 func (v Value) Struct(known ...string) Fields {
+	return v.Tolerating(func(Field) bool { return false }, known...)
+}
+
+// Tolerating is Struct for a mapping that may also have fields that are harmless to ignore.
+func (v Value) Tolerating(harmless func(Field) bool, known ...string) Fields {
 	f := v.Fields()
 	for _, field := range f.All {
-		if !slices.Contains(known, field.Name) {
+		if !slices.Contains(known, field.Name) && !harmless(field) {
 			field.Key.Errorf("unknown field %q%s", field.Name, problem.Suggest(field.Name, known))
 		}
 	}

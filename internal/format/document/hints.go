@@ -11,6 +11,7 @@ const templateHint = "; this looks like an unrendered template: render it first,
 
 var (
 	bareStar  = regexp.MustCompile(`(^|[\s\[,])\*(/|[\s\],]|$)`)
+	bareBang  = regexp.MustCompile(`[:-] +!|\[ *!`)
 	tabIndent = regexp.MustCompile(`^[ -]*\t`)
 	// A template's action starts a line or a value; in quotes it is plain text.
 	templateAction = regexp.MustCompile(`(?m)(^|[:-] )\s*\{\{`)
@@ -48,6 +49,8 @@ func (d *doc) reportSyntax(fault *syntaxError) {
 		hint = "; remove the Markdown fence"
 	case bareStar.Match(line):
 		hint = `; put the wildcard in quotes: "*"`
+	case bareBang.Match(line) && !d.JSON:
+		hint = `; put a value that starts with "!" in single quotes`
 	case d.JSON && bytes.ContainsFunc(line, isTypographicQuote):
 		hint = `; type " in place of typographic quotes`
 	case templateAction.Match(d.Text):

@@ -1,16 +1,14 @@
 package document
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
@@ -72,7 +70,9 @@ func (v Value) message(format string, args []any) string {
 func (v Value) Written() bool { return !v.absent }
 
 // Present tells whether there is a value other than null.
-func (v Value) Present() bool { return !v.absent && v.node.ShortTag() != nullTag }
+func (v Value) Present() bool {
+	return !v.absent && (v.node.ShortTag() != nullTag || hasAlteringTag(v.node))
+}
 
 // IsMapping tells whether the value has fields.
 func (v Value) IsMapping() bool { return !v.absent && v.node.Kind == yaml.MappingNode }
@@ -80,7 +80,7 @@ func (v Value) IsMapping() bool { return !v.absent && v.node.Kind == yaml.Mappin
 // Text reads a string. Null is the empty string, as in Kubernetes.
 func (v Value) Text() string {
 	switch tag := v.node.ShortTag(); {
-	case !v.Present():
+	case !v.Present() || v.refusesTag():
 	case v.node.Kind != yaml.ScalarNode:
 		v.mismatch("a string", "")
 	case tag == stringTag || tag == timestampTag:
@@ -88,42 +88,23 @@ func (v Value) Text() string {
 			v.Warnf("%s: %+q has an invisible character, and matches only with it: type it again", v.key, v.node.Value)
 		}
 		return v.node.Value
-	case tag == boolTag || tag == intTag || tag == floatTag:
-		v.mismatch("a string", fmt.Sprintf(": write %q, in quotes", v.node.Value))
 	default:
-		v.mismatch("a string", ": remove the tag "+tag+", or put it in quotes")
+		v.mismatch("a string", fmt.Sprintf(": write %q, in quotes", v.node.Value))
 	}
 	return ""
 }
 
 // FreeText reads what is only shown and never matched, so any scalar will do.
 func (v Value) FreeText() string {
-	if v.Present() && v.node.Kind == yaml.ScalarNode && strings.HasPrefix(v.node.ShortTag(), "!!") {
+	if v.Present() && v.node.Kind == yaml.ScalarNode && !hasAlteringTag(v.node) {
 		return v.node.Value
 	}
 	return v.Text()
 }
 
-// LostBang tells that the value is written as "! text". YAML takes that "!" for an empty tag, and drops it.
-func (v Value) LostBang() bool {
-	if !v.Present() || v.doc.JSON {
-		return false
-	}
-	number := 0
-	for line := range bytes.Lines(v.doc.Text) {
-		if number++; number == v.node.Line {
-			written := []rune(string(line))
-			return loneBang.MatchString(string(written[min(v.node.Column-1, len(written)):]))
-		}
-	}
-	return false
-}
-
-var loneBang = regexp.MustCompile(`^(&\S+\s+)?!\s`)
-
 // RequiredText reads a string that must not be empty.
 func (v Value) RequiredText() string {
-	if !v.Present() || v.node.Kind == yaml.ScalarNode && v.node.Value == "" {
+	if !v.Present() || v.node.Kind == yaml.ScalarNode && v.node.Value == "" && !hasAlteringTag(v.node) {
 		v.Errorf("%s is required", v.key)
 		return ""
 	}
@@ -135,7 +116,7 @@ func (v Value) Bool(otherwise bool) bool {
 	if !v.Present() {
 		return otherwise
 	}
-	if v.node.ShortTag() != boolTag {
+	if !v.refusesTag() && v.node.ShortTag() != boolTag {
 		v.mismatch("true or false", "")
 	}
 	return strings.EqualFold(v.node.Value, "true")
@@ -143,34 +124,25 @@ func (v Value) Bool(otherwise bool) bool {
 
 // Time reads a date, a time and a zone. An absent value gives the zero time, which no written one does.
 func (v Value) Time() time.Time {
-	if !v.Present() {
+	if !v.Present() || v.refusesTag() {
 		return time.Time{}
 	}
-	when, err := ParseTime(v.FreeText())
+	when, err := instant.Parse(v.FreeText())
 	if err != nil {
 		v.Errorf("%s: %v", v.key, err)
 	}
 	return when
 }
 
-// ParseTime reads RFC 3339. It refuses years before 1970: tools write year 1 for a time that was never set.
-func ParseTime(text string) (time.Time, error) {
-	when, err := time.Parse(time.RFC3339, text)
-	if err != nil || when.Unix() < 0 {
-		return time.Time{}, errors.New(`expected a date, a time and a zone, as in "2027-06-30T00:00:00Z"`)
-	}
-	return when, nil
-}
-
 // Integer returns a decimal integer, or false for anything else. It reports nothing.
 func (v Value) Integer() (int, bool) {
 	n, err := strconv.Atoi(v.node.Value)
-	return n, v.Present() && err == nil
+	return n, v.Present() && err == nil && !hasAlteringTag(v.node)
 }
 
 // Items reads a list.
 func (v Value) Items() []Value {
-	if !v.Present() {
+	if !v.Present() || v.refusesTag() {
 		return nil
 	}
 	if v.node.Kind != yaml.SequenceNode {
@@ -203,7 +175,7 @@ func (v Value) Texts() []string {
 
 // Empty tells whether the value is absent, null or a list without items.
 func (v Value) Empty() bool {
-	return !v.Present() || v.node.Kind == yaml.SequenceNode && len(v.node.Content) == 0
+	return !v.Present() || v.node.Kind == yaml.SequenceNode && len(v.node.Content) == 0 && !hasAlteringTag(v.node)
 }
 
 func (v Value) child(key string, n *yaml.Node) Value {

@@ -16,7 +16,7 @@ func (r *reader) binding(o object) {
 	meta := r.open(&o)
 	at := o.Position()
 	binding := &rbac.Binding{Cluster: !o.kind.namespaced, Namespace: meta.namespace, Name: meta.name, File: at.File, Line: at.Line}
-	fields := o.Struct("apiVersion", "kind", "metadata", "roleRef", "subjects")
+	fields := o.Tolerating(isEmptyNameList, "apiVersion", "kind", "metadata", "roleRef", "subjects")
 	binding.RoleRef = readRoleRef(fields.Get("roleRef"), binding.Cluster)
 
 	// As in Kubernetes, a RoleBinding's ServiceAccounts default to its own namespace.
@@ -26,6 +26,11 @@ func (r *reader) binding(o object) {
 		namespace.Warnf("its namespace is ignored: it grants in every namespace, where a RoleBinding would grant in one")
 	}
 	r.RBAC.Bindings = append(r.RBAC.Bindings, binding)
+}
+
+// isEmptyNameList finds the fields that OpenShift's bindings carry with no value.
+func isEmptyNameList(field document.Field) bool {
+	return (field.Name == "userNames" || field.Name == "groupNames") && field.Value.Empty()
 }
 
 func readRoleRef(v document.Value, clusterWide bool) rbacv1.RoleRef {

@@ -57,9 +57,6 @@ func (r *reader) denyRule(o object) {
 		rule.Rules = append(rule.Rules, denied)
 	}
 	condition := spec.Get("condition")
-	if condition.LostBang() {
-		condition.Warnf(lostBang) // Such a file has loaded before, so it still must.
-	}
 	r.DenyRules = append(r.DenyRules, DenyRule{rule, Expression{condition.Text(), condition.Position()}})
 }
 

@@ -71,13 +71,8 @@ func (r *reader) grant(o object) {
 	if condition.Present() && strings.TrimSpace(expression.Text) == "" {
 		condition.Errorf("condition is empty: write one, or remove the key")
 	}
-	if condition.LostBang() {
-		condition.Errorf(lostBang)
-	}
 	r.Grants = append(r.Grants, Grant{g, expression})
 }
-
-const lostBang = `YAML drops a "!" that starts a value, which turns the condition into its opposite: put it all in single quotes`
 
 func refuseEmpty(fields document.Fields, keys ...string) {
 	for _, key := range keys {

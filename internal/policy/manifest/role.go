@@ -32,7 +32,7 @@ func (r *reader) role(o object) {
 
 // readRule refuses what kube-apiserver's validation refuses.
 func readRule(v document.Value, clusterWide bool) rbacv1.PolicyRule {
-	fields := v.Struct("verbs", "apiGroups", "resources", "resourceNames", "nonResourceURLs")
+	fields := v.Tolerating(isEmptyRestriction, "verbs", "apiGroups", "resources", "resourceNames", "nonResourceURLs")
 	rule := rbacv1.PolicyRule{
 		Verbs:           fields.Get("verbs").Texts(),
 		APIGroups:       fields.Get("apiGroups").Texts(),
@@ -67,6 +67,11 @@ func readRule(v document.Value, clusterWide bool) rbacv1.PolicyRule {
 		}
 	}
 	return rule
+}
+
+// isEmptyRestriction finds a field that OpenShift's roles carry with no value. With one, to ignore it would widen the rule.
+func isEmptyRestriction(field document.Field) bool {
+	return field.Name == "attributeRestrictions" && !field.Value.Present()
 }
 
 func readAggregation(v document.Value) []metav1.LabelSelector {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
@@ -95,7 +95,7 @@ type trial struct {
 
 func (t *trial) occasion() (o analysis.Occasion, err error) {
 	if t.At != "" {
-		o.At, err = document.ParseTime(t.At)
+		o.At, err = instant.Parse(t.At)
 	}
 	if t.ClientAddress != "" && err == nil {
 		o.ClientAddress, err = peer.ParseAddress(t.ClientAddress)

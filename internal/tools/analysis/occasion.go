@@ -12,6 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 )
 
 // Occasion is when, and from where, a question is asked. Either part may be left open.
@@ -21,7 +22,7 @@ type Occasion struct {
 }
 
 func occasionOf(line *decisionlog.Line) Occasion {
-	at, _ := time.Parse(time.RFC3339, line.Time) // A line whose time was edited away leaves it open.
+	at, _ := instant.Parse(line.Time) // A line whose time was edited away leaves it open.
 	return Occasion{at, line.ClientAddress}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 )
 
 // UnusedReport is the access that no request of a log needed. All of Unused,
@@ -163,7 +164,7 @@ func (r *UnusedReport) extendPeriod(line *decisionlog.Line) {
 	if line.Cluster != nil {
 		text = cmp.Or(line.Cluster.Logged, text)
 	}
-	at, err := time.Parse(time.RFC3339, text)
+	at, err := instant.Parse(text)
 	if err != nil {
 		return
 	}
