@@ -50,7 +50,7 @@ static_resources:
                 authorization_response:
                   # Any other header keeps the client's value, even one that the route map's setHeaders names.
                   allowed_upstream_headers:
-                    patterns: [{prefix: x-}, {exact: cookie}, {exact: sec-websocket-protocol}]
+                    patterns: [{prefix: x-}, {exact: cookie}, {exact: sec-websocket-protocol}, {exact: content-type}]
               # Host and Authorization always go. Add each header that the route map reads, or that --token-headers names.
               allowed_headers:
                 patterns:
@@ -60,6 +60,9 @@ static_resources:
                 # Some backends would read x.remote.user or x_remote_user as x-remote-user.
                 - {safe_regex: {regex: ".*[^a-z0-9:-].*"}}
                 - {exact: content-encoding}
+                # A request that names another method needs that method's permission too.
+                - {prefix: x-http-method}
+                - {exact: x-method-override}
                 - {exact: cookie}
                 # Without these two, another site could write or open a WebSocket with a user's cookie or Basic credentials.
                 - {prefix: sec-}

@@ -30,6 +30,7 @@ func checkHTTPService(c *config) {
 		c.require(service.GetPathPrefix() == "" && service.GetPathOverride() == "", "the check's path is not the request's")
 		for _, header := range []string{
 			"content-encoding", "x-request-id", "origin", "access-control-request-method", "x-scope-orgid",
+			"x-http-method-override", "x-http-method", "x-method-override",
 			"cookie", "sec-fetch-site", "sec-websocket-version", "sec-websocket-protocol",
 			"impersonate-user", "impersonate-extra-scopes", "x-remote-user", "x-remote-extra-scopes", "x.remote.user", "x_remote_user",
 		} {
@@ -41,7 +42,7 @@ func checkHTTPService(c *config) {
 		c.require(slices.ContainsFunc(service.GetAuthorizationRequest().GetHeadersToAdd(), func(header *corev3.HeaderValue) bool {
 			return header.GetKey() == "x-authz-client-address" && header.GetValue() == "%DOWNSTREAM_DIRECT_REMOTE_ADDRESS_WITHOUT_PORT%"
 		}), "the client's address is not the connection's")
-		for _, header := range []string{"x-remote-user", "x-remote-group", "x-scope-orgid", "cookie", "sec-websocket-protocol"} {
+		for _, header := range []string{"x-remote-user", "x-remote-group", "x-scope-orgid", "cookie", "sec-websocket-protocol", "content-type"} {
 			c.require(lists(response.GetAllowedUpstreamHeaders(), header), "%s is not overwritten for the backend", header)
 		}
 		c.require(response.GetAllowedUpstreamHeadersToAppend() == nil, "our headers are appended to the client's")

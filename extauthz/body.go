@@ -9,7 +9,7 @@ import (
 // partialBodyHeader is Envoy's note on a body that it sends. It hides a client's own.
 const partialBodyHeader = "x-envoy-auth-partial-body"
 
-// hasWholeBody tells whether a check over gRPC holds all of the request's body.
+// hasWholeBody tells whether a check holds all of the request's body.
 // Envoy's note can prove only that it does not: with allow_partial_message it
 // says "false" when just max_request_bytes have arrived, and more follow.
 func hasWholeBody(request *attributes.Request, neverCutShort bool) bool {

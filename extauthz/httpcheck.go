@@ -6,10 +6,11 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/override"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
@@ -19,7 +20,7 @@ const (
 	// maxHTTPAnswerBytes bounds the headers of an allow. Past 60 KiB, Envoy takes it for a failed call.
 	maxHTTPAnswerBytes = 59 << 10
 	// lengthHeader is where a proxy can put the client's Content-Length. One that does not may pass on
-	// the client's own, so it is only ever a reason to refuse.
+	// the client's own, so it never shows that there is no body.
 	lengthHeader = "x-authz-content-length"
 )
 
@@ -55,8 +56,12 @@ func (s *Service) HTTPCheckHandler(mode HTTPMode, pathPrefix string) http.Handle
 				r.refuseUnread(http.StatusBadRequest, err)
 				return
 			}
+			// Without a body, Envoy's note that it is whole may be the client's.
+			length := len(r.Request.Body)
+			r.Request.BodyKnown = length > 0 && length <= maxHTTPBodyBytes && hasWholeBody(&r.Request, r.snapshot.WholeBodies)
 			if r.decide(check.Context()); r.Passes() {
 				set, remove = r.headerEdits()
+				set, remove = mode.complete(&r.Request, set, remove)
 				if err := mode.canApply(set, remove); err != nil {
 					r.refuse(http.StatusBadRequest, err.Error())
 				}
@@ -83,6 +88,26 @@ func (s *Service) HTTPCheckHandler(mode HTTPMode, pathPrefix string) http.Handle
 			result.writeRefusal(w, result.Status)
 		}
 	})
+}
+
+// complete adds the edits that only this kind of proxy needs.
+func (mode HTTPMode) complete(request *attributes.Request, set attributes.Headers, remove []string) (attributes.Headers, []string) {
+	if mode == HTTPEnvoy {
+		// Envoy shows us only the headers that its configuration lists. An override that we did not check must not arrive.
+		for _, name := range override.Headers() {
+			if _, seen := request.Headers.Get(name); seen == 0 {
+				remove = append(remove, name)
+			}
+		}
+		return set, remove
+	}
+	// The others copy a header on every request or on none, so the type goes back even if we leave it as it is.
+	if _, changed := set.Get(payload.TypeHeader); changed == 0 {
+		if value, lines := request.Headers.Get(payload.TypeHeader); lines > 0 {
+			set = append(set, attributes.Header{Name: payload.TypeHeader, Value: value})
+		}
+	}
+	return set, remove
 }
 
 // canApply refuses an allow that the proxy would not carry out as we mean it.
@@ -149,18 +174,12 @@ func readEnvoyCheck(check *http.Request, pathPrefix string, request *attributes.
 		return errors.New("the check's path does not start with the configured prefix")
 	}
 	request.Method, request.Target, request.HeadersJoined = check.Method, uri, true
-	// A body of unknown length is believed on Envoy's note. Without a body, that may be the client's.
-	partial, notes := request.Headers.Get(partialBodyHeader)
 	if check.ContentLength != 0 {
 		body, err := io.ReadAll(io.LimitReader(check.Body, maxHTTPBodyBytes+1))
 		if err != nil {
 			return fmt.Errorf("read the check's body: %w", err)
 		}
 		request.Body = string(body)
-		request.BodyKnown = notes == 1 && partial == "false" && len(body) > 0 && len(body) <= maxHTTPBodyBytes
-		if length, count := request.Headers.Get("content-length"); count > 0 && length != strconv.Itoa(len(body)) {
-			request.BodyKnown = false
-		}
 	}
 	return nil
 }

@@ -8,11 +8,13 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/override"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 )
 
 // Router finds out what a request needs. An error means that the request is
-// malformed, and is shown to the caller. It must not change r.
+// malformed, and is shown to the caller. It must not change r. If a request asks the backend for
+// another method, as with X-HTTP-Method-Override, Route is called for each, and both plans apply.
 type Router interface {
 	Route(r *attributes.Request) (Plan, error)
 }
@@ -26,6 +28,9 @@ type Router interface {
 //   - IgnoreOtherCredentials: an Authorization header whose scheme is not among the snapshot's
 //     Challenges is hidden from the Authenticator, and goes on to the backend.
 //   - SetHeaders and RemoveHeaders: what to overwrite for the backend, and what to keep from it.
+//   - KeepCredential: the credential that was accepted goes on to the backend.
+//   - Stream: the answer may stay open. StreamsOutlive: it may do so after what admitted it has expired.
+//   - IgnoreBody: the backend takes no parameter from a body, so one that cannot be searched for _method passes.
 //   - Discreet: a refusal leaves out the engines' reasons, and an anonymous caller gets 401 for 403.
 //   - DryRun: the request passes even if a check is refused.
 //   - Route, Source and Values: the route's name, where it is written, and what it read, for the log.
@@ -43,7 +48,7 @@ func (r *Result) route() (Plan, error) {
 	if r.snapshot.Router == nil {
 		return Plan{}, nil
 	}
-	plan, err := r.snapshot.Router.Route(&r.Request)
+	plan, err := override.Plan(&r.Request, r.snapshot.Router.Route)
 	plan.Checks, plan.SetHeaders = slices.Clone(plan.Checks), inLowerCase(plan.SetHeaders)
 	for _, header := range plan.SetHeaders {
 		if err == nil && (!httpguts.ValidHeaderFieldName(header.Name) || !httpguts.ValidHeaderFieldValue(header.Value)) {

@@ -35,6 +35,8 @@ routes:
 - name: post-silence
   match: {methods: [POST], path: /api/v2/silences}
   require: [{<<: *tenant, verb: create, subresource: silences}, {<<: *tenant, verb: update, subresource: silences}]
+  # prom-label-proxy takes no tenant from JSON, and a silence from nothing else.
+  form: ignore
   admit: *admit
 - name: expire-silence
   match: {methods: [DELETE], path: "/api/v2/silence/{id}"}

@@ -59,6 +59,7 @@ routes:
 - name: get-proxy
   match: {methods: [GET], path: "/{rest...}"}
   require: [*get]
+  caseSensitive: true
 
 # Any other method gives the verb.
 - name: stats
@@ -97,3 +98,4 @@ routes:
 - name: proxy
   match: {path: "/{rest...}"}
   require: [{<<: *node, subresource: proxy}]
+  caseSensitive: true

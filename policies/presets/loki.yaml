@@ -20,6 +20,8 @@ routes:
   split: {header.x-scope-orgid: "|"}
   # Loki's own rule for a tenant's name. It would cut one at a colon, and read payroll:a=b as payroll.
   admit: {header.x-scope-orgid: '\.{0,149}[\w!*''()-][\w!*''().-]{0,149}'}
+  # Loki takes the tenant from the header alone, and its clients compress what they push.
+  form: ignore
   setHeaders: {x-scope-orgid: "{header.x-scope-orgid}"}
 - {<<: *query, name: query-range, match: {methods: [GET, POST], path: /loki/api/v1/query_range}}
 - {<<: *query, name: tail, match: {methods: [GET, POST], path: /loki/api/v1/tail}}

@@ -30,9 +30,18 @@ routes:
 # These tell something about one prompt or resource, so they need what reading it needs.
 - {<<: *message, name: subscribe, match: {<<: *post, body: {method: resources/subscribe}}, require: [*resource]}
 - <<: *message
+  name: listen-to-tasks-and-resources
+  match:
+    <<: *post
+    body: {method: subscriptions/listen, params.notifications.resourceSubscriptions: "{uri...}", params.notifications.taskIds: "{id...}"}
+  require:
+  - &connect {<<: *scope, verb: connect, resource: servers}
+  - &task {<<: *scope, verb: get, resource: tasks}
+  - {<<: *resource, name: "{uri}"}
+- <<: *message
   name: listen-to-resources
   match: {<<: *post, body: {method: subscriptions/listen, params.notifications.resourceSubscriptions: "{uri...}"}}
-  require: [&connect {<<: *scope, verb: connect, resource: servers}, {<<: *resource, name: "{uri}"}]
+  require: [*connect, {<<: *resource, name: "{uri}"}]
 - <<: *message
   name: complete-prompt
   match: {<<: *post, body: {method: completion/complete, params.ref.type: ref/prompt}}
@@ -43,7 +52,9 @@ routes:
   require: [{<<: *resource, name: "{body.params.ref.uri}"}]
 
 # A task's id is random, so no role could name it. The server must keep callers to their own tasks.
-- {<<: *message, name: get-task, match: {<<: *post, body: {method: tasks/get}}, require: [&task {<<: *scope, verb: get, resource: tasks}]}
+- {<<: *message, name: get-task, match: {<<: *post, body: {method: tasks/get}}, require: [*task]}
+# A task's notifications carry its result.
+- {<<: *message, name: listen-to-tasks, match: {<<: *post, body: {method: subscriptions/listen, params.notifications.taskIds: "{id...}"}}, require: [*connect, *task]}
 - {<<: *message, name: task-result, match: {<<: *post, body: {method: tasks/result}}, require: [*task]}
 - {<<: *message, name: list-tasks, match: {<<: *post, body: {method: tasks/list}}, require: [{<<: *task, verb: list}]}
 - {<<: *message, name: update-task, match: {<<: *post, body: {method: tasks/update}}, require: [{<<: *task, verb: update}]}

@@ -6,8 +6,8 @@
 apiVersion: kube-extauthz/v1
 kind: RouteMap
 parameters:
-  # Where the backend finds the tenant. Empty if it has no tenants, as a bare Prometheus.
-  tenant: "{query.namespace}"
+  # Where the backend finds the tenant. Empty needs a cluster-wide grant, since a bare Prometheus has no tenants.
+  tenant: ""
   # The tenant where prom-label-proxy filters and Thanos does not. Empty needs a cluster-wide grant.
   labelProxyTenant: ""
   # The tenants that prom-label-proxy reads in one way. With -regex-match, even a dot is a wildcard.

@@ -226,6 +226,7 @@ func TestAFormPastTheLimitIsRefusedOverHTTP(t *testing.T) {
 		request := testkit.Must(http.NewRequest(http.MethodPost, "http://"+server.Address("--http-addr")+"/q?ns=a", form))
 		request.Header.Set("content-type", "application/x-www-form-urlencoded")
 		request.Header.Set("x-envoy-auth-partial-body", "false")
+		request.Header.Set("x-authz-content-length", fmt.Sprint(size))
 		response, err := http.DefaultClient.Do(request)
 		testkit.Check(t, err)
 		if _ = response.Body.Close(); response.StatusCode != want {

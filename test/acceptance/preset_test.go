@@ -69,7 +69,7 @@ func TestPresetsLoadWithoutWarnings(t *testing.T) {
 	expectMapping(t, presetEntry(t, strings.Join(mounted, "}\n- {")), map[string][]string{
 		"list pods":                  {"GET /kubernetes/api/v1/pods"},
 		"get nodes/stats":            {"GET /kubelet/stats/summary"},
-		"get pods.metrics.k8s.io @a": {"GET /prometheus/api/v1/query?namespace=a"},
+		"get pods.metrics.k8s.io": {"GET /prometheus/api/v1/query?namespace=a"},
 		"public":                     {"GET /alertmanager/-/ready", "GET /loki/ready"},
 	})
 }
@@ -118,7 +118,9 @@ func TestPresetKubeletFallbackAndStreams(t *testing.T) {
 
 func TestPresetPrometheus(t *testing.T) {
 	const server, a = " prometheuses.monitoring.coreos.com/", "?namespace=a"
-	expectMapping(t, "preset:prometheus", map[string][]string{
+	// A bare Prometheus ignores the parameter, so it must not narrow the check.
+	expectMapping(t, "preset:prometheus", map[string][]string{"get pods.metrics.k8s.io": {"GET /api/v1/query" + a, "GET /api/v1/labels"}})
+	expectMapping(t, presetEntry(t, `preset: prometheus, with: {tenant: "{query.namespace}"}`), map[string][]string{
 		"public": {"GET /-/healthy", "HEAD /-/ready"},
 		"get pods.metrics.k8s.io @a": {
 			"GET /api/v1/query" + a + "&query=up", "POST /api/v1/query" + a, "POST /api/v1/query_range" + a,
@@ -145,9 +147,9 @@ func TestPresetPrometheus(t *testing.T) {
 func TestPresetPrometheusTenants(t *testing.T) {
 	const query, form = "POST /api/v1/query?namespace=a", "content-type: application/x-www-form-urlencoded"
 	for with, table := range map[string]map[string][]string{
-		``:                            {"Bad Request": {query}},
+		`tenant: "{query.namespace}"`: {"Bad Request": {query}},
 		`tenant: "{header.x-tenant}"`: {"get pods.metrics.k8s.io @b": {query}},
-		`tenant: "", name: main`: {
+		`name: main`: {
 			"get pods.metrics.k8s.io":                             {query},
 			"get prometheuses.monitoring.coreos.com/metrics main": {"GET /metrics"},
 		},
@@ -218,12 +220,17 @@ func TestPresetLokiChecksEveryTenant(t *testing.T) {
 	}
 }
 
+func TestPresetAlertmanagerTakesASilenceThatItIsNotShown(t *testing.T) {
+	s := startRoutes(t, `- {preset: alertmanager, with: {tenant: "{query.namespace}"}}`, "", "--authorization-mode=AlwaysAllow")
+	expect(t, s, "200 u POST /api/v2/silences?namespace=a | content-type: application/json | content-length: 200")
+}
+
 func TestNoSpellingOfATenantGetsPastADenyRule(t *testing.T) {
 	policy := denyRule("payroll", `namespaces: [payroll], rules: [{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]`)
 	s := startRoutes(t, `
 - {preset: loki}
-- {preset: prometheus, prefix: /p, with: {labelProxyTenant: "{header.x-tenant}"}}
-- {preset: prometheus, name: dotted, prefix: /dotted, with: {tenantPattern: '[\w.]+'}}
+- {preset: prometheus, prefix: /p, with: {tenant: "{query.namespace}", labelProxyTenant: "{header.x-tenant}"}}
+- {preset: prometheus, name: dotted, prefix: /dotted, with: {tenant: "{query.namespace}", tenantPattern: '[\w.]+'}}
 - {preset: alertmanager, prefix: /a, with: {tenant: "{query.namespace}"}}`, policy, "--authorization-mode=AlwaysAllow", "--strict")
 	const loki = " u POST /loki/api/v1/delete | x-scope-orgid: "
 	expect(t, s, "403"+loki+"payroll", "200"+loki+"Acme_Corp.eu|(b)*!'", "200"+loki+strings.Repeat("a", 150),

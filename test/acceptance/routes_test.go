@@ -116,7 +116,8 @@ func TestTheBackendCannotReadAnotherTenant(t *testing.T) {
 		"400 root,system:masters GET /q?namespace=a%0d%0ax:+y", "400 root,system:masters GET /q?namespace=a+",
 		"400 a POST /q?namespace=a | "+form, "400 a POST /q?namespace=a | content-type: multipart/form-data; boundary=x",
 		"400 a POST /q?namespace=a | content-length: 11", "200 a POST /q?namespace=a | content-length: 0 | "+form,
-		"200 a POST /q?namespace=a | content-type: application/json", "200 a POST /h?namespace=a | "+form)
+		"400 a POST /q?namespace=a | content-type: application/json", "200 a POST /h?namespace=a | content-type: application/json",
+		"200 a POST /h?namespace=a | "+form)
 
 	for _, c := range []struct {
 		target, body, header string

@@ -154,14 +154,14 @@ func TestEnvoyWithBodies(t *testing.T) {
 		startInputTest(t, sidecar()),
 		startInputTest(t, sidecar().inFilter(formLimit)),
 		startInputTest(t, sidecar().inFilter(formLimit), "--whole-bodies"),
-		startInputTest(t, httpService().inFilter(formLimit)),
+		startInputTest(t, httpService().inFilter(formLimit), "--whole-bodies"),
 	}
 	const us, tooLarge = "400 by us", "413 by Envoy"
 	end := chunk("")
 	for _, c := range []struct {
 		name, body string
 		headers    []string
-		// want is without bodies, with them, with --whole-bodies too, and with them over HTTP.
+		// want is without bodies, with them, with --whole-bodies too, and the same over HTTP.
 		want [4]string
 	}{
 		{"whole", "tenant=a", []string{asForm, "Content-Length: 8"}, [4]string{us, "passes: tenant=a", "passes: tenant=a", "passes: tenant=a"}},
@@ -173,10 +173,10 @@ func TestEnvoyWithBodies(t *testing.T) {
 		{"too large and chunked", chunk(fullForm) + chunk("&tenant=b") + end, []string{asForm, chunked}, [4]string{us, tooLarge, tooLarge, tooLarge}},
 		{"a forged note", chunk("tenant=b") + end, []string{asForm, chunked, "X-Envoy-Auth-Partial-Body: false"}, [4]string{us, us, "403 by us", "403 by us"}},
 		{"an upgrade, whose body Envoy keeps back", "tenant=b", []string{asForm, "Content-Length: 8", "Connection: upgrade", "Upgrade: websocket"}, [4]string{us, us, us, us}},
-		{"not UTF-8", "tenant=a\xff", []string{asForm, "Content-Length: 9"}, [4]string{us, "403 by us", "403 by us", "403 by us"}},
+		{"not UTF-8", "tenant=a\xff", []string{asForm, "Content-Length: 9"}, [4]string{us, us, us, us}},
 		{"no body", "", nil, [4]string{"passes: ", "passes: ", "passes: ", "passes: "}},
 		{"no type", "tenant=b", []string{"Content-Length: 8"}, [4]string{us, "403 by us", "403 by us", "403 by us"}},
-		// Without bodies, this check is the same as that of no body at all. docs/routes.md says so.
+		// Without bodies, this check is the same as that of no body at all. The backend is told that it is no form.
 		{"no type and no length", chunk("tenant=b") + end, []string{chunked}, [4]string{"passes: tenant=b", us, "403 by us", "403 by us"}},
 	} {
 		var got [4]string
@@ -201,6 +201,7 @@ func TestEnvoyWithBodiesCutShort(t *testing.T) {
 		"the rest is yet to come":                       g.post(fullForm, asForm, "Content-Length: 25"),
 		"over HTTP, the rest is yet to come":            startInputTest(t, httpService().inFilter(partial)).post(fullForm, asForm, "Content-Length: 25"),
 		"over HTTP, no body is sent and it has no type": startInputTest(t, httpService()).post("tenant=b", "Content-Length: 8"),
+		"over HTTP, more chunks are to come":            startInputTest(t, httpService().inFilter(partial)).post(chunk(fullForm), asForm, chunked),
 		"more chunks are to come":                       g.post(chunk(fullForm), asForm, chunked),
 		"the rest has come too":                         g.post(chunk(fullForm+"&tenant=b")+chunk(""), asForm, chunked),
 		"more is to come, untyped":                      g.post(chunk(fullForm), chunked),

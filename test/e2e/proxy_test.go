@@ -91,6 +91,12 @@ func proxyRows() []proxyRow {
 		{"tenant in the query", "GET /search?tenant=a", "", token, 200, ann},
 		{"second tenant in the query", "GET /search?tenant=a&tenant=b", "", token, 403, ""},
 		{"second tenant in a form", "POST /search?tenant=a", "tenant=b", []string{asAnn, "Content-Type: application/x-www-form-urlencoded"}, 400, ""},
+		{"second tenant in JSON", "POST /search?tenant=a", `{"tenant":"b"}`, []string{asAnn, "Content-Type: application/json"}, 400, ""},
+		{"another method in a header", "POST " + ownOrders, "", []string{asAnn, "X-HTTP-Method-Override: DELETE"}, 403, ""},
+		{"another method in OData's header", "POST " + ownOrders, "", []string{asAnn, "X-HTTP-Method: DELETE"}, 403, ""},
+		{"another method in a third header", "POST " + ownOrders, "", []string{asAnn, "X-Method-Override: DELETE"}, 403, ""},
+		{"another method in the query", "POST " + ownOrders + "?_method=DELETE", "", token, 403, ""},
+		{"another method that is allowed too", "POST " + ownOrders, "", []string{asAnn, "X-HTTP-Method-Override: GET"}, 200, annInA},
 
 		{"forged identity alone", "GET " + ownOrders, "", identity, 401, ""},
 		{"forged identity with a token", "GET " + ownOrders, "", append(identity, asAnn), 200, annInA},

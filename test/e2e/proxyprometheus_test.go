@@ -31,7 +31,7 @@ func TestE2EProxyBeforePrometheus(t *testing.T) {
 		with string
 		rows []row
 	}{
-		"tenant in the query": {"", []row{
+		"tenant in the query": {`tenant: "{query.namespace}"`, []row{
 			{"", "GET /-/ready", "", 200, "Ready"},
 			{"", "GET /api/v1/query?namespace=a&" + query, "", 401, ""},
 			{asAnn, "GET /api/v1/query?namespace=a&" + query, "", 200, answer},
@@ -49,7 +49,7 @@ func TestE2EProxyBeforePrometheus(t *testing.T) {
 			{"Authorization: Bearer root-token", "POST /-/reload", "", 200, ""},
 		}},
 		"tenant in a header": {`tenant: "{header.x-tenant}"`, []row{{asAnn, "POST /api/v1/query", query, 200, answer}}},
-		"no tenants": {`tenant: ""`, []row{
+		"no tenants": {"", []row{
 			{asBob, "POST /api/v1/query", query, 200, answer},
 			{asAnn, "GET /api/v1/query?namespace=a&" + query, "", 403, ""},
 		}},

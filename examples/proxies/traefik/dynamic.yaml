@@ -12,7 +12,8 @@ http:
         # The client's headers that match are removed, and ours are copied. Add each
         # header in the route map's setHeaders. The last part takes any name with "_"
         # or ".", since some backends would read X_Remote_User as X-Remote-User.
-        authResponseHeadersRegex: "(?i)^x-remote-|^x-scope-orgid$|[_.]"
+        # Content-Type comes back changed where the application could take parameters from a body that was not checked.
+        authResponseHeadersRegex: "(?i)^x-remote-|^content-type$|^x-scope-orgid$|[_.]"
   routers:
     app:
       # After an upgrade to h2c, requests would reach the application unchecked.

@@ -21,8 +21,8 @@ const (
 )
 
 var (
-	errNotAnObject = errors.New("is not one JSON object")
-	errTooDeep     = fmt.Errorf("is nested more than %d deep", MaxDepth)
+	errNotJSON = errors.New("is not one JSON object or other value")
+	errTooDeep = fmt.Errorf("is nested more than %d deep", MaxDepth)
 )
 
 // Wanted is the fields to read. The zero value wants none.
@@ -46,7 +46,7 @@ func (w *Wanted) Add(path string) {
 	}
 }
 
-// Read checks that the body is one JSON object, and keeps the wanted fields. Its error follows the words "the body".
+// Read checks that the body is one JSON value, and keeps the wanted fields. Its error follows the words "the body".
 func (w *Wanted) Read(body string) (*Value, error) {
 	switch {
 	case len(body) > MaxBytes:
@@ -54,16 +54,17 @@ func (w *Wanted) Read(body string) (*Value, error) {
 	case !utf8.ValidString(body):
 		return nil, errors.New("is not UTF-8")
 	}
-	// A name may repeat where no route looks. Field finds those that matter.
-	r := reader{jsontext.NewDecoder(strings.NewReader(body), jsontext.AllowDuplicateNames(true)), body}
+	// A name may repeat where no route looks, and a string may hold half a surrogate pair, as when
+	// JavaScript cuts an emoji. Field and Texts find those that matter.
+	r := reader{jsontext.NewDecoder(strings.NewReader(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), body}
 	root := new(Value)
 	if err := r.value(w, root); errors.Is(err, errTooDeep) {
 		return nil, err
-	} else if err != nil || root.text[0] != '{' {
-		return nil, errNotAnObject
+	} else if err != nil {
+		return nil, errNotJSON
 	}
 	if _, err := r.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, errNotAnObject
+		return nil, errNotJSON
 	}
 	return root, nil
 }
@@ -119,9 +120,11 @@ func (r reader) skip() error {
 }
 
 // fold is equal for names that some decoder takes for one. Go's ignores case, protobuf's
-// reads dry_run as dryRun, and one in C stops at a NUL. A leading "_" counts: _id is not id.
+// reads dry_run as dryRun, one in C stops at a NUL, and one may drop half a surrogate pair.
+// A leading "_" counts: _id is not id.
 func fold(name string) string {
 	name, _, _ = strings.Cut(name, "\x00")
+	name = strings.ReplaceAll(name, string(utf8.RuneError), "")
 	rest := strings.TrimLeft(name, "_-")
 	return name[:len(name)-len(rest)] + strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' {

@@ -2,6 +2,7 @@ package jsonbody_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -18,6 +19,9 @@ func read(body, path string) ([]string, error) {
 	root, err := wanted.Read(body)
 	if err != nil {
 		return nil, err
+	}
+	if !root.IsObject() {
+		return nil, errors.New("is not one JSON object")
 	}
 	field, err := root.Field(path)
 	if field == nil {
@@ -53,7 +57,8 @@ var bodies = map[string]string{
 	`{"params":{"taskId":[]}}`:                          "not a string",
 	`{"params":{"taskId":["a",["b"]]}}`:                 "not a string",
 	`{"params":{"taskId":{"a":"b"}}}`:                   "not a string",
-	`{"params":{"taskId":"\ud800"}}`:                    "not one JSON object",
+	`{"params":{"taskId":"\ud800"}}`:                    "half a surrogate pair",
+	`{"\ud800":"\udc00","params":{"taskId":"a"}}`:       "[a]",
 	`{"params":{"taskId":"a"}} {}`:                      "not one JSON object",
 	`{"params":{"taskId":"a"},}`:                        "not one JSON object",
 	`{"params":{"taskId":"a"}`:                          "not one JSON object",

@@ -45,6 +45,9 @@ func (v *Value) Field(path string) (*Value, error) {
 	return v.fields[fold(name)].Field(rest)
 }
 
+// IsObject tells whether the value has fields.
+func (v *Value) IsObject() bool { return v.text[0] == '{' }
+
 // IsList tells whether the value is a JSON array.
 func (v *Value) IsList() bool { return v.text[0] == '[' }
 
@@ -61,7 +64,8 @@ func (v *Value) Texts() (texts []string, err error) {
 	for len(texts) <= maxItems {
 		switch token, err := decoder.ReadToken(); {
 		case err != nil:
-			return nil, errType
+			// Read has found the rest well formed.
+			return nil, errors.New("holds half a surrogate pair, which decoders read differently")
 		case token.Kind() == ']' && len(texts) > 0:
 			return texts, nil
 		case token.Kind() == '"', token.Kind() == '0' && isPlainInteger(token.String()):

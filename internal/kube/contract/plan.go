@@ -21,6 +21,8 @@ type Plan struct {
 	Stream bool
 	// StreamsOutlive lets a stream go on after what admitted it has ended.
 	StreamsOutlive bool
+	// IgnoreBody tells that the backend takes no parameter from a body, so one that we cannot read names no other method.
+	IgnoreBody bool
 	// Checks must all be allowed. The pipeline fills in the User of a copy.
 	Checks []attributes.Attributes
 	// Refusal, if set, is what to tell the caller when there are no Checks.
@@ -54,6 +56,9 @@ func KubernetesPlan(method, target string) (Plan, error) {
 	}
 	return plan, nil
 }
+
+// RouteKubernetes is KubernetesPlan in the shape of a Router's method.
+func RouteKubernetes(r *attributes.Request) (Plan, error) { return KubernetesPlan(r.Method, r.Target) }
 
 // opensStream tells whether a GET runs or reaches into a container. As a
 // WebSocket upgrade it does what a POST does, so reading is not enough.

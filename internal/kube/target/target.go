@@ -156,12 +156,12 @@ func decodeSegment(segment string) (string, error) {
 			return "", errors.New("an encoded control character")
 		}
 	}
-	// A backend may decode a slash, so what it separates must be sound too. A slash alone stands for no other name.
+	if segment == "" {
+		return "", errors.New("an empty segment")
+	}
+	// A backend may decode a slash, and then resolve what it separates.
 	for part := range strings.SplitSeq(segment, "/") {
-		switch {
-		case part == "" && segment != "/":
-			return "", errors.New("an empty segment")
-		case part == "." || part == "..":
+		if part == "." || part == ".." {
 			return "", errors.New("a dot segment")
 		}
 	}

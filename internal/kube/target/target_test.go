@@ -35,7 +35,7 @@ func TestATargetIsDecodedOnce(t *testing.T) {
 func TestAnAmbiguousTargetIsRefusedWithItsCause(t *testing.T) {
 	for cause, targets := range map[string][]string{
 		`starts with "/"`:   {"", "*", "a/b", "http://example.com/a"},
-		"empty segment":     {"//", "//a", "/a//b", "/a//", "/a%2F/b", "/a%2F%2Fb"},
+		"empty segment":     {"//", "//a", "/a//b", "/a//"},
 		"dot segment":       {"/.", "/a/../b", "/a/./", "/%2e%2E/a", "/.%2e", "/a%2F..%2Fb"},
 		"control character": {"/a\tb", "/a\x7f", "/a b", "/a?b=\n", "/a%00", "/a%0d%0a", "/a%7F"},
 		"percent escape":    {"/%", "/a%2", "/%zz"},
@@ -57,7 +57,7 @@ func TestAnAmbiguousTargetIsRefusedWithItsCause(t *testing.T) {
 }
 
 func TestAnEncodedSlashIsTakenOnlyOnRequest(t *testing.T) {
-	for raw, want := range map[string][]string{"/a%2Fb/c": {"a/b", "c"}, "/vhosts/%2f": {"vhosts", "/"}} {
+	for raw, want := range map[string][]string{"/a%2Fb/c": {"a/b", "c"}, "/vhosts/%2f": {"vhosts", "/"}, "/%2Fa%2F%2F": {"/a//"}} {
 		if _, err := target.Parse(raw); !errors.Is(err, target.ErrEncodedSlash) {
 			t.Errorf("Parse(%q): %v", raw, err)
 		}

@@ -3,25 +3,23 @@ package routes
 import (
 	"errors"
 	"fmt"
-	"mime"
+	"slices"
 	"strings"
 
-	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
 )
 
-var errNoBody = fmt.Errorf("%w: the request has none, or the proxy did not send it, which only Envoy can do, with with_request_body", ErrMissing)
+// These follow the words "the body".
+var (
+	errNoBody   = fmt.Errorf("%w: the request has none, or the proxy did not send it, which only Envoy can do, with with_request_body", ErrMissing)
+	errCutShort = errors.New("may have been cut short: it is too long, or has no Content-Length and the server no --whole-bodies")
+)
 
 // field returns nil if the body has none at that path.
 func (r *inputReader) field(place Place) (*jsonbody.Value, error) {
-	if r.body == nil {
-		err := checkJSONBody(r.request)
-		if err == nil {
-			r.body, err = r.wanted.Read(r.request.Body)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the route reads a JSON body, and the body %w", err)
-		}
+	if err := r.readJSONObject(); err != nil {
+		return nil, fmt.Errorf("the route reads a JSON body, and the body %w", err)
 	}
 	field, err := r.body.Field(place.Key)
 	if err != nil {
@@ -30,45 +28,67 @@ func (r *inputReader) field(place Place) (*jsonbody.Value, error) {
 	return field, nil
 }
 
-func (r *inputReader) bodyField(place Place) (values []string, isList bool, err error) {
-	field, err := r.field(place)
-	if field == nil {
+// bodyField returns a field's values. With mayMerge, the query must not give it others.
+func (r *inputReader) bodyField(place Place, mayMerge bool) (values []string, isList bool, err error) {
+	if _, err := r.field(place); err != nil {
 		return nil, false, err
 	}
-	if values, err = field.Texts(); err != nil {
-		return nil, false, place.fault(err)
+	if values, isList, err = r.texts(place); err == nil && mayMerge {
+		err = r.checkQueryAgrees(place, values)
 	}
-	return values, field.IsList(), nil
+	return values, isList, err
 }
 
-// checkJSONBody makes sure that the backend gets these very bytes, and reads them as JSON.
-func checkJSONBody(request *attributes.Request) error {
-	contentType, types := request.Headers.Get("content-type")
-	mediaType := utf8MediaType(contentType)
-	isJSON := mediaType == "application/json" || strings.HasPrefix(mediaType, "application/") && strings.HasSuffix(mediaType, "+json")
-	encoding, encodings := request.Headers.Get("content-encoding")
+// texts takes a field of a body that has been read.
+func (r *inputReader) texts(place Place) (values []string, isList bool, err error) {
+	field, err := r.body.Field(place.Key)
+	if field != nil {
+		values, err = field.Texts()
+	}
+	if err == nil && r.bodyType.OnlyASCII && slices.ContainsFunc(values, func(value string) bool { return !isPrintableASCII(value) }) {
+		err = errors.New("is not ASCII, and the Content-Type names a charset other than UTF-8")
+	}
+	if err != nil {
+		return nil, false, place.fault(err)
+	}
+	return values, field != nil && field.IsList(), nil
+}
+
+// readJSONObject makes sure that the backend gets these very bytes, and reads them as one JSON object.
+func (r *inputReader) readJSONObject() error {
 	switch {
-	case request.Body == "":
+	case r.request.Body == "":
 		return errNoBody
-	case !request.BodyKnown:
-		return errors.New("may have been cut short: it is too long, or has no Content-Length and the server no --whole-bodies")
-	case encodings > 1 || encodings == 1 && !strings.EqualFold(encoding, "identity"):
-		return errors.New("is compressed")
-	case types != 1 || !isJSON,
-		// Some backends only search the header for a type's name.
-		mayBeForm(contentType[strings.IndexByte(contentType+";", ';'):]):
-		return errors.New("is not labelled as JSON: send one Content-Type: application/json")
-	case request.BodyAsText && strings.Contains(request.Body, "!"):
-		return errors.New(`has a "!" that may stand for a byte that is not UTF-8: Envoy needs pack_as_bytes`)
+	case !r.request.BodyKnown:
+		return errCutShort
+	}
+	t, err := r.contentType()
+	if err != nil {
+		return fmt.Errorf("is not labelled as JSON: %w", err)
+	}
+	if t.Name != "application/json" && (!strings.HasPrefix(t.Name, "application/") || !strings.HasSuffix(t.Name, "+json") || t.Kind != payload.JSON) {
+		return errors.New("is not labelled as JSON: send Content-Type: application/json")
+	}
+	if err := r.readJSON(); err != nil {
+		return err
+	}
+	if !r.body.IsObject() {
+		return errors.New("is not one JSON object")
 	}
 	return nil
 }
 
-// utf8MediaType is empty for another charset. If the parameters do not parse, one of them may be a charset.
-func utf8MediaType(contentType string) string {
-	mediaType, parameters, err := mime.ParseMediaType(strings.ToLower(contentType))
-	if charset := parameters["charset"]; err != nil || charset != "" && charset != "utf-8" {
-		return ""
+// readJSON takes a whole body that is labelled as JSON.
+func (r *inputReader) readJSON() (err error) {
+	if r.body != nil {
+		return nil
 	}
-	return mediaType
+	if err := payload.CheckEncoding(r.request.Headers); err != nil {
+		return err
+	}
+	if r.request.BodyAsText && strings.Contains(r.request.Body, "!") {
+		return errors.New(`has a "!" that may stand for a byte that is not UTF-8: Envoy needs pack_as_bytes`)
+	}
+	r.body, err = r.wanted.Read(r.request.Body)
+	return err
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
 )
 
 // Selector is an entry of a match's query, headers or body: the key must be there, and its value must fit.
@@ -38,7 +40,7 @@ type claim struct {
 	// inForms is false only if every route that selects on the key says "form: ignore".
 	inForms, examined bool
 
-	// values are nil if the key is absent, or only in a form.
+	// values are nil if the key is absent, or is a parameter that only the body has.
 	values         []string
 	isList, inForm bool
 	// parts are the values, once a template has taken them apart.
@@ -106,6 +108,14 @@ func (r *inputReader) choose(plain *Route, claimants []*Route) (choice, error) {
 		c.refusal, c.claimant = fmt.Sprintf(refusal, "a custom method"), customMethodOf
 		return c, nil
 	}
+	for _, route := range claimants {
+		if c.route == nil || route.position >= c.route.position {
+			break
+		}
+		if err := r.checkValueCase(route, c.route); err != nil {
+			return choice{claimant: route}, err
+		}
+	}
 	c.dryRun = c.route != nil && c.route.DryRun && !r.hidesEnforced(c.route, plain, claimants)
 	return c, nil
 }
@@ -147,13 +157,15 @@ func (r *inputReader) readClaim(c *claim) (err error) {
 	var inForm []string
 	switch c.From {
 	case fromQuery:
-		if c.values, inForm, err = r.parameter(c.Place, c.inForms); errors.Is(err, errHiddenForm) {
-			err = fmt.Errorf("%w (if the backend never reads %q from a form, give each route that selects on it form: ignore)", err, c.Key)
-		}
+		c.values, inForm, err = r.parameter(c.Place, c.inForms)
 	case fromHeader:
 		c.values, err = r.header(c.Place)
 	case fromBody:
-		c.values, c.isList, err = r.bodyField(c.Place)
+		c.values, c.isList, err = r.bodyField(c.Place, c.inForms)
+	}
+	// Clients often repeat in a JSON body what the query says.
+	if r.bodyType.Kind == payload.JSON && slices.Equal(inForm, c.values) {
+		inForm = nil
 	}
 	c.inForm = len(inForm) > 0
 	size := 0

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/override"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 )
 
@@ -74,12 +75,12 @@ func describePlan(plan contract.Plan, err error) string {
 }
 
 // expectPlans takes "400 PART OF THE ERROR", "403 PART OF THE REASON" or all that is needed. Each plan must also survive the log.
-func expectPlans(t *testing.T, table [][2]string) {
+func expectPlans(t *testing.T, routes string, table [][2]string) {
 	t.Helper()
-	m := mustParse(t, edgeRoutes)
+	m := mustParse(t, routes)
 	for _, row := range table {
 		request := requestOf(row[0])
-		plan, err := m.Route(request)
+		plan, err := override.Plan(request, m.Route)
 		got := describePlan(plan, err)
 		if status, part, _ := strings.Cut(row[1], " "); got != row[1] && (status[0] != '4' || !strings.HasPrefix(got, status) || !strings.Contains(got, part)) {
 			t.Errorf("%s:\n got %s\nwant %s", row[0], got, row[1])
@@ -93,7 +94,7 @@ func expectPlans(t *testing.T, table [][2]string) {
 
 func TestNothingSlipsPastAStrictRoute(t *testing.T) {
 	const form = " | content-type: application/x-www-form-urlencoded | "
-	expectPlans(t, [][2]string{
+	expectPlans(t, edgeRoutes, [][2]string{
 		{"POST /teams/red/x?mv.from=/teams/blue/a/b", "create files red, delete files blue"},
 		{"POST /teams/red/x?mv%2Efrom=%2Fteams%2Fblue", "create files red, delete files blue"},
 		{"POST /teams/red/x?other=1", "create files red"},
@@ -151,7 +152,7 @@ func TestNothingSlipsPastAStrictRoute(t *testing.T) {
 
 func TestABodyMustBeWhatTheBackendWillRead(t *testing.T) {
 	const post, ping = "POST /mcp | ", `{"method":"ping"}`
-	expectPlans(t, [][2]string{
+	expectPlans(t, edgeRoutes, [][2]string{
 		{post + "content-type: Application/JSON; charset=UTF-8 | " + ping, "connect servers"},
 		{post + "content-type: application/vnd.form-builder+json | content-encoding: identity | " + ping, "connect servers"},
 		{post + "content-type: application/json; charset=utf-16 | " + ping, "400 not labelled as JSON"},
@@ -196,6 +197,10 @@ func TestTheMCPPreset(t *testing.T) {
 		{message("resources/read", `{"uri":"file:///a,b/../c"}`, "mcp-name: file:///a,b/../c"), "get resources file:///a,b/../c"},
 		{message("resources/subscribe", `{"uri":"a:b"}`), "get resources a:b"},
 		{message("subscriptions/listen", `{"notifications":{"resourceSubscriptions":["x://a","x://b"]}}`), "connect servers, get resources x://a, get resources x://b"},
+		{message("subscriptions/listen", `{"notifications":{"taskIds":["7","8"]}}`), "connect servers, get tasks"},
+		{message("subscriptions/listen", `{"notifications":{"taskIds":["7"],"resourceSubscriptions":["x://a"]}}`), "connect servers, get tasks, get resources x://a"},
+		{message("subscriptions/listen", `{"notifications":{"task_ids":["7"]}}`), "400 another spelling"},
+		{message("tools/call", `{"name":"Deploy","arguments":{"project":"p"}}`), "400 differs only in case"},
 		{message("completion/complete", `{"ref":{"type":"ref/prompt","name":"p"}}`), "get prompts p"},
 		{message("completion/complete", `{"ref":{"type":"ref/resource","uri":"u"}}`), "get resources u"},
 		{message("completion/complete", `{"ref":{"type":"ref/tool","name":"t"}}`), "403 "},
@@ -225,7 +230,7 @@ func TestTheMCPPreset(t *testing.T) {
 	for method := range strings.FieldsSeq("initialize server/discover ping subscriptions/listen resources/unsubscribe logging/setLevel notifications/initialized notifications/roots/list_changed") {
 		table = append(table, [2]string{message(method, "{}"), "connect servers"})
 	}
-	expectPlans(t, table)
+	expectPlans(t, edgeRoutes, table)
 }
 
 func TestTheLogGetsOnlyValuesThatARouteExamines(t *testing.T) {
@@ -233,7 +238,7 @@ func TestTheLogGetsOnlyValuesThatARouteExamines(t *testing.T) {
 	for line, want := range map[string]string{
 		"POST /teams/red/x?mv.from=/teams/blue/a&token=s3cret":                           "map[query.mv.from:[/teams/blue/a]]",
 		"GET /blob?signature=s3cret&uploads":                                             "map[query.signature:[] query.uploads:[]]",
-		`POST /mcp | {"method":"tools/call","params":{"name":"a","arguments":"s3cret"}}`: "map[absent:[body.params.notifications.resourceSubscriptions body.params.ref.type] body.method:[tools/call] body.params.name:[a]]",
+		`POST /mcp | {"method":"tools/call","params":{"name":"a","arguments":"s3cret"}}`: "map[absent:[body.params.notifications.resourceSubscriptions body.params.notifications.taskIds body.params.ref.type] body.method:[tools/call] body.params.name:[a]]",
 	} {
 		if plan, _ := m.Route(requestOf(line)); fmt.Sprint(plan.Values) != want {
 			t.Errorf("%s: got %v, want %s", line, plan.Values, want)
@@ -248,6 +253,18 @@ func TestALineThatLacksWhatNewRoutesReadIsNotRerouted(t *testing.T) {
 	} {
 		if _, err := m.Reroute(&attributes.Request{Method: "POST", Target: path, BodyKnown: true}, values); !errors.Is(err, ErrNotRecorded) {
 			t.Errorf("%s: got %v", path, err)
+		}
+	}
+}
+
+func TestALineIsReroutedIfNoNewRouteCouldHaveTakenIt(t *testing.T) {
+	m := mustParse(t, "- preset: mcp")
+	// These lines are from before the preset selected on taskIds.
+	absent := []string{"body.params.name", "body.params.notifications.resourceSubscriptions", "body.params.ref.type"}
+	for method, want := range map[string]string{"tools/list": "list tools", "subscriptions/listen": "400 " + ErrNotRecorded.Error()} {
+		values := map[string][]string{Absent: absent, "body.method": {method}}
+		if got := describePlan(m.Reroute(&attributes.Request{Method: "POST", Target: "/mcp", BodyKnown: true}, values)); got != want {
+			t.Errorf("%s: got %s, want %s", method, got, want)
 		}
 	}
 }

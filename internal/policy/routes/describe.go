@@ -57,6 +57,7 @@ func (r *Route) Action() string {
 	add(r.Protocol != "", "protocol %s", r.Protocol)
 	add(r.DryRun, "dry run")
 	add(r.AllowEncodedSlash, "encoded slashes")
+	add(r.CaseSensitive, "case-sensitive")
 	add(r.Form == formIgnore, "form ignored")
 	add(r.Form == formURLEncoded, "no multipart body")
 	slices.Sort(options)

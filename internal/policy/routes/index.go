@@ -6,6 +6,17 @@ import (
 	"strings"
 )
 
+// indexes keep the routes that claim nothing apart from those that do.
+type indexes struct{ plain, claimants index }
+
+func (x *indexes) add(route *Route, path Shape) {
+	if route.Match.claims() {
+		x.claimants.add(route, path)
+	} else {
+		x.plain.add(route, path)
+	}
+}
+
 // index finds the routes whose methods, hosts and path fit a request. It walks a tree of
 // path segments for the host, so that the cost follows the path and not the number of routes.
 type index struct {
@@ -42,10 +53,10 @@ type query struct {
 }
 
 // add takes routes in order.
-func (x *index) add(route *Route) {
-	x.longest = max(x.longest, len(route.Match.Path))
+func (x *index) add(route *Route, path Shape) {
+	x.longest = max(x.longest, len(path))
 	if len(route.Match.Hosts) == 0 {
-		x.anyHost.add(route, route.Match.Path)
+		x.anyHost.add(route, path)
 	}
 	for _, host := range route.Match.Hosts {
 		key := strings.TrimPrefix(host, "*")
@@ -54,7 +65,7 @@ func (x *index) add(route *Route) {
 				x.hostForms = append(x.hostForms, form)
 			}
 		}
-		child(&x.byHost, key).add(route, route.Match.Path)
+		child(&x.byHost, key).add(route, path)
 	}
 }
 
@@ -134,9 +145,9 @@ func (x *index) first(q *query) *Route {
 }
 
 // all returns the routes in order.
-func (x *index) all(q *query) []*Route {
+func (x *index) all(q query) []*Route {
 	q.gathering = true
-	x.first(q)
+	x.first(&q)
 	slices.SortFunc(q.found, func(a, b *Route) int { return a.position - b.position })
 	return slices.Compact(q.found)
 }

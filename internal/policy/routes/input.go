@@ -10,6 +10,9 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/parameters"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
@@ -26,12 +29,10 @@ const (
 )
 
 // Absent is the entry of a plan's Values that lists the claimed keys which the request lacks.
-const Absent = "absent"
+const Absent = contract.Absent
 
 // ErrMissing is in the error for a request that lacks one of its route's inputs.
 var ErrMissing = errors.New("is missing")
-
-var errRespelt = errors.New("is also sent under another spelling")
 
 // Place is where a request has a value. The path and the host have no Key.
 type Place struct{ From, Key string }
@@ -59,8 +60,8 @@ type Input struct {
 	Separator string
 	// Patterns must all match each value.
 	Patterns []*Pattern
-	// inPath tells that it fills a nonResourceURL.
-	inPath bool
+	// inPath tells that it fills a nonResourceURL, and inSegment that it fills anything but a namespace or a name.
+	inPath, inSegment bool
 }
 
 func (in Input) String() string {
@@ -91,9 +92,13 @@ type inputReader struct {
 	// route is set once it is chosen.
 	route *Route
 
-	query, form parameters
+	query, form parameters.List
+	bodyType    payload.Type
+	typeRead    bool
 	body        *jsonbody.Value
 	claims      map[Place]*claim
+	// makeOpaque has the backend get a type that it does not parse, for a body that we cannot rule out.
+	makeOpaque bool
 	// size counts the bytes of all values so far.
 	size int
 	// noted become the plan's Values.
@@ -159,16 +164,16 @@ func (r *inputReader) rawValues(in Input) ([]string, error) {
 	case in.Variable != "":
 		return r.variable(in), nil
 	case in.From == fromQuery:
-		inQuery, inForm, err := r.parameter(in.Place, r.route.Form != formIgnore)
-		// A form only adds values: a backend that does not read it would see none at all.
+		inQuery, inBody, err := r.parameter(in.Place, r.route.Form != formIgnore)
+		// A body only adds values: a backend that does not read it would see none at all.
 		if len(inQuery) == 0 {
 			return nil, err
 		}
-		return slices.Concat(inQuery, inForm), err
+		return slices.Concat(inQuery, inBody), err
 	case in.From == fromHeader:
 		return r.header(in.Place)
 	case in.From == fromBody:
-		values, _, err := r.bodyField(in.Place)
+		values, _, err := r.bodyField(in.Place, r.route.Form != formIgnore)
 		return values, err
 	}
 	if value, ok := r.request.Context[in.Key]; ok {
@@ -194,31 +199,10 @@ func (r *inputReader) headerLines(place Place) (lines []string, err error) {
 		case header.Name == place.Key:
 			lines = append(lines, strings.Trim(header.Value, " \t"))
 		case len(header.Name) == len(folded) && target.FoldHeader(header.Name) == folded:
-			return nil, place.fault(errRespelt)
+			return nil, place.fault(parameters.ErrRespelt)
 		case header.Name == "connection" && httpguts.HeaderValuesContainsToken([]string{header.Value}, place.Key):
 			return nil, place.fault(errors.New("is named in Connection, so a proxy would keep it from the backend"))
 		}
 	}
 	return lines, nil
-}
-
-// parameter returns every value that some backend could take for the parameter's.
-func (r *inputReader) parameter(place Place, inForms bool) (inQuery, inForm []string, err error) {
-	if r.query.values == nil {
-		if r.query.values, err = readQuery(r.target.Query); err != nil {
-			return nil, nil, err
-		}
-	}
-	if inForms && r.form.values == nil {
-		if r.form.values, err = readForm(r.request); err != nil {
-			return nil, nil, err
-		}
-	}
-	if r.query.respell(place.Key) || inForms && r.form.respell(place.Key) {
-		return nil, nil, place.fault(errRespelt)
-	}
-	if inForms {
-		inForm = r.form.values[place.Key]
-	}
-	return r.query.values[place.Key], inForm, nil
 }

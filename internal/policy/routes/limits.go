@@ -18,8 +18,10 @@ const (
 	maxChecks = 100
 	// maxValues bounds the values of one input, with repeats.
 	maxValues = 1000
-	// maxParameters bounds a query, and a form. It is also where url.ParseQuery gives up.
-	maxParameters = 10_000
+	// maxQueryParameters is where Express and PHP stop reading a query, and so would miss the checked one.
+	maxQueryParameters = 1000
+	// maxFormParameters can be higher: a form only adds values, so a backend that stops early sees fewer.
+	maxFormParameters = 10_000
 	// maxCheckBytes bounds the text of all values, and of all checks, where a value may come a hundred times.
 	// It is twice the longest path.
 	maxCheckBytes = 128 << 10
@@ -28,8 +30,7 @@ const (
 )
 
 var (
-	errTooManyChecks     = fmt.Errorf("the request's values would take more than %d checks", maxChecks)
-	errTooManyParameters = fmt.Errorf("has more than %d parameters", maxParameters)
-	errValuesTooLong     = fmt.Errorf("the request's values would take more than %d KiB in its checks", maxCheckBytes>>10)
-	errHeadersTooLong    = fmt.Errorf("the request's values would take more than %d KiB in headers for the backend", maxSetHeaderBytes>>10)
+	errTooManyChecks  = fmt.Errorf("the request's values would take more than %d checks", maxChecks)
+	errValuesTooLong  = fmt.Errorf("the request's values would take more than %d KiB in its checks", maxCheckBytes>>10)
+	errHeadersTooLong = fmt.Errorf("the request's values would take more than %d KiB in headers for the backend", maxSetHeaderBytes>>10)
 )

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
 )
 
 // protocolMCP holds a route's requests to the Model Context Protocol's Streamable HTTP transport.
@@ -20,15 +22,13 @@ func (r *inputReader) checkMCP() error {
 		return errors.New("an MCP request cannot upgrade its connection: later messages would not be checked")
 	}
 	if !strings.EqualFold(r.request.Method, http.MethodPost) {
-		length, lengths := r.request.Headers.Get("content-length")
-		_, encodings := r.request.Headers.Get("transfer-encoding")
-		if r.request.Body != "" || encodings > 0 || lengths > 1 || lengths == 1 && length != "0" {
+		if payload.IsAnnounced(r.request) {
 			return errors.New("only a POST may carry an MCP message")
 		}
 		return errors.Join(r.checkMirror("mcp-method", ""), r.checkMirror("mcp-name", ""))
 	}
 
-	methods, isList, err := r.bodyField(Place{fromBody, "method"})
+	methods, isList, err := r.bodyField(Place{fromBody, "method"}, false)
 	switch {
 	case err != nil:
 		return err
@@ -73,7 +73,7 @@ func (r *inputReader) checkMirror(header, field string) error {
 	}
 	var values []string
 	if field != "" {
-		if values, _, err = r.bodyField(Place{fromBody, field}); err != nil {
+		if values, _, err = r.bodyField(Place{fromBody, field}, false); err != nil {
 			return err
 		}
 	}

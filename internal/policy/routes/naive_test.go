@@ -120,14 +120,12 @@ func randomRoutes(random *rand.Rand) (routes []naiveRoute, text string) {
 		r.methods = [][]string{nil, nil, {"PUT"}, {"PUT", "POST"}}[random.IntN(4)]
 		r.hosts = [][]string{nil, nil, nil, {"x.com"}, {"*.x.com", "y.com"}, {"a.x.com"}, {"{t}.x.com"}, {"{t}.{u}.x.com", "{u}.{t}.com"}}[random.IntN(8)]
 		match := fmt.Sprintf("path: %q", r.path)
-		for from, key := range map[string]string{"query": "query", "header": "headers", "body": "body"} {
-			r.selects[from+".k"] = key
-		}
+		r.selects = map[string]string{"query.q": "query", "header.k": "headers", "body.k": "body"}
 		for _, place := range slices.Sorted(maps.Keys(r.selects)) {
 			key := r.selects[place]
 			if delete(r.selects, place); random.IntN(7) == 0 {
 				r.selects[place] = pick("a", "a/b", "{"+key+"}", "a/{"+key+"}/{r"+key+"...}", "{"+key+"...}/b")
-				match += fmt.Sprintf(", %s: {k: %q}", key, r.selects[place])
+				match += fmt.Sprintf(", %s: {%s: %q}", key, place[len(place)-1:], r.selects[place])
 			}
 		}
 		for key, list := range map[string][]string{"hosts": r.hosts, "methods": r.methods} {
@@ -145,8 +143,8 @@ func (q naiveRequest) build() *attributes.Request {
 	if q.path == "" {
 		request.Target = "/"
 	}
-	if value, has := q.has["query.k"]; has {
-		request.Target += "?k=" + url.QueryEscape(value)
+	if value, has := q.has["query.q"]; has {
+		request.Target += "?q=" + url.QueryEscape(value)
 	}
 	if value, has := q.has["header.k"]; has {
 		request.Headers = append(request.Headers, attributes.Header{Name: "k", Value: value})
@@ -172,11 +170,11 @@ func answerOf(m *Map, request *attributes.Request) string {
 
 // respellings each give a claimed key in a way that some backend would read, and we might not.
 var respellings = map[string][]func(*attributes.Request){
-	"query.k": {
-		func(r *attributes.Request) { r.Target += "&k=a" },
-		func(r *attributes.Request) { r.Target = strings.Replace(r.Target, "?k=", "?K=", 1) },
-		func(r *attributes.Request) { r.Target = strings.Replace(r.Target, "?k=", "?k[]=", 1) },
-		func(r *attributes.Request) { r.Target = strings.Replace(r.Target, "?k=", "?x=1;k=", 1) },
+	"query.q": {
+		func(r *attributes.Request) { r.Target += "&q=a" },
+		func(r *attributes.Request) { r.Target = strings.Replace(r.Target, "?q=", "?Q=", 1) },
+		func(r *attributes.Request) { r.Target = strings.Replace(r.Target, "?q=", "?q[]=", 1) },
+		func(r *attributes.Request) { r.Target = strings.Replace(r.Target, "?q=", "?x=1;q=", 1) },
 		func(r *attributes.Request) {
 			r.Target, _, _ = strings.Cut(r.Target, "?")
 			r.Headers[0].Value, r.Body, r.BodyKnown = "application/x-www-form-urlencoded", "", false
@@ -218,7 +216,7 @@ func TestTheMapAgreesWithANaiveMatcher(t *testing.T) {
 			for _, method := range []string{"PATCH", "PUT", "POST"} {
 				for _, path := range paths {
 					q := naiveRequest{host, method, path, map[string]string{}}
-					for _, key := range []string{"body.k", "header.k", "query.k"} {
+					for _, key := range []string{"body.k", "header.k", "query.q"} {
 						if random.IntN(3) == 0 {
 							q.has[key] = []string{"a", "b", "a/b", "a/z/b"}[random.IntN(4)]
 						}

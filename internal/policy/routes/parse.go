@@ -71,7 +71,7 @@ func ParseFor(version engines.KubernetesVersion, file string, text []byte, probl
 	var firstKubernetes *Route
 	claimants := map[string]*Route{}
 	for _, route := range m.Routes {
-		earlier := m.index.shadowing(route)
+		earlier := m.exact.plain.shadowing(route)
 		if route.Match.claims() {
 			same := route.Anonymized().Match.String()
 			earlier, claimants[same] = cmp.Or(earlier, claimants[same]), cmp.Or(claimants[same], route)
@@ -175,7 +175,7 @@ func (p *parser) route(v document.Value) *Route {
 	name := p.mount.namePrefix + v.Quietly().Fields().Get("name").Text()
 	v = v.About(strings.TrimSpace("route " + name))
 	fields := v.Own("name", "match", "public", "require", "requireAny", "kubernetes",
-		"dryRun", "fallback", "allowEncodedSlash", "form", "otherCredentials", "credential", "streams", "protocol", "split", "admit", "setHeaders")
+		"dryRun", "fallback", "allowEncodedSlash", "caseSensitive", "form", "otherCredentials", "credential", "streams", "protocol", "split", "admit", "setHeaders")
 	if fields.Get("name").RequiredText(); !isPrintableASCII(name) {
 		fields.Get("name").Errorf("use only printable ASCII in a name: it labels metrics")
 	}
@@ -188,6 +188,7 @@ func (p *parser) route(v document.Value) *Route {
 		DryRun:            fields.Get("dryRun").Bool(false) || p.mount.dryRun,
 		Fallback:          fields.Get("fallback").Bool(false),
 		AllowEncodedSlash: fields.Get("allowEncodedSlash").Bool(false),
+		CaseSensitive:     fields.Get("caseSensitive").Bool(false),
 
 		IgnoreOtherCredentials: oneOf(fields, "otherCredentials", "refuse", "ignore") == "ignore",
 		KeepCredential:         cmp.Or(p.mount.credential, oneOf(fields, "credential", "remove", "keep")) == "keep",

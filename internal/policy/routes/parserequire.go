@@ -43,6 +43,9 @@ func (b builder) requirements(list document.Value) {
 		for _, i := range inputsOf(q.NonResourceURL) {
 			b.Inputs[i].inPath = true
 		}
+		for _, i := range inputsOf(q.Verb, q.APIGroup, q.Version, q.Resource, q.Subresource, q.NonResourceURL) {
+			b.Inputs[i].inSegment = true
+		}
 		b.Requirements = append(b.Requirements, q)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/override"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 )
 
@@ -21,17 +22,18 @@ var ErrNotRecorded = errors.New("the log does not hold all that the routes read"
 // Reroute routes a recorded request again. It takes one that has only a path, and puts back the Values of its Plan.
 func (m *Map) Reroute(request *attributes.Request, values map[string][]string) (contract.Plan, error) {
 	restore(request, values)
-	plan, err := m.Route(request)
 	unknown := false
+	route := func(request *attributes.Request) (contract.Plan, error) {
+		return m.route(request, func(r *inputReader, claimant *Route) {
+			unknown = unknown || r.mayHaveFitted(claimant, values[Absent])
+		})
+	}
+	plan, err := override.Plan(request, route)
 	if errors.Is(err, errNoBody) {
 		// It may have had a body with none of the claimed fields.
 		setBody(request, "application/json", "{}")
-		plan, err = m.Route(request)
-		unknown = err != nil
-	}
-	// The request may have had a key that no route looked for then.
-	for _, name := range plan.Values[Absent] {
-		unknown = unknown || !slices.Contains(values[Absent], name)
+		plan, err = override.Plan(request, route)
+		unknown = unknown || err != nil
 	}
 	for name, list := range values {
 		unknown = unknown || len(list) == 0 && (err != nil || len(plan.Values[name]) > 0)
@@ -41,6 +43,21 @@ func (m *Map) Reroute(request *attributes.Request, values map[string][]string) (
 		return contract.Plan{}, ErrNotRecorded
 	}
 	return plan, err
+}
+
+// mayHaveFitted tells whether the route could take the request, if that had keys which no route looked for then.
+func (r *inputReader) mayHaveFitted(route *Route, knownAbsent []string) bool {
+	unrecorded := false
+	for i := range route.Match.Selectors {
+		s := &route.Match.Selectors[i]
+		c := r.claims[s.Place]
+		if c.values == nil && !c.inForm && !slices.Contains(knownAbsent, s.String()) {
+			unrecorded = true
+		} else if fits, err := c.fits(s); c.values == nil || !fits && err == nil {
+			return false
+		}
+	}
+	return unrecorded
 }
 
 func restore(request *attributes.Request, values map[string][]string) {
@@ -60,6 +77,8 @@ func restore(request *attributes.Request, values map[string][]string) {
 			for _, value := range list {
 				request.Headers = append(request.Headers, attributes.Header{Name: key, Value: value})
 			}
+		case override.Logged:
+			request.Headers = append(request.Headers, attributes.Header{Name: override.Headers()[0], Value: list[0]})
 		case fromContext:
 			if request.Context == nil {
 				request.Context = map[string]string{}
@@ -71,6 +90,7 @@ func restore(request *attributes.Request, values map[string][]string) {
 		request.Target += "?" + query.Encode()
 	}
 	if len(body) > 0 {
+		maps.Copy(body, form)
 		setBody(request, "application/json", string(objectOf(body)))
 	} else if len(form) > 0 {
 		setBody(request, "application/x-www-form-urlencoded", form.Encode())

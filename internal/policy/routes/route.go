@@ -11,6 +11,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
@@ -18,8 +19,9 @@ import (
 // Map is an immutable list of routes. The first that matches decides.
 type Map struct {
 	Routes []*Route
-	// index has the routes that claim nothing, and claimants the others.
-	index, claimants index
+	exact  indexes
+	// caseless has the paths in lower case. It is exact itself if they are all so.
+	caseless *indexes
 	// bodyFields are all that any route reads.
 	bodyFields jsonbody.Wanted
 	// setHeaders are the headers that any route sets.
@@ -43,7 +45,9 @@ type Route struct {
 	Fallback bool
 	// AllowEncodedSlash lets a "{x}" segment hold "%2F".
 	AllowEncodedSlash bool
-	Form              Form
+	// CaseSensitive lets the route's variables take what differs from another route's literal only in case.
+	CaseSensitive bool
+	Form          Form
 	// IgnoreOtherCredentials takes an Authorization scheme that we do not read for no credential.
 	IgnoreOtherCredentials bool
 	// KeepCredential and StreamsOutlive are those of its plans.
@@ -59,13 +63,13 @@ type Route struct {
 	removeHeaders []string
 }
 
-// Form is what a route does about a form body.
+// Form is what a route does about parameters in a body.
 type Form string
 
 const (
-	// formInspect has a form's values for a checked query parameter allowed too.
+	// formInspect has a body's values for a checked query parameter allowed too.
 	formInspect Form = "inspect"
-	// formIgnore is for a backend that reads no checked parameter from a form.
+	// formIgnore is for a backend that takes no parameter from a body, and no field from the query.
 	formIgnore Form = "ignore"
 	// formURLEncoded is formInspect, and refuses a multipart body whatever the route checks.
 	formURLEncoded Form = "urlencoded"
@@ -106,7 +110,12 @@ type HeaderTemplate struct {
 }
 
 // Route implements extauthz.Router.
-func (m *Map) Route(request *attributes.Request) (plan contract.Plan, err error) {
+func (m *Map) Route(request *attributes.Request) (contract.Plan, error) {
+	return m.route(request, nil)
+}
+
+// route calls consulted, if set, with each route that claims a key of the request.
+func (m *Map) route(request *attributes.Request, consulted func(*inputReader, *Route)) (plan contract.Plan, err error) {
 	if err := target.CheckMethod(request.Method); err != nil {
 		return plan, err
 	}
@@ -116,23 +125,45 @@ func (m *Map) Route(request *attributes.Request) (plan contract.Plan, err error)
 	}
 	// Some backends read "delete" as DELETE, so it must not slip past that method's route.
 	q := query{method: strings.ToUpper(request.Method), segments: t.Segments, preflight: isPreflight(request)}
-	if len(m.index.byHost)+len(m.claimants.byHost) > 0 {
+	if len(m.exact.plain.byHost)+len(m.exact.claimants.byHost) > 0 {
 		var ok bool
 		if q.host, ok = normalizeHost(request.Host); !ok {
 			return plan, errors.New("the host is not a name or an address")
 		}
 	}
-	reader := inputReader{request: request, target: &t, host: q.host, wanted: &m.bodyFields}
-	c := choice{route: m.index.first(&q), dryRun: true}
-	if claimants := m.claimants.all(&q); len(claimants) > 0 {
+	plan, route, err := m.plan(request, &t, q, consulted)
+	if err != nil || route == nil {
+		return plan, err
+	}
+	if q.segments = undecoded(request.Target, t.Segments, route); q.segments == nil {
+		return plan, nil
+	}
+	other, otherRoute, err := m.plan(request, &t, q, consulted)
+	if err == nil && otherRoute != nil {
+		plan, err = plan.And(other)
+	}
+	if err != nil {
+		return route.bare(), err
+	}
+	return plan, nil
+}
+
+// plan also returns the route that takes the request, if one does.
+func (m *Map) plan(request *attributes.Request, t *target.Target, q query, consulted func(*inputReader, *Route)) (plan contract.Plan, _ *Route, err error) {
+	reader := inputReader{request: request, target: t, host: q.host, wanted: &m.bodyFields}
+	c := choice{route: m.exact.plain.first(&q), dryRun: true}
+	if claimants := m.exact.claimants.all(q); len(claimants) > 0 {
 		if c, err = reader.choose(c.route, claimants); err != nil {
-			return c.claimant.bare(), err
+			return c.claimant.bare(), nil, err
 		}
 		reader.noteClaims()
+		for i := 0; consulted != nil && i < len(claimants); i++ {
+			consulted(&reader, claimants[i])
+		}
 	}
 	for i, segment := range t.Segments {
 		if strings.Contains(segment, "/") && (c.route == nil || !c.route.takesSlashAt(i, len(t.Segments))) {
-			return plan, target.ErrEncodedSlash
+			return plan, nil, target.ErrEncodedSlash
 		}
 	}
 
@@ -143,13 +174,19 @@ func (m *Map) Route(request *attributes.Request) (plan contract.Plan, err error)
 		plan = contract.Plan{RemoveHeaders: m.setHeaders}
 	default:
 		reader.route, plan = c.route, c.route.bare()
-		if err := c.route.fill(&reader, q.method, &plan); err != nil {
-			return c.route.bare(), err
+		if err = m.checkPathCase(q, c.route); err == nil {
+			err = c.route.fill(&reader, q.method, &plan)
+		}
+		if err != nil {
+			return c.route.bare(), nil, err
 		}
 		plan.DryRun = plan.DryRun && c.dryRun
 	}
+	if reader.makeOpaque {
+		plan.SetHeaders = append(plan.SetHeaders, attributes.Header{Name: payload.TypeHeader, Value: payload.OpaqueType})
+	}
 	plan.Values = reader.noted
-	return plan, nil
+	return plan, reader.route, nil
 }
 
 // bare is a plan that names the route, and refuses.
@@ -164,7 +201,9 @@ func (r *Route) bare() contract.Plan {
 // fill says in the plan what a request on this route needs.
 func (r *Route) fill(reader *inputReader, method string, plan *contract.Plan) (err error) {
 	plan.Public, plan.DryRun, plan.RemoveHeaders = r.Public, r.DryRun, r.removeHeaders
-	if r.Form == formURLEncoded && isMultipart(reader.request) {
+	plan.IgnoreBody = r.Form == formIgnore
+	// The type alone decides: a check seldom shows whether there is a body, and Go reads one even from a GET.
+	if r.Form == formURLEncoded && payload.MayBe(reader.request.Headers, payload.Multipart) {
 		return errors.New("this route takes no multipart body: send the parameters in the query, or as application/x-www-form-urlencoded")
 	}
 	if r.Protocol == protocolMCP {
@@ -217,12 +256,13 @@ func (k *Kubernetes) checks(request *attributes.Request) ([]attributes.Attribute
 
 func newMap(routes []*Route, setHeaders []string) *Map {
 	m := &Map{Routes: routes, setHeaders: setHeaders}
+	if m.caseless = &m.exact; slices.ContainsFunc(routes, func(r *Route) bool { return r.Match.Path.hasCapitals() }) {
+		m.caseless = new(indexes)
+	}
 	for i, route := range routes {
 		route.position, route.removeHeaders = i, setHeaders
-		if route.Match.claims() {
-			m.claimants.add(route)
-		} else {
-			m.index.add(route)
+		if m.exact.add(route, route.Match.Path); m.caseless != &m.exact {
+			m.caseless.add(route, route.Match.Path.folded())
 		}
 		for _, path := range route.bodyFields() {
 			m.bodyFields.Add(path)
@@ -256,8 +296,11 @@ func (r *Route) ReadsHeader(name string) bool {
 
 func (r *Route) bodyFields() (paths []string) {
 	for _, place := range r.places() {
-		if place.From == fromBody {
+		switch place.From {
+		case fromBody:
 			paths = append(paths, place.Key)
+		case fromQuery:
+			paths = append(paths, fieldsFor(place.Key)...)
 		}
 	}
 	if r.Protocol == protocolMCP {

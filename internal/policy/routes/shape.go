@@ -50,6 +50,10 @@ func (s Shape) span(i, count int) (start, end int) {
 }
 
 func (s Shape) fits(segments []string) bool {
+	return s.fitsBy(segments, func(literal, segment string) bool { return literal == segment })
+}
+
+func (s Shape) fitsBy(segments []string, equal func(literal, segment string) bool) bool {
 	rest, least := s.rest(), len(s)
 	if rest >= 0 && rest == len(s)-1 && s.customMethod() == "" {
 		least--
@@ -58,7 +62,7 @@ func (s Shape) fits(segments []string) bool {
 		return false
 	}
 	for i, segment := range s {
-		if start, _ := s.span(i, len(segments)); segment.Variable == "" && segment.Literal != segments[start] {
+		if start, _ := s.span(i, len(segments)); segment.Variable == "" && !equal(segment.Literal, segments[start]) {
 			return false
 		}
 	}

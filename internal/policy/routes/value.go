@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Pattern is a regular expression that a whole value must match.
@@ -32,9 +34,15 @@ func (in *Input) check(value string) error {
 		return errors.New("has an empty value")
 	case hasControl(value):
 		return errors.New("holds a control character")
-	case in.inPath && in.From == fromPath && strings.Trim(value, "/") != value:
+	case !utf8.ValidString(value):
+		return errors.New("is not UTF-8")
+	case in.From == fromHeader && !isPrintableASCII(value):
+		return errors.New("is not ASCII, and backends differ on a header's charset")
+	case len(in.Patterns) == 0 && strings.TrimFunc(value, isBlank) != value:
+		return errors.New("starts or ends with a space, which some backends trim")
+	case in.inSegment && in.From == fromPath && strings.Trim(value, "/") != value:
 		// Such a slash was encoded, and would pass for the one that ends a segment.
-		return errors.New("starts or ends with an encoded slash, which a nonResourceURL cannot hold")
+		return errors.New("starts or ends with an encoded slash, which only a namespace or a name can hold")
 	case in.inPath && in.From == fromHeader && strings.ContainsAny(value, urlSyntax):
 		return fmt.Errorf("holds %w, which makes it ambiguous in a nonResourceURL", errURLSyntax)
 	}
@@ -44,6 +52,11 @@ func (in *Input) check(value string) error {
 		}
 	}
 	return nil
+}
+
+// isBlank has the invisible characters that Laravel trims too.
+func isBlank(r rune) bool {
+	return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' || r == '\u200e'
 }
 
 func hasControl(text string) bool {

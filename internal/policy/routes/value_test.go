@@ -94,17 +94,20 @@ func FuzzAFilledPathHasOneSpelling(f *testing.F) {
 	})
 }
 
-func TestAnEncodedSlashMayStandAlone(t *testing.T) {
+func TestAnEncodedSlashMayBeAnywhereInANameOrNamespace(t *testing.T) {
 	m := mustParse(t, fileRoutes+`
 - {name: queue, match: {path: "/api/queues/{vhost}/{queue}"}, allowEncodedSlash: true, require: [{resource: queues, namespace: "{vhost}", name: "{queue}"}]}
+- {name: kind, match: {path: "/kinds/{kind}"}, allowEncodedSlash: true, require: [{resource: "{kind}"}]}
 - {name: api, match: {path: "/k8s/{a}/{rest...}"}, allowEncodedSlash: true, kubernetes: {stripPrefix: /k8s}}
 - {name: open, match: {path: "/{rest...}"}, allowEncodedSlash: true, public: true}`)
 	expectOutcomes(t, m, "", map[string][]string{
-		"queues / jobs":             {"/api/queues/%2F/jobs", "/api/queues/%2f/jobs"},
-		"queues a/b jobs":           {"/api/queues/a%2Fb/jobs"},
-		"refused: an encoded slash": {"/v/%2F", "/%2F/api/queues/a/b", "/open/%2F", "/k8s/%2F/x"},
-		"refused: a dot segment":    {"/api/queues/a%2F../jobs", "/api/queues/.%2Fa/jobs"},
-		"refused: an empty segment": {"/api/queues//jobs", "/api/queues/%2Fprod/jobs", "/api/queues/prod%2F/jobs", "/api/queues/a%2F%2Fb/jobs", "/v/%2Fkeys"},
+		"queues / jobs":                    {"/api/queues/%2F/jobs", "/api/queues/%2f/jobs"},
+		"queues a/b jobs":                  {"/api/queues/a%2Fb/jobs"},
+		"queues /prod jobs":                {"/api/queues/%2Fprod/jobs"},
+		"queues prod/ https://a.example/b": {"/api/queues/prod%2F/https%3A%2F%2Fa.example%2Fb"},
+		"refused: an encoded slash":        {"/v/%2F", "/v/%2Fkeys", "/kinds/pods%2F", "/open/%2Fa", "/%2F/api/queues/a/b", "/open/%2F", "/k8s/%2F/x"},
+		"refused: a dot segment":           {"/api/queues/a%2F../jobs", "/api/queues/.%2Fa/jobs"},
+		"refused: an empty segment":        {"/api/queues//jobs", "/v/a%2F%2Fb", "/kinds/a%2F%2Fb"},
 	})
 }
 
@@ -134,7 +137,7 @@ func TestTheBackendSeesTheValueThatWasChecked(t *testing.T) {
 	expectOutcomes(t, m, "x=1", map[string][]string{
 		"r a":                       {"/q?team_id=a&team_ids=b" + form + "; charset=UTF-8", "/h | x-team: a | connection: keep-alive" + form},
 		"refused: another spelling": {"/q?team_id=a&team.id=b", "/q?team_id=a&team+id=b", "/q?team_id=a&team[id=b", "/q?team_id=a&team_id%00x=b"},
-		"refused: is not plain":     {"/q?team_id=a" + form + "; charset=utf-16; x"},
+		"refused: names a charset":  {"/q?team_id=a" + form + "; charset=utf-16; x"},
 		"refused: in Connection":    {"/h | x-team: a | connection: close, X-Team"},
 		"refused: no multipart":     {"/h | x-team: a" + form + " | content-type: multipart/form-data; boundary=x"},
 	})
@@ -152,18 +155,18 @@ func TestLimitsOfARequest(t *testing.T) {
 	}
 	long := strings.Repeat("x", 45_000)
 	expectOutcomes(t, m, "", map[string][]string{
-		"r a " + long:                         {"/q/" + long + "?t=a"},
-		"r a":                                 {"/h | t: a" + strings.Repeat(",a", maxValues-1)},
-		"r a 1":                               {"/q/1?t=a" + strings.Repeat("&", maxParameters-1)},
-		"refused: more than 128 KiB":          {"/q/" + long + "?" + values(maxChecks), "/h | t: " + strings.Repeat(long, 3)},
-		"refused: more than 100 checks":       {"/q/1?" + values(maxChecks+1)},
-		"refused: more than 10000 parameters": {"/q/1?t=a" + strings.Repeat("&", maxParameters)},
-		"refused: more than 16 KiB":           {"/h | t: " + long},
+		"r a " + long:                        {"/q/" + long + "?t=a"},
+		"r a":                                {"/h | t: a" + strings.Repeat(",a", maxValues-1)},
+		"r a 1":                              {"/q/1?t=a" + strings.Repeat("&", maxQueryParameters-1)},
+		"refused: more than 128 KiB":         {"/q/" + long + "?" + values(maxChecks), "/h | t: " + strings.Repeat(long, 3)},
+		"refused: more than 100 checks":      {"/q/1?" + values(maxChecks+1)},
+		"refused: more than 1000 parameters": {"/q/1?t=a" + strings.Repeat("&", maxQueryParameters)},
+		"refused: more than 16 KiB":          {"/h | t: " + long},
 		"refused: more than 1000 values": {
 			"/h | t: a" + strings.Repeat(",a", maxValues), "/h | t: a" + strings.Repeat("|a", maxValues), "/h" + strings.Repeat(" | t: a", 2*maxValues),
 		},
 	})
-	expectOutcomes(t, m, strings.Repeat("&", maxParameters), map[string][]string{"refused: more than 10000 parameters": {"/q/1?t=a"}})
+	expectOutcomes(t, m, strings.Repeat("&", maxFormParameters), map[string][]string{"refused: more than 10000 parameters": {"/q/1?t=a"}})
 
 	var routes strings.Builder
 	for i := range maxSetHeaders + 1 {
