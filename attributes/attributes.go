@@ -26,6 +26,8 @@ type User struct {
 	UID    string
 	Groups []string
 	Extra  map[string][]string
+	// Expires is when the credential that names the user does, if ever. A stream that it admits ends then. Engines do not read it.
+	Expires time.Time
 }
 
 // Attributes is the question put to an authorizer: may User do Verb to this

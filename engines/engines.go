@@ -9,6 +9,7 @@ package engines
 
 import (
 	"context"
+	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 
@@ -58,6 +59,16 @@ type Decision struct {
 	// Detail is more of the reason, for operators and not for the caller.
 	Detail string
 	Source Source
+	// Until is when the passing of time alone takes an Allow away, or turns NoOpinion into Deny. It is zero for never.
+	Until time.Time
+}
+
+// Earlier returns the earlier of two times, of which the zero time stands for never.
+func Earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 // Authorizer decides requests. It must be safe for concurrent use, and must

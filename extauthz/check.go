@@ -49,6 +49,7 @@ func (s *Service) checkEncoded(ctx context.Context, encoded []byte, unread error
 	var response check.Response
 	if result.Passes() {
 		response.Set, response.Remove = result.BackendHeaders()
+		response.Set = result.withStreamDuration(response.Set)
 	} else {
 		headers, body := result.Refusal()
 		response.Refusal = &check.Refusal{Status: result.Status, Headers: headers, Body: body}

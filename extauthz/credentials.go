@@ -11,9 +11,9 @@ import (
 // credentialRules are the part of a snapshot that a result still needs once it is decided.
 type credentialRules struct {
 	challenges []string
-	// removeHeaders are in lower case.
-	removeHeaders, removeCookies []string
-	removeSubprotocol            bool
+	// removeHeaders and tokenHeaders are in lower case.
+	removeHeaders, tokenHeaders, removeCookies []string
+	removeSubprotocol                          bool
 }
 
 const defaultChallenge = "Bearer"
@@ -27,6 +27,9 @@ func newCredentialRules(s *Snapshot) *credentialRules {
 	}
 	for _, name := range s.RemoveHeaders {
 		rules.removeHeaders = append(rules.removeHeaders, strings.ToLower(name))
+	}
+	for _, name := range s.CredentialHeaders {
+		rules.tokenHeaders = append(rules.tokenHeaders, strings.ToLower(name))
 	}
 	return rules
 }
@@ -73,11 +76,18 @@ func (r *Result) hideCredentials(set attributes.Headers, remove []string) (attri
 	if r.credentials == nil {
 		return set, remove
 	}
-	for _, name := range r.credentials.removeHeaders {
-		if name != credential.Authorization || !r.otherCredential {
-			remove = append(remove, name)
+	hide := func(names []string) {
+		for _, name := range names {
+			if name != credential.Authorization || !r.otherCredential {
+				remove = append(remove, name)
+			}
 		}
 	}
+	hide(r.credentials.removeHeaders)
+	if r.keepsCredential {
+		return set, remove
+	}
+	hide(r.credentials.tokenHeaders)
 	leave := func(name, rest string) {
 		switch _, lines := set.Get(name); {
 		case lines > 0 || slices.Contains(remove, name):

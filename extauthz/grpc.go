@@ -24,7 +24,7 @@ func (s *Service) NewGRPCServer(options ...grpc.ServerOption) *grpc.Server {
 		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(grpcproto.Name)}),
 	}, options...)...)
 	description := authv3.Authorization_ServiceDesc
-	description.Methods = []grpc.MethodDesc{{MethodName: "Check", Handler: (&checkHandler{s, inFlight{limit: s.MaxBytesInFlight}}).handle}}
+	description.Methods = []grpc.MethodDesc{{MethodName: "Check", Handler: (&checkHandler{s, s.newInFlight()}).handle}}
 	server.RegisterService(&description, s)
 	return server
 }
@@ -32,11 +32,11 @@ func (s *Service) NewGRPCServer(options ...grpc.ServerOption) *grpc.Server {
 // checkHandler answers the checks of one gRPC server.
 type checkHandler struct {
 	*Service
-	inFlight inFlight
+	inFlight *inFlight
 }
 
 func (h *checkHandler) handle(_ any, ctx context.Context, receive func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's signature.
-	held := lease{from: &h.inFlight}
+	held := lease{from: h.inFlight}
 	defer held.release()
 	request, unread, err := held.receive(ctx, receive)
 	if err != nil {

@@ -15,7 +15,8 @@ type attributesKey struct{}
 
 // Middleware passes the requests that the service allows on to next, with the
 // headers that a backend behind Envoy would get, and with their attributes in
-// the context. Others get a Kubernetes Status, as from kube-apiserver.
+// the context. A stream's context ends when the stream must. Other requests get
+// a Kubernetes Status, as from kube-apiserver.
 func (s *Service) Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		result := s.Decide(r.Context(), directRequest(r))
@@ -27,7 +28,13 @@ func (s *Service) Middleware(next http.Handler) http.Handler {
 		if result.Attributes != nil {
 			granted = *result.Attributes
 		}
-		r = r.Clone(context.WithValue(r.Context(), attributesKey{}, granted))
+		ctx := context.WithValue(r.Context(), attributesKey{}, granted)
+		if !result.StreamEnds.IsZero() {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, result.StreamEnds.Sub(result.Time))
+			defer cancel()
+		}
+		r = r.Clone(ctx)
 		set, remove := result.BackendHeaders()
 		for name := range r.Header {
 			_, isRemoved := slices.BinarySearch(remove, strings.ToLower(name))

@@ -41,7 +41,7 @@ const (
 // listener to itself: clients choose the path, and any 200 is an allow.
 // pathPrefix is Envoy's path_prefix, if it has one.
 func (s *Service) HTTPCheckHandler(mode HTTPMode, pathPrefix string) http.Handler {
-	checks := &inFlight{limit: s.MaxBytesInFlight}
+	checks := s.newInFlight()
 	return http.HandlerFunc(func(w http.ResponseWriter, check *http.Request) {
 		held := lease{from: checks}
 		var set attributes.Headers

@@ -46,7 +46,7 @@ func (r *Result) impersonate(ctx context.Context, plan *Plan) bool {
 		attempt := *r
 		needed, allowed := attempt.tryWay(ctx, &ways[i], plan)
 		if allowed {
-			r.Impersonator, r.User, r.ImpersonationChecks = &caller, ways[i].User, needed
+			r.Impersonator, r.User, r.ImpersonationChecks, r.until = &caller, ways[i].User, needed, attempt.until
 			return true
 		}
 		if first == nil {
@@ -97,6 +97,7 @@ func (r *Result) passes(ctx context.Context, step *impersonate.Step) bool {
 	}
 	// If the shortcut is refused, or fails, the checks alone decide.
 	if trial := *r; step.Shortcut != nil && trial.authorize(ctx, []attributes.Attributes{*step.Shortcut}, 1) {
+		r.until = trial.until
 		return true
 	}
 	return len(step.Checks) == 0 || r.authorize(ctx, step.Checks, 1)

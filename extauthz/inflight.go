@@ -1,6 +1,7 @@
 package extauthz
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -8,6 +9,8 @@ import (
 )
 
 const (
+	// defaultBytesInFlight holds 10,000 ordinary checks, or two of the largest.
+	defaultBytesInFlight = 80 << 20
 	// requestOverhead stands for the stack and the stream of any request.
 	requestOverhead = 4 << 10
 	// ordinaryBytes is the most that a request may hold and still use the half that is kept from large ones.
@@ -16,10 +19,14 @@ const (
 
 var errOverloaded = errors.New("too many bytes of requests are in flight")
 
-// inFlight counts the bytes that one listener's requests hold. A limit of 0 is none.
+// inFlight counts the bytes that one listener's requests hold.
 type inFlight struct {
 	limit int64
 	held  atomic.Int64
+}
+
+func (s *Service) newInFlight() *inFlight {
+	return &inFlight{limit: cmp.Or(s.MaxBytesInFlight, defaultBytesInFlight)}
 }
 
 // lease is one request's part of them.
@@ -34,17 +41,16 @@ func (l *lease) grow(bytes int) error {
 	if l.bytes+int64(bytes) > ordinaryBytes {
 		limit /= 2
 	}
-	for l.from.limit > 0 {
+	for {
 		held := l.from.held.Load()
 		if held+int64(bytes) > limit {
 			return errOverloaded
 		}
 		if l.from.held.CompareAndSwap(held, held+int64(bytes)) {
 			l.bytes += int64(bytes)
-			break
+			return nil
 		}
 	}
-	return nil
 }
 
 func (l *lease) release() {

@@ -74,13 +74,28 @@ func (r *Result) refuseOnPanic(value any) {
 }
 
 func (r *Result) decide(ctx context.Context) {
+	second := r.forCandidate()
+	r.decideAlone(ctx)
+	if second == nil {
+		return
+	}
+	if !r.Passes() {
+		r.explain(additionsWait)
+		return
+	}
+	second.decide(ctx)
+	r.join(second)
+}
+
+// decideAlone decides by the snapshot, without its Candidate.
+func (r *Result) decideAlone(ctx context.Context) {
 	if !r.holdsRequest() {
 		return
 	}
 	r.ClientAddress, r.hasRouter = r.clientAddress(), r.snapshot.Router != nil
 	// A Router comes first only to say whether the route is public: a bad credential outranks a bad path.
 	plan, malformed := r.route()
-	r.otherCredential = plan.IgnoreOtherCredentials && r.credentials.isOther(r.Request.Headers)
+	r.otherCredential = (plan.IgnoreOtherCredentials || r.snapshot.IgnoreOtherCredentials) && r.credentials.isOther(r.Request.Headers)
 	identified := r.identify(ctx, plan.Public && malformed == nil)
 	if identified && r.snapshot.Router == nil {
 		plan, malformed = KubernetesPlan(r.Request.Method, r.Request.Target)
@@ -110,6 +125,10 @@ func (r *Result) decide(ctx context.Context) {
 		r.askAnonymousToSignIn()
 	}
 	r.DryRun = r.snapshot.DryRun || plan.DryRun
+	r.keepsCredential = plan.KeepCredential || r.DryRun
+	if r.Allowed() && !r.DryRun && !plan.StreamsOutlive && isStream(&r.Request, &plan) {
+		r.StreamEnds = r.streamEnd()
+	}
 }
 
 func (r *Result) askAnonymousToSignIn() {
@@ -153,7 +172,7 @@ func (r *Result) identify(ctx context.Context, public bool) bool {
 		r.refuse(http.StatusUnauthorized, err.Error())
 		return false
 	}
-	r.User = user
+	r.User, r.until = user, user.Expires
 	return true
 }
 
@@ -179,6 +198,10 @@ func checkIdentity(user *attributes.User) error {
 func (r *Result) authorize(ctx context.Context, checks []attributes.Attributes, alternatives int) bool {
 	r.asAsked(checks)
 	for start := 0; start < len(checks); start += alternatives {
+		if start > 0 && ctx.Err() != nil {
+			r.Status, r.Attributes, r.Decision, r.Err = http.StatusServiceUnavailable, &checks[start], engines.Decision{}, ctx.Err()
+			return false
+		}
 		a, decision, err := r.authorizeAny(ctx, checks[start:min(start+alternatives, len(checks))])
 		allowed := decision.Verdict == engines.Allow
 		if start == 0 || !allowed {
@@ -190,6 +213,7 @@ func (r *Result) authorize(ctx context.Context, checks []attributes.Attributes, 
 			}
 			return false
 		}
+		r.until = engines.Earlier(r.until, decision.Until)
 	}
 	return len(checks) > 0
 }
@@ -198,6 +222,9 @@ func (r *Result) authorize(ctx context.Context, checks []attributes.Attributes, 
 func (r *Result) authorizeAny(ctx context.Context, checks []attributes.Attributes) (*attributes.Attributes, engines.Decision, error) {
 	first, failure := r.snapshot.Authorizer.Authorize(ctx, &checks[0])
 	for i := 1; i < len(checks) && first.Verdict != engines.Allow; i++ {
+		if err := ctx.Err(); err != nil {
+			return &checks[0], first, err
+		}
 		decision, err := r.snapshot.Authorizer.Authorize(ctx, &checks[i])
 		if decision.Verdict == engines.Allow {
 			return &checks[i], decision, err

@@ -27,7 +27,7 @@ type sizedStream interface {
 // gets an answer. failure is for a broken call, which cannot.
 func (l *lease) receive(ctx context.Context, whole func(any) error) (message rawMessage, refusal, failure error) {
 	stream, ok := grpc.ServerTransportStreamFromContext(ctx).(sizedStream)
-	if !ok || l.from.limit == 0 || stream.RecvCompress() != "" && stream.RecvCompress() != encoding.Identity {
+	if !ok || stream.RecvCompress() != "" && stream.RecvCompress() != encoding.Identity {
 		return l.receiveUnsized(whole)
 	}
 	var header [5]byte // A flag for compression, and the size.

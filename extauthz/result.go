@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
@@ -47,12 +48,17 @@ type Result struct {
 
 	// DryRun tells that the request passes even if Status says that it would not have.
 	DryRun bool
+	// StreamEnds is set for a stream that passes, such as a watch or a WebSocket. The front end must end it then.
+	StreamEnds time.Time
 
+	// until is when the first of the credential and the decisions so far stops holding. It is zero for never.
+	until time.Time
 	// snapshot is set only while the request is being decided. credentials are its rules, or nil without one.
 	snapshot    *Snapshot
 	credentials *credentialRules
 	// otherCredential tells that the Authorization header is the backend's, and not ours.
 	otherCredential bool
+	keepsCredential bool
 	hasRouter       bool
 	// impersonationBarred is for proxies that cannot keep those headers from the backend.
 	impersonationBarred bool
@@ -66,6 +72,11 @@ func (r *Result) Passes() bool { return r.Allowed() || r.DryRun }
 
 func (r *Result) refuse(status int, reason string) {
 	r.Status, r.Decision, r.DryRun = status, engines.Decision{Reason: reason}, false
+}
+
+// explain adds a line to what the log, and not the caller, is told.
+func (r *Result) explain(detail string) {
+	r.Decision.Detail = strings.TrimSpace(r.Decision.Detail + "\n" + detail)
 }
 
 func newDecisionID() string {

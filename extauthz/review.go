@@ -8,6 +8,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -22,31 +23,55 @@ const reviewWeight = 8
 // discovery for kubectl auth. Any caller may review itself. Asking about
 // others takes a caller whom the policy lets create that kind of review.
 func (s *Service) ReviewHandler() http.Handler {
-	codec, reviews := review.NewCodec(), &inFlight{limit: s.MaxBytesInFlight}
+	codec, reviews := review.NewCodec(), s.newInFlight()
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		var answer runtime.Object
 		held := lease{from: reviews}
 		defer held.release()
+		call := reviewCall{codec: codec}
 		result := s.run(request.Context(), func(r *Result) {
 			r.Request, r.Review = directRequest(request), "Discovery"
-			if leased, err := held.takeHTTP(request, reviewWeight); err != nil {
+			var err error
+			if call.request, err = held.takeHTTP(request, reviewWeight); err != nil {
 				r.refuseUnread(http.StatusBadRequest, err)
-			} else if r.holdsRequest() && r.identify(request.Context(), false) && r.impersonateForReview(request.Context()) {
-				answer = r.serveReview(codec, leased)
+				return
 			}
+			answer = r.review(request.Context(), &call)
 		})
 		if answer == nil {
 			result.writeRefusal(w, result.Status)
 			return
 		}
 		w.Header().Set(decisionIDHeader, result.ID)
+		if call.asked != nil {
+			answer = codec.InVersion(answer, call.kind)
+		}
 		codec.Write(w, request, answer)
 	})
 }
 
-// serveReview returns the object to answer with, or nil after refusing the request.
-func (r *Result) serveReview(codec *review.Codec, request *http.Request) runtime.Object {
-	ctx := request.Context()
+// reviewCall is a call to the review API. Its body is read once the caller may ask.
+type reviewCall struct {
+	codec   *review.Codec
+	request *http.Request
+	kind    schema.GroupVersionKind
+	asked   runtime.Object
+}
+
+// review returns the object to answer with, or nil after refusing the request.
+func (r *Result) review(ctx context.Context, call *reviewCall) runtime.Object {
+	second := r.forCandidate()
+	if !r.holdsRequest() || !r.identify(ctx, false) || !r.impersonateForReview(ctx) {
+		return nil
+	}
+	answer := r.serveReview(ctx, call)
+	if answer == nil || second == nil {
+		return answer
+	}
+	return r.joinReviews(answer, second, second.review(ctx, call))
+}
+
+func (r *Result) serveReview(ctx context.Context, c *reviewCall) runtime.Object {
 	r.Reviewer = r.User.Name
 	call, err := attributes.Parse(r.Request.Method, r.Request.Target)
 	if err != nil {
@@ -75,13 +100,17 @@ func (r *Result) serveReview(codec *review.Codec, request *http.Request) runtime
 	}
 
 	r.Attributes, r.Decision = nil, engines.Decision{}
-	object, status, err := codec.Read(request, kind, call.Namespace)
-	if err != nil {
-		r.refuseUnread(status, err)
-		return nil
+	if c.asked == nil {
+		asked, status, err := c.codec.Read(c.request, kind, call.Namespace)
+		if err != nil {
+			r.refuseUnread(status, err)
+			return nil
+		}
+		c.asked, c.kind = asked, kind
 	}
-	r.fillReview(ctx, object)
-	return codec.InVersion(object, kind)
+	answer := c.asked.DeepCopyObject()
+	r.fillReview(ctx, answer)
+	return answer
 }
 
 func (r *Result) fillReview(ctx context.Context, object runtime.Object) {

@@ -64,10 +64,17 @@ type Snapshot struct {
 	// RemoveHeaders are names of headers to keep from the backend,
 	// beside all x-remote-* and impersonate-* headers.
 	RemoveHeaders []string
-	// RemoveCookies are names of cookies to keep from the backend. It gets the others.
+	// CredentialHeaders are names of headers that hold a token. The backend gets them
+	// only in a dry run, and where a Plan has KeepCredential.
+	CredentialHeaders []string
+	// RemoveCookies does the same for cookies. The backend gets the others.
 	RemoveCookies []string
 	// RemoveTokenSubprotocol does the same for the WebSocket subprotocol that holds a token.
 	RemoveTokenSubprotocol bool
+	// IgnoreOtherCredentials is a Plan's field of that name, for every request.
+	IgnoreOtherCredentials bool
+	// MaxStreamDuration bounds a stream, since nothing checks it again. Zero is DefaultMaxStreamDuration, and below zero is no bound.
+	MaxStreamDuration time.Duration
 	// Challenges are what a 401 offers in WWW-Authenticate: one for each Authorization
 	// scheme that the Authenticator reads. The default is "Bearer".
 	Challenges []string
@@ -79,9 +86,21 @@ type Snapshot struct {
 	ClientAddressHeader string
 	// Proxies are the principals of peers that only pass requests on. Their SourceAddress is not the client's.
 	Proxies []string
+	// Candidate, if set, must let a request pass too.
+	Candidate *Candidate
 
 	discovery   func() review.Discovery
 	credentials *credentialRules
+	// second is the snapshot with the parts of its Candidate.
+	second *Snapshot
+}
+
+// Candidate is what the files hold beside a broken one. It identifies the caller, plans and decides
+// by itself, so it can take access away and cannot give any. A part that is nil is the snapshot's.
+type Candidate struct {
+	Authenticator Authenticator
+	Authorizer    engines.Authorizer
+	Router        Router
 }
 
 // Service decides requests by the snapshot last published. Until there is one
@@ -92,7 +111,7 @@ type Service struct {
 	Observe func(context.Context, *Result)
 	// MaxBytesInFlight, if set before first use, bounds the requests that each server from NewGRPCServer,
 	// each HTTPCheckHandler and each ReviewHandler holds at once. Past it they answer 503. Large
-	// requests may take only half of it, and a check can have 16 MiB: the server sets 80 MiB.
+	// requests may take only half of it, and a check can have 16 MiB. Zero is the server's 80 MiB.
 	MaxBytesInFlight int64
 	// Now, if set before first use, gives each result's Time in place of the clock. Grants and deny rules expire by it.
 	Now func() time.Time
@@ -113,6 +132,7 @@ func (s *Service) Publish(snapshot Snapshot) error {
 	snapshot.ClientAddressHeader = strings.ToLower(snapshot.ClientAddressHeader)
 	snapshot.credentials = newCredentialRules(&snapshot)
 	snapshot.discovery = sync.OnceValue(func() review.Discovery { return review.NewDiscovery(snapshot.Authorizer) })
+	snapshot.second = snapshot.asCandidate()
 	s.current.Store(&snapshot)
 	return nil
 }

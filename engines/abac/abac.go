@@ -110,7 +110,6 @@ func (z *Authorizer) RulesFor(_ context.Context, user attributes.User, namespace
 
 // Inspect describes the engine to this module's tools. Other modules cannot use it.
 func (z *Authorizer) Inspect(f *inspect.Facts) {
-	f.ByNameAndGroups = true
 	f.Grants = func(yield func(inspect.Grant) bool) {
 		for _, p := range z.policies {
 			grant := func(namespace string, rule rbacv1.PolicyRule) bool {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
@@ -101,16 +100,6 @@ func (z *Authorizer) Rules() []*Rule { return z.written }
 
 // EngineName is Name.
 func (*Authorizer) EngineName() string { return Name }
-
-// Inspect describes the engine to this module's tools. Other modules cannot use it.
-func (z *Authorizer) Inspect(f *inspect.Facts) {
-	f.ByNameAndGroups = !slices.ContainsFunc(z.written, func(r *Rule) bool { return r.Condition != nil })
-	for subject := range z.denied {
-		if subject.Group {
-			f.DeniedGroups = append(f.DeniedGroups, subject.Name)
-		}
-	}
-}
 
 // Authorize denies by the first rule that matches, and else has no opinion.
 func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (engines.Decision, error) {

@@ -3,7 +3,6 @@ package deny_test
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 )
 
 type condition struct {
@@ -125,16 +123,6 @@ func TestAListOfRulesLosesWhatIsCertainlyDenied(t *testing.T) {
 		}
 		if diff := cmp.Diff(engines.Rules{Resource: resources{pods, secrets}, NonResource: logs, Incomplete: true}, granted); diff != "" {
 			t.Errorf("%s: changed the other engine's rules:\n%s", name, diff)
-		}
-	}
-}
-
-func TestAReloadLearnsWhichGroupsTakeAccessAway(t *testing.T) {
-	for _, c := range []deny.Condition{nil, condition{}} {
-		r := when(c, rule(t, anyResource))
-		r.Subjects, r.ExceptSubjects = append(r.Subjects, rbacv1.Subject{Kind: "User", Name: "ann"}), []rbacv1.Subject{{Kind: "Group", Name: "oncall"}}
-		if got := inspect.Of(deny.New([]*deny.Rule{r})); !slices.Equal(got.DeniedGroups, []string{"dev"}) || got.ByNameAndGroups != (c == nil) || got.Grants != nil {
-			t.Errorf("condition %v: got %+v", c, got)
 		}
 	}
 }

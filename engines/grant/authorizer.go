@@ -68,7 +68,6 @@ func (*Authorizer) EngineName() string { return Name }
 
 // Inspect describes the engine to this module's tools. Other modules cannot use it.
 func (z *Authorizer) Inspect(f *inspect.Facts) {
-	f.ByNameAndGroups = !slices.ContainsFunc(z.grants, func(g *Grant) bool { return g.Condition != nil })
 	f.Rules = func(yield func(*rbacv1.PolicyRule) bool) {
 		for _, g := range z.grants {
 			for i := range g.Rules {

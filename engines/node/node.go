@@ -18,7 +18,6 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 )
 
 const engineName = "Node"
@@ -44,9 +43,6 @@ func (z *Authorizer) With(removed, added []*Object) *Authorizer {
 
 // EngineName is "Node".
 func (*Authorizer) EngineName() string { return engineName }
-
-// Inspect describes the engine to this module's tools. Other modules cannot use it.
-func (*Authorizer) Inspect(f *inspect.Facts) { f.ByNameAndGroups = true }
 
 // Authorize decides a node's request. The decision's source is the object that
 // relates the node to what it asks for, if the access depends on one.

@@ -33,7 +33,6 @@ func (*Authorizer) EngineName() string { return "RBAC" }
 
 // Inspect describes the engine to this module's tools. Other modules cannot use it.
 func (z *Authorizer) Inspect(f *inspect.Facts) {
-	f.ByNameAndGroups = true
 	f.Rules = func(yield func(*rbacv1.PolicyRule) bool) {
 		for _, role := range z.policy.Roles {
 			for i := range role.Rules {

@@ -49,7 +49,8 @@ type Policy struct {
 
 // Snapshot is the policy as a Service takes it, with its Router and Revision.
 func (p Policy) Snapshot(authenticator extauthz.Authenticator) extauthz.Snapshot {
-	return extauthz.Snapshot{Revision: p.Revision, Authenticator: authenticator, Authorizer: p.Chain, Router: p.Router, EmulatedVersion: p.EmulatedVersion}
+	s := extauthz.Snapshot{Revision: p.Revision, Authenticator: authenticator, Authorizer: p.Chain, Router: p.Router, EmulatedVersion: p.EmulatedVersion}
+	return withCandidate(s, p.Chain)
 }
 
 // Files loads the policy once. Its error has a line for each fault in the files.
@@ -61,25 +62,32 @@ func Files(options Options) (Policy, error) {
 	return policyOf(builder.Build(files.NewReader()))
 }
 
-// Watch calls apply with the policy now, and again when the files change,
-// until ctx ends. If the first load fails, Watch returns the error. A later
-// failure goes to apply, which should keep the last good policy. Files that go
-// on changing for a second are a failure too, and every failure is retried.
+// Watch calls apply with the policy now, and again when the files change, until ctx ends. If the
+// first load fails, Watch returns the error. After a later failure apply is called twice: with the
+// last good policy less what the files that load take away, and then with the error and no policy.
 func Watch(ctx context.Context, options Options, apply func(Policy, error)) error {
 	builder, err := options.builder()
 	if err != nil {
 		return err
 	}
-	watcher := files.Watcher[*snapshot.Built]{Load: builder.Build, Log: zerolog.Nop()}
+	keeper := snapshot.NewKeeper(builder)
+	watcher := files.Watcher[*snapshot.Reload]{Load: keeper.Load, Log: zerolog.Nop()}
 	first, err := watcher.First(ctx)
+	if err == nil {
+		err = first.Read.Err()
+	}
 	if err != nil {
 		return err
 	}
-	if err := first.Err(); err != nil {
-		return err
+	accept := func(next *snapshot.Reload, _ bool) {
+		keeper.Accept(next)
+		apply(policyOf(next.Served))
+		if err := next.Read.Err(); err != nil {
+			apply(Policy{}, err)
+		}
 	}
-	apply(policyOf(first))
-	watcher.Run(ctx, nil, func(next *snapshot.Built, _ bool) { apply(policyOf(next)) })
+	accept(first, true)
+	watcher.Run(ctx, nil, accept)
 	return nil
 }
 
@@ -98,6 +106,12 @@ func policyOf(s *snapshot.Built) (Policy, error) {
 		return Policy{}, err
 	}
 	policy := Policy{Chain: s.Engines, Router: s.Router, Revision: s.Revision, EmulatedVersion: s.EmulatedVersion}
+	if newer := s.Newer(); newer != nil {
+		policy.Chain = engines.Union{&bothChains{s.Engines, newer.Engines}}
+		if s.Router != nil {
+			policy.Router = &bothRouters{s.Router, newer.Router}
+		}
+	}
 	for _, warning := range s.Problems {
 		policy.Warnings = append(policy.Warnings, warning.String())
 	}

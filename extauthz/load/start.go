@@ -54,16 +54,11 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 		return nil, err
 	}
 	s := new(Service)
-	s.MaxBytesInFlight = settings.MaxBytesInFlight
 	log := zerolog.SyncWriter(quote.Visible{To: cmp.Or[io.Writer](config.Log, os.Stderr)})
 	options.Log = zerolog.New(log).Level(zerolog.InfoLevel).With().Timestamp().Logger()
 	options.Reloaded, options.Following = func(live.Files, problem.List) {}, func(*cluster.Follower) {}
 	options.Publish = func(next live.Published) {
-		snapshot := next.Snapshot
-		if config.Authenticator != nil {
-			snapshot.Authenticator = config.Authenticator
-		}
-		utilruntime.Must(s.Publish(snapshot))
+		utilruntime.Must(s.Publish(next.Snapshot))
 		s.ready.Store(next.Refusal == nil)
 	}
 	reloader, err := live.New(options)
@@ -89,6 +84,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 
 func (c *Config) parse() (live.Options, error) {
 	var options live.Options
+	options.Sources.Identity.Authenticator = c.Authenticator
 	flags := pflag.NewFlagSet("load.Start", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	settings.AddPolicy(flags, &options.Sources)

@@ -3,7 +3,9 @@ package load_test
 import (
 	"context"
 	"io"
+	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -110,4 +112,42 @@ func TestStartSaysWhatIsWrong(t *testing.T) {
 		}
 		cancel()
 	}
+}
+
+func TestWatchRevokesBesideABrokenFile(t *testing.T) {
+	routeMap := func(open string) string {
+		return "{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [{name: open, match: {path: /open}, " + open + "}, " +
+			"{name: pods, match: {path: '/pods/{namespace}'}, require: [{verb: list, resource: pods, namespace: '{namespace}'}]}]}"
+	}
+	policy := testkit.File(t, "a.yaml", testkit.Bind("ann", "view", "stays")+testkit.Bind("ann", "view", "goes"))
+	routes := testkit.File(t, "routes.yaml", routeMap("public: true"))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	// One program takes the policy's Snapshot, and the other fills in its own.
+	var taken, filled extauthz.Service
+	passes := func(target string) (both [2]bool) {
+		for i, service := range []*extauthz.Service{&taken, &filled} {
+			both[i] = service.Decide(ctx, attributes.Request{Method: "GET", Target: target}).Passes()
+		}
+		return both
+	}
+	edit := sync.OnceFunc(func() {
+		testkit.Write(t, filepath.Join(filepath.Dir(policy), "b.yaml"), "kind: Role")
+		testkit.Write(t, policy, testkit.Bind("ann", "view", "stays")+testkit.Bind("ann", "view", "comes"))
+		testkit.Write(t, routes, routeMap("require: [{verb: delete, resource: pods}]"))
+	})
+	testkit.Check(t, load.Watch(ctx, load.Options{Paths: []string{filepath.Dir(policy)}, Routes: routes}, func(p load.Policy, err error) {
+		if err == nil {
+			testkit.Check(t, taken.Publish(p.Snapshot(everyoneIsAnn)))
+			testkit.Check(t, filled.Publish(extauthz.Snapshot{Authenticator: everyoneIsAnn, Authorizer: p.Chain, Router: p.Router}))
+			edit()
+			return
+		}
+		for target, want := range map[string]bool{"/pods/stays": true, "/pods/goes": false, "/pods/comes": false, "/open": false} {
+			if got := passes(target); got != [2]bool{want, want} {
+				t.Errorf("%s passes: %v, want %t", target, got, want)
+			}
+		}
+		stop()
+	}))
 }

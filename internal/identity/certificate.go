@@ -42,7 +42,6 @@ type Verifier struct {
 type verifiedCertificate struct {
 	user      attributes.User
 	principal string
-	expires   time.Time
 }
 
 // NewVerifier reads a PEM bundle. Envoy sends only the leaf, so the bundle
@@ -52,7 +51,11 @@ func NewVerifier(bundle []byte) (*Verifier, error) {
 	if err != nil {
 		return nil, fmt.Errorf("expected CA certificates in PEM form: %w", err)
 	}
-	return newVerifier(authorities), nil
+	roots := x509.NewCertPool()
+	for _, authority := range authorities {
+		roots.AddCert(authority)
+	}
+	return &Verifier{authorities, roots, lru.New(verifiedCertificates)}, nil
 }
 
 // Authorities returns none for a nil Verifier.
@@ -61,29 +64,6 @@ func (v *Verifier) Authorities() []*x509.Certificate {
 		return nil
 	}
 	return v.authorities
-}
-
-func newVerifier(authorities []*x509.Certificate) *Verifier {
-	roots := x509.NewCertPool()
-	for _, authority := range authorities {
-		roots.AddCert(authority)
-	}
-	return &Verifier{authorities, roots, lru.New(verifiedCertificates)}
-}
-
-// RenewedBy returns a Verifier of those authorities of a newer one whose keys
-// v has too. Both may be nil together.
-func (v *Verifier) RenewedBy(newer *Verifier) *Verifier {
-	if v == nil {
-		return nil
-	}
-	known := map[string]bool{}
-	for _, authority := range v.authorities {
-		known[string(authority.RawSubjectPublicKeyInfo)] = true
-	}
-	return newVerifier(slices.DeleteFunc(slices.Clone(newer.authorities), func(authority *x509.Certificate) bool {
-		return !known[string(authority.RawSubjectPublicKeyInfo)]
-	}))
 }
 
 // ClientCertificates takes the user from a certificate's subject: CN is the name, each O a group.
@@ -117,7 +97,7 @@ func (v *Verifier) verify(r *attributes.Request) (*verifiedCertificate, error) {
 		return nil, fmt.Errorf("the client certificate is larger than %d bytes", maxCertificateBytes)
 	}
 	if cached, ok := v.verified.Get(r.Certificate); ok {
-		if verified, ok := cached.(*verifiedCertificate); ok && time.Now().Before(verified.expires) {
+		if verified, ok := cached.(*verifiedCertificate); ok && time.Now().Before(verified.user.Expires) {
 			return verified, nil
 		}
 	}
@@ -179,16 +159,16 @@ func describeChain(chain []*x509.Certificate) (*verifiedCertificate, error) {
 	fingerprint := sha256.Sum256(leaf.Raw)
 	verified := &verifiedCertificate{
 		user: attributes.User{
-			Name:   leaf.Subject.CommonName,
-			Groups: leaf.Subject.Organization,
-			Extra:  map[string][]string{"authentication.kubernetes.io/credential-id": {"X509SHA256=" + hex.EncodeToString(fingerprint[:])}},
+			Name:    leaf.Subject.CommonName,
+			Groups:  leaf.Subject.Organization,
+			Expires: leaf.NotAfter,
+			Extra:   map[string][]string{"authentication.kubernetes.io/credential-id": {"X509SHA256=" + hex.EncodeToString(fingerprint[:])}},
 		},
 		principal: peer.Principal(leaf),
-		expires:   leaf.NotAfter,
 	}
 	for _, certificate := range chain {
-		if certificate.NotAfter.Before(verified.expires) {
-			verified.expires = certificate.NotAfter
+		if certificate.NotAfter.Before(verified.user.Expires) {
+			verified.user.Expires = certificate.NotAfter
 		}
 	}
 	kubernetesUID := asn1.ObjectIdentifier{1, 3, 6, 1, 4, 1, 57683, 2}

@@ -2,14 +2,10 @@ package identity
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"encoding/csv"
 	"errors"
-	"fmt"
 	"iter"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
@@ -18,50 +14,13 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 )
 
-// StaticTokens holds users by the hash of their token, so that the time a
-// lookup takes says nothing about how much of a token was right.
-type StaticTokens map[[sha256.Size]byte]attributes.User
-
-// IdentifyToken implements TokenSource.
-func (t StaticTokens) IdentifyToken(_ context.Context, token string) (attributes.User, error) {
-	return t[sha256.Sum256([]byte(token))], nil
-}
-
-// RotatedTo returns the tokens, and those that replace them in a newer file. If a user has
-// more new tokens than lost ones, nothing tells which are the replacements, so none is taken.
-func (t StaticTokens) RotatedTo(newer StaticTokens) StaticTokens {
-	describe := func(user attributes.User) string {
-		return fmt.Sprintf("%q %q %q", user.Name, user.UID, slices.Sorted(slices.Values(user.Groups)))
-	}
-	vacancies := map[string]int{}
-	for token, user := range t {
-		if _, stays := newer[token]; !stays {
-			vacancies[describe(user)]++
-		}
-	}
-	added := maps.Clone(newer)
-	for token := range t {
-		delete(added, token)
-	}
-	for _, user := range added {
-		vacancies[describe(user)]--
-	}
-	rotated := maps.Clone(t)
-	for token, user := range added {
-		if vacancies[describe(user)] >= 0 {
-			rotated[token] = user
-		}
-	}
-	return rotated
-}
-
 // ParseTokenFile reads kube-apiserver's static token file, a line for each token:
 //
 //	token,user,uid,"group1,group2"
 //
 // No message quotes the file: in a broken line, any column may be the token.
-func ParseTokenFile(file string, text []byte, problems *problem.List) StaticTokens {
-	tokens := StaticTokens{}
+func ParseTokenFile(file string, text []byte, problems *problem.List) Secrets {
+	tokens := Secrets{}
 	if !document.CheckText(file, text, 0, problems) {
 		return tokens
 	}
@@ -84,7 +43,7 @@ func ParseTokenFile(file string, text []byte, problems *problem.List) StaticToke
 		if _, twice := tokens[key]; twice {
 			problems.Warnf(at, "this token is also on an earlier line, which it overrides")
 		}
-		tokens[key] = builtin.Authenticated(user)
+		tokens[key] = &Secret{User: builtin.Authenticated(user)}
 	}
 	return tokens
 }

@@ -13,9 +13,12 @@ func sameFile(a, b File) bool { return a.Path == b.Path && a.Stamp.same(b.Stamp)
 // changed, one that was too young for its stamp to be trusted has aged, or one
 // that could not be read can be now.
 func (r *Reader) stale() bool {
-	look := links{}
+	if r.heldUp {
+		return true
+	}
+	resolved := links{}
 	for in, then := range r.inputs {
-		if r.busy[in] != "" || !slices.EqualFunc(then.files, in.list(look).files, func(a, b File) bool {
+		if !slices.EqualFunc(then.files, in.list(resolved).files, func(a, b File) bool {
 			return sameFile(a, b) && (!a.Stamp.young || b.Stamp.young) && !r.recovered(b)
 		}) {
 			return true
@@ -26,7 +29,7 @@ func (r *Reader) stale() bool {
 
 // recovered finds the end of a fault that leaves no mark on the file, such as a lack of descriptors.
 func (r *Reader) recovered(file File) bool {
-	if r.read[file.Real].fault == "" {
+	if known := r.read[file.Real]; known == nil || known.fault == "" {
 		return false
 	}
 	_, err := file.Text()
@@ -35,7 +38,7 @@ func (r *Reader) recovered(file File) bool {
 
 // sameAs tells whether two loads found the same bytes, or faults, in the same places.
 func (r *Reader) sameAs(other *Reader) bool {
-	return maps.Equal(r.read, other.read) && maps.EqualFunc(r.inputs, other.inputs, func(a, b listing) bool {
+	return maps.EqualFunc(r.read, other.read, (*reading).same) && maps.EqualFunc(r.inputs, other.inputs, func(a, b listing) bool {
 		return slices.EqualFunc(a.files, b.files, func(a, b File) bool { return a.Path == b.Path && a.Real == b.Real })
 	})
 }

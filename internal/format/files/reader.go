@@ -11,6 +11,7 @@ import (
 	"hash"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -29,79 +30,143 @@ type Digest [sha256.Size]byte
 // knows what to watch, even files that are named inside other files. It is not
 // safe for concurrent use.
 type Reader struct {
-	inputs map[input]listing
-	// read is keyed by File.Real.
-	read  map[string]reading
-	links links
-	// busy inputs are not read: they are reported as faults.
-	busy     unrest
-	content  hash.Hash
-	listedAt time.Time
+	*look
+	content hash.Hash
+	version Version
+	// held are the paths that are read as they were in earlier.
+	held    map[string]bool
+	earlier Version
 	// Distrust asks callers to read every file again, whatever its stamp.
 	Distrust bool
 	// Pipes, if set, lets a path be a pipe. Such a Reader cannot be watched.
 	Pipes *Pipes
 }
 
-// reading is what came of reading a file.
+// look is what was found on disk. Each input is listed once, and each file read once.
+type look struct {
+	inputs map[input]listing
+	// read is keyed by File.Real.
+	read     map[string]*reading
+	links    links
+	listedAt time.Time
+	// heldUp tells that some files would not rest, and are reported as faults.
+	heldUp bool
+}
+
+// reading is what came of reading a file. It has text, or what a caller made of that, or both.
 type reading struct {
-	digest Digest
-	fault  string
+	digest  Digest
+	fault   string
+	changed time.Time
+	text    []byte
+	parsed  any
+}
+
+func (a *reading) same(b *reading) bool {
+	return a != nil && b != nil && a.digest == b.digest && a.fault == b.fault
 }
 
 // NewReader returns a Reader that has read nothing.
 func NewReader() *Reader {
-	return &Reader{inputs: map[input]listing{}, read: map[string]reading{}, links: links{}, content: sha256.New()}
+	return (&Reader{look: &look{inputs: map[input]listing{}, read: map[string]*reading{}, links: links{}}}).HoldingBack(nil, Version{})
 }
 
 // Tree lists the manifests under a directory, or else the one file.
-func (r *Reader) Tree(path string) []File { return r.list(input{path, true}) }
+func (r *Reader) Tree(path string) []File {
+	r.version.trees[path] = r.withStandIns(path, r.list(input{path, true}).files)
+	return r.version.trees[path]
+}
 
 // Directories lists those that Tree searches. There are none for a file.
-func (r *Reader) Directories(path string) []File {
-	r.Tree(path)
-	return r.inputs[input{path, true}].dirs
-}
+func (r *Reader) Directories(path string) []File { return r.list(input{path, true}).dirs }
 
 // Misnamed lists the files that Tree leaves out only for an ending that an editor added, as in "deny.yaml.txt".
 func (r *Reader) Misnamed(path string) []string {
-	r.Tree(path)
-	return r.inputs[input{path, true}].misnamed
+	return slices.DeleteFunc(slices.Clone(r.list(input{path, true}).misnamed), r.Holds)
 }
 
 // Text reads a file as UTF-8, and makes it part of the revision.
 func (r *Reader) Text(path string) ([]byte, error) {
-	text, digest, err := r.Read(r.list(input{path, false})[0])
+	text, digest, err := r.Read(r.list(input{path, false}).files[0])
 	r.Include(digest)
 	return text, err
 }
 
 // Unversioned is Text for a file that is watched, but is no part of the revision.
 func (r *Reader) Unversioned(path string) ([]byte, error) {
-	text, _, err := r.Read(r.list(input{path, false})[0])
+	text, _, err := r.Read(r.list(input{path, false}).files[0])
 	return text, err
 }
 
 // Read is Unversioned for a file of a Tree.
 func (r *Reader) Read(file File) ([]byte, Digest, error) {
+	text, digest, err := r.ReadOnce(file)
+	if err == nil {
+		r.version.files[file.Path].text = text
+	}
+	return text, digest, err
+}
+
+// ReadOnce is Read for a caller that goes on to call Keep. The text, which may be large, is not kept.
+func (r *Reader) ReadOnce(file File) ([]byte, Digest, error) {
+	known := r.known(file)
+	switch {
+	case known != nil && known.fault != "":
+		return nil, Digest{}, errors.New(known.fault)
+	case known != nil && known.text != nil:
+		return known.text, known.digest, nil
+	case r.Holds(file.Path):
+		return nil, Digest{}, errNoStandIn
+	}
 	text, err := file.Text()
+	digest := Digest(sha256.Sum256(text))
+	if err == nil && known != nil && known.digest != digest {
+		err = errChanged
+	}
 	if err != nil {
-		r.record(file, reading{fault: err.Error()})
+		r.record(file, &reading{fault: err.Error()})
 		return nil, Digest{}, err
 	}
-	digest := sha256.Sum256(text)
-	r.Reuse(file, digest)
+	if known == nil {
+		r.record(file, &reading{digest: digest})
+	}
 	return text, digest, nil
 }
 
-// Reuse stands in for Read, for a file whose content the caller has from an earlier load.
-func (r *Reader) Reuse(file File, digest Digest) { r.record(file, reading{digest: digest}) }
-
-func (r *Reader) record(file File, outcome reading) {
-	if earlier, twice := r.read[file.Real]; twice && earlier != outcome {
-		outcome = reading{fault: errChanged.Error()}
+// Keep notes what the caller made of a file with that digest, in this load or an earlier one.
+// It lives for as long as a Version has those bytes.
+func (r *Reader) Keep(file File, digest Digest, parsed any) {
+	if r.known(file) == nil {
+		r.record(file, &reading{digest: digest})
 	}
-	r.read[file.Real] = outcome
+	r.version.files[file.Path].parsed = parsed
+}
+
+// Kept returns what Keep was given for the bytes that this Reader has for a file, or nil.
+func (r *Reader) Kept(file File) any {
+	if known := r.known(file); known != nil {
+		return known.parsed
+	}
+	return nil
+}
+
+// known returns nil for a file that has yet to be read.
+func (r *Reader) known(file File) *reading {
+	known := r.read[file.Real]
+	if r.Holds(file.Path) {
+		known = r.earlier.files[file.Path]
+	}
+	if known != nil {
+		r.version.files[file.Path] = known
+	}
+	return known
+}
+
+func (r *Reader) record(file File, outcome *reading) {
+	if file.Stamp.info != nil {
+		outcome.changed = changeTime(file.Stamp.info)
+	}
+	r.read[file.Real], r.version.files[file.Path] = outcome, outcome
 }
 
 // Include makes a file that was read or cached elsewhere part of the revision.
@@ -111,20 +176,16 @@ func (r *Reader) Include(digest Digest) { r.content.Write(digest[:]) }
 // times, so replicas with the same files agree on it.
 func (r *Reader) Revision() string { return hex.EncodeToString(r.content.Sum(nil)[:8]) }
 
-func (r *Reader) list(in input) []File {
-	if l, ok := r.inputs[in]; ok {
-		return l.files
+func (r *Reader) list(in input) listing {
+	if _, listed := r.inputs[in]; !listed {
+		if r.Pipes != nil && IsPipe(in.path) {
+			r.inputs[in] = listing{files: []File{r.Pipes.file(in.path)}}
+		} else {
+			r.inputs[in] = in.list(r.links)
+		}
+		r.listedAt = time.Now()
 	}
-	if name := r.busy[in]; name != "" {
-		err := fmt.Errorf("the reload is held up: %s keeps changing, and loads only once it has rested for %s", name, quietPeriod)
-		r.inputs[in] = listing{files: []File{unlisted(in.path, err)}}
-	} else if r.Pipes != nil && IsPipe(in.path) {
-		r.inputs[in] = listing{files: []File{r.Pipes.file(in.path)}}
-	} else {
-		r.inputs[in] = in.list(r.links)
-	}
-	r.listedAt = time.Now()
-	return r.inputs[in].files
+	return r.inputs[in]
 }
 
 // Text returns the file as UTF-8. A byte order mark selects UTF-16, and is dropped.

@@ -1,9 +1,9 @@
 package files
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"time"
@@ -12,35 +12,44 @@ import (
 // lookInterval spaces the looks at a file that is written over and over.
 const lookInterval = 10 * time.Millisecond
 
-// unrest holds inputs that do not stay as they are, each with the name of a file that changed.
-type unrest map[input]string
+// unrest holds the paths of the files that do not stay as they are, by their input.
+type unrest map[input][]string
 
-// restless returns the inputs that no longer hold what was read from them.
-// rested is the last Reader whose inputs all did, or nil.
+func (u unrest) add(in input, paths ...string) {
+	if len(paths) > 0 {
+		u[in] = append(u[in], paths...)
+	}
+}
+
+// restless returns the files that no longer hold what was read from them.
+// rested is the last Reader whose files all did, or nil.
 func (r *Reader) restless(ctx context.Context, rested *Reader) unrest {
-	found, look := unrest{}, links{}
+	found, perhapsAway, resolved := unrest{}, unrest{}, links{}
 	unproven := map[input][]File{}
 	for in, then := range r.inputs {
-		if r.busy[in] != "" {
-			continue
+		now := in.list(resolved)
+		found.add(in, missing(now.files, then.files)...)
+		// A file that is missing both times may have been there in between, under an editor that saves by
+		// renaming. So if one of the rested load's files is missing, the directories must be untouched as
+		// well. They are not compared otherwise, or unrelated files beside the policy could hold up every reload.
+		if rested != nil && !slices.EqualFunc(then.dirs, now.dirs, sameFile) {
+			perhapsAway.add(in, missing(rested.inputs[in].files, now.files)...)
 		}
-		now := in.list(look)
-		if name := cameOrWent(in, then, now, rested); name != "" {
-			found[in] = name
-			continue
-		}
-		for i, file := range then.files {
-			switch {
-			case file.Stamp.same(now.files[i].Stamp):
-			case !r.stillHolds(file, now.files[i]):
-				found[in] = filepath.Base(file.Path)
-			case rested == nil || rested.read[file.Real] != r.read[file.Real]:
+		current := byPath(now.files)
+		for _, file := range then.files {
+			switch later, present := current[file.Path]; {
+			case present && file.Stamp.same(later.Stamp):
+			case !present || !r.stillHolds(file, later):
+				found.add(in, file.Path)
+			case rested == nil || !rested.read[file.Real].same(r.read[file.Real]):
 				unproven[in] = append(unproven[in], file)
 			}
 		}
 	}
+	r.observe(ctx, unproven, found)
+	// Beside a file that is restless for sure, the load can only take access away. A deletion must not wait for that file.
 	if len(found) == 0 {
-		r.observe(ctx, unproven, found)
+		return perhapsAway
 	}
 	return found
 }
@@ -48,13 +57,13 @@ func (r *Reader) restless(ctx context.Context, rested *Reader) unrest {
 // observe is for new content that was written twice. Both looks may have met
 // the writer at the same point of its work, so it looks all through a quiet period.
 func (r *Reader) observe(ctx context.Context, rewritten map[input][]File, found unrest) {
-	for end := time.Now().Add(quietPeriod); len(rewritten) > 0 && len(found) == 0 && time.Now().Before(end) && ctx.Err() == nil; {
+	for end := time.Now().Add(quietPeriod); len(rewritten) > 0 && time.Now().Before(end) && ctx.Err() == nil; {
 		sleep(ctx, lookInterval)
-		look := links{}
+		resolved := links{}
 		for in, list := range rewritten {
 			for _, file := range list {
-				if !r.stillHolds(file, look.locate(file.Path)) {
-					found[in] = filepath.Base(file.Path)
+				if !slices.Contains(found[in], file.Path) && !r.stillHolds(file, resolved.locate(file.Path)) {
+					found.add(in, file.Path)
 				}
 			}
 		}
@@ -64,31 +73,42 @@ func (r *Reader) observe(ctx context.Context, rewritten map[input][]File, found 
 // stillHolds tells whether a file has the bytes now that were read from it then.
 func (r *Reader) stillHolds(then, now File) bool {
 	text, err := now.Text()
-	return err == nil && r.read[then.Real] == reading{digest: sha256.Sum256(text)}
+	return err == nil && r.read[then.Real].same(&reading{digest: sha256.Sum256(text)})
 }
 
-// cameOrWent names a file that only one of two listings has, or returns "".
-//
-// A file that is missing both times may have been there in between, under an
-// editor that saves by renaming. So if one of the rested load's files is
-// missing, the directories must be untouched as well. They are not compared
-// otherwise, or unrelated files beside the policy could hold up every reload.
-func cameOrWent(in input, then, now listing, rested *Reader) string {
-	name := cmp.Or(missing(then.files, now.files), missing(now.files, then.files))
-	if name == "" && rested != nil && !slices.EqualFunc(then.dirs, now.dirs, sameFile) {
-		return missing(rested.inputs[in].files, now.files)
+// holdUp returns a Reader for another load of what r has found, with a fault in place of each restless file.
+func (r *Reader) holdUp(restless unrest) *Reader {
+	r.heldUp = true
+	for in, paths := range restless {
+		l := r.inputs[in]
+		listed := byPath(l.files)
+		l.files = slices.DeleteFunc(l.files, func(file File) bool { return slices.Contains(paths, file.Path) })
+		for _, path := range slices.Sorted(slices.Values(paths)) {
+			delete(r.read, listed[path].Real)
+			delete(r.read, path)
+			l.files = append(l.files, unlisted(path, fmt.Errorf(
+				"the reload is held up: %s keeps changing, and loads only once it has rested for %s", filepath.Base(path), quietPeriod)))
+		}
+		r.inputs[in] = l
 	}
-	return name
+	return r.HoldingBack(nil, Version{})
 }
 
-// missing names the first of some files that is not among the others, or returns "".
-func missing(some, others []File) string {
-	present := make(map[string]bool, len(others))
-	for _, file := range others {
-		present[file.Path] = true
+func byPath(files []File) map[string]File {
+	index := make(map[string]File, len(files))
+	for _, file := range files {
+		index[file.Path] = file
 	}
-	if i := slices.IndexFunc(some, func(file File) bool { return !present[file.Path] }); i >= 0 {
-		return filepath.Base(some[i].Path)
+	return index
+}
+
+// missing returns the paths of those files that are not among the others.
+func missing(some, others []File) (paths []string) {
+	present := byPath(others)
+	for _, file := range some {
+		if _, found := present[file.Path]; !found {
+			paths = append(paths, file.Path)
+		}
 	}
-	return ""
+	return paths
 }

@@ -98,7 +98,7 @@ func TestTheSameBytesAreNoChange(t *testing.T) {
 
 func TestAWriterThatIsMetHalfWayAtBothLooksIsFoundOut(t *testing.T) {
 	t.Parallel()
-	for later, want := range map[string]string{"half": "", "half and whole": "a"} {
+	for later, want := range map[string]int{"half": 0, "half and whole": 1} {
 		synctest.Test(t, func(t *testing.T) {
 			file := filepath.Join(t.TempDir(), "a")
 			replace(t, file, "half")
@@ -108,8 +108,8 @@ func TestAWriterThatIsMetHalfWayAtBothLooksIsFoundOut(t *testing.T) {
 			replace(t, file, "half")
 			// Off the beat of the looks, so that none meets the rename.
 			time.AfterFunc(quietPeriod/2+lookInterval/2, func() { replace(t, file, later) })
-			if got := reader.restless(t.Context(), nil)[input{file, false}]; got != want {
-				t.Errorf("with %q written after the second look, the restless file is %q, want %q", later, got, want)
+			if got := reader.restless(t.Context(), nil)[input{file, false}]; len(got) != want {
+				t.Errorf("with %q written after the second look, the restless files are %q, want %d", later, got, want)
 			}
 		})
 	}

@@ -32,11 +32,11 @@ type listing struct {
 	misnamed []string
 }
 
-func (in input) list(look links) listing {
+func (in input) list(resolved links) listing {
 	var l listing
-	root := look.locate(in.path)
+	root := resolved.locate(in.path)
 	if in.tree && root.Stamp.info != nil && root.Stamp.info.IsDir() {
-		l.walk(root, look, map[string]bool{})
+		l.walk(root, resolved, map[string]bool{})
 	} else {
 		l.files = []File{root}
 	}
@@ -63,7 +63,7 @@ func cause(err error) error {
 
 // walk follows links but skips hidden entries. So it finds each file of a
 // ConfigMap mount once, by its plain name, and no editor's swap file.
-func (l *listing) walk(dir File, look links, seen map[string]bool) {
+func (l *listing) walk(dir File, resolved links, seen map[string]bool) {
 	if seen[dir.Real] {
 		return
 	}
@@ -84,12 +84,12 @@ func (l *listing) walk(dir File, look links, seen map[string]bool) {
 		}
 		var file File
 		if path := filepath.Join(dir.Path, name); isLink {
-			file = look.locate(path)
+			file = resolved.locate(path)
 		} else {
 			file = statted(path, filepath.Join(dir.Real, name))
 		}
 		if entry.IsDir() || file.Stamp.info != nil && file.Stamp.info.IsDir() {
-			l.walk(file, look, seen)
+			l.walk(file, resolved, seen)
 		} else if isManifest(name) || file.Stamp.info == nil {
 			// A broken link may have led to a directory of deny rules, so it is an error under any name.
 			l.files = append(l.files, file)

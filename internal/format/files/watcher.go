@@ -1,7 +1,6 @@
 package files
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -21,8 +20,8 @@ const (
 	// eventInterval spaces the scans that events cause: a busy neighbour of
 	// the inputs, such as the decision log, raises them all the time.
 	eventInterval = 100 * time.Millisecond
-	// patience is how long restless inputs may hold up the others.
-	patience = time.Second
+	// patience is how long restless files may hold up the others. With pollInterval it stays within a second.
+	patience = 600 * time.Millisecond
 )
 
 // Watcher loads a value from files, and again whenever they change.
@@ -35,7 +34,7 @@ type Watcher[T any] struct {
 	PollOnly bool
 	Log      zerolog.Logger
 
-	// last is the Reader of the last value, and rested of the last for which no input was busy.
+	// last is the Reader of the last value, and rested of the last for which no file was restless.
 	last, rested *Reader
 }
 
@@ -85,28 +84,25 @@ func (w *Watcher[T]) Run(ctx context.Context, force <-chan struct{}, apply func(
 	}
 }
 
-// loadStable returns a value whose inputs have rested, or were left out as busy.
+// loadStable returns a value whose files have rested, or were left out as restless.
 func (w *Watcher[T]) loadStable(ctx context.Context, why occasion) (T, error) {
-	busy, warned := unrest{}, false
+	warned := false
 	for started := time.Now(); ctx.Err() == nil; {
 		reader := NewReader()
-		reader.Distrust, reader.busy = why == onSignal, busy
+		reader.Distrust = why == onSignal
 		value, restless := w.attempt(ctx, reader)
 		switch overdue := time.Since(started) >= patience; {
 		case ctx.Err() != nil:
 		case len(restless) == 0:
-			if w.last = reader; len(busy) == 0 {
-				w.rested = reader
-			}
+			w.last, w.rested = reader, reader
 			return value, nil
-		case why != atStart && (overdue || len(w.last.busy) > 0):
-			for in, name := range restless {
-				// The same name each time, so that it stays the same fault.
-				busy[in] = cmp.Or(w.last.busy[in], name)
-			}
+		case why != atStart && (overdue || w.last.heldUp):
+			w.last = reader.holdUp(restless)
+			return w.Load(w.last), nil
 		case overdue && !warned:
 			warned = true
-			w.Log.Warn().Strs("files", slices.Sorted(maps.Values(restless))).Msgf("input files keep changing; nothing loads until they rest for %s", quietPeriod)
+			paths := slices.Concat(slices.Collect(maps.Values(restless))...)
+			w.Log.Warn().Strs("files", slices.Sorted(slices.Values(paths))).Msgf("input files keep changing; nothing loads until they rest for %s", quietPeriod)
 		}
 	}
 	var none T

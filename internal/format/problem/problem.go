@@ -28,6 +28,8 @@ type Problem struct {
 	Position
 	Message string `json:"message"`
 	Warning bool   `json:"warning"`
+	// Other is the second file of two that cannot load together.
+	Other string `json:"-"`
 }
 
 func (p Problem) String() string {
@@ -47,6 +49,11 @@ type List []Problem
 // Errorf adds an error.
 func (l *List) Errorf(at Position, format string, args ...any) {
 	*l = append(*l, Problem{Position: at, Message: fmt.Sprintf(format, args...)})
+}
+
+// Conflictf adds an error that a change to either of two files may have caused.
+func (l *List) Conflictf(at Position, other, format string, args ...any) {
+	*l = append(*l, Problem{Position: at, Message: fmt.Sprintf(format, args...), Other: other})
 }
 
 // Warnf adds a warning.

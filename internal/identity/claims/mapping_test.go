@@ -53,7 +53,7 @@ func TestUser(t *testing.T) {
 		var set claims.Set
 		testkit.Check(t, json.Unmarshal([]byte("{"+test.claims+"}"), &set))
 		user, err := test.mapping.User(t.Context(), set)
-		got := fmt.Sprint(user)
+		got := fmt.Sprintf("{%s %s %s %s}", user.Name, user.UID, user.Groups, user.Extra)
 		if err != nil {
 			got = err.Error()
 		}

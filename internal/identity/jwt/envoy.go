@@ -35,10 +35,11 @@ func (e *EnvoyClaims) Identify(ctx context.Context, r *attributes.Request) (attr
 	if err != nil {
 		return attributes.User{}, err
 	}
-	if _, err := issuer.admit(set); err != nil {
+	expires, err := issuer.admit(set)
+	if err != nil {
 		return attributes.User{}, issuer.blame(err)
 	}
-	user, err := issuer.user(ctx, set)
+	user, err := issuer.user(ctx, set, expires)
 	return user, issuer.blame(err)
 }
 

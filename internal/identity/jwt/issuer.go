@@ -93,7 +93,7 @@ func (i *Issuer) admit(set claims.Set) (expires time.Time, err error) {
 }
 
 // user is for claims that are admitted, and whose signature is verified.
-func (i *Issuer) user(ctx context.Context, set claims.Set) (attributes.User, error) {
+func (i *Issuer) user(ctx context.Context, set claims.Set, expires time.Time) (attributes.User, error) {
 	user, err := i.Mapper.User(ctx, set)
 	if err != nil {
 		return attributes.User{}, err
@@ -102,6 +102,7 @@ func (i *Issuer) user(ctx context.Context, set claims.Set) (attributes.User, err
 	if !i.System && (isSystem(user.Name) || slices.ContainsFunc(user.Groups, isSystem)) {
 		return attributes.User{}, errors.New(`the token names a "system:" user or group, and its issuer is not in --system-issuers`)
 	}
+	user.Expires = expires
 	return builtin.Authenticated(user), nil
 }
 

@@ -85,7 +85,7 @@ func (v *Verifier) verify(ctx context.Context, issuer *Issuer, token string, set
 	if err != nil {
 		return attributes.User{}, err
 	}
-	user, err := issuer.user(ctx, set)
+	user, err := issuer.user(ctx, set, expires)
 	if err == nil {
 		v.cache.Put(hash, verified{user, issuer, key}, tokencache.UserBytes(&user), expires)
 	}

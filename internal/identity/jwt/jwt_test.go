@@ -183,7 +183,7 @@ func TestServiceAccounts(t *testing.T) {
 		``:                  "does not name a ServiceAccount",
 	} {
 		user, err := jwt.ServiceAccounts{}.User(t.Context(), claims.Set{"kubernetes.io": []byte(bound), "sub": []byte(`"root"`)})
-		if got := fmt.Sprint(user, err); !strings.Contains(got, want) {
+		if got := fmt.Sprintf("{%s %s %s %s} %v", user.Name, user.UID, user.Groups, user.Extra, err); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", bound, got, want)
 		}
 	}

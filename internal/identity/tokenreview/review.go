@@ -10,6 +10,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 )
 
@@ -77,7 +78,12 @@ func (f form) decode(body []byte, token string) (verdict, error) {
 	case len(f.audiences) > 0 && !slices.ContainsFunc(s.Audiences, func(a string) bool { return slices.Contains(f.audiences, a) }):
 		return verdict{refusal: fmt.Errorf("TokenReview confirmed none of the audiences %q", f.audiences)}, nil
 	}
-	return verdict{user: builtin.Authenticated(attributes.User(r.Status.User))}, nil
+	named := &r.Status.User
+	user := builtin.Authenticated(attributes.User{Name: named.Name, UID: named.UID, Groups: named.Groups, Extra: named.Extra})
+	// The claim is not verified, but it can only shorten the time.
+	set, _ := jwt.UnverifiedClaims(token)
+	user.Expires, _ = jwt.Expiry(set) //nolint:errcheck // An opaque token tells no expiry.
+	return verdict{user: user}, nil
 }
 
 // redact takes a token out of a message, and each part of a JWT.

@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
@@ -97,7 +96,7 @@ func (r *Reviewer) IdentifyToken(ctx context.Context, token string) (attributes.
 			r.calls.failed.Add(1)
 			return verdict{}, err
 		}
-		r.keep(key, copied, v)
+		r.keep(key, v)
 		return v, nil
 	})
 	if err != nil {
@@ -127,7 +126,7 @@ func isTransient(err error) (delay time.Duration, transient bool) {
 }
 
 // keep counts a verdict, and caches it.
-func (r *Reviewer) keep(key remote.Key, token string, v verdict) {
+func (r *Reviewer) keep(key remote.Key, v verdict) {
 	ttl := r.ttl
 	if v.doubtful {
 		ttl = min(ttl, doubtfulTTL)
@@ -139,9 +138,7 @@ func (r *Reviewer) keep(key remote.Key, token string, v verdict) {
 		return
 	}
 	r.calls.accepted.Add(1)
-	// The claim is not verified, but it can only shorten the time.
-	set, _ := jwt.UnverifiedClaims(token)
-	if expires, err := jwt.Expiry(set); err == nil && expires.Before(until) {
+	if expires := v.user.Expires; !expires.IsZero() && expires.Before(until) {
 		until = expires
 	}
 	r.accepted.Put(key, v, tokencache.UserBytes(&v.user), until)

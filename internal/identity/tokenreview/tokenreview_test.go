@@ -59,7 +59,7 @@ func identify(ctx context.Context, r *tokenreview.Reviewer, token string) string
 	case err != nil:
 		return "401 " + err.Error()
 	}
-	return fmt.Sprint(user)
+	return fmt.Sprintf("{%s %s %s %s}", user.Name, user.UID, user.Groups, user.Extra)
 }
 
 func TestAnswers(t *testing.T) {

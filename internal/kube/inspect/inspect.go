@@ -1,5 +1,5 @@
-// Package inspect is how an engine describes itself to the tools, to discovery
-// and to a reload. It is internal, so that it can grow with them.
+// Package inspect is how an engine describes itself to the tools and to
+// discovery. It is internal, so that it can grow with them.
 package inspect
 
 import (
@@ -32,11 +32,6 @@ type Facts struct {
 	Grants iter.Seq[Grant]
 	// Rules yields rules that grant nothing by themselves, for the resources that they name.
 	Rules iter.Seq[*rbacv1.PolicyRule]
-	// ByNameAndGroups tells that the engine reads only a user's name and groups, and that more
-	// groups never mean less access, except for DeniedGroups. A failed reload needs it to tell
-	// whether changed credentials only take access away.
-	ByNameAndGroups bool
-	DeniedGroups    []string
 }
 
 // Grant is one rule for one subject.
@@ -65,12 +60,10 @@ func Of(engine engines.Authorizer) (f Facts) {
 	switch engine := engine.(type) {
 	case Inspectable:
 		engine.Inspect(&f)
-	case engines.PrivilegedGroups:
-		f.ByNameAndGroups = true
 	case engines.AlwaysDeny:
-		f.ByNameAndGroups, f.Grants = true, slices.Values([]Grant{})
+		f.Grants = slices.Values([]Grant{})
 	case engines.AlwaysAllow:
-		f.ByNameAndGroups, f.Grants = true, slices.Values(slices.Concat(everything(attributes.AllAuthenticated), everything(attributes.AllUnauthenticated)))
+		f.Grants = slices.Values(slices.Concat(everything(attributes.AllAuthenticated), everything(attributes.AllUnauthenticated)))
 	}
 	return f
 }

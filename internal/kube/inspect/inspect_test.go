@@ -15,22 +15,22 @@ type foreign struct{ engines.Authorizer }
 
 type described struct{ engines.Authorizer }
 
-func (described) Inspect(f *inspect.Facts) { f.ByNameAndGroups = true }
+func (described) Inspect(f *inspect.Facts) { f.Grants = slices.Values([]inspect.Grant{}) }
 
 func TestOnlyWhatIsKnownOfAnEngineIsClaimed(t *testing.T) {
 	for _, c := range []struct {
-		engine                       engines.Authorizer
-		name                         string
-		byNameAndGroups, listsGrants bool
+		engine      engines.Authorizer
+		name        string
+		listsGrants bool
 	}{
-		{engines.AlwaysAllow{}, "AlwaysAllow", true, true},
-		{engines.AlwaysDeny{}, "AlwaysDeny", true, true},
-		{engines.PrivilegedGroups{"system:masters"}, "PrivilegedGroup", true, false},
-		{described{}, "inspect_test.described", true, false},
-		{foreign{engines.AlwaysAllow{}}, "inspect_test.foreign", false, false},
+		{engines.AlwaysAllow{}, "AlwaysAllow", true},
+		{engines.AlwaysDeny{}, "AlwaysDeny", true},
+		{engines.PrivilegedGroups{"system:masters"}, "PrivilegedGroup", false},
+		{described{}, "inspect_test.described", true},
+		{foreign{engines.AlwaysAllow{}}, "inspect_test.foreign", false},
 	} {
 		name, facts := inspect.Name(c.engine), inspect.Of(c.engine)
-		if name != c.name || facts.ByNameAndGroups != c.byNameAndGroups || (facts.Grants != nil) != c.listsGrants {
+		if name != c.name || (facts.Grants != nil) != c.listsGrants {
 			t.Errorf("%s: got %q, %+v", c.name, name, facts)
 		}
 	}

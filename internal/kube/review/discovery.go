@@ -61,8 +61,6 @@ func (d Discovery) addNamedBy(authorizer engines.Authorizer) {
 		for _, member := range engine {
 			d.addNamedBy(member)
 		}
-	case interface{ LastGood() engines.Union }: // While a reload fails.
-		d.addNamedBy(engine.LastGood())
 	default:
 		facts := inspect.Of(engine)
 		if facts.Rules != nil {

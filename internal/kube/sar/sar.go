@@ -3,6 +3,8 @@ package sar
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -115,4 +117,13 @@ func labelRequirements(selector *authorizationv1.LabelSelectorAttributes) (kept 
 		}
 	}
 	return kept, len(kept) == len(selector.Requirements)
+}
+
+// CommonRules returns the rules that both lists have. Others may overlap.
+func CommonRules[Rule authorizationv1.ResourceRule | authorizationv1.NonResourceRule](some, others []Rule) []Rule {
+	present := make(map[string]bool, len(others))
+	for _, rule := range others {
+		present[fmt.Sprintf("%q", rule)] = true
+	}
+	return slices.DeleteFunc(some, func(rule Rule) bool { return !present[fmt.Sprintf("%q", rule)] })
 }

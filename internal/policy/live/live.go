@@ -136,14 +136,14 @@ func (r *Reloader) load(reader *files.Reader) *snapshot.Reload {
 	return r.keeper.Load(reader)
 }
 
-// apply publishes a good load, or the last good one without what a bad one revokes.
+// apply publishes a whole load, or the last one beside the candidate of a failed one.
 func (r *Reloader) apply(reload *snapshot.Reload, forced bool) {
 	lifted := r.keeper.Accept(reload)
 	reload.Served.FollowKeys(r.options.Log)
 	// Even at the same revision: a file may have a new name, and decisions name files.
 	revision := r.publish(reload.Served)
 	r.keeper.CloseUnused()
-	r.logLoad(reload.Read, revision, lifted, forced)
+	r.logLoad(reload, revision, lifted, forced)
 }
 
 // publish is the one way by which a snapshot goes out. newFiles is nil if only

@@ -29,7 +29,8 @@ func (r *Reloader) warnOfFlags() {
 }
 
 // logLoad follows the publishing of a load. served is the revision that decisions now carry.
-func (r *Reloader) logLoad(read *snapshot.Built, served string, lifted []*deny.Rule, forced bool) {
+func (r *Reloader) logLoad(reload *snapshot.Reload, served string, lifted []*deny.Rule, forced bool) {
+	read := reload.Read
 	if !forced && read.Revision == r.logged.revision && slices.Equal(read.Problems, r.logged.problems) {
 		return
 	}
@@ -38,7 +39,8 @@ func (r *Reloader) logLoad(read *snapshot.Built, served string, lifted []*deny.R
 	r.options.Reloaded(PolicyFiles, errs)
 	if len(errs) > 0 {
 		r.logProblems(errs, zerolog.ErrorLevel)
-		log.Error().Int("errors", len(errs)).Str("revision", served).Msg("reload failed; keeping the last good policy")
+		log.Error().Int("errors", len(errs)).Strs("broken", reload.Held[:min(len(reload.Held), maxLoggedProblems)]).Str("revision", served).
+			Msg("reload failed; keeping the last good policy, less what the files that load take away")
 		return
 	}
 	r.warnOfModes(read.Modes)

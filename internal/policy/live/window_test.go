@@ -20,6 +20,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/live"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
@@ -44,6 +45,7 @@ type reloading struct {
 // write gives the file the test's time, which the file system does not know.
 func (r *reloading) write(name, text string) {
 	path := filepath.Join(r.dir, name)
+	testkit.Check(r.t, os.MkdirAll(filepath.Dir(path), 0o755))
 	testkit.Check(r.t, os.WriteFile(path, []byte(text), 0o644))
 	testkit.Check(r.t, os.Chtimes(path, time.Time{}, time.Now()))
 }
@@ -74,20 +76,30 @@ func (r *reloading) expect(token, target string, want int) {
 	}
 }
 
+// sourcesIn takes flags in which DIR stands for a directory.
+func sourcesIn(t *testing.T, dir, arguments string) (sources snapshot.Options) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	settings.AddPolicy(flags, &sources)
+	settings.AddIdentity(flags, &sources.Identity)
+	testkit.Check(t, flags.Parse(strings.Fields(strings.ReplaceAll(arguments, "DIR", dir))))
+	return sources
+}
+
 func withFiles(t *testing.T, policy, tokens string, test func(*reloading)) {
+	withFlags(t, "--policy DIR --token-auth-file DIR/tokens.csv", map[string]string{"rbac.yaml": policy, "tokens.csv": tokens}, test)
+}
+
+func withFlags(t *testing.T, arguments string, first map[string]string, test func(*reloading)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &reloading{t: t, dir: t.TempDir(), hangup: make(chan struct{}, 1)}
-		r.write("rbac.yaml", policy)
-		r.write("tokens.csv", tokens)
+		for name, text := range first {
+			r.write(name, text)
+		}
 		options := live.Options{
-			PollOnly: true, Log: zerolog.New(&r.log),
+			Sources: sourcesIn(t, r.dir, arguments), PollOnly: true, Log: zerolog.New(&r.log),
 			Publish:  func(next live.Published) { testkit.Check(t, r.service.Publish(next.Snapshot)) },
 			Reloaded: func(_ live.Files, errs problem.List) { r.failing.Store(len(errs) > 0) },
 		}
-		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-		settings.AddPolicy(flags, &options.Sources)
-		settings.AddIdentity(flags, &options.Sources.Identity)
-		testkit.Check(t, flags.Parse([]string{"--policy", r.dir, "--token-auth-file", filepath.Join(r.dir, "tokens.csv")}))
 		reloader := testkit.Must(live.New(options))
 		testkit.Check(t, reloader.Start(t.Context()))
 		var running sync.WaitGroup
@@ -159,5 +171,25 @@ func TestABusyManifestHoldsBackNoRevocation(t *testing.T) {
 		if r.failing.Load() {
 			r.t.Error("the reload still counts as failing")
 		}
+	})
+}
+
+func TestABusyManifestHoldsBackNoOtherManifest(t *testing.T) {
+	first := map[string]string{
+		"busy.yaml": testkit.Bind("ann", "view", ""), "b.yaml": testkit.Bind("bob", "view", ""), "c.yaml": testkit.Bind("cy", "view", ""),
+		"tokens.csv": "a,ann,1\nb,bob,2\nc,cy,3\n",
+	}
+	withFlags(t, "--policy DIR --token-auth-file DIR/tokens.csv", first, func(r *reloading) {
+		r.repeat(20*time.Millisecond+time.Microsecond, func(n int) {
+			r.write(".next", fmt.Sprint("# ", n))
+			testkit.Check(r.t, os.Rename(filepath.Join(r.dir, ".next"), filepath.Join(r.dir, "busy.yaml")))
+		})
+		r.write("b.yaml", "")
+		time.Sleep(time.Second + time.Millisecond)
+		r.expect("b", listPods, 403)
+		testkit.Check(r.t, os.Remove(filepath.Join(r.dir, "c.yaml")))
+		time.Sleep(time.Second)
+		r.expect("c", listPods, 403)
+		r.expect("a", listPods, 200)
 	})
 }

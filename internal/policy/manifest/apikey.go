@@ -16,7 +16,7 @@ import (
 
 // APIKey is a key as it is written.
 type APIKey struct {
-	identity.APIKey
+	identity.Secret
 	Hash [sha256.Size]byte
 	At   problem.Position
 }
@@ -77,14 +77,14 @@ func keyHolder(v document.Value, name string) string {
 }
 
 // IndexAPIKeys makes a token source, and reports keys that share a name or a token.
-func IndexAPIKeys(keys []*APIKey, problems *problem.List) identity.APIKeys {
+func IndexAPIKeys(keys []*APIKey, problems *problem.List) identity.Secrets {
 	reportDuplicates(keys, problems, func(k *APIKey) objectKey { return objectKey{name: k.Name} })
-	index := make(identity.APIKeys, len(keys))
+	index, fileOf := make(identity.Secrets, len(keys)), make(map[string]string, len(keys))
 	for _, key := range keys {
 		if first := index[key.Hash]; first == nil {
-			index[key.Hash] = &key.APIKey
+			index[key.Hash], fileOf[key.Name] = &key.Secret, key.At.File
 		} else if first.Name != key.Name && key.Hash != [sha256.Size]byte{} {
-			problems.Errorf(key.At, "APIKey %s has the sha256 of APIKey %s: give each key a token of its own", key.Name, first.Name)
+			problems.Conflictf(key.At, fileOf[first.Name], "APIKey %s has the sha256 of APIKey %s: give each key a token of its own", key.Name, first.Name)
 		}
 	}
 	return index

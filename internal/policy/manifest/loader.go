@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"maps"
 	"runtime"
 	"sync"
 
@@ -45,7 +44,7 @@ func (l *Loader) Load(reader *files.Reader) *Objects {
 	parsed := make(map[string]*parsedFile, len(l.parsed))
 	var inOrder []*parsedFile
 	parsers := startParsers()
-	reached, unread := map[string]bool{}, false
+	reached := map[string]bool{}
 	for _, path := range l.Paths {
 		tree := reader.Tree(path)
 		if len(tree) == 0 {
@@ -59,19 +58,17 @@ func (l *Loader) Load(reader *files.Reader) *Objects {
 			result, err := l.parseFile(reader, file, parsers)
 			if err != nil {
 				all.Problems.Errorf(problem.Position{File: file.Path}, "%v", err)
-				unread = unread || file.Path == path
 				continue
 			}
+			reader.Keep(file, result.digest, result)
 			reader.Include(result.digest)
 			parsed[file.Path] = result
 			inOrder = append(inOrder, result)
 		}
 	}
 	parsers.wait()
-	// A whole tree that is busy for now is not worth parsing again afterwards.
-	if unread && l.parsed != nil {
-		maps.Copy(l.parsed, parsed)
-	} else {
+	// The next load starts from what is on disk.
+	if !reader.HoldsAny() {
 		l.parsed = parsed
 	}
 
@@ -92,12 +89,14 @@ func (l *Loader) Load(reader *files.Reader) *Objects {
 
 // parseFile's batches are filled in once parsers has finished.
 func (l *Loader) parseFile(reader *files.Reader, file files.File, parsers *parsers) (*parsedFile, error) {
+	if kept, ok := reader.Kept(file).(*parsedFile); ok {
+		return kept, nil
+	}
 	previous := l.parsed[file.Path]
-	if previous != nil && !reader.Distrust && previous.stamp.ProvesUnchanged(file.Stamp) {
-		reader.Reuse(file, previous.digest)
+	if previous != nil && !reader.Distrust && !reader.Holds(file.Path) && previous.stamp.ProvesUnchanged(file.Stamp) {
 		return previous, nil
 	}
-	text, digest, err := reader.Read(file)
+	text, digest, err := reader.ReadOnce(file)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,8 @@ func reportDuplicates[T interface{ Source() engines.Source }](objects []T, probl
 		if !twice {
 			seen[key] = object
 		} else if source := object.Source(); key.name != "" && source.Object == first.Source().Object {
-			problems.Errorf(positionOf(source), "%s is already defined at %s: remove or rename one", source.Object, positionOf(first.Source()))
+			problems.Conflictf(positionOf(source), first.Source().File,
+				"%s is already defined at %s: remove or rename one", source.Object, positionOf(first.Source()))
 		}
 	}
 }

@@ -13,9 +13,6 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
-// MaxBytesInFlight is for each listener. It holds 10,000 ordinary checks, or two of the largest.
-const MaxBytesInFlight = 80 << 20
-
 // AddPolicy adds the flags that say who may do what.
 func AddPolicy(flags *pflag.FlagSet, options *snapshot.Options) {
 	o := &options.Policy

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"path/filepath"
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
@@ -13,35 +12,20 @@ import (
 // expiryNotice is how long before a key expires lint warns of it.
 const expiryNotice = 14 * 24 * time.Hour
 
-// apiKeys returns nil without the flag. Each file that is broken keeps its own last good
-// keys, so that it holds back no other file's revocations.
-func (l *load) apiKeys() identity.APIKeys {
+// apiKeys returns nil without the flag.
+func (l *load) apiKeys() identity.Secrets {
 	root := l.options.Identity.APIKeys
 	if root == "" {
 		return nil
 	}
-	isPolicy := l.realPaths(l.options.Policy.Paths...)
-	var all []*manifest.APIKey
-	next, reached := kept[[]*manifest.APIKey]{}, map[string]bool{}
+	isPolicy, reached := l.realPaths(l.options.Policy.Paths...), map[string]bool{}
 	for _, file := range l.reader.Tree(root) {
-		if reached[file.Real] {
-			continue
+		if !reached[file.Real] {
+			l.keys = append(l.keys, l.readAPIKeys(file, isPolicy[file.Real])...)
 		}
 		reached[file.Real] = true
-		before := len(l.problems)
-		if keys := l.readAPIKeys(file, isPolicy[file.Real]); !l.fails(l.problems[before:]) {
-			next[file.Path], all = keys, append(all, keys...)
-			continue
-		}
-		// What could not be read may be a whole directory.
-		for path, keys := range l.good.apiKeys {
-			if inside, err := filepath.Rel(file.Path, path); err == nil && filepath.IsLocal(inside) {
-				next[path], all = keys, append(all, keys...)
-			}
-		}
 	}
-	l.good.apiKeys = next
-	return manifest.IndexAPIKeys(all, &l.problems)
+	return manifest.IndexAPIKeys(l.keys, &l.problems)
 }
 
 func (l *load) readAPIKeys(file files.File, isPolicy bool) []*manifest.APIKey {
@@ -98,15 +82,13 @@ func (l *load) realPaths(roots ...string) map[string]bool {
 
 // expiringAPIKeys is advice only: the passing of time must not make a reload fail under --strict.
 func (l *load) expiringAPIKeys() (advice problem.List) {
-	for _, keys := range l.good.apiKeys {
-		for _, key := range keys {
-			switch {
-			case key.Expires == nil:
-			case time.Until(*key.Expires) <= 0:
-				advice.Warnf(key.At, "APIKey %s: it expired at %s: remove it", key.Name, key.Expires.Format(time.RFC3339))
-			case time.Until(*key.Expires) <= expiryNotice:
-				advice.Warnf(key.At, "APIKey %s: it expires at %s: give its user a new key", key.Name, key.Expires.Format(time.RFC3339))
-			}
+	for _, key := range l.keys {
+		switch {
+		case key.Expires == nil:
+		case time.Until(*key.Expires) <= 0:
+			advice.Warnf(key.At, "APIKey %s: it expired at %s: remove it", key.Name, key.Expires.Format(time.RFC3339))
+		case time.Until(*key.Expires) <= expiryNotice:
+			advice.Warnf(key.At, "APIKey %s: it expires at %s: give its user a new key", key.Name, key.Expires.Format(time.RFC3339))
 		}
 	}
 	return advice

@@ -37,25 +37,23 @@ func TestUnderABrokenManifestKeysOnlyLoseAccess(t *testing.T) {
 	k := keep(t, withKeys, "policy/a.yaml", everyoneInOpen, "keys/a.yaml",
 		key("stays", "ann")+key("removed", "bob")+key("extended", "cy", past)+key("shortened", "di", future)+key("regrouped", "ed", "groups: [a, b]"))
 	k.fails("policy/a.yaml", broken, "keys/a.yaml",
-		key("stays", "ann")+key("new", "bob")+key("extended", "cy", future)+key("shortened", "di", past)+key("regrouped", "ed", "groups: [b, c]"))
-	for token, want := range map[string]string{"stays": "ann", "removed": "401", "new": "401", "extended": "401", "shortened": "401", "regrouped": "ed b"} {
+		key("stays", "ann")+key("new", "bob")+key("stranger", "flo")+key("another", "cy")+key("extended", "cy", future)+key("shortened", "di", past)+key("regrouped", "ed", "groups: [b, c]"))
+	for token, want := range map[string]string{"stays": "ann", "removed": "401", "new": "bob", "stranger": "401", "another": "401", "extended": "401", "shortened": "401", "regrouped": "ed b"} {
 		k.expect(token, "open", want)
 	}
 	k.loads("policy/a.yaml", everyoneInOpen)
-	k.expect("new", "open", "bob")
+	k.expect("stranger", "open", "flo")
 	k.expect("extended", "open", "cy")
 }
 
-func TestUnderABrokenManifestAKeyTakesOneNewToken(t *testing.T) {
+func TestUnderABrokenManifestAKeyTakesANewTokenForItsUser(t *testing.T) {
 	key := func(name, token, user string) string {
 		return regexp.MustCompile(`key-\w+`).ReplaceAllString(testkit.APIKey(token, user), name)
 	}
-	k := keep(t, withKeys, "policy/a.yaml", everyoneInOpen, "keys/a.yaml", key("a", "a1", "ann")+key("b", "b1", "bob")+key("c", "c1", "cy")+key("d", "d1", "di"))
-	k.fails("policy/a.yaml", broken, "keys/a.yaml",
-		key("a", "a2", "ann")+key("b", "b2", "root")+key("c", "c1", "cy")+key("c", "c2", "cy")+key("d", "d2", "di")+key("d", "d3", "di"))
+	k := keep(t, withKeys, "policy/a.yaml", everyoneInOpen, "keys/a.yaml", key("a", "a1", "ann")+key("b", "b1", "bob"))
+	k.fails("policy/a.yaml", broken, "keys/a.yaml", key("a", "a2", "ann")+key("b", "b2", "root"))
 	k.expect("a2", "open", "ann")
-	k.expect("c1", "open", "cy")
-	for _, token := range strings.Fields("a1 b1 b2 c2 d1 d2 d3") {
+	for _, token := range strings.Fields("a1 b1 b2") {
 		k.expect(token, "open", "401")
 	}
 }

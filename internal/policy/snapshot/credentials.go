@@ -26,8 +26,8 @@ type Credential struct {
 // Credentials lists them in order. Without --api-keys, it has the APIKeys among the manifests.
 func (s *Built) Credentials() (all []Credential) {
 	id := &s.identity
-	for hash, user := range id.static {
-		all = append(all, Credential{"Token of " + user.Name, describeUser(&user), hash})
+	for hash, token := range id.static {
+		all = append(all, Credential{"Token of " + token.User.Name, describeUser(&token.User), hash})
 	}
 	keys := id.apiKeys
 	if keys == nil {

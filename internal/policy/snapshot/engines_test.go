@@ -15,7 +15,6 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
@@ -50,7 +49,6 @@ type openGuestList struct{ guestList }
 
 func (g openGuestList) Inspect(f *inspect.Facts) {
 	rule := rbacv1.PolicyRule{Verbs: []string{"get"}, APIGroups: []string{"fun.example"}, Resources: []string{"parties"}}
-	f.ByNameAndGroups = true
 	f.Grants = slices.Values([]inspect.Grant{{User: g.guest, Namespace: "*", Rule: rule, WithSubresources: true, Source: guestSource}})
 }
 
@@ -150,18 +148,5 @@ func TestToolsAnswerForAnEngineThatListsItsGrants(t *testing.T) {
 	}
 	if _, listed := review.NewDiscovery(p.Authorizer)["fun.example"]["parties"]; !listed {
 		t.Error("discovery lacks the engine's resource")
-	}
-}
-
-func TestAFailedReloadAssumesTheWorstOfAnEngineThatSaysNothing(t *testing.T) {
-	for engine, wantOpaque := range map[inspect.Engine]bool{guestList{}: true, openGuestList{}: false} {
-		path := testkit.File(t, "role.yaml", testkit.ClusterRole("a", ""))
-		options := snapshot.Options{Policy: snapshot.PolicyOptions{Paths: []string{path}, Modes: []string{"Node", "RBAC", "AlwaysDeny", "Guests", "AlwaysAllow"}}}
-		keeper := snapshot.NewKeeper(testkit.Must(snapshot.NewBuilderWith(options, "Guests", engine)))
-		keeper.Accept(keeper.Load(files.NewReader()))
-		testkit.Write(t, path, broken)
-		if got := keeper.Load(files.NewReader()).Served.Authenticator.(*identity.Narrowed).Opaque; got != wantOpaque {
-			t.Errorf("%T: opaque is %t", engine, got)
-		}
 	}
 }

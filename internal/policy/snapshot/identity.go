@@ -27,7 +27,11 @@ func (l *load) identitySources() identitySources {
 	return identitySources{config.Anonymous, l.verifier(o.FrontProxyCAFile), l.verifier(o.ClientCAFile), config.Issuers, l.tokenSources(config.Issuers)}
 }
 
-func (o *IdentityOptions) chain(from *identitySources) *identity.Chain {
+func (l *load) authenticator(from *identitySources) extauthz.Authenticator {
+	o := &l.options.Identity
+	if o.Authenticator != nil {
+		return o.Authenticator
+	}
 	chain := &identity.Chain{Anonymous: o.Anonymous}
 	if a := from.anonymous; a != nil {
 		chain.Anonymous, chain.AnonymousPaths = a.Enabled, a.Paths
@@ -86,17 +90,15 @@ func (l *load) verifier(file string) *identity.Verifier {
 	if file == "" {
 		return nil
 	}
-	return l.good.authorities.read(l, file, func() *identity.Verifier {
-		bundle, ok := l.text(file)
-		if !ok {
-			return nil
-		}
-		verifier, err := identity.NewVerifier(bundle)
-		if err != nil {
-			l.problems.Errorf(problem.Position{File: file}, "%v", err)
-		}
-		return verifier
-	})
+	bundle, ok := l.text(file)
+	if !ok {
+		return nil
+	}
+	verifier, err := identity.NewVerifier(bundle)
+	if err != nil {
+		l.problems.Errorf(problem.Position{File: file}, "%v", err)
+	}
+	return verifier
 }
 
 func lower(names []string) []string {

@@ -10,13 +10,16 @@ import (
 	"github.com/spiffe/go-spiffe/v2/spiffeid"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
 )
 
 // IdentityOptions say how callers are recognised.
 type IdentityOptions struct {
 	// Offered tells that the program takes these options at all. Most tools do not.
-	Offered                   bool
+	Offered bool
+	// Authenticator, if set, takes the place of all sources of identity.
+	Authenticator             extauthz.Authenticator
 	UserHeaders, GroupHeaders []string
 	// GroupSeparator is nil for a comma.
 	GroupSeparator   *string

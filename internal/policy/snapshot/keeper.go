@@ -9,23 +9,20 @@ import (
 
 // Keeper tells a server what to serve after each load.
 //
-// Only a load without errors can give access. One with errors can still take
-// it away: the last whole snapshot goes on, narrowed by each part of the files
-// that has loaded since, and with the keys and credentials that have rotated.
-// It is not safe for concurrent use.
+// Only a whole load, one without errors, can give access. While a file is broken, a candidate is
+// built from each file's newest bytes that load, and a request must be allowed by both that and
+// the last whole load. It is not safe for concurrent use.
 type Keeper struct {
 	builder *Builder
 	state   keeperState
 }
 
 type keeperState struct {
-	// whole is the last snapshot without errors.
-	whole *Built
-	// newer is the last one since whose engines loaded, unless they are the same. It may be nil.
-	newer *Built
-	// served is whole, narrowed if the last load failed.
-	served *Built
-	good   lastGood
+	// served is whole, with a candidate if the last load failed.
+	whole, served *Built
+	// good is each file's newest bytes that have loaded, and held are the files that have newer ones.
+	good files.Version
+	held []string
 }
 
 // Reload is the outcome of one load.
@@ -34,6 +31,8 @@ type Reload struct {
 	Read *Built
 	// Served is Read, unless that has errors. It is nil if no load has been without them.
 	Served *Built
+	// Held are the files that count as broken, and none of whose changes apply.
+	Held []string
 
 	state keeperState
 }
@@ -43,21 +42,38 @@ func NewKeeper(builder *Builder) *Keeper { return &Keeper{builder: builder} }
 
 // Load reads the files. It changes nothing, so its outcome may be discarded.
 func (k *Keeper) Load(reader *files.Reader) *Reload {
-	l := &load{Builder: k.builder, reader: reader, good: k.state.good}
-	r := &Reload{Read: l.snapshot(), state: k.state}
-	switch {
-	case r.Read.Err() == nil:
-		r.Served, r.state = r.Read, keeperState{whole: r.Read}
-	case r.state.whole != nil:
-		if digest := r.Read.enginesDigest; digest == r.state.whole.enginesDigest {
-			r.state.newer = nil
-		} else if digest != "" {
-			r.state.newer = r.Read
+	read, state := k.builder.Build(reader), k.state
+	if read.Err() == nil {
+		state = keeperState{whole: read, served: read, good: reader.Version()}
+	} else if state.whole != nil {
+		if c := k.findCandidate(reader, read); c != nil {
+			state.served, state.good, state.held = c.beside(state.whole), c.load.reader.Version(), c.held
 		}
-		r.Served = l.narrowed(r.state.whole, r.state.newer, r.Read.identity)
 	}
-	r.state.served, r.state.good = r.Served, l.good
-	return r
+	return &Reload{Read: read, Served: state.served, Held: state.held, state: state}
+}
+
+// beside returns the last whole load with the candidate. It keeps its revision, and takes from
+// the candidate only what admits nobody new: its users' new secrets, its issuers' new keys, and
+// the credentials with which it asks its own servers.
+func (c *candidate) beside(whole *Built) *Built {
+	if c.Revision == whole.Revision {
+		return c.Built
+	}
+	s, now := *whole, &c.identity
+	s.Engines = c.load.reconnected(whole.Engines)
+	s.identity.static = s.identity.static.WithNewSecrets(now.static)
+	s.identity.apiKeys = s.identity.apiKeys.WithNewSecrets(now.apiKeys)
+	if s.identity.verifier != nil {
+		s.identity.issuers = s.identity.issuers.WithKeysOf(now.issuers)
+		s.identity.verifier = c.load.tokenVerifier(s.identity.issuers)
+	}
+	if s.identity.review.server == now.review.server {
+		s.identity.review = now.review
+	}
+	s.Authenticator, s.Authorizer = c.load.authenticator(&s.identity), s.Engines
+	s.setNewer(c.Built)
+	return &s
 }
 
 // Accept makes a load the one that the next builds on. It returns the deny

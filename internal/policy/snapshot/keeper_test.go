@@ -2,6 +2,7 @@ package snapshot_test
 
 import (
 	"crypto/tls"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -78,16 +81,29 @@ func (k *kept) fails(namesAndTexts ...string) {
 	}
 }
 
-// expect asks for the pods of a namespace, with a token or a certificate. It wants "USER GROUP...", or a status.
-func (k *kept) expect(credential, namespace, want string) {
-	k.t.Helper()
-	request := attributes.Request{Method: http.MethodGet, Target: "/api/v1/namespaces/" + namespace + "/pods"}
+// decide takes a token or a certificate.
+func (k *kept) decide(credential, target string) *extauthz.Result {
+	request := attributes.Request{Method: http.MethodGet, Target: target}
 	if strings.HasPrefix(credential, "-----BEGIN") {
 		request.Certificate = credential
 	} else if credential != "" {
 		request.Headers = attributes.Headers{{Name: "authorization", Value: "Bearer " + credential}}
 	}
-	result := k.service.Decide(k.t.Context(), request)
+	return k.service.Decide(k.t.Context(), request)
+}
+
+func (k *kept) review(token, resource, question string, answer any) (status int) {
+	request, response := httptest.NewRequest(http.MethodPost, "/apis/authorization.k8s.io/v1/"+resource, strings.NewReader(question)), httptest.NewRecorder()
+	request.Header.Set("Authorization", "Bearer "+token)
+	k.service.ReviewHandler().ServeHTTP(response, request)
+	testkit.Check(k.t, json.Unmarshal(response.Body.Bytes(), answer))
+	return response.Code
+}
+
+// expect asks for the pods of a namespace. It wants "USER GROUP...", or a status.
+func (k *kept) expect(credential, namespace, want string) {
+	k.t.Helper()
+	result := k.decide(credential, "/api/v1/namespaces/"+namespace+"/pods")
 	got := fmt.Sprint(result.Status)
 	if result.Status == http.StatusOK {
 		got = strings.TrimSuffix(strings.Join(append([]string{result.User.Name}, result.User.Groups...), " "), " "+attributes.AllAuthenticated)
@@ -125,7 +141,9 @@ func TestUnderABrokenManifestTokensOnlyLoseAccess(t *testing.T) {
 		k.expect("gains", "prod", "403")
 		k.expect("loses", "open", "ed dev")
 		k.expect("loses", "prod", "403")
-		for _, token := range []string{"revoked", "old", "moves", "freed", "barred", "new", "wider"} {
+		k.expect("freed", "open", "403")
+		k.expect("barred", "open", "403")
+		for _, token := range []string{"revoked", "old", "moves", "new", "wider"} {
 			k.expect(token, "open", "401")
 		}
 	}
@@ -140,24 +158,24 @@ func TestUnderABrokenManifestTokensOnlyLoseAccess(t *testing.T) {
 	k.expect("freed", "open", "gus")
 }
 
-func TestUnderABrokenManifestATokenGetsInOnlyInPlaceOfAnother(t *testing.T) {
+func TestUnderABrokenManifestANewTokenNeedsAKnownUserUIDAndGroups(t *testing.T) {
 	k := keep(t, withTokens, "policy/a.yaml", everyoneInOpen, "tokens.csv", "ci,ci,1\nann1,ann,2\nann2,ann,2\nbob,bob,3\ncy,cy,4,dev\n")
 	k.fails("policy/a.yaml", broken, "tokens.csv",
-		"ci,ci,1\nextra,ci,1\nann1,ann,2\nann3,ann,2\nbob1,bob,3\nbob2,bob,3\ncy,cy,4\ncy1,cy,4,dev\n")
+		"ci,ci,1\nextra,ci,1\nann1,ann,2\nann3,ann,2\nbob1,bob,3\nbob2,bob,0\ncy,cy,4\ncy1,cy,4,dev\ncy2,cy,4\n")
 	for token, want := range map[string]string{
-		"ci": "ci", "extra": "401", "ann1": "ann", "ann2": "401", "ann3": "ann", "bob1": "401", "bob2": "401", "cy": "cy", "cy1": "401",
+		"ci": "ci", "extra": "ci", "ann1": "ann", "ann2": "401", "ann3": "ann", "bob1": "bob", "bob2": "401", "cy": "cy", "cy1": "cy dev", "cy2": "401",
 	} {
 		k.expect(token, "open", want)
 	}
 }
 
-func TestAUserWhoChangesIsRefusedWhereAConditionMayReadIt(t *testing.T) {
+func TestEachVersionsConditionsReadItsOwnUser(t *testing.T) {
 	k := keep(t, withTokens, "tokens.csv", "loses,ann,1,\"all,guest\"\ngains,bob,2,all\nrenumbered,cy,3,all\nreordered,di,4,\"all,dev\"\n",
 		"policy/a.yaml", everyoneInOpen+denyGroup("all", `, condition: "'guest' in request.groups || request.uid == '0'"`))
 	k.expect("loses", "open", "403")
 	k.expect("gains", "open", "bob all")
 	k.fails("policy/b.yaml", broken, "tokens.csv", "loses,ann,1,all\ngains,bob,2,\"all,guest\"\nrenumbered,cy,0,all\nreordered,di,4,\"dev,all\"\n")
-	for token, want := range map[string]string{"loses": "401", "gains": "401", "renumbered": "401", "reordered": "di all dev"} {
+	for token, want := range map[string]string{"loses": "403", "gains": "403", "renumbered": "403", "reordered": "di all dev"} {
 		k.expect(token, "open", want)
 	}
 }
@@ -175,15 +193,19 @@ func TestBesideABrokenTokenFileThePolicyOnlyTakesAway(t *testing.T) {
 		k.expect("b", "open", "403")
 	}
 	check()
-	ann := attributes.User{Name: "ann", Groups: []string{attributes.AllAuthenticated}}
-	for namespace, some := range map[string]bool{"open": true, "old": false, "new": false} {
-		rules, err := k.last.Served.Authorizer.(engines.RuleResolver).RulesFor(t.Context(), ann, namespace)
-		if len(rules.Resource) > 0 != some || !rules.Incomplete || err != nil {
-			t.Errorf("the rules in %s: %+v, %v", namespace, rules, err)
+	for namespace, allowed := range map[string]bool{"open": true, "old": false, "new": false} {
+		var rules authorizationv1.SelfSubjectRulesReview
+		k.review("a", "selfsubjectrulesreviews", `{"spec": {"namespace": "`+namespace+`"}}`, &rules)
+		if len(rules.Status.ResourceRules) > 0 != allowed || !rules.Status.Incomplete {
+			t.Errorf("the rules in %s: %+v", namespace, rules.Status)
+		}
+		var access authorizationv1.SelfSubjectAccessReview
+		k.review("a", "selfsubjectaccessreviews", `{"spec": {"resourceAttributes": {"verb": "list", "resource": "pods", "namespace": "`+namespace+`"}}}`, &access)
+		if access.Status.Allowed != allowed {
+			t.Errorf("the review in %s: %+v", namespace, access.Status)
 		}
 	}
-	pods := attributes.Attributes{User: ann, ResourceRequest: true, Verb: "list", Resource: "pods", Namespace: "old"}
-	if got := testkit.Must(k.last.Served.Authorizer.Authorize(t.Context(), &pods)).Detail; got != "refused by the policy of a reload that failed on another file" {
+	if got := k.decide("a", "/api/v1/namespaces/old/pods").Decision.Detail; got != "refused by the newer files of a reload that failed on another file" {
 		t.Errorf("got the detail %q", got)
 	}
 	if _, listed := review.NewDiscovery(k.last.Served.Authorizer)["shop.example"]["orders"]; !listed {
@@ -254,22 +276,6 @@ func TestUnderABrokenManifestANewAuthorityWaits(t *testing.T) {
 	k.fails("policy/b.yaml", broken, "ca.pem", stays.PEM+comes.PEM)
 	for ca, want := range map[*testkit.Certificate]string{stays: "ann", goes: "401", comes: "401"} {
 		k.expect(ca.Client("ann").Escaped(), "open", want)
-	}
-}
-
-func TestUnderABrokenManifestAFrontProxysAuthorityRotates(t *testing.T) {
-	old, next := testkit.NewCA(), testkit.NewCA()
-	for allowed, want := range map[string]int{"CN=proxy": http.StatusOK, "*": http.StatusUnauthorized} {
-		k := keep(t, func(path func(string) string) snapshot.Options {
-			return snapshot.Options{Identity: snapshot.IdentityOptions{UserHeaders: []string{"u"}, AllowedNames: []string{allowed}, FrontProxyCAFile: path("ca.pem")}}
-		}, "policy/a.yaml", everyoneInOpen, "ca.pem", old.PEM)
-		k.fails("policy/b.yaml", broken, "ca.pem", next.PEM)
-		result := k.service.Decide(t.Context(), attributes.Request{
-			Method: http.MethodGet, Target: "/api/v1/namespaces/open/pods", Headers: attributes.Headers{{Name: "u", Value: "ann"}}, Certificate: next.Client("proxy").Escaped(),
-		})
-		if result.Status != want {
-			t.Errorf("with %s allowed: got %d, want %d", allowed, result.Status, want)
-		}
 	}
 }
 

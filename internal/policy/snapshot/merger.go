@@ -128,9 +128,11 @@ func (m *Merger) Merged() (*Built, error) {
 	}
 	var err error
 	if m.newer != nil {
-		s.newer, err = m.newer.Merged()
+		var newer *Built
+		newer, err = m.newer.Merged()
+		s.setNewer(newer)
 	}
-	s.Authorizer = s.authorizer()
+	s.Authorizer = s.Engines
 	return &s, err
 }
 

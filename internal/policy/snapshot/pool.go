@@ -63,15 +63,11 @@ func (used inUse) addSnapshot(s *Built) {
 	}
 	used[s.identity.review.reviewer] = true
 	for _, issuer := range s.identity.issuers {
-		used.addKeys(issuer.Keys)
+		if fetched, ok := issuer.Keys.(*keyset.Remote); ok {
+			used[fetched.Store] = true
+		}
 	}
 	used.addSnapshot(s.newer)
-}
-
-func (used inUse) addKeys(keys keyset.Provider) {
-	if fetched, ok := keys.(*keyset.Remote); ok {
-		used[fetched.Store] = true
-	}
 }
 
 // CloseUnused closes what the accepted load has replaced, and what discarded
@@ -79,15 +75,8 @@ func (used inUse) addKeys(keys keyset.Provider) {
 // load that has not been accepted for a discarded one.
 func (k *Keeper) CloseUnused() {
 	used := inUse{}
-	for _, s := range []*Built{k.state.served, k.state.whole, k.state.newer} {
-		used.addSnapshot(s)
-	}
-	for _, review := range k.state.good.reviews {
-		used[review.reviewer] = true
-	}
-	for _, keys := range k.state.good.clusterKeys {
-		used.addKeys(keys)
-	}
+	used.addSnapshot(k.state.served)
+	used.addSnapshot(k.state.whole)
 	k.builder.pool.closeExcept(used)
 }
 

@@ -22,7 +22,7 @@ import (
 // Built is the outcome of one load. It is fit for use only if Err is nil.
 type Built struct {
 	extauthz.Snapshot
-	// Engines is the Authorizer, which lists rules too. With a Newer, it is only half of it.
+	// Engines is the Authorizer, which lists rules too.
 	Engines engines.Union
 	// Routes is the Router, or nil.
 	Routes *routes.Map
@@ -40,10 +40,15 @@ type Built struct {
 	identity    identitySources
 	// keysAmongManifests are in use only if --api-keys names their files too.
 	keysAmongManifests []*manifest.APIKey
-	// enginesDigest covers what Engines was made from. It is empty if that has errors.
-	enginesDigest string
-	// newer, if set, has engines that must allow too.
+	// newer is the snapshot's Candidate, if it has one.
 	newer *Built
+}
+
+// Newer returns what the files of a failed reload hold, which must allow a request too, or nil.
+func (s *Built) Newer() *Built { return s.newer }
+
+func (s *Built) setNewer(newer *Built) {
+	s.newer, s.Candidate = newer, &extauthz.Candidate{Authenticator: newer.Authenticator, Authorizer: newer.Authorizer, Router: newer.Router}
 }
 
 // Err returns the errors among the problems, or nil.
@@ -87,19 +92,22 @@ func newBuilder(options Options, registry []registration) (*Builder, error) {
 // load is one run of a Builder.
 type load struct {
 	*Builder
-	reader  *files.Reader
-	objects *manifest.Objects
-	good    lastGood
-	// bridged are the problems of files for which good stands in.
-	problems, bridged problem.List
-	webhookKeys       []webhookKey
-	keyMisspellings   problem.List
-	compiled          map[string]*condition.Rule
+	reader          *files.Reader
+	objects         *manifest.Objects
+	problems        problem.List
+	keys            []*manifest.APIKey
+	webhookKeys     []webhookKey
+	keyMisspellings problem.List
+	compiled        map[string]*condition.Rule
 }
 
 // Build reads the files, and no cluster. It goes on after an error, to report them all.
 func (b *Builder) Build(reader *files.Reader) *Built {
-	return (&load{Builder: b, reader: reader}).snapshot()
+	s := (&load{Builder: b, reader: reader}).snapshot()
+	for i := range s.Problems {
+		s.Problems[i].Warning = s.Problems[i].Warning && !b.options.Strict
+	}
+	return s
 }
 
 func (l *load) snapshot() *Built {
@@ -116,12 +124,9 @@ func (l *load) snapshot() *Built {
 		first := objects.Grants[0]
 		l.problems.Warnf(problem.Position{File: first.File, Line: first.Line}, "Grants are asked only where RBAC is: add it to the authorization modes")
 	}
-	if !l.fails(l.problems) {
-		s.enginesDigest = l.reader.Revision()
-	}
 	s.identity, s.keysAmongManifests = l.identitySources(), objects.APIKeys
 	s.EmulatedVersion = l.options.Policy.EmulatedVersion
-	s.Authenticator = l.options.Identity.chain(&s.identity)
+	s.Authenticator = l.authenticator(&s.identity)
 	l.options.Identity.describeCredentials(&s.Snapshot)
 	if s.Routes = l.routes(objects); s.Routes != nil {
 		s.Router = s.Routes
@@ -132,10 +137,7 @@ func (l *load) snapshot() *Built {
 
 	l.reader.Include(sha256.Sum256(l.options.fingerprint()))
 	s.Revision = l.reader.Revision()
-	s.Problems = slices.Concat(l.problems, l.bridged).Sorted()
-	for i := range s.Problems {
-		s.Problems[i].Warning = s.Problems[i].Warning && !l.options.Strict
-	}
+	s.Problems = l.problems.Sorted()
 	if l.options.Advise {
 		s.Advice = l.advise(objects)
 	}

@@ -15,15 +15,11 @@ import (
 // credentials, so that a pod's token can rotate without our losing the keys.
 type keyOrigin struct{ issuer, url, authority string }
 
-func (l *load) authenticationConfig() authnconfig.Config {
-	if file := l.options.Identity.Tokens.ConfigFile; file != "" {
-		return l.good.configs.read(l, file, l.parseAuthenticationConfig)
-	}
-	return authnconfig.Config{}
-}
-
-func (l *load) parseAuthenticationConfig() (config authnconfig.Config) {
+func (l *load) authenticationConfig() (config authnconfig.Config) {
 	o := &l.options.Identity.Tokens
+	if o.ConfigFile == "" {
+		return config
+	}
 	before := len(l.problems)
 	if text, ok := l.text(o.ConfigFile); ok {
 		config = authnconfig.Parse(o.ConfigFile, text, &l.tokens.expressions, &l.problems)
@@ -97,7 +93,7 @@ func (l *load) serviceAccountKeys(o *ServiceAccountOptions) keyset.Provider {
 	case len(o.KeyFiles) > 0:
 		return l.keysInFiles(o.KeyFiles)
 	case o.Kubeconfig != "" || o.InCluster:
-		return l.good.clusterKeys.read(l, o.Kubeconfig, func() keyset.Provider { return l.clusterKeys(o) })
+		return l.clusterKeys(o)
 	}
 	return l.discoveredKeys(keyOrigin{issuer: o.Issuers[0]}, problem.Position{})
 }
@@ -117,12 +113,9 @@ func (l *load) clusterKeys(o *ServiceAccountOptions) keyset.Provider {
 
 func (l *load) keysInFiles(paths []string) (set keyset.Set) {
 	for _, path := range paths {
-		set = append(set, l.good.keyFiles.read(l, path, func() keyset.Set {
-			if text, ok := l.text(path); ok {
-				return keyset.ParseFile(path, text, &l.problems)
-			}
-			return nil
-		})...)
+		if text, ok := l.text(path); ok {
+			set = append(set, keyset.ParseFile(path, text, &l.problems)...)
+		}
 	}
 	return set
 }

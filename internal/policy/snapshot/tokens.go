@@ -23,8 +23,8 @@ type tokenState struct {
 
 // tokenSources are those of one snapshot. One that is off is nil.
 type tokenSources struct {
-	static   identity.StaticTokens
-	apiKeys  identity.APIKeys
+	static   identity.Secrets
+	apiKeys  identity.Secrets
 	issuers  jwt.Issuers
 	verifier *jwt.Verifier
 	review   reviewService
@@ -42,13 +42,11 @@ func (l *load) tokenSources(configured []authnconfig.Issuer) tokenSources {
 	t := tokenSources{follower: &l.tokens.follower, apiKeys: l.apiKeys()}
 	l.warnOfUnusedAPIKeys()
 	if file := l.options.Identity.TokenFile; file != "" {
-		t.static = l.good.tokens.read(l, file, func() identity.StaticTokens {
-			text, _ := l.text(file)
-			return identity.ParseTokenFile(file, text, &l.problems)
-		})
+		text, _ := l.text(file)
+		t.static = identity.ParseTokenFile(file, text, &l.problems)
 	}
-	if file := o.Review.ConfigFile; file != "" {
-		t.review = l.good.reviews.read(l, file, l.reviewService)
+	if o.Review.ConfigFile != "" {
+		t.review = l.reviewService()
 	}
 	// Even with no issuer left in the file: a token must then be refused, not ignored.
 	if o.hasIssuers() {

@@ -28,7 +28,7 @@ type webhookKey struct {
 // webhook returns false only after reporting an error.
 func (l *load) webhook(a *authzconfig.Authorizer) (locatedWebhook, bool) {
 	w := a.Webhook
-	connection := l.good.webhooks.read(l, w.Kubeconfig, func() *kubeconfig.Connection { return l.connection(w.Kubeconfig) })
+	connection := l.connection(w.Kubeconfig)
 	if connection == nil {
 		return locatedWebhook{}, false
 	}
@@ -65,19 +65,18 @@ func (l *load) connection(path string) *kubeconfig.Connection {
 	return kubeconfig.InCluster(l.reader, cmp.Or(l.options.ServiceAccountDir, kubeconfig.ServiceAccountDir), &l.problems)
 }
 
-// reconnected returns a copy of an earlier snapshot that asks its webhooks with
-// today's credentials. It asks no other server than it did.
-func (l *load) reconnected(earlier *Built) *Built {
-	s := *earlier
-	s.Engines = slices.Clone(s.Engines)
-	for i, engine := range s.Engines {
+// reconnected returns an earlier chain that asks its webhooks with today's
+// credentials. It asks no other server than it did.
+func (l *load) reconnected(earlier engines.Union) engines.Union {
+	chain := slices.Clone(earlier)
+	for i, engine := range chain {
 		if was, ok := engine.(locatedWebhook); ok {
 			if now, ok := l.webhook(was.written); ok && now.server == was.server {
-				s.Engines[i] = now
+				chain[i] = now
 			}
 		}
 	}
-	return &s
+	return chain
 }
 
 // locatedWebhook adds where a webhook is configured to its decisions. The

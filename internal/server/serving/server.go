@@ -19,7 +19,6 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/live"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/console"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
@@ -111,7 +110,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	} else if s.tracer != nil {
 		defer s.tracer.Close()
 	}
-	s.service.Observe, s.service.MaxBytesInFlight = s.observe, settings.MaxBytesInFlight
+	s.service.Observe = s.observe
 
 	defer reloader.Close()
 	s.readiness.setOpen(false)

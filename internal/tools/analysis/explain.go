@@ -167,7 +167,7 @@ func (p *Policy) explainCheck(ctx context.Context, a *attributes.Attributes) (Ch
 		decision, err := engine.Authorize(ctx, a)
 		check.Engines = append(check.Engines, answerOf(inspect.Name(engine), decision, err))
 		if decision.Verdict == engines.Allow && p.Newer() != nil {
-			if refusal, err := p.Authorizer.Authorize(ctx, a); refusal.Verdict != engines.Allow {
+			if refusal, err := p.Newer().Authorizer.Authorize(ctx, a); refusal.Verdict != engines.Allow {
 				check.Engines = append(check.Engines, answerOf("FailedReload", refusal, err))
 				return check, refusal.Verdict
 			}

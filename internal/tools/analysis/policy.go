@@ -148,7 +148,10 @@ func (p *Policy) newDecider(authorizer engines.Authorizer) *Decider {
 	s.Authorizer = authorizer
 	s.ClientAddressHeader, s.Proxies = "", nil // The occasion's address is the client's.
 	s.Authenticator = extauthz.AuthenticatorFunc(func(context.Context, *attributes.Request) (attributes.User, error) { return d.user, nil })
-	s.Router = (*deciderRouter)(d)
+	s.Router = deciderRouter{d, s.Router}
+	if c := s.Candidate; c != nil {
+		s.Candidate = &extauthz.Candidate{Authorizer: c.Authorizer, Router: deciderRouter{d, c.Router}}
+	}
 	utilruntime.Must(d.service.Publish(s))
 	return d
 }
@@ -181,14 +184,17 @@ func (d *Decider) decide(ctx context.Context, user attributes.User, plan *contra
 	return d.service.Decide(ctx, request)
 }
 
-type deciderRouter Decider
+type deciderRouter struct {
+	*Decider
+	routes extauthz.Router
+}
 
-func (d *deciderRouter) Route(request *attributes.Request) (contract.Plan, error) {
+func (d deciderRouter) Route(request *attributes.Request) (contract.Plan, error) {
 	switch {
 	case d.plan != nil:
 		return *d.plan, nil
-	case d.policy.Routes != nil:
-		return d.policy.Routes.Route(request)
+	case d.routes != nil:
+		return d.routes.Route(request)
 	}
 	return contract.KubernetesPlan(request.Method, request.Target)
 }
