@@ -52,6 +52,9 @@ type Attributes struct {
 	// Path is the decoded URL path of a non-resource request.
 	Path string
 
+	// Review tells that the question is an access review's, or a cluster's own, and not about a request for a backend.
+	Review bool
+
 	// Time and ClientAddress are for Grants and deny rules. The zero value of each means unknown:
 	// a Grant that needs it then allows nothing, and a deny rule that needs it denies.
 	Time          time.Time

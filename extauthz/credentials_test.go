@@ -28,7 +28,7 @@ func TestARouteCanLeaveOtherCredentialsToTheBackend(t *testing.T) {
 		{true, nil, nil, "200 system:anonymous removed"},
 		{true, nil, []string{"Bearer unknown"}, "401"},
 		{true, nil, []string{" bEARER\tt"}, "401"},
-		{true, nil, []string{"Bearer"}, "401"},
+		{true, nil, []string{"Bearer"}, "200 system:anonymous removed"},
 		{true, nil, []string{"Basic YTpi,Bearer t"}, "401"},
 		{true, nil, []string{"Basic YTpi", "Bearer t"}, "401"},
 		{true, []string{`Basic realm="a"`, "Bearer"}, []string{"Basic YTpi"}, "401"},

@@ -76,7 +76,7 @@ func ExampleService_Decide() {
 	}
 	// Output:
 	// set [{x-remote-user north-clerk} {x-remote-group north-staff,system:authenticated}]
-	// remove [impersonate-group impersonate-uid impersonate-user x-remote-extra-scopes x-remote-uid]
+	// remove [authorization impersonate-group impersonate-uid impersonate-user x-remote-extra-scopes x-remote-uid]
 	// answer 403 {"kind":"Status"...
 }
 

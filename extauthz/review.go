@@ -140,7 +140,7 @@ func (r *Result) fillReview(ctx context.Context, object runtime.Object) {
 
 func (r *Result) reviewAccess(ctx context.Context, spec *authorizationv1.SubjectAccessReviewSpec) authorizationv1.SubjectAccessReviewStatus {
 	question, notes := sar.Attributes(spec)
-	r.User = question.User
+	r.User, question.Review = question.User, true
 	if r.authorize(ctx, []attributes.Attributes{question}, 1) {
 		r.Status = http.StatusOK
 	}

@@ -45,6 +45,9 @@ type Binding struct {
 	Name      string
 	RoleRef   rbacv1.RoleRef
 	Subjects  []rbacv1.Subject
+	// Stock marks one that a cluster makes for itself. Outside a review, its "/api/*", "/apis/*"
+	// and "/openapi/*" cover only Kubernetes' discovery, since on a backend they may be anything.
+	Stock bool
 	// File and Line tell where the binding was written, if in a file.
 	File string
 	Line int

@@ -107,6 +107,14 @@ func list(rules *engines.Rules, rule *rbacv1.PolicyRule) {
 }
 
 func (b *resolvedBinding) allows(a *attributes.Attributes, wanted mask) bool {
+	if b.Stock && !a.ResourceRequest && !a.Review && !policyrule.IsDiscovery(a.Path) {
+		return slices.ContainsFunc(b.role.roles, func(role *Role) bool {
+			return slices.ContainsFunc(role.Rules, func(rule Rule) bool {
+				rule.NonResourceURLs = slices.DeleteFunc(slices.Clone(rule.NonResourceURLs), policyrule.IsDiscoveryPattern)
+				return policyrule.Allows(&rule.PolicyRule, a)
+			})
+		})
+	}
 	return anyAllows(b.rules, a, wanted) || slices.ContainsFunc(b.role.members, func(member *maskedRole) bool {
 		return member.sum.MayAllow(wanted) && anyAllows(member.rules, a, wanted)
 	})

@@ -3,6 +3,7 @@ package webhook_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"strconv"
 	"strings"
 	"sync"
@@ -117,7 +118,7 @@ func TestCallersShareACallThatOutlivesTheFirst(t *testing.T) {
 		engine := s.engine(t, webhook.Config{})
 		var callers sync.WaitGroup
 		first, cancel := context.WithCancel(t.Context())
-		callers.Go(func() { expect(first, t, engine, question("alice"), engines.NoOpinion, true) })
+		callers.Go(func() { expect(first, t, engine, question("alice"), engines.Deny, true) })
 		synctest.Wait()
 		for range 50 {
 			callers.Go(func() { expect(t.Context(), t, engine, question("alice"), engines.Allow, false) })
@@ -141,7 +142,7 @@ func TestASlowAnswerStillFillsTheCache(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), envoyTimeout)
 		defer cancel()
 		started := time.Now()
-		expect(ctx, t, engine, question("alice"), engines.NoOpinion, true)
+		expect(ctx, t, engine, question("alice"), engines.Deny, true)
 		if waited := time.Since(started); waited != 180*time.Millisecond {
 			t.Errorf("waited %s", waited)
 		}
@@ -156,9 +157,25 @@ func TestAChainOfStalledWebhooksEndsBeforeTheDeadline(t *testing.T) {
 		s := &service{delay: time.Hour}
 		ctx, cancel := context.WithTimeout(t.Context(), envoyTimeout)
 		defer cancel()
-		expect(ctx, t, engines.Union{s.engine(t, caching()), s.engine(t, caching()), s.engine(t, caching())}, question("alice"), engines.NoOpinion, true)
+		expect(ctx, t, engines.Union{s.engine(t, caching()), s.engine(t, caching()), s.engine(t, caching())}, question("alice"), engines.Deny, true)
 		if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
 			t.Error("the answer came too late")
+		}
+	})
+}
+
+func TestOnlyAWebhookThatIsDownLeavesTheRequestToTheNextEngine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := replying(denied)
+		slow.delay = 1500 * time.Millisecond
+		down := &service{reply: func(_ int64, w http.ResponseWriter) error {
+			w.WriteHeader(http.StatusInternalServerError)
+			return nil
+		}}
+		for s, want := range map[*service]engines.Verdict{slow: engines.Deny, down: engines.Allow} {
+			ctx, cancel := context.WithTimeout(t.Context(), envoyTimeout)
+			expect(ctx, t, engines.Union{s.engine(t, caching()), engines.AlwaysAllow{}}, question("alice"), want, want == engines.Deny)
+			cancel()
 		}
 	})
 }
@@ -167,10 +184,14 @@ func TestCallsInFlightAreBoundedAndTimeOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &service{delay: time.Hour}
 		engine := s.engine(t, webhook.Config{Timeout: 3 * time.Second})
-		for i := range 1100 {
+		// Its own timeout is the webhook's failure, and the bound is ours.
+		for i := range 1024 {
 			go expect(t.Context(), t, engine, question(strconv.Itoa(i)), engines.NoOpinion, true)
 		}
 		synctest.Wait()
+		for i := range 76 {
+			expect(t.Context(), t, engine, question(strconv.Itoa(-1-i)), engines.Deny, true)
+		}
 		if stats := engine.Stats(); stats.InFlight != 1024 || stats.Overloaded != 76 {
 			t.Errorf("%+v", stats)
 		}
@@ -195,7 +216,7 @@ func TestCloseEndsCalls(t *testing.T) {
 		synctest.Wait()
 		engine.Close()
 		caller.Wait()
-		expect(t.Context(), t, engine, question("bob"), engines.NoOpinion, true)
+		expect(t.Context(), t, engine, question("bob"), engines.Deny, true)
 		s.expectCalls(t, 1)
 	})
 }

@@ -6,7 +6,8 @@
 //
 // Answers are cached, and callers with the same question share one call. Each
 // caller gives up shortly before its own deadline, but the call goes on, so
-// that even a slow service fills the cache.
+// that even a slow service fills the cache. A caller that gives up is denied
+// with an error, whatever the failure policy.
 package webhook
 
 import (
@@ -20,6 +21,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 // kube-apiserver's defaults.
@@ -112,7 +114,7 @@ func (w *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (e
 		matches, err := w.match.Matches(ctx, a)
 		if err != nil {
 			w.counters.matchErrors.Add(1)
-			return w.fail(fmt.Errorf("match conditions: %w", err))
+			return w.fail(ctx, fmt.Errorf("match conditions: %w", err))
 		}
 		if !matches {
 			w.counters.skipped.Add(1)
@@ -122,7 +124,7 @@ func (w *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (e
 	answer, err := w.answers.get(ctx, a)
 	switch {
 	case err != nil:
-		return w.fail(err)
+		return w.fail(ctx, err)
 	case answer.Allowed && answer.Denied:
 		return w.decide(engines.Deny, answer.Reason), w.wrap(errors.New("the answer is both allowed and denied"))
 	case answer.Denied:
@@ -138,8 +140,10 @@ func (w *Authorizer) decide(verdict engines.Verdict, reason string) engines.Deci
 	return engines.Decision{Verdict: verdict, Engine: w.EngineName(), Reason: reason, Source: w.source}
 }
 
-func (w *Authorizer) fail(err error) (engines.Decision, error) {
-	if w.denyOnFailure {
+// fail keeps the failure policy for the webhook's own failures. After one of ours it may yet
+// deny, so a caller who slows it down or floods it must not get to the next engine.
+func (w *Authorizer) fail(ctx context.Context, err error) (engines.Decision, error) {
+	if w.denyOnFailure || ctx.Err() != nil || errors.Is(err, context.Canceled) || errors.As(err, new(remote.GaveUpError)) {
 		return w.decide(engines.Deny, ""), w.wrap(err)
 	}
 	return engines.Decision{Verdict: engines.NoOpinion}, w.wrap(err)

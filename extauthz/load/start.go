@@ -31,7 +31,8 @@ type Config struct {
 	// same defaults, such as "--policy=rbac/" and "--token-auth-file=tokens.csv".
 	// Flags for listeners and logs are errors, and no environment variable is read.
 	Flags []string
-	// Authenticator, if set, takes the place of the identity flags, which are then errors.
+	// Authenticator, if set, takes the place of the identity flags, which are then errors,
+	// except for --client-address-header and --client-address-peer.
 	Authenticator extauthz.Authenticator
 	// Log gets a line of JSON for each reload and each fault. The default is standard error.
 	Log io.Writer
@@ -90,10 +91,12 @@ func (c *Config) parse() (live.Options, error) {
 	settings.AddPolicy(flags, &options.Sources)
 	settings.AddReloading(flags, &options.Sources.Cluster, &options.PollOnly)
 	settings.AddAnswers(flags, &options.Sources)
-	takes := "policy and routes, since it has an Authenticator"
+	takes := "policy, routes and the client's address, since it has an Authenticator"
 	if c.Authenticator == nil {
 		settings.AddIdentity(flags, &options.Sources.Identity)
 		takes = "policy, routes and identity"
+	} else {
+		settings.AddAddress(flags, &options.Sources.Identity)
 	}
 	err := flags.Parse(c.Flags)
 	if errors.As(err, new(*pflag.NotExistError)) {

@@ -89,10 +89,10 @@ func (c *Calls[V]) join(key Key, admit func() error, ask Func[V]) (*call[V], err
 		c.shared++
 		return joined, nil
 	case c.closed:
-		return nil, errClosed
+		return nil, GaveUpError{errClosed}
 	case len(c.inFlight) >= c.MaxInFlight:
 		c.overloaded++
-		return nil, fmt.Errorf("%d calls are in flight already", c.MaxInFlight)
+		return nil, GaveUpError{fmt.Errorf("%d calls are in flight already", c.MaxInFlight)}
 	case admit != nil:
 		if err := admit(); err != nil {
 			return nil, err

@@ -15,6 +15,12 @@ const (
 
 var errTooSlow = fmt.Errorf("no answer in time for the caller: %w", context.DeadlineExceeded)
 
+// GaveUpError is a failure of ours, such as the check's deadline. The server may be well, and about to answer.
+type GaveUpError struct{ Err error }
+
+func (e GaveUpError) Error() string { return e.Err.Error() }
+func (e GaveUpError) Unwrap() error { return e.Err }
+
 // await waits until done is closed, or shortly before the context's deadline.
 // To Envoy a late answer is a failed call, which failure_mode_allow lets through.
 func await(ctx context.Context, done <-chan struct{}) error {
@@ -27,8 +33,8 @@ func await(ctx context.Context, done <-chan struct{}) error {
 	case <-done:
 		return nil
 	case <-tooSlow:
-		return errTooSlow
+		return GaveUpError{errTooSlow}
 	case <-ctx.Done():
-		return ctx.Err()
+		return GaveUpError{ctx.Err()}
 	}
 }

@@ -14,10 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// kube-apiserver's first pause is 500 ms. With ours, three attempts fit in Envoy's 200 ms.
+// kube-apiserver's first pause is 500 ms. With ours, five attempts fit in Envoy's 200 ms, so
+// a check learns that a server is down before it has to give up.
 const (
-	firstPause  = 20 * time.Millisecond
-	pauseFactor = 3
+	firstPause  = 8 * time.Millisecond
+	pauseFactor = 2
 	pauseJitter = 0.2
 )
 

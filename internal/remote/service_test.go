@@ -24,8 +24,8 @@ func TestRetries(t *testing.T) {
 	}{
 		"no failure":               {attempts: 1},
 		"a lasting failure":        {failures: 9, attempts: 1, err: errDown},
-		"two passing failures":     {failures: 2, transient: true, attempts: 3, pauses: (20 + 60) * ms},
-		"too many failures":        {failures: 9, transient: true, attempts: 4, pauses: (20 + 60 + 180) * ms, err: errDown},
+		"two passing failures":     {failures: 2, transient: true, attempts: 3, pauses: (8 + 16) * ms},
+		"too many failures":        {failures: 9, transient: true, attempts: 4, pauses: (8 + 16 + 32) * ms, err: errDown},
 		"a delay is kept":          {failures: 1, transient: true, delay: 7 * time.Second, attempts: 2, pauses: 7 * time.Second},
 		"a delay past the timeout": {failures: 1, transient: true, delay: time.Minute, attempts: 1, err: errDown},
 	} {

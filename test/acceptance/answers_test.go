@@ -41,7 +41,7 @@ func TestSampleRequests(t *testing.T) {
 	}
 	// The sample's authority is not included, so its certificate is trusted directly.
 	jane := testkit.Must(url.PathUnescape(samples["06"].GetAttributes().GetSource().GetCertificate()))
-	server := testkit.Start(t, "--policy", testkit.File(t, "rbac.yaml", policy), "--spiffe-trust-domains=cluster.local",
+	server := testkit.Start(t, "--policy", testkit.File(t, "rbac.yaml", policy), "--spiffe-trust-domains=cluster.local", "--spiffe-proxies=none",
 		"--client-ca-file", testkit.File(t, "ca.crt", jane),
 		"--token-auth-file", testkit.File(t, "tokens.csv", "example-token-alice,alice,1\nexample-token-bob,bob,2\n"))
 

@@ -2,9 +2,11 @@ package acceptance_test
 
 import (
 	"encoding/base64"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,7 +23,7 @@ func TestEveryWayInReadsEveryPlaceOfAToken(t *testing.T) {
 		elsewhere = "origin: https://other.example"
 	)
 	flags := []string{
-		"--authorization-mode=AlwaysAllow", "--anonymous-auth=false", "--resource-metadata-url=" + metadata, "--remove-authorization-header",
+		"--authorization-mode=AlwaysAllow", "--anonymous-auth=false", "--resource-metadata-url=" + metadata,
 		"--api-keys=" + testkit.File(t, "keys.yaml", testkit.APIKey("secret-1", "ann")+testkit.APIKey("secret-2", "ann", "expires: 2001-01-01T00:00:00Z")),
 		"--token-basic-auth", "--token-websocket", "--token-headers=X-API-Key", "--token-cookies=session",
 	}
@@ -93,6 +95,69 @@ func TestAFrontProxysGroupSeparator(t *testing.T) {
 		}
 		if got := server.Status(http.MethodGet, "/", headers...); (got == http.StatusUnauthorized) != (separator != ",") {
 			t.Errorf("with %q, joined lines got %d", separator, got)
+		}
+	}
+}
+
+func TestOnlyAKeptOrForeignCredentialReachesTheBackend(t *testing.T) {
+	t.Parallel()
+	routes := "--routes=" + testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [
+  {name: usual, match: {path: /usual}, require: [{nonResourceURL: /}]},
+  {name: public, match: {path: /public}, public: true},
+  {name: keep, match: {path: /keep}, require: [{nonResourceURL: /}], credential: keep},
+  {name: trial, match: {path: /trial}, require: [{nonResourceURL: /}], dryRun: true}]}`)
+	keys := "--api-keys=" + testkit.File(t, "keys.yaml", testkit.APIKey("ours", "ann"))
+	const bearer, key, foreign = "authorization: Bearer ours", "x-api-key: ours", "authorization: Bearer theirs"
+	for flags, cases := range map[string]map[string]string{
+		keys + " --token-headers=x-api-key": {
+			"/usual\n" + bearer: "ann", "/usual\n" + key: "ann", "/public\n" + bearer: "ann",
+			"/keep\n" + bearer: "ann authorization", "/keep\n" + key: "ann x-api-key", "/trial\n" + bearer: "ann authorization",
+			"/usual\nauthorization: Bearer\n" + key: "ann", "/usual\n" + foreign + "\n" + key: "401",
+		},
+		keys + " --token-headers=x-api-key --token-bearer=false": {
+			"/usual\n" + foreign + "\n" + key: "ann authorization", "/usual\nauthorization: Token theirs\n" + key: "ann authorization",
+			"/public\n" + bearer: "system:anonymous authorization",
+		},
+		keys + " --token-basic-auth --token-bearer=false": {
+			"/usual\nauthorization: Basic OnVycw==": "401", "/usual\nauthorization: Basic Om91cnM=": "ann", "/public\n" + foreign: "system:anonymous authorization",
+		},
+		keys + " --remove-authorization-header=false": {"/usual\n" + bearer: "ann authorization"},
+		keys + " --dry-run":                           {"/usual\n" + bearer: "ann authorization"},
+		"":                                            {"/public\n" + foreign: "system:anonymous authorization"},
+		"--remove-authorization-header":               {"/public\n" + foreign: "system:anonymous"},
+	} {
+		server := testkit.Start(t, append(strings.Fields(flags), routes, "--authorization-mode=AlwaysAllow")...)
+		for request, want := range cases {
+			lines := strings.Split(request, "\n")
+			answer := server.Send(testkit.Request(http.MethodGet, lines[0], lines[1:]...))
+			got := answer.Headers["x-remote-user"]
+			for _, line := range lines[1:] {
+				if name, _, _ := strings.Cut(line, ":"); !slices.Contains(answer.Removed, name) {
+					got += " " + name
+				}
+			}
+			if answer.Status != http.StatusOK {
+				got = fmt.Sprint(answer.Status)
+			}
+			if got != want {
+				t.Errorf("%s, %q: got %q, want %q", flags, lines, got, want)
+			}
+		}
+	}
+}
+
+func TestIdentityFlagsThatWouldNotDoWhatTheySeemTo(t *testing.T) {
+	t.Parallel()
+	keys := "--api-keys=" + testkit.File(t, "keys.yaml", testkit.APIKey("ours", "ann"))
+	for want, flags := range map[string][]string{
+		"--spiffe-trust-domains needs --spiffe-proxies":          {"--spiffe-trust-domains=cluster.local"},
+		`"none" is not a workload's SPIFFE ID`:                   {"--spiffe-trust-domains=cluster.local", "--spiffe-proxies=none,spiffe://cluster.local/a"},
+		"only one of --client-address-header and":                {"--client-address-header=x-real-ip", "--client-address-peer"},
+		"--token-bearer=false needs another place":               {"--token-bearer=false"},
+		"api_key would never arrive: use a name such as api-key": {"--token-headers=api_key"},
+	} {
+		if stdout, stderr, code := testkit.Run(t, append([]string{"lint", keys}, flags...)...); code == 0 || !strings.Contains(stdout+stderr, want) {
+			t.Errorf("%v: got %d and %s%s, want %s", flags, code, stdout, stderr, want)
 		}
 	}
 }

@@ -1,6 +1,9 @@
 package acceptance_test
 
 import (
+	"context"
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -11,6 +14,7 @@ import (
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/extauthz/load"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
@@ -54,7 +58,7 @@ func TestAConditionThatFailsGrantsNothing(t *testing.T) {
 	causes := map[string]string{"costly": "cost limit", "keyless": "no such key", "placeless": "address is unknown"}
 	policy := grantTo("costly", "condition: '"+costly+"'") + grantTo("keyless", `condition: 'request.extra["a"] != []'`) +
 		grantTo("placeless", `condition: 'clientAddress != "192.0.2.1"'`) + grantTo("zoned", `condition: 'now.getHours("Europe/Berlin") < 24'`)
-	server := testkit.Start(t, testkit.TrustHeaders("--policy", testkit.File(t, "p.yaml", policy))...)
+	server := testkit.Start(t, testkit.TrustHeaders("--client-address-peer", "--policy", testkit.File(t, "p.yaml", policy))...)
 	for user, cause := range causes {
 		answer := server.Send(testkit.Request("GET", devPods, testkit.As(user, strings.Split(strings.Repeat("g,", 99)+"g", ",")...)...))
 		if line := server.Logged(answer); answer.Status != http.StatusForbidden || !strings.Contains(line.Detail, cause) || strings.Contains(answer.Body, "Grant") {
@@ -68,7 +72,7 @@ func TestWhereTheClientsAddressComesFrom(t *testing.T) {
 	t.Parallel()
 	const gateway = "spiffe://cluster.local/ns/edge/sa/gateway"
 	flags := []string{"--policy", testkit.File(t, "p.yaml", grantTo("u", "sourceRanges: [10.0.0.0/8]")), "--spiffe-trust-domains=cluster.local", "--spiffe-proxies", gateway}
-	bySource := testkit.Start(t, testkit.TrustHeaders(flags...)...)
+	bySource := testkit.Start(t, testkit.TrustHeaders(append(flags, "--client-address-peer")...)...)
 	byHeader := testkit.Start(t, testkit.TrustHeaders(append(flags, "--client-address-header=X-Real-IP")...)...)
 	for _, c := range []struct {
 		server                  *testkit.Server
@@ -84,7 +88,11 @@ func TestWhereTheClientsAddressComesFrom(t *testing.T) {
 		{server: byHeader, source: "10.1.2.3"},
 		{server: byHeader, headers: []string{"x-real-ip: 10.1.2.3, 192.0.2.1"}},
 		{server: byHeader, headers: []string{"x-real-ip: 10.1.2.3", "x-real-ip: 10.1.2.3"}},
-		{server: byHeader, headers: []string{"x-real-ip: 10.1.2.3:443"}},
+		{server: byHeader, headers: []string{"x-real-ip: 10.1.2.3:443"}, want: "10.1.2.3"},
+		{server: byHeader, headers: []string{"x-real-ip: [2001:db8::7]:51234"}, want: "2001:db8::7"},
+		{server: byHeader, headers: []string{"x-real-ip: [2001:db8::7]"}, want: "2001:db8::7"},
+		{server: byHeader, headers: []string{"x-real-ip: 10.1.2.3:443, 192.0.2.1"}},
+		{server: byHeader, headers: []string{"x-real-ip: [::ffff:10.1.2.3%, 192.0.2.1]:1"}},
 		{server: byHeader, headers: []string{"x-real-ip: ::ffff:10.1.2.3%, 192.0.2.1"}},
 	} {
 		request := testkit.RawRequest("GET", devPods, append(testkit.As("u"), c.headers...)...)
@@ -101,7 +109,7 @@ func TestWhereTheClientsAddressComesFrom(t *testing.T) {
 func TestMiddlewareTakesTheAddressOfItsPeer(t *testing.T) {
 	t.Parallel()
 	policy := testkit.File(t, "p.yaml", grantTo(attributes.Anonymous, "sourceRanges: [10.0.0.0/8], expires: '2199-01-01T00:00:00Z'"))
-	service := testkit.Must(load.Start(t.Context(), load.Config{Flags: []string{"--policy", policy}}))
+	service := testkit.Must(load.Start(t.Context(), load.Config{Flags: []string{"--policy", policy, "--client-address-peer"}}))
 	defer service.Close()
 	for peer, want := range map[string]int{"10.1.2.3:5000": http.StatusNotFound, "192.0.2.1:5000": http.StatusForbidden, "@": http.StatusForbidden} {
 		request, answer := httptest.NewRequest(http.MethodGet, devPods, nil), httptest.NewRecorder()
@@ -109,6 +117,31 @@ func TestMiddlewareTakesTheAddressOfItsPeer(t *testing.T) {
 		request.Header.Set("X-Forwarded-For", "10.1.2.3")
 		if service.Middleware(http.NotFoundHandler()).ServeHTTP(answer, request); answer.Code != want {
 			t.Errorf("from %s: got %d, want %d", peer, answer.Code, want)
+		}
+	}
+}
+
+func TestPolicyThatReadsTheAddressLoadsOnlyWhereTheServerKnowsIt(t *testing.T) {
+	t.Parallel()
+	const rules = "rules: [{apiGroups: [''], resources: [pods], verbs: [create]}]"
+	ann := extauthz.AuthenticatorFunc(func(context.Context, *attributes.Request) (attributes.User, error) {
+		return attributes.User{Name: "ann"}, nil
+	})
+	for policy, reads := range map[string]bool{
+		grantTo("ann", "sourceRanges: [10.0.0.0/8]"):                                    true,
+		grantTo("ann", `condition: '["a"].all(x, clientAddress.startsWith("10."))'`):    true,
+		denyRule("outside", "sourceRanges: [192.0.2.0/24], "+rules):                     true,
+		denyRule("outside", `condition: '.clientAddress == "192.0.2.1"', `+rules):       true,
+		grantTo("ann", `condition: 'request.user != "clientAddress" // clientAddress'`): false,
+	} {
+		for _, flags := range [][]string{nil, {"--client-address-peer"}, {"--client-address-header=x-real-ip"}} {
+			service, err := load.Start(t.Context(), load.Config{Flags: append(flags, "--policy", testkit.File(t, "p.yaml", policy)), Authenticator: ann, Log: io.Discard})
+			if err == nil {
+				service.Close()
+			}
+			if refused := strings.Contains(fmt.Sprint(err), "give --client-address-peer"); refused != (err != nil) || refused != (reads && flags == nil) {
+				t.Errorf("%swith %q: got %v", policy, flags, err)
+			}
 		}
 	}
 }

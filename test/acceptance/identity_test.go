@@ -60,7 +60,7 @@ func TestIdentitySourcesInOrder(t *testing.T) {
 	ca := testkit.NewCA()
 	server := testkit.Start(t, "--authorization-mode=AlwaysAllow",
 		"--requestheader-username-headers=X-User", "--requestheader-group-headers=X-Group", `--requestheader-allowed-names=proxy,"CN=a,O=b"`,
-		"--client-ca-file", testkit.File(t, "ca.crt", ca.PEM), "--spiffe-trust-domains=cluster.local, other.example",
+		"--client-ca-file", testkit.File(t, "ca.crt", ca.PEM), "--spiffe-trust-domains=cluster.local, other.example", "--spiffe-proxies=none",
 		"--token-auth-file", testkit.File(t, "tokens.csv", "secret,tom,1,\"a,system:authenticated\"\n#retired,root,2\n"))
 	const workload, token = "spiffe://cluster.local/ns/shop/sa/web", "authorization: Bearer secret"
 	carol := ca.Client("carol", "Acme, Inc.")
@@ -90,7 +90,7 @@ func TestIdentitySourcesInOrder(t *testing.T) {
 
 		{"token before SPIFFE", workload, nil, []string{"authorization: bEARER secret"}, "tom a,system:authenticated"},
 		{"a wrong token does not fall back", workload, nil, []string{"authorization: Bearer wrong"}, "401"},
-		{"an empty token", workload, nil, []string{"authorization: Bearer "}, "401"},
+		{"an empty token is none", "", nil, []string{"authorization: Bearer "}, "system:anonymous system:unauthenticated"},
 		{"a commented-out token", "", nil, []string{"authorization: Bearer #retired"}, "401"},
 		{"another scheme", workload, nil, []string{"authorization: Basic secret"}, "401"},
 		{"two tokens", "", nil, []string{token, token}, "401"},

@@ -67,10 +67,10 @@ func TestPresetsLoadWithoutWarnings(t *testing.T) {
 		mounted = append(mounted, "preset: "+name+", prefix: /"+name)
 	}
 	expectMapping(t, presetEntry(t, strings.Join(mounted, "}\n- {")), map[string][]string{
-		"list pods":                  {"GET /kubernetes/api/v1/pods"},
-		"get nodes/stats":            {"GET /kubelet/stats/summary"},
+		"list pods":               {"GET /kubernetes/api/v1/pods"},
+		"get nodes/stats":         {"GET /kubelet/stats/summary"},
 		"get pods.metrics.k8s.io": {"GET /prometheus/api/v1/query?namespace=a"},
-		"public":                     {"GET /alertmanager/-/ready", "GET /loki/ready"},
+		"public":                  {"GET /alertmanager/-/ready", "GET /loki/ready"},
 	})
 }
 

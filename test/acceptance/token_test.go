@@ -88,7 +88,7 @@ func TestTokenSourcesInOrder(t *testing.T) {
 	testkit.Eventually(t, "it reloads", func() bool { return strings.Count(server.Stderr.String(), "policy loaded") > 1 })
 	checkIdentities(t, server, []identityCase{reviewed, tokenCase("nobody to ask", "good-too", "503")})
 
-	checkIdentities(t, testkit.Start(t, "--authorization-mode=AlwaysAllow", "--service-account-issuer=cluster",
+	checkIdentities(t, testkit.Start(t, "--authorization-mode=AlwaysAllow", "--service-account-issuer=cluster", "--api-audiences=cluster",
 		"--service-account-key-file="+testkit.File(t, "sa.pub", cluster.PEM())), []identityCase{
 		tokenCase("a ServiceAccount", account(testkit.Claims{"aud": "cluster"}), "system:serviceaccount:n:a system:serviceaccounts,system:serviceaccounts:n,system:authenticated"),
 		tokenCase("for another audience", account(testkit.Claims{}), "401"),
@@ -161,7 +161,7 @@ func TestTokensReachNoLogRefusalOrBackend(t *testing.T) {
 	down.Down.Store(true)
 	reviewFlag, _, _ := startTokenReviews(t)
 	server := testkit.Start(t, "--policy", testkit.File(t, "policy.yaml", testkit.Bind("alice", "view", "")),
-		"--log-level=debug", "--remove-authorization-header", issuersFlag(t, issuer, down), reviewFlag)
+		"--log-level=debug", issuersFlag(t, issuer, down), reviewFlag)
 	tokens := map[string]int{
 		issuer.Token(nil): 200, issuer.Token(testkit.Claims{"sub": "bob"}): 403, issuer.Token(testkit.Claims{"aud": marker}): 401,
 		issuer.Token(nil) + marker: 401, marker + issuer.Token(nil): 401, down.Token(nil): 503, marker: 401, "good" + marker: 403,
@@ -233,11 +233,12 @@ func TestTokenSettingsThatCannotWork(t *testing.T) {
 	keys := "--service-account-key-file=" + testkit.File(t, "sa.pub", issuer.Key.PEM())
 	for want, flags := range map[string][]string{
 		"config.yaml:5:12: anonymous replaces --anonymous-auth": {config, "--anonymous-auth"},
-		"is also a --service-account-issuer":                    {config, keys, "--service-account-issuer=" + issuer.URL},
+		"is also a --service-account-issuer":                    {config, keys, "--api-audiences=shop", "--service-account-issuer=" + issuer.URL},
 		"--system-issuers: there is no issuer":                  {config, "--strict", "--system-issuers=" + issuer.URL + "/"},
 		"expected ISSUER=FILE":                                  {config, "--issuer-key-file=keys.json"},
 		"less than --issuer-keys-max-age":                       {config, "--issuer-keys-max-age=1s"},
 		"--api-audiences needs":                                 {config, "--api-audiences=shop"},
+		"--service-account-issuer needs --api-audiences":        {keys, "--service-account-issuer=cluster"},
 		"--jwt-authn-metadata-key needs":                        {"--jwt-authn-metadata-key=claims"},
 		"keys need --service-account-issuer":                    {keys},
 		"give only one of":                                      {keys, "--service-account-in-cluster"},

@@ -222,13 +222,11 @@ func TestFilesNeedNoWebhookAndAStalledOneIsCutOff(t *testing.T) {
 	testkit.Eventually(t, "the call arrives", func() bool { return len(hook.received()) > 0 })
 	hook.expectCalls(t, 1)
 
-	for i, c := range []struct {
-		failurePolicy string
-		status        int
-	}{{"NoOpinion", 200}, {"Deny", 503}} {
-		testkit.Write(t, config, authorizationConfig(hook.authorizer("remote", c.failurePolicy, ""), "{type: AlwaysAllow, name: rest}"))
+	// Our deadline is no failure of the webhook, which may be about to deny.
+	for i, failurePolicy := range []string{"NoOpinion", "Deny"} {
+		testkit.Write(t, config, authorizationConfig(hook.authorizer("remote", failurePolicy, ""), "{type: AlwaysAllow, name: rest}"))
 		testkit.Eventually(t, "the configuration is loaded", func() bool { return strings.Count(s.Stderr.String(), "policy loaded") == i+2 })
-		stalledGets(c.status)
+		stalledGets(503)
 	}
 
 	// The call that the last caller gave up on is the one that fills the cache.

@@ -51,7 +51,7 @@ func (g *gateway) echoed(request string) string {
 func tokenPlaceFlags(t *testing.T) []string {
 	return []string{
 		"--authorization-mode=AlwaysAllow", "--anonymous-auth=false", "--api-keys=" + testkit.File(t, "keys.yaml", testkit.APIKey("secret", "ann")),
-		"--token-basic-auth", "--token-websocket", "--token-headers=x-api-key", "--token-cookies=session", "--remove-authorization-header",
+		"--token-basic-auth", "--token-websocket", "--token-headers=x-api-key", "--token-cookies=session",
 	}
 }
 

@@ -65,7 +65,7 @@ func TestEnvoyPassesOnANodesCertificate(t *testing.T) {
 func TestEnvoyPassesOnASPIFFEID(t *testing.T) {
 	t.Parallel()
 	s := edge()
-	g := s.start(t, startIdentityEcho(t), "--spiffe-trust-domains=cluster.local", "--token-auth-file="+testkit.File(t, "tokens.csv", tokens),
+	g := s.start(t, startIdentityEcho(t), "--spiffe-trust-domains=cluster.local", "--spiffe-proxies=none", "--token-auth-file="+testkit.File(t, "tokens.csv", tokens),
 		"--policy="+testkit.File(t, "rbac.yaml", testkit.Bind("system:serviceaccount:shop:cart", "view", "shop")))
 	const pods = "GET /api/v1/namespaces/shop/pods"
 	cart := g.presenting(workload(s.ca, "spiffe://cluster.local/ns/shop/sa/cart"))

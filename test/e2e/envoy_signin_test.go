@@ -75,7 +75,7 @@ routes:
 - {name: static, match: {path: "/static/{file...}"}, public: true}
 - {name: pods, match: {path: "/api/v1/namespaces/{namespace}/pods"}, require: [{resource: pods, namespace: "{namespace}"}]}
 `)
-	g := s.start(t, startCredentialEcho(t), "--token-cookies=__Host-id-token", "--remove-authorization-header", "--routes="+routes,
+	g := s.start(t, startCredentialEcho(t), "--token-cookies=__Host-id-token", "--routes="+routes,
 		"--authentication-config="+testkit.File(t, "authn.yaml", testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping))),
 		"--policy="+testkit.File(t, "rbac.yaml", testkit.Bind("alice", "edit", "dev")))
 

@@ -27,7 +27,11 @@ func TestE2EReplicasFollowTheCluster(t *testing.T) {
 	cluster := kube.Start(t)
 	flags := testkit.TrustHeaders(readerFlag(t, cluster), "--strict")
 	replicas := []*testkit.Server{testkit.Start(t, flags...), testkit.Start(t, flags...)}
-	replicas[0].WaitForLog("ClusterRoleBinding system:discovery opens /api/*")
+	for path, want := range map[string]int{"/apis/apps/v1": http.StatusOK, "/api/orders": http.StatusForbidden} {
+		if got := replicas[0].Status(http.MethodGet, path, testkit.As("ann")...); got != want {
+			t.Errorf("by the stock bindings, %s got %d, want %d", path, got, want)
+		}
+	}
 
 	ann, kubelet := testkit.As("ann"), testkit.As("system:node:n1", "system:nodes")
 	readSecret := func(who []string) *authv3.CheckRequest {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,7 +58,7 @@ func TestE2EServiceAccountTokens(t *testing.T) {
 
 	for name, flags := range ways {
 		t.Run(name, func(t *testing.T) {
-			us := startReviewer(t, flags...)
+			us := startReviewer(t, append(slices.Clip(flags), "--api-audiences="+cluster.URL)...)
 			for _, token := range []string{plain, bound} {
 				want := whoAmI(t, cluster.As(token))
 				if diff := cmp.Diff(want, whoAmI(t, us.as(token))); diff != "" || want == nil {

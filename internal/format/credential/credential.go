@@ -32,9 +32,10 @@ type Token struct {
 	Ambient bool
 }
 
-// Find returns the token in the first place that has one. A fault in that place ends the search.
+// Find returns the token in the first place that has one, and an empty token is none. A fault in that place ends the search.
 func (p *Places) Find(headers attributes.Headers) (Token, error) {
 	token, err := p.inAuthorization(headers)
+	token.Ambient = token.Ambient && token.Text != ""
 	missing := func() bool { return token.Text == "" && err == nil }
 	if p.WebSocket && missing() {
 		token.Text, err = inSubprotocol(headers)
@@ -66,12 +67,12 @@ func (p *Places) inAuthorization(headers attributes.Headers) (Token, error) {
 	switch {
 	case p.Basic && strings.EqualFold(scheme, "basic"):
 		pair, err := base64.StdEncoding.DecodeString(text)
-		_, password, _ := strings.Cut(string(pair), ":")
-		if err != nil || password == "" {
+		_, password, isPair := strings.Cut(string(pair), ":")
+		if err != nil || !isPair && text != "" {
 			return Token{}, errors.New("the Basic credentials are not USER:TOKEN in base64")
 		}
 		return Token{Text: password, Ambient: true}, nil
-	case !strings.EqualFold(scheme, "bearer") || text == "" || strings.Contains(text, " "):
+	case !strings.EqualFold(scheme, "bearer") || strings.Contains(text, " "):
 		return Token{}, errors.New(`the Authorization header is not "Bearer TOKEN"`)
 	}
 	return Token{Text: text}, nil

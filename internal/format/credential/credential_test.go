@@ -55,12 +55,12 @@ func TestTheFirstPlaceThatIsPresentDecides(t *testing.T) {
 func TestFind(t *testing.T) {
 	for lines, want := range map[string]string{
 		basic(":a:b"):                     "{a:b true}",
-		basic("user:"):                    "not USER:TOKEN",
+		basic("user:") + "\nx-key: t":     "{t false}",
 		basic("token"):                    "not USER:TOKEN",
 		"authorization: Basic !":          "not USER:TOKEN",
 		"authorization: Digest a":         `not "Bearer TOKEN"`,
 		"authorization: \nx-key:  t":      "{t false}",
-		"authorization: Bearer\nx-key: t": `not "Bearer TOKEN"`,
+		"authorization: Bearer\nx-key: t": "{t false}",
 
 		handshake + "a\nsec-websocket-protocol: " + subprotocol("t"):               "{t false}",
 		"sec-websocket-version: 13\nsec-websocket-protocol: a," + subprotocol("t"): "{t false}",

@@ -37,11 +37,14 @@ func (r *Reader) restless(ctx context.Context, rested *Reader) unrest {
 		}
 		current := byPath(now.files)
 		for _, file := range then.files {
+			isNew := rested == nil || !rested.read[file.Real].same(r.read[file.Real])
 			switch later, present := current[file.Path]; {
-			case present && file.Stamp.same(later.Stamp):
-			case !present || !r.stillHolds(file, later):
+			case !present, isNew && later.hasWriter():
 				found.add(in, file.Path)
-			case rested == nil || !rested.read[file.Real].same(r.read[file.Real]):
+			case file.Stamp.same(later.Stamp):
+			case !r.stillHolds(file, later):
+				found.add(in, file.Path)
+			case isNew:
 				unproven[in] = append(unproven[in], file)
 			}
 		}
@@ -87,7 +90,7 @@ func (r *Reader) holdUp(restless unrest) *Reader {
 			delete(r.read, listed[path].Real)
 			delete(r.read, path)
 			l.files = append(l.files, unlisted(path, fmt.Errorf(
-				"the reload is held up: %s keeps changing, and loads only once it has rested for %s", filepath.Base(path), quietPeriod)))
+				"the reload is held up: %s keeps changing or is open for writing, and loads only once it has rested for %s", filepath.Base(path), quietPeriod)))
 		}
 		r.inputs[in] = l
 	}

@@ -123,7 +123,7 @@ func TestABusyFileHoldsUpNoOtherAndIsRetried(t *testing.T) {
 	values := watchTexts(t, busy, other)
 	stop := repeat(t, 5*time.Millisecond, func(n int) { replace(t, busy, fmt.Sprint(n)) })
 	replace(t, other, "2")
-	until(t, values, "the reload is held up: busy keeps changing, and loads only once it has rested for 200ms|2")
+	until(t, values, "the reload is held up: busy keeps changing or is open for writing, and loads only once it has rested for 200ms|2")
 	stop()
 	replace(t, busy, "end")
 	until(t, values, "end|2")

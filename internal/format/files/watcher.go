@@ -87,10 +87,10 @@ func (w *Watcher[T]) Run(ctx context.Context, force <-chan struct{}, apply func(
 // loadStable returns a value whose files have rested, or were left out as restless.
 func (w *Watcher[T]) loadStable(ctx context.Context, why occasion) (T, error) {
 	warned := false
-	for started := time.Now(); ctx.Err() == nil; {
+	for started, again := time.Now(), false; ctx.Err() == nil; again = true {
 		reader := NewReader()
 		reader.Distrust = why == onSignal
-		value, restless := w.attempt(ctx, reader)
+		value, restless := w.attempt(ctx, reader, again)
 		switch overdue := time.Since(started) >= patience; {
 		case ctx.Err() != nil:
 		case len(restless) == 0:
@@ -102,7 +102,7 @@ func (w *Watcher[T]) loadStable(ctx context.Context, why occasion) (T, error) {
 		case overdue && !warned:
 			warned = true
 			paths := slices.Concat(slices.Collect(maps.Values(restless))...)
-			w.Log.Warn().Strs("files", slices.Sorted(slices.Values(paths))).Msgf("input files keep changing; nothing loads until they rest for %s", quietPeriod)
+			w.Log.Warn().Strs("files", slices.Sorted(slices.Values(paths))).Msgf("input files keep changing or are open for writing; nothing loads until they rest for %s", quietPeriod)
 		}
 	}
 	var none T
@@ -111,11 +111,11 @@ func (w *Watcher[T]) loadStable(ctx context.Context, why occasion) (T, error) {
 
 // attempt loads first and waits afterwards, so that parsing takes place within
 // the quiet period and not on top of it.
-func (w *Watcher[T]) attempt(ctx context.Context, reader *Reader) (T, unrest) {
+func (w *Watcher[T]) attempt(ctx context.Context, reader *Reader, again bool) (T, unrest) {
 	started := time.Now()
 	value := w.Load(reader)
 	// A reload always waits: a remote file system's clock may be behind ours.
-	if w.last != nil || reader.touchedSince(started.Add(-quietPeriod)) {
+	if w.last != nil || again || reader.touchedSince(started.Add(-quietPeriod)) {
 		sleep(ctx, time.Until(reader.listedAt.Add(quietPeriod)))
 	}
 	return value, reader.restless(ctx, w.rested)

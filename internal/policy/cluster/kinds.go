@@ -3,6 +3,7 @@ package cluster
 import (
 	"crypto/sha256"
 	"fmt"
+	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -75,7 +76,8 @@ func entryOf(object runtime.Object) entry {
 	// What the engine would refuse is dropped, or one object could stop all updates.
 	case *rbacv1.ClusterRoleBinding:
 		if o.RoleRef.Kind == "ClusterRole" {
-			return entry{binding: &rbac.Binding{Cluster: true, Name: o.Name, RoleRef: o.RoleRef, Subjects: o.Subjects}}
+			stock := o.Labels["kubernetes.io/bootstrapping"] == "rbac-defaults" || strings.HasPrefix(o.Name, "system:")
+			return entry{binding: &rbac.Binding{Cluster: true, Name: o.Name, RoleRef: o.RoleRef, Subjects: o.Subjects, Stock: stock}}
 		}
 	case *rbacv1.RoleBinding:
 		if o.Namespace != "" && (o.RoleRef.Kind == "ClusterRole" || o.RoleRef.Kind == "Role") {

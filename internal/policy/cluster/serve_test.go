@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -204,5 +205,41 @@ func TestBadCredentialsStopTheStart(t *testing.T) {
 	_, stderr, code := testkit.Run(t, "serve", "--grpc-addr=", "--admin-addr=", "--policy-kubeconfig", testkit.File(t, "kubeconfig", "hello"))
 	if code != 2 || !strings.Contains(stderr, "not a kubeconfig") {
 		t.Errorf("exit code %d: %s", code, stderr)
+	}
+}
+
+func TestStockBindingsOpenOnlyDiscoveryToACheck(t *testing.T) {
+	t.Parallel()
+	role := func(name string, paths ...string) *rbacv1.ClusterRole {
+		r := fakeapi.Reader(name)
+		r.Rules = []rbacv1.PolicyRule{{Verbs: []string{"get"}, NonResourceURLs: paths}}
+		return r
+	}
+	stock := func(user, role string) *rbacv1.ClusterRoleBinding {
+		b := fakeapi.Bind(user, role)
+		b.Labels = map[string]string{"kubernetes.io/bootstrapping": "rbac-defaults"}
+		return b
+	}
+	api := fakeapi.Start(t, role("discovery", "/api", "/api/*", "/apis/*", "/openapi/*", "/healthz/*"), role("all", "*"),
+		stock("ann", "discovery"), stock("admin", "all"), fakeapi.Bind("chosen", "discovery"))
+	s := testkit.Start(t, flagsFor(api, "--review-addr=127.0.0.1:0")...)
+	for path, isOpen := range map[string]bool{
+		"/api": true, "/api/v1": true, "/apis/apps": true, "/apis/shop.example.com/v2beta1/": true, "/openapi/v2": true, "/openapi/v3/apis/apps/v1": true, "/healthz/a": true,
+		"/api/orders": false, "/api/orders/7": false, "/apis/orders": false, "/apis/apps/orders": false, "/openapi/private.json": false, "/openapi/v3/apis/apps/v1/x": false,
+	} {
+		for user, want := range map[string]bool{"ann": isOpen, "admin": true, "chosen": true} {
+			if got := s.Status(http.MethodGet, path, testkit.As(user)...); (got == http.StatusOK) != want {
+				t.Errorf("%s got %d for %s", user, got, path)
+			}
+		}
+	}
+
+	question := `{"spec": {"nonResourceAttributes": {"verb": "get", "path": "/api/orders"}}}`
+	request := testkit.Must(http.NewRequest(http.MethodPost, "http://"+s.Address("--review-addr")+"/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", strings.NewReader(question)))
+	request.Header.Set("X-Remote-User", "ann")
+	response := testkit.Must(http.DefaultClient.Do(request)) //nolint:bodyclose // The next line does.
+	defer response.Body.Close()                              //nolint:errcheck // Nothing was written.
+	if answer := string(testkit.Must(io.ReadAll(response.Body))); !strings.Contains(answer, `"allowed":true`) {
+		t.Errorf("a review is not answered as the cluster would: %s", answer)
 	}
 }

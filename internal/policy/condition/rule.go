@@ -2,11 +2,15 @@ package condition
 
 import (
 	"context"
+	"strings"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common"
+	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/interpreter"
+	"github.com/google/cel-go/parser"
 	"k8s.io/apimachinery/pkg/util/version"
 	authorizationcel "k8s.io/apiserver/pkg/authorization/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
@@ -38,14 +42,33 @@ func (c *Compiler) CompileRule(expression string) (*Rule, error) {
 	}
 	only := &compiled.matcher.CompilationResults[0]
 	only.Program = withVariables{only.Program}
-	return &Rule{compiled, expression}, nil
+	return &Rule{compiled, expression, names(expression, addressVariable)}, nil
 }
 
 // Rule is the condition of a Grant or a DenyRule. It is safe for concurrent use.
 type Rule struct {
-	condition *Condition
-	text      string
+	condition    *Condition
+	text         string
+	readsAddress bool
 }
+
+// names tells whether an expression has an identifier, and not just its letters in a string or a comment.
+func names(expression, identifier string) bool {
+	if !strings.Contains(expression, identifier) {
+		return false
+	}
+	syntax, err := parser.NewParser(parser.EnableOptionalSyntax(true))
+	if err != nil {
+		return true
+	}
+	parsed, faults := syntax.Parse(common.NewTextSource(expression))
+	return len(faults.GetErrors()) > 0 || len(ast.MatchDescendants(ast.NavigateAST(parsed), func(e ast.NavigableExpr) bool {
+		return e.Kind() == ast.IdentKind && strings.TrimPrefix(e.AsIdent(), ".") == identifier
+	})) > 0
+}
+
+// ReadsAddress tells whether the expression reads the client's address.
+func (r *Rule) ReadsAddress() bool { return r.readsAddress }
 
 // String is the expression as it was written.
 func (r *Rule) String() string { return r.text }

@@ -74,6 +74,7 @@ type Reloader struct {
 
 // New checks the options. It reads no file.
 func New(options Options) (*Reloader, error) {
+	options.Sources.Serves = true
 	builder, err := snapshot.NewBuilder(options.Sources)
 	if err != nil {
 		return nil, err

@@ -20,14 +20,21 @@ func AddIdentity(flags *pflag.FlagSet, o *snapshot.IdentityOptions) {
 	flags.StringVar(&o.TokenFile, "token-auth-file", "", "static bearer tokens, a CSV `FILE` of token,user,uid,\"groups\"")
 	flags.StringVar(&o.APIKeys, "api-keys", "", "APIKey manifests: a file, or a directory tree (`PATH`)")
 	addTokens(flags, &o.Tokens)
+	flags.VarPF(negated{&o.IgnoreBearer}, "token-bearer", "", "take a token from Authorization: Bearer; if false, that header is left to the backend").NoOptDefVal = "true"
 	flags.BoolVar(&o.Places.Basic, "token-basic-auth", false, "also take a token from the password of Authorization: Basic")
 	flags.BoolVar(&o.Places.WebSocket, "token-websocket", false, "also take a token from a WebSocket subprotocol, as kube-apiserver does")
 	List(flags, &o.Places.Headers, "token-headers", "also take a token from these headers, such as x-api-key")
 	List(flags, &o.Places.Cookies, "token-cookies", "also take a token from these cookies")
 	List(flags, &o.TrustDomains, "spiffe-trust-domains", "take identity from SPIFFE IDs in these domains; the first one's are ServiceAccounts")
-	List(flags, &o.SPIFFEProxies, "spiffe-proxies", "SPIFFE IDs of peers that only pass requests on, such as an ingress gateway; they are never the user")
-	flags.StringVar(&o.AddressHeader, "client-address-header", "", "take the client's IP address from this `HEADER`, which the proxy must overwrite")
+	List(flags, &o.SPIFFEProxies, "spiffe-proxies", "SPIFFE IDs of peers that only pass requests on, such as an ingress gateway; they are never the user; needed with --spiffe-trust-domains, and none if there are none")
+	AddAddress(flags, o)
 	flags.BoolVar(&o.Anonymous, "anonymous-auth", true, "treat a request without a credential as system:anonymous")
+}
+
+// AddAddress adds the part of AddIdentity that says where the client's address is.
+func AddAddress(flags *pflag.FlagSet, o *snapshot.IdentityOptions) {
+	flags.BoolVar(&o.AddressPeer, "client-address-peer", false, "clients connect straight to the proxy, so policy may take its peer's IP address for theirs")
+	flags.StringVar(&o.AddressHeader, "client-address-header", "", "take the client's IP address from this `HEADER`, which the proxy must overwrite")
 }
 
 func addTokens(flags *pflag.FlagSet, o *snapshot.TokenOptions) {
@@ -48,6 +55,6 @@ func addTokens(flags *pflag.FlagSet, o *snapshot.TokenOptions) {
 	flags.StringVar(&review.ConfigFile, "authentication-token-webhook-config-file", "", "send other tokens to the TokenReview URL in this kubeconfig `FILE`")
 	Choice(flags, &review.Version, "authentication-token-webhook-version", "", "the version of TokenReview to send", "v1beta1", "v1")
 	flags.DurationVar(&review.TTL, "authentication-token-webhook-cache-ttl", tokenreview.DefaultTTL, "how long to cache its answers")
-	List(flags, &o.Audiences, "api-audiences", "ServiceAccount and reviewed tokens must be for one of these (default: --service-account-issuer)")
-	flags.BoolVar(&o.RemoveHeader, "remove-authorization-header", false, "keep the Authorization header from the backend, and the headers, cookies and subprotocol of the --token-* flags")
+	List(flags, &o.Audiences, "api-audiences", "ServiceAccount and reviewed tokens must be for one of these; needed with --service-account-issuer")
+	flags.BoolVar(&o.RemoveHeader, "remove-authorization-header", true, "keep the token from the backend, in each place where one is read, unless the route has credential: keep")
 }

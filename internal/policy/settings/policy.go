@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
+	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
@@ -40,6 +41,8 @@ func AddReloading(flags *pflag.FlagSet, o *cluster.Options, pollOnly *bool) {
 func AddAnswers(flags *pflag.FlagSet, options *snapshot.Options) {
 	flags.BoolVar(&options.DryRun, "dry-run", false, "decide and log, but let forbidden requests pass")
 	flags.BoolVar(&options.WholeBodies, "whole-bodies", false, "the proxy never cuts a body short, so believe one that has no Content-Length")
+	flags.DurationVar(&options.MaxStreamDuration, "max-stream-duration", extauthz.DefaultMaxStreamDuration,
+		"have Envoy end a watch, a WebSocket or another stream after this long, so that it is checked again; 0 for never")
 	flags.StringVar(&options.Identity.ResourceMetadataURL, "resource-metadata-url", "", "name this `URL` in each 401, as the resource_metadata of RFC 9728")
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -72,4 +73,17 @@ func (c choice) Set(text string) error {
 	}
 	*c.value = text
 	return nil
+}
+
+// negated is a flag that is on by default, for an option whose zero value is that default.
+type negated struct{ off *bool }
+
+func (n negated) Type() string     { return "bool" }
+func (n negated) IsBoolFlag() bool { return true }
+func (n negated) String() string   { return strconv.FormatBool(!*n.off) }
+
+func (n negated) Set(text string) error {
+	on, err := strconv.ParseBool(text)
+	*n.off = !on
+	return err
 }

@@ -84,7 +84,7 @@ func (l *load) realPaths(roots ...string) map[string]bool {
 func (l *load) expiringAPIKeys() (advice problem.List) {
 	for _, key := range l.keys {
 		switch {
-		case key.Expires == nil:
+		case key.Expires == nil || key.Expires.IsZero(): // The load reports a time that it cannot read.
 		case time.Until(*key.Expires) <= 0:
 			advice.Warnf(key.At, "APIKey %s: it expired at %s: remove it", key.Name, key.Expires.Format(time.RFC3339))
 		case time.Until(*key.Expires) <= expiryNotice:

@@ -10,6 +10,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 )
 
@@ -54,8 +55,7 @@ func overlay[T interface{ Source() engines.Source }](fromFiles, fromCluster []T,
 	return all
 }
 
-// warnOfBroadPaths is about grants such as system:discovery. Its /api/* is a
-// list of versions on kube-apiserver, and may be anything on another backend.
+// warnOfBroadPaths is about a cluster's own additions: a path that is harmless on kube-apiserver may be anything on another backend.
 func warnOfBroadPaths(binding *rbac.Binding, built *rbac.Authorizer, warnings *problem.List) {
 	i := slices.IndexFunc(binding.Subjects, isEveryone)
 	if i < 0 || !binding.Cluster {
@@ -66,7 +66,7 @@ func warnOfBroadPaths(binding *rbac.Binding, built *rbac.Authorizer, warnings *p
 	for _, role := range roles {
 		for _, rule := range role.Rules {
 			for _, path := range rule.NonResourceURLs {
-				if strings.HasSuffix(path, "*") && !slices.Contains(broad, path) {
+				if strings.HasSuffix(path, "*") && (!binding.Stock || !policyrule.IsDiscoveryPattern(path)) && !slices.Contains(broad, path) {
 					broad = append(broad, path)
 				}
 			}

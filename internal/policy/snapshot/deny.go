@@ -27,6 +27,7 @@ func (l *load) deny(*authzconfig.Authorizer) inspect.Engine {
 		if w.Expression.Text != "" {
 			rule.Condition = l.condition(rule.Source(), w.Expression)
 		}
+		l.checkAddressKnown(rule.Source(), &rule.Bounds, w.Expression)
 		rules[i] = &rule
 	}
 	return deny.New(rules)

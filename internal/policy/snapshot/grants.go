@@ -24,6 +24,7 @@ func (l *load) grants(*authzconfig.Authorizer) inspect.Engine {
 			grants[i] = new(*written.Grant)
 			grants[i].Condition = l.condition(written.Source(), written.Expression)
 		}
+		l.checkAddressKnown(written.Source(), &written.Bounds, written.Expression)
 	}
 	// Broken objects would only draw a second, vaguer complaint from the engine.
 	if len(l.objects.Problems.Errors()) > 0 {
@@ -62,6 +63,18 @@ func (l *load) condition(of engines.Source, expression manifest.Expression) *con
 	}
 	l.compiled[expression.Text] = compiled
 	return compiled
+}
+
+// checkAddressKnown follows condition. Behind a load balancer the proxy's peer is that balancer,
+// so a private range would admit everyone, and a deny rule for a public one would stop nobody.
+func (l *load) checkAddressKnown(of engines.Source, bounds *engines.Bounds, expression manifest.Expression) {
+	if o := &l.options; !o.Serves || o.Identity.AddressPeer || o.Identity.AddressHeader != "" {
+		return
+	}
+	if compiled := l.compiled[expression.Text]; len(bounds.SourceRanges) > 0 || compiled != nil && compiled.ReadsAddress() {
+		l.problems.Errorf(problem.Position{File: of.File, Line: of.Line}, "%s depends on the client's address, and the server has not been told where that is: "+
+			"give --client-address-peer if clients connect straight to the proxy, or --client-address-header if a load balancer stands in between", of.Object)
+	}
 }
 
 // NextExpiries returns, by kind, when the next Grant and the next DenyRule expire. It leaves out a kind of which none will.

@@ -43,7 +43,7 @@ func (l *load) authenticator(from *identitySources) extauthz.Authenticator {
 		})
 	}
 	if o.ClientCAFile != "" {
-		chain.Sources = append(chain.Sources, &identity.ClientCertificates{Verifier: from.clientCA, Proxies: o.SPIFFEProxies})
+		chain.Sources = append(chain.Sources, &identity.ClientCertificates{Verifier: from.clientCA, Proxies: o.proxies()})
 	}
 	if sources := from.bearer(); len(sources) > 0 {
 		places := o.Places
@@ -55,7 +55,7 @@ func (l *load) authenticator(from *identitySources) extauthz.Authenticator {
 		chain.Sources = append(chain.Sources, &jwt.EnvoyClaims{Issuers: from.issuers, Key: key})
 	}
 	if len(o.TrustDomains) > 0 {
-		spiffe := &identity.SPIFFE{Proxies: o.SPIFFEProxies}
+		spiffe := &identity.SPIFFE{Proxies: o.proxies()}
 		for _, name := range o.TrustDomains {
 			spiffe.Domains = append(spiffe.Domains, spiffeid.RequireTrustDomainFromString(name))
 		}
@@ -65,24 +65,52 @@ func (l *load) authenticator(from *identitySources) extauthz.Authenticator {
 }
 
 // describeCredentials tells the pipeline what to keep from the backend, and what a 401 offers.
-func (o *IdentityOptions) describeCredentials(s *extauthz.Snapshot) {
+func (l *load) describeCredentials(s *extauthz.Snapshot) {
+	o := &l.options.Identity
 	// A backend must not take a client's copy of these for the truth.
 	s.RemoveHeaders = lower(slices.Concat(o.UserHeaders, o.GroupHeaders))
-	if o.Tokens.RemoveHeader {
-		s.RemoveHeaders = slices.Concat(s.RemoveHeaders, []string{credential.Authorization}, o.Places.Headers)
+	// Without a source of tokens, Authorization holds nothing of ours.
+	if o.Tokens.RemoveHeader && (o.hasTokenSources() || l.options.Policy.given("remove-authorization-header")) {
+		s.CredentialHeaders = append(lower(o.Places.Headers), credential.Authorization)
 		s.RemoveCookies, s.RemoveTokenSubprotocol = o.Places.Cookies, o.Places.WebSocket
 	}
+	s.Challenges, s.IgnoreOtherCredentials = o.challenges(), o.IgnoreBearer
+}
+
+func (o *IdentityOptions) challenges() (all []string) {
 	const realm = ` realm="kube-extauthz"`
 	bearer := "Bearer"
 	if o.Places.Basic {
 		// Basic comes first, as browsers and Docker read only a line's first scheme.
 		// They read the rest as its parameters, so Bearer needs one too.
-		s.Challenges, bearer = []string{"Basic" + realm}, bearer+realm
+		all, bearer = []string{"Basic" + realm}, bearer+realm
 	}
-	if o.ResourceMetadataURL != "" {
-		bearer = `Bearer resource_metadata="` + o.ResourceMetadataURL + `"`
+	switch {
+	case o.ResourceMetadataURL != "":
+		return append(all, `Bearer resource_metadata="`+o.ResourceMetadataURL+`"`)
+	case !o.IgnoreBearer:
+		return append(all, bearer)
+	case len(all) == 0:
+		// A 401 must offer a scheme, and one that is offered counts as ours.
+		return []string{"kube-extauthz"}
 	}
-	s.Challenges = append(s.Challenges, bearer)
+	return all
+}
+
+// warnOfDroppedHeaders is no error, since a proxy of one's own may let such a header through.
+func (l *load) warnOfDroppedHeaders() {
+	o := &l.options.Identity
+	for flag, names := range map[string][]string{
+		"--token-headers": o.Places.Headers, "--requestheader-username-headers": o.UserHeaders,
+		"--requestheader-group-headers": o.GroupHeaders, "--client-address-header": {o.AddressHeader},
+	} {
+		for _, name := range names {
+			if strings.Contains(name, "_") {
+				l.problems.Warnf(problem.Position{File: flag}, `the shipped proxy configurations refuse or drop a header with "_" in its name, `+
+					"so %s would never arrive: use a name such as %s", name, strings.ReplaceAll(name, "_", "-"))
+			}
+		}
+	}
 }
 
 // verifier returns nil without a file, and after reporting an error.

@@ -34,9 +34,12 @@ type IdentityOptions struct {
 	Tokens              TokenOptions
 	TrustDomains        []string
 	SPIFFEProxies       []string
-	// AddressHeader holds the client's address, in place of the check's own field.
+	// AddressHeader holds the client's address, in place of the check's own field. AddressPeer says that this field does.
 	AddressHeader string
-	Anonymous     bool
+	AddressPeer   bool
+	// IgnoreBearer leaves "Authorization: Bearer", and any other scheme that is not read, to the backend.
+	IgnoreBearer bool
+	Anonymous    bool
 }
 
 func (o *IdentityOptions) groupSeparator() string {
@@ -62,12 +65,19 @@ func (o *IdentityOptions) validate() error {
 	if o.AddressHeader != "" && !httpguts.ValidHeaderFieldName(o.AddressHeader) {
 		errs = append(errs, fmt.Errorf("--client-address-header: %q is not a header name", o.AddressHeader))
 	}
+	if o.AddressHeader != "" && o.AddressPeer {
+		errs = append(errs, errors.New("give only one of --client-address-header and --client-address-peer"))
+	}
+	if len(o.TrustDomains) > 0 && len(o.SPIFFEProxies) == 0 {
+		errs = append(errs, errors.New("--spiffe-trust-domains needs --spiffe-proxies: list the SPIFFE ID of each gateway in front of Envoy, "+
+			"or a caller without a token would be taken for that gateway; write --spiffe-proxies=none if there is no gateway"))
+	}
 	for _, domain := range o.TrustDomains {
 		if _, err := spiffeid.TrustDomainFromString(domain); err != nil {
 			errs = append(errs, fmt.Errorf("--spiffe-trust-domains: %q: %w", domain, err))
 		}
 	}
-	for _, proxy := range o.SPIFFEProxies {
+	for _, proxy := range o.proxies() {
 		// A bare trust domain is a valid ID, but no workload's: the proxy would go on being the user.
 		if id, err := spiffeid.FromString(proxy); err != nil || id.Path() == "" {
 			errs = append(errs, fmt.Errorf("--spiffe-proxies: %q is not a workload's SPIFFE ID, such as spiffe://cluster.local/ns/istio-system/sa/gateway", proxy))
@@ -76,14 +86,29 @@ func (o *IdentityOptions) validate() error {
 	return errors.Join(errs...)
 }
 
+// proxies takes "none" for the empty list.
+func (o *IdentityOptions) proxies() []string {
+	if slices.Equal(o.SPIFFEProxies, []string{"none"}) {
+		return nil
+	}
+	return o.SPIFFEProxies
+}
+
+func (o *IdentityOptions) hasTokenSources() bool {
+	return o.TokenFile != "" || o.APIKeys != "" || o.Tokens.hasIssuers() || o.Tokens.Review.ConfigFile != ""
+}
+
 func (o *IdentityOptions) hasPlaces() bool {
 	return o.Places.Basic || o.Places.WebSocket || len(o.Places.Headers)+len(o.Places.Cookies) > 0
 }
 
 func (o *IdentityOptions) validatePlaces() (errs []error) {
-	if o.hasPlaces() && o.TokenFile == "" && o.APIKeys == "" && !o.Tokens.hasIssuers() && o.Tokens.Review.ConfigFile == "" {
+	if o.hasPlaces() && !o.hasTokenSources() {
 		errs = append(errs, errors.New("--token-basic-auth, --token-websocket, --token-headers and --token-cookies "+
 			"need a source of tokens, such as --api-keys or --authentication-config"))
+	}
+	if o.IgnoreBearer && (!o.hasPlaces() || o.ResourceMetadataURL != "") {
+		errs = append(errs, errors.New("--token-bearer=false needs another place for tokens, such as --token-headers, and cannot go with --resource-metadata-url"))
 	}
 	// These are logged, or are read in a way of their own.
 	taken := append(lower(slices.Concat(o.UserHeaders, o.GroupHeaders)),
@@ -116,15 +141,7 @@ func validateMetadataURL(text string) error {
 
 // fingerprint covers the options that bear on a decision, and no path.
 func (o *IdentityOptions) fingerprint() string {
-	text := fmt.Sprintf("%q %q %q %q %q %t %s", o.UserHeaders, o.GroupHeaders, o.AllowedNames, o.TrustDomains, o.SPIFFEProxies,
-		o.Anonymous, o.Tokens.fingerprint())
-	// Only where one is set, so that the others' revisions stay as they were.
-	if o.hasPlaces() || o.APIKeys != "" || o.groupSeparator() != "," || o.ResourceMetadataURL != "" {
-		text += fmt.Sprintf(" %t %t %q %q %t %q %q", o.Places.Basic, o.Places.WebSocket, o.Places.Headers, o.Places.Cookies,
-			o.APIKeys != "", o.groupSeparator(), o.ResourceMetadataURL)
-	}
-	if o.AddressHeader != "" {
-		text += fmt.Sprintf(" address %q", o.AddressHeader)
-	}
-	return text
+	return fmt.Sprintf("%q %q %q %q %q %q %t %s %t %t %t %q %q %t %q %q", o.UserHeaders, o.GroupHeaders, o.groupSeparator(), o.AllowedNames,
+		o.TrustDomains, o.proxies(), o.Anonymous, o.Tokens.fingerprint(), o.IgnoreBearer, o.Places.Basic, o.Places.WebSocket,
+		o.Places.Headers, o.Places.Cookies, o.APIKeys != "", o.ResourceMetadataURL, o.AddressHeader)
 }

@@ -27,6 +27,10 @@ type Options struct {
 	DryRun     bool
 	// WholeBodies says that the proxy never cuts a body short.
 	WholeBodies bool
+	// MaxStreamDuration is 0 for no bound.
+	MaxStreamDuration time.Duration
+	// Serves tells that a proxy will ask, and not a tool that is given the client's address.
+	Serves bool
 	// Strict turns warnings about files into errors.
 	Strict bool
 	// Advise asks for a snapshot's Advice.
@@ -35,6 +39,14 @@ type Options struct {
 	Pipes *files.Pipes
 	// ServiceAccountDir is where the pod's token is mounted. Empty means the usual place.
 	ServiceAccountDir string
+}
+
+func (o *Options) validate(modes []string) error {
+	errs := []error{o.Policy.validate(modes), o.Identity.validate(), o.Cluster.Validate()}
+	if o.MaxStreamDuration < 0 {
+		errs = append(errs, errors.New("--max-stream-duration must not be negative: 0 is no bound"))
+	}
+	return errors.Join(errs...)
 }
 
 // ClusterOptions returns Cluster, with what it takes from the other options.
@@ -65,6 +77,8 @@ type WebhookOptions struct {
 	Version                        string
 	AuthorizedTTL, UnauthorizedTTL time.Duration
 }
+
+func (o *PolicyOptions) given(flag string) bool { return o.Given != nil && o.Given(flag) }
 
 func (o *PolicyOptions) validate(modes []string) error {
 	var errs []error
@@ -113,7 +127,7 @@ func (o *PolicyOptions) validateConfigFile() (errs []error) {
 		"authorization-mode", "authorization-webhook-config-file", "authorization-webhook-version",
 		"authorization-webhook-cache-authorized-ttl", "authorization-webhook-cache-unauthorized-ttl",
 	} {
-		if o.Given != nil && o.Given(flag) {
+		if o.given(flag) {
 			errs = append(errs, fmt.Errorf("--authorization-config replaces --%s: give only one of them", flag))
 		}
 	}

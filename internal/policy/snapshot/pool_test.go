@@ -88,6 +88,7 @@ func (p pooled) options(path func(string) string) (o snapshot.Options) {
 	case "tokenreview":
 		o.Identity.Tokens.Review = snapshot.TokenReviewOptions{ConfigFile: path("kubeconfig"), Version: "v1"}
 	case "keys":
+		o.Identity.Tokens.Audiences = []string{"cluster"}
 		o.Identity.Tokens.ServiceAccounts = snapshot.ServiceAccountOptions{Issuers: []string{"cluster"}, Kubeconfig: path("kubeconfig")}
 	}
 	return o

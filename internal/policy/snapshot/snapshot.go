@@ -3,8 +3,8 @@
 package snapshot
 
 import (
+	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -77,7 +77,7 @@ type Builder struct {
 func NewBuilder(options Options) (*Builder, error) { return newBuilder(options, registry()) }
 
 func newBuilder(options Options, registry []registration) (*Builder, error) {
-	if err := errors.Join(options.Policy.validate(modesOf(registry)), options.Identity.validate(), options.Cluster.Validate()); err != nil {
+	if err := options.validate(modesOf(registry)); err != nil {
 		return nil, err
 	}
 	version := options.Policy.EmulatedVersion
@@ -127,13 +127,15 @@ func (l *load) snapshot() *Built {
 	s.identity, s.keysAmongManifests = l.identitySources(), objects.APIKeys
 	s.EmulatedVersion = l.options.Policy.EmulatedVersion
 	s.Authenticator = l.authenticator(&s.identity)
-	l.options.Identity.describeCredentials(&s.Snapshot)
+	l.describeCredentials(&s.Snapshot)
+	l.warnOfDroppedHeaders()
 	if s.Routes = l.routes(objects); s.Routes != nil {
 		s.Router = s.Routes
 		l.refuseLoggedTokens(s.Routes)
 	}
 	s.DryRun, s.WholeBodies = l.options.DryRun, l.options.WholeBodies
-	s.ClientAddressHeader, s.Proxies = l.options.Identity.AddressHeader, l.options.Identity.SPIFFEProxies
+	s.ClientAddressHeader, s.Proxies = l.options.Identity.AddressHeader, l.options.Identity.proxies()
+	s.MaxStreamDuration = cmp.Or(l.options.MaxStreamDuration, -1)
 
 	l.reader.Include(sha256.Sum256(l.options.fingerprint()))
 	s.Revision = l.reader.Revision()
@@ -148,12 +150,8 @@ func (l *load) snapshot() *Built {
 // the files' content stands for them.
 func (o Options) fingerprint() []byte {
 	p := o.Policy
-	var version []byte // The default adds nothing, so that it keeps the revisions that it had.
-	if p.EmulatedVersion != engines.Kubernetes134 {
-		version = []byte(p.EmulatedVersion.String())
-	}
-	return fmt.Appendf(version, "%q %q %q %q %d %d %s %t %t", p.Namespace, p.Modes, p.PrivilegedGroups,
-		p.Webhook.Version, p.Webhook.AuthorizedTTL, p.Webhook.UnauthorizedTTL, o.Identity.fingerprint(), o.DryRun, o.WholeBodies)
+	return fmt.Appendf(nil, "%s %q %q %q %q %d %d %s %t %t %d", p.EmulatedVersion, p.Namespace, p.Modes, p.PrivilegedGroups,
+		p.Webhook.Version, p.Webhook.AuthorizedTTL, p.Webhook.UnauthorizedTTL, o.Identity.fingerprint(), o.DryRun, o.WholeBodies, o.MaxStreamDuration)
 }
 
 // text reads a file, and reports it if that fails.

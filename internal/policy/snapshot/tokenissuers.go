@@ -32,7 +32,7 @@ func (l *load) authenticationConfig() (config authnconfig.Config) {
 			l.problems.Errorf(issuer.Position, "%s is also a --service-account-issuer: remove one of the two", issuer.URL)
 		}
 	}
-	if given := l.options.Policy.Given; config.Anonymous != nil && given != nil && given("anonymous-auth") {
+	if config.Anonymous != nil && l.options.Policy.given("anonymous-auth") {
 		l.problems.Errorf(config.Anonymous.Position, "anonymous replaces --anonymous-auth: give only one of them")
 	}
 	return config
@@ -73,7 +73,7 @@ func (l *load) issuers(configured []authnconfig.Issuer) jwt.Issuers {
 	if names := o.ServiceAccounts.Issuers; len(names) > 0 {
 		keys := l.serviceAccountKeys(&o.ServiceAccounts)
 		for _, name := range names {
-			all[name] = &jwt.Issuer{Name: name, Audiences: o.audiences(), Keys: keys, Mapper: jwt.ServiceAccounts{}, System: true}
+			all[name] = &jwt.Issuer{Name: name, Audiences: o.Audiences, Keys: keys, Mapper: jwt.ServiceAccounts{}, System: true}
 		}
 	}
 	for _, c := range configured {

@@ -50,14 +50,6 @@ func (o *TokenOptions) hasIssuers() bool {
 	return o.ConfigFile != "" || len(o.ServiceAccounts.Issuers) > 0
 }
 
-// audiences has kube-apiserver's default.
-func (o *TokenOptions) audiences() []string {
-	if len(o.Audiences) > 0 {
-		return o.Audiences
-	}
-	return o.ServiceAccounts.Issuers
-}
-
 func (o *TokenOptions) validate() error {
 	errs := []error{o.ServiceAccounts.validate()}
 	for _, pair := range o.KeyFiles {
@@ -76,6 +68,10 @@ func (o *TokenOptions) validate() error {
 	}
 	if len(o.Audiences) > 0 && len(o.ServiceAccounts.Issuers) == 0 && o.Review.ConfigFile == "" {
 		errs = append(errs, errors.New("--api-audiences needs --service-account-issuer or --authentication-token-webhook-config-file: other issuers have their own audiences"))
+	}
+	if len(o.ServiceAccounts.Issuers) > 0 && len(o.Audiences) == 0 {
+		errs = append(errs, errors.New("--service-account-issuer needs --api-audiences: name an audience of your own, such as --api-audiences=shop, "+
+			"so that callers do not send tokens that also work on the API server"))
 	}
 	if o.Review.TTL < 0 {
 		errs = append(errs, errors.New("--authentication-token-webhook-cache-ttl must not be negative: 0s turns caching off"))

@@ -91,7 +91,7 @@ func (l *load) reviewService() reviewService {
 		l.problems.Warnf(at, "this looks like a kube-apiserver, which serves TokenReview only as v1: set --authentication-token-webhook-version=v1")
 	}
 	reviewer, err := tokenreview.New(tokenreview.Config{
-		Connection: connection.Config, Version: o.Review.Version, Audiences: o.audiences(), TTL: o.Review.TTL,
+		Connection: connection.Config, Version: o.Review.Version, Audiences: o.Audiences, TTL: o.Review.TTL,
 	})
 	if err != nil {
 		l.problems.Errorf(at, "%v", err)

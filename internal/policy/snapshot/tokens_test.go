@@ -68,7 +68,9 @@ func TestClusterKeysOutliveOurCredentials(t *testing.T) {
 	// This issuer has no such path, so every fetch is a counted failure.
 	issuer := testkit.StartIssuer(t)
 	path := testkit.File(t, "kubeconfig", kube.Kubeconfig(issuer.URL, issuer.CA, "one"))
-	builder := tokenBuilder(t, snapshot.TokenOptions{ServiceAccounts: snapshot.ServiceAccountOptions{Issuers: []string{"cluster"}, Kubeconfig: path}})
+	builder := tokenBuilder(t, snapshot.TokenOptions{
+		Audiences: []string{"shop"}, ServiceAccounts: snapshot.ServiceAccountOptions{Issuers: []string{"cluster"}, Kubeconfig: path},
+	})
 	first := builder.Build(files.NewReader())
 	first.FollowKeys(zerolog.Nop())
 	testkit.Eventually(t, "a fetch is counted", func() bool { return first.TokenStats().Issuers["cluster"].Failed > 0 })

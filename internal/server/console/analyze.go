@@ -124,7 +124,7 @@ func explainTrial(ctx context.Context, policy *analysis.Policy, t *trial) (answe
 	}
 	// Checking a credential here would let whoever reaches the console guess tokens unlogged.
 	for _, header := range t.Headers {
-		if name := strings.ToLower(header.Name); name == "authorization" || name == "cookie" && len(policy.RemoveCookies) > 0 || slices.Contains(policy.RemoveHeaders, name) {
+		if name := strings.ToLower(header.Name); name == "authorization" || name == "cookie" && len(policy.RemoveCookies) > 0 || slices.Contains(slices.Concat(policy.RemoveHeaders, policy.CredentialHeaders), name) {
 			answer.Warning = "the " + header.Name + " header does not choose the user here: this answer is for " + t.User
 		}
 	}

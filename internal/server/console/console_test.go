@@ -38,7 +38,7 @@ func start(t *testing.T, args ...string) *server {
 
 // serve is start without a policy.
 func serve(t *testing.T, args ...string) *server {
-	s := testkit.Start(t, append([]string{"--console-addr=127.0.0.1:0", "--decision-log=off"}, args...)...)
+	s := testkit.Start(t, append([]string{"--console-addr=127.0.0.1:0", "--decision-log=off", "--client-address-peer"}, args...)...)
 	return &server{Server: s, t: t, url: "http://" + s.Address("--console-addr")}
 }
 
@@ -244,7 +244,7 @@ func TestWhileAReloadFailsOnlyWhatBothPoliciesAllowIsShown(t *testing.T) {
 	testkit.Eventually(t, "the binding is gone", func() bool { return !try("reader").Allowed })
 
 	check := try("reader").Checks[0]
-	if last := check.Engines[len(check.Engines)-1]; check.Allowed || check.Rule != nil || !strings.Contains(last.Error, "refused by the policy of a reload") {
+	if last := check.Engines[len(check.Engines)-1]; check.Allowed || check.Rule != nil || last.Engine != "FailedReload" {
 		t.Errorf("the refusal is explained as %+v", check)
 	}
 	if check := try("stays").Checks[0]; !check.Allowed || check.Rule == nil {

@@ -35,6 +35,9 @@ func (d *Decider) Replay(ctx context.Context, line *decisionlog.Line) *extauthz.
 		}
 	}
 	user, questions := line.User(), line.Questions()
+	for i := range questions {
+		questions[i].Review = line.Review != "" || line.Cluster != nil
+	}
 	switch {
 	case line.RefusedImpersonation():
 		return d.Checks(ctx, user, decisionlog.Questions(line.ImpersonationChecks, user), 1)

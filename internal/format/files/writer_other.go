@@ -1,0 +1,5 @@
+//go:build !linux
+
+package files
+
+func (File) hasWriter() bool { return false }
