@@ -3,6 +3,7 @@ package engines
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -16,10 +17,16 @@ type Union []Engine
 
 // Authorize returns the first Allow or Deny. Failing that it has no opinion,
 // and gives every engine's reason, a line each, the first detail, and every engine's error.
+//
+// Once the context has ended it asks no further engine, and denies with an error: the
+// engine that was cut short might have denied what a later one allows.
 func (u Union) Authorize(ctx context.Context, a *attributes.Attributes) (Decision, error) {
 	undecided := Decision{Verdict: NoOpinion}
 	var errs []error
 	for _, engine := range u {
+		if ended := ctx.Err(); ended != nil {
+			return Decision{Verdict: Deny, Reason: "the check ended before it was decided"}, errors.Join(append(errs, ended)...)
+		}
 		decision, err := engine.Authorize(ctx, a)
 		if decision.Verdict != NoOpinion {
 			// The answer stands, but the engine that failed might have given another.

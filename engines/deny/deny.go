@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -102,10 +103,22 @@ func (z *Authorizer) Rules() []*Rule { return z.written }
 func (*Authorizer) EngineName() string { return Name }
 
 // Authorize denies by the first rule that matches, and else has no opinion.
+// If the context ends before it has evaluated every rule, it denies with an error.
 func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (engines.Decision, error) {
-	for _, i := range z.positionsFor(&a.User) {
+	positions := z.positionsFor(&a.User)
+	decision, err := z.authorize(ctx, a, positions)
+	if decision.Verdict == engines.NoOpinion && len(positions) > 0 {
+		if respelt := inLowerCase(a); respelt != nil {
+			return z.authorize(ctx, respelt, positions)
+		}
+	}
+	return decision, err
+}
+
+func (z *Authorizer) authorize(ctx context.Context, a *attributes.Attributes, positions []int) (engines.Decision, error) {
+	for _, i := range positions {
 		rule := z.rules[i]
-		if !rule.Reaches(a) {
+		if !rule.reaches(a) {
 			continue
 		}
 		var detail string
@@ -119,6 +132,9 @@ func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (e
 		}
 		if rule.Condition != nil {
 			matches, err := rule.conditionHolds(ctx, a)
+			if ended := ctx.Err(); ended != nil && (err != nil || !matches) {
+				return engines.Decision{Verdict: engines.Deny, Engine: Name}, fmt.Errorf("not all deny rules were evaluated: %w", ended)
+			}
 			if err != nil {
 				detail = "the condition failed: " + err.Error()
 			} else if !matches {

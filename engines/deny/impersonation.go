@@ -1,8 +1,6 @@
 package deny
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -14,8 +12,6 @@ import (
 
 // A rule that forbids acting as someone must hold whichever way the caller asks. So a check
 // of constrained impersonation is also tried in the forms in which a rule may have named it.
-
-var errHiddenName = errors.New("the check does not say whom the caller would act as")
 
 // reachesAnotherForm is false for any other check.
 func (r *Rule) reachesAnotherForm(a *attributes.Attributes) bool {
@@ -67,33 +63,4 @@ func (r *Rule) nodeAsUser(node attributes.Attributes) []attributes.Attributes {
 		objects = append(objects, user)
 	}
 	return objects
-}
-
-// conditionHolds evaluates the condition on each form that the rule reaches, since it may test the verb or the name.
-func (r *Rule) conditionHolds(ctx context.Context, a *attributes.Attributes) (bool, error) {
-	forms := r.forms(a)
-	if forms == nil {
-		return r.Condition.Matches(ctx, a)
-	}
-	// The condition cannot be asked about names that the check hides.
-	if a.Name == impersonate.Any {
-		return false, errHiddenName
-	}
-	for _, form := range append(forms, *a) {
-		if r.reachesAsAsked(&form) {
-			if matches, err := r.Condition.Matches(ctx, &form); matches || err != nil {
-				return matches, err
-			}
-		}
-	}
-	return false, nil
-}
-
-// reachesVerbOn reads the request's verb within one such as "impersonate-on:user-info:head" as reachesVerb reads it alone.
-func reachesVerbOn(verbs []string, a *attributes.Attributes) bool {
-	mode, requestVerb, ok := impersonate.SplitOn(a.Verb)
-	return ok && slices.ContainsFunc(verbs, func(verb string) bool {
-		namedMode, named, ok := impersonate.SplitOn(verb)
-		return ok && namedMode == mode && reachesVerb([]string{named}, &attributes.Attributes{Verb: requestVerb})
-	})
 }

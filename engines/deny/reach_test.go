@@ -53,8 +53,8 @@ func TestWhatARuleReachesAndCovers(t *testing.T) {
 		rule:   rule(t, anyResource+`, nonResourceURLs: ["*"]`, "prod"),
 		covers: []string{"get pods prod/web", "* *.* prod/"},
 		partly: []string{"list pods", "list pods */", "list widgets.example.com", "get *.storage.k8s.io/status",
-			"list namespaces", "create namespaces", "delete namespaces prod"},
-		misses: []string{"get pods dev/web", "delete namespaces dev", "list nodes", "get /healthz"},
+			"list users", "delete namespaces prod:purge", "list namespaces", "create namespaces", "delete namespaces prod"},
+		misses: []string{"get pods dev/web", "delete namespaces dev", "list nodes", "get /healthz", "impersonate users bob"},
 	}, {
 		rule:   rule(t, anyResource, "*"),
 		covers: []string{"get pods dev/web", "list pods", "list pods */"},
@@ -84,10 +84,35 @@ func TestWhatARuleReachesAndCovers(t *testing.T) {
 		partly: []string{"get pods/*", "get */exec", "get *"},
 		misses: []string{"get pods", "get pods/log", "get */log"},
 	}, {
-		rule:   rule(t, `resources: [pods], verbs: [get, delete]`),
-		covers: []string{"delete pods", "proxy pods", " pods"},
+		rule: rule(t, `resources: [pods], verbs: [get, delete]`),
+		covers: []string{"delete pods", "proxy pods", " pods", "list pods", "watch pods", "deletecollection pods", "LIST pods",
+			"create pods/exec", "create pods/eviction", "create pods/:batchGet", "create pods:purge"},
 		partly: []string{"* pods"},
-		misses: []string{"list pods", "watch pods", "deletecollection pods", "proxy nodes"},
+		misses: []string{"create pods", "update pods", "patch pods", "create pods/binding", "create pods/:cancel", "proxy nodes"},
+	}, {
+		rule:   rule(t, `resources: [pods], verbs: [list, update, deletecollection]`),
+		covers: []string{"watch pods", "patch pods"},
+		misses: []string{"get pods", "delete pods", "create pods"},
+	}, {
+		rule:   rule(t, `resources: [pods], verbs: [watch, patch, create]`),
+		covers: []string{"update pods", "get pods/attach"},
+		misses: []string{"get pods", "list pods", "get pods/log"},
+	}, {
+		rule:   rule(t, `resources: [jobs/runs, jobs/steps/*]`),
+		covers: []string{"create jobs/runs/:cancel", "create jobs/runs:cancel", "get jobs/runs/logs", "get Jobs/RUNS", "get jobs/steps/a"},
+		misses: []string{"create jobs/:cancel", "get jobs/runsheets", "get jobs/steps"},
+	}, {
+		rule:   rule(t, `resources: [secrets], resourceNames: [Kiosk], verbs: [get]`, "payroll", "Team-*"),
+		covers: []string{"get secrets Payroll/kiosk", "get SECRETS team-A/KIOSK", "get secrets payroll/\u212aıoſk", "get secrets payroll/kiosk:export"},
+		partly: []string{"list secrets PAYROLL/", "get /API/v1/namespaces/payroll/secrets/kiosk", "get NAMESPACES/secrets payroll"},
+		misses: []string{"get secrets payrolls/kiosk", "get secrets payroll/kiosks", "get /API/v1/namespaces/dev/secrets", "get NAMESPACES/secrets dev"},
+	}, {
+		rule:   rule(t, `apiGroups: [rbac.authorization.k8s.io], resources: [roles], resourceNames: ["system:node"]`),
+		misses: []string{"get roles.rbac.authorization.k8s.io system:node:a"},
+	}, {
+		rule:   rule(t, `nonResourceURLs: [/admin, /keys/*], verbs: [put]`),
+		covers: []string{"put /ADMIN", "patch /admin", "put /admin:reset", "put /Keys/a", "put /keys:export"},
+		misses: []string{"post /admin", "put /admin:a/b"},
 	}, {
 		rule:   rule(t, `nonResourceURLs: [/admin, /debug/, /keys/*], verbs: [get]`),
 		covers: []string{"get /admin", "get /admin/", "head /admin", "get /debug", "get /keys", "get /keys/a/b", "get /keys/a*"},

@@ -84,9 +84,14 @@ func (z *Authorizer) Inspect(f *inspect.Facts) {
 func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (engines.Decision, error) {
 	refusal := engines.Decision{Verdict: engines.NoOpinion}
 	for g := range z.Matching(a) {
-		if err := g.Holds(ctx, a); err == nil {
+		err := g.Holds(ctx, a)
+		if err == nil {
 			return engines.Decision{Verdict: engines.Allow, Engine: Name, Reason: fmt.Sprintf("allowed by Grant %q", g.Name), Source: g.Source()}, nil
-		} else if refusal.Detail == "" {
+		}
+		if ended := ctx.Err(); ended != nil {
+			return engines.Decision{Verdict: engines.NoOpinion}, fmt.Errorf("not all Grants were evaluated: %w", ended)
+		}
+		if refusal.Detail == "" {
 			refusal.Detail = fmt.Sprintf("Grant %s does not apply: %v", g.Name, err)
 		}
 	}
@@ -101,8 +106,9 @@ func (z *Authorizer) Matching(a *attributes.Attributes) iter.Seq[*Grant] {
 			namespace = ""
 		}
 		var usual [16]int32
+		object := objectOf(a)
 		for _, position := range z.find(&a.User, namespace, policyrule.MaskOfRequest(a), usual[:0]) {
-			if g := z.grants[position]; g.Covers(a) && z.rulesAllow(g, a) && !yield(g) {
+			if g := z.grants[position]; g.covers(&object) && z.rulesAllow(g, a) && !yield(g) {
 				return
 			}
 		}

@@ -1,7 +1,7 @@
 // Package grant allows what RBAC cannot say: access for a period, from some
 // networks, by a pattern of names or namespaces, or under a condition.
 //
-// Like RBAC it never denies, and never fails: a condition that fails grants nothing.
+// Like RBAC it never denies, and fails only if the context ends: a condition that fails grants nothing.
 // It reads no clock. The time and the client's address are among a request's attributes.
 package grant
 
@@ -57,18 +57,34 @@ func (g *Grant) ClusterWide() bool { return len(g.Namespaces) == 1 && g.Namespac
 
 // InNamespace takes an empty namespace for none.
 func (g *Grant) InNamespace(namespace string) bool {
-	if namespace == "" {
+	return g.inNamespace(&policyrule.Value{Text: namespace})
+}
+
+func (g *Grant) inNamespace(namespace *policyrule.Value) bool {
+	if namespace.Text == "" {
 		return g.ClusterWide()
 	}
-	return policyrule.PatternsGrant(g.Namespaces, namespace)
+	return namespace.GrantedBy(g.Namespaces)
 }
 
 // Covers tells whether a request is within the grant's namespaces and names.
-func (g *Grant) Covers(a *attributes.Attributes) bool {
-	if !a.ResourceRequest {
+func (g *Grant) Covers(a *attributes.Attributes) bool { return g.covers(new(objectOf(a))) }
+
+// object is what a request is about. Grants that share one examine its values once.
+type object struct {
+	isPath          bool
+	namespace, name policyrule.Value
+}
+
+func objectOf(a *attributes.Attributes) object {
+	return object{!a.ResourceRequest, policyrule.Value{Text: a.Namespace}, policyrule.Value{Text: a.Name}}
+}
+
+func (g *Grant) covers(o *object) bool {
+	if o.isPath {
 		return g.ClusterWide() && len(g.Names) == 0
 	}
-	return g.InNamespace(a.Namespace) && (len(g.Names) == 0 || a.Name != "" && policyrule.PatternsGrant(g.Names, a.Name))
+	return g.inNamespace(&o.namespace) && (len(g.Names) == 0 || o.name.Text != "" && o.name.GrantedBy(g.Names))
 }
 
 // Conditional tells whether the grant depends on the time, the address or a Condition.

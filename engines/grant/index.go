@@ -84,10 +84,10 @@ func maskOf(rules []rbac.Rule) (sum policyrule.Mask) {
 
 // find appends, in order, the positions of grants whose rules have the bits of request. Some may not cover the namespace.
 func (z *Authorizer) find(user *attributes.User, namespace string, request policyrule.Mask, positions []int32) []int32 {
+	whole := policyrule.Hash(0, namespace)
 	for subject := range policyrule.SubjectsOf(user) {
 		held := z.index.subjects[subject]
-		collect := func(start string) {
-			hash := policyrule.Hash(0, start)
+		collect := func(hash uint32) {
 			i, _ := slices.BinarySearchFunc(held.entries, hash, func(e entry, hash uint32) int { return cmp.Compare(e.start, hash) })
 			for ; i < len(held.entries) && held.entries[i].start == hash; i++ {
 				if z.masks[held.entries[i].ruleSet].MayAllow(request) {
@@ -95,12 +95,12 @@ func (z *Authorizer) find(user *attributes.User, namespace string, request polic
 				}
 			}
 		}
-		collect(namespace)
+		collect(whole)
 		for _, length := range held.lengths {
 			if length >= len(namespace) {
 				break
 			}
-			collect(namespace[:length])
+			collect(policyrule.Hash(0, namespace[:length]))
 		}
 	}
 	slices.Sort(positions)

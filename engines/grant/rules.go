@@ -22,10 +22,11 @@ const maxNotes = 100
 func (z *Authorizer) RulesFor(_ context.Context, user attributes.User, namespace string) (engines.Rules, error) {
 	var rules engines.Rules
 	var notes []string
+	asked := policyrule.Value{Text: namespace}
 	for _, position := range z.find(&user, namespace, 0, nil) {
 		g := z.grants[position]
 		switch roles, exists := z.RolesOf(g); {
-		case !exists || !g.InNamespace(namespace):
+		case !exists || !g.inNamespace(&asked):
 		case !g.Conditional() && !slices.ContainsFunc(g.Names, policyrule.IsPattern):
 			for _, role := range roles {
 				g.list(role.Rules, &rules)

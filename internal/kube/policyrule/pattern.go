@@ -14,13 +14,33 @@ func IsPattern(text string) bool { return strings.HasSuffix(text, "*") }
 // MisplacesStar tells whether the text has a "*" elsewhere than at its end.
 func MisplacesStar(text string) bool { return strings.Contains(strings.TrimSuffix(text, "*"), "*") }
 
-// PatternsReach is for a deny rule: it tells whether any of the patterns, or plain texts, matches the value.
-func PatternsReach(patterns []string, value string) bool { return ListsPath(patterns, value) }
+// PatternsMatch tells whether any of the patterns, or plain texts, matches the value.
+func PatternsMatch(patterns []string, value string) bool { return ListsPath(patterns, value) }
 
-// PatternsGrant is PatternsReach, but a pattern matches no value with a
+// PatternsGrant is PatternsMatch, but a pattern matches no value with a
 // dot segment: a backend may resolve "docs/../secret" to what "docs/*" does not cover.
 func PatternsGrant(patterns []string, value string) bool {
-	return PatternsReach(patterns, value) && (!hasDotSegment(value) || !IsPattern(value) && slices.Contains(patterns, value))
+	return (&Value{Text: value}).GrantedBy(patterns)
+}
+
+// Value is a request's namespace or name, which is examined at most once, however many patterns it meets.
+type Value struct {
+	Text             string
+	examined, dotted bool
+}
+
+// GrantedBy is PatternsGrant.
+func (v *Value) GrantedBy(patterns []string) bool {
+	if !IsPattern(v.Text) && slices.Contains(patterns, v.Text) {
+		return true
+	}
+	if !PatternsMatch(patterns, v.Text) {
+		return false
+	}
+	if !v.examined {
+		v.examined, v.dotted = true, hasDotSegment(v.Text)
+	}
+	return !v.dotted
 }
 
 var (
@@ -39,7 +59,7 @@ func hasDotSegment(value string) bool {
 		return false
 	}
 	for range maxDecodings {
-		if dotSegment.MatchString(lookAlikes.Replace(value)) {
+		if plain := lookAlikes.Replace(value); strings.Contains(plain, ".") && dotSegment.MatchString(plain) {
 			return true
 		}
 		decoded := escape.ReplaceAllStringFunc(value, unescape)

@@ -159,7 +159,7 @@ func TestOneObjectHidesNoChangeInAnother(t *testing.T) {
 	}
 	stale := object("Grant", "g", "") + object("DenyRule", "old", past)
 	for name, c := range map[string][2]string{
-		"a leftover freeze":      {stale + object("DenyRule", "d", future), stale + object("DenyRule", "d", future+", exceptSubjects: [{kind: User, name: u}]")},
+		"a leftover freeze":      {stale + object("DenyRule", "d", future), stale + strings.Replace(object("DenyRule", "d", future), "name: u", "name: v", 1)},
 		"a name that is reused":  {object("Grant", "g", past), object("Grant", "g-old", past) + object("Grant", "g", "")},
 		"a comment that goes on": {object("Grant", "g", `, condition: "true // c\n&& false"`), object("Grant", "g", `, condition: "true // c && false"`)},
 	} {
@@ -231,8 +231,8 @@ func TestDiffAsksOnlyAboutTheUsersWhomADenyRuleConcerns(t *testing.T) {
 		var diff *analysis.Difference
 		allocations := testing.AllocsPerRun(1, func() { diff = analysis.Diff(before, after) })
 		want := []analysis.AccessChange{
-			{Subject: "User u5", Gained: c.gained, Verbs: []string{"list"}, Resource: "configmaps", Namespace: "n5"},
-			{Subject: "User u5 when in Group dev", Gained: c.gained, Verbs: []string{"list"}, Resource: "configmaps", Namespace: "team"},
+			{Subject: "User u5", Gained: c.gained, Verbs: []string{"list", "watch"}, Resource: "configmaps", Namespace: "n5"},
+			{Subject: "User u5 when in Group dev", Gained: c.gained, Verbs: []string{"list", "watch"}, Resource: "configmaps", Namespace: "team"},
 		}
 		if allocations > 20*bindings || !reflect.DeepEqual(diff.Access, want) {
 			t.Errorf("from %q to %q: %v allocations gave %+v", c.before, c.after, allocations, diff.Access)

@@ -62,7 +62,7 @@ func (p *Policy) probes(wanted func(*rbac.Binding, Subject) bool) iter.Seq[*gran
 
 // named are the values that a deny rule singles out from a wildcard.
 type named struct {
-	namespaces, verbs, groups, resources, subresources, names, paths []string
+	namespaces, verbs, pathVerbs, groups, resources, subresources, names, paths []string
 }
 
 func namedBy(r *deny.Rule) (n named) {
@@ -71,10 +71,16 @@ func namedBy(r *deny.Rule) (n named) {
 	}
 	n.namespaces = patternSamples(r.Namespaces, nil)
 	for _, rule := range r.Rules {
-		n.verbs, n.groups, n.names = append(n.verbs, rule.Verbs...), append(n.groups, rule.APIGroups...), append(n.names, rule.ResourceNames...)
+		n.verbs = append(n.verbs, withIncluding(rule.Verbs, "list", "watch", "update", "patch", "deletecollection")...)
+		n.pathVerbs = append(n.pathVerbs, withIncluding(rule.Verbs, "get", "head", "put", "patch")...)
+		n.groups, n.names = append(n.groups, rule.APIGroups...), append(n.names, rule.ResourceNames...)
 		for _, resource := range rule.Resources {
 			resource, subresource, _ := strings.Cut(resource, "/")
 			n.resources, n.subresources = append(n.resources, resource), append(n.subresources, subresource)
+			if resource == "pods" && (slices.Contains(rule.APIGroups, "") || slices.Contains(rule.APIGroups, "*")) {
+				// On these, one verb does what another says.
+				n.verbs, n.subresources = append(n.verbs, "get", "create"), append(n.subresources, "exec", "attach", "portforward", "eviction")
+			}
 		}
 		for _, path := range rule.NonResourceURLs {
 			bare := strings.TrimSuffix(strings.TrimRight(path, "*"), "/")
@@ -82,6 +88,17 @@ func namedBy(r *deny.Rule) (n named) {
 		}
 	}
 	return n
+}
+
+// withIncluding adds those of the candidates that reach the same content or effect.
+func withIncluding(verbs []string, candidates ...string) []string {
+	all := slices.Clone(verbs)
+	for _, wider := range candidates {
+		if slices.ContainsFunc(verbs, func(verb string) bool { return policyrule.Includes(wider, verb) }) {
+			all = append(all, wider)
+		}
+	}
+	return all
 }
 
 // edgesOf singles out the empty namespace and the empty name, if a Grant's "*" takes in every other but not that.
@@ -98,10 +115,16 @@ func edgesOf(before, after *Policy) (n named) {
 }
 
 // patternSamples returns a value for each pattern, and those singled out that any of them matches.
-func patternSamples(patterns, singledOut []string) []string {
-	values := slices.DeleteFunc(slices.Clone(singledOut), func(value string) bool { return !policyrule.PatternsReach(patterns, value) })
+// A deny rule ignores case and a pattern does not, so those start as the pattern does.
+func patternSamples(patterns, singledOut []string) (values []string) {
 	for _, pattern := range patterns {
 		values = append(values, samplePattern(pattern))
+		start := strings.TrimRight(pattern, "*")
+		for _, value := range singledOut {
+			if rest, ok := policyrule.CutPrefixFold(value, start); ok && start != pattern {
+				values = append(values, start+rest)
+			}
+		}
 	}
 	return values
 }
@@ -144,11 +167,9 @@ func (g *grant) questions(changed *deny.Rule, edges named) iter.Seq[attributes.A
 		names = samples([]string{"*"}, n.names)
 	}
 	var objects []attributes.Attributes
-	for _, pattern := range g.rule.NonResourceURLs {
-		for _, path := range append([]string{samplePattern(pattern)}, n.paths...) {
-			if g.inNamespaceOf(&attributes.Attributes{}) && path != "" && policyrule.PathMatches(pattern, path) {
-				objects = append(objects, attributes.Attributes{Path: path})
-			}
+	for _, path := range patternSamples(g.rule.NonResourceURLs, n.paths) {
+		if g.inNamespaceOf(&attributes.Attributes{}) && path != "" {
+			objects = append(objects, attributes.Attributes{Path: path})
 		}
 	}
 	for _, a := range g.resourceSamples(&n) {
@@ -161,8 +182,12 @@ func (g *grant) questions(changed *deny.Rule, edges named) iter.Seq[attributes.A
 		}
 	}
 	return func(yield func(attributes.Attributes) bool) {
-		verbs := samples(g.rule.Verbs, n.verbs)
+		resourceVerbs, pathVerbs := samples(g.rule.Verbs, n.verbs), samples(g.rule.Verbs, n.pathVerbs)
 		for _, a := range objects {
+			verbs := pathVerbs
+			if a.ResourceRequest {
+				verbs = resourceVerbs
+			}
 			for _, a.Verb = range verbs {
 				// What is outside a Grant must not be shown with its terms.
 				if (g.of == nil || g.of.Covers(&a)) && !yield(a) {

@@ -134,7 +134,7 @@ func (p *Policy) grantsNear(denial *deny.Rule, wanted func(Subject) bool) iter.S
 			}
 		}
 		for g := range p.probes(func(binding *rbac.Binding, s Subject) bool {
-			return wanted(s) && (binding.Cluster || len(denial.Namespaces) == 0 || policyrule.PatternsReach(denial.Namespaces, binding.Namespace)) && reachesRole(binding)
+			return wanted(s) && (binding.Cluster || len(denial.Namespaces) == 0 || policyrule.PatternsDeny(denial.Namespaces, binding.Namespace)) && reachesRole(binding)
 		}) {
 			if (g.withSubresources || mayReach(denial, g.rule)) && !yield(g) {
 				return

@@ -192,7 +192,7 @@ func allWithin[T any](inner, outer []T, cover func([]T, T) bool) bool {
 }
 
 func patternsCover(patterns []string, pattern string) bool {
-	return policyrule.PatternsReach(patterns, samplePattern(pattern))
+	return policyrule.PatternsMatch(patterns, samplePattern(pattern))
 }
 
 // rangesCover knows that two halves of a network make up the whole.

@@ -233,7 +233,7 @@ func (p *Policy) namespaceHint(namespace string) string {
 // UnnamedNamespaceHint is for a namespace that the policy says nothing about, whose answers would pass for those of the one meant.
 func (p *Policy) UnnamedNamespaceHint(namespace string) string {
 	named := p.namedNamespaces()
-	if namespace == "" || named[namespace] || policyrule.PatternsReach(slices.Collect(maps.Keys(named)), namespace) {
+	if namespace == "" || named[namespace] || policyrule.PatternsMatch(slices.Collect(maps.Keys(named)), namespace) {
 		return ""
 	}
 	return fmt.Sprintf("nothing in the policy names the namespace %q%s, so only what is granted cluster-wide applies there", namespace, named.suggest(namespace))

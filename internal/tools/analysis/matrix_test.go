@@ -66,7 +66,7 @@ func TestMatrixTellsKindsOfAccessApart(t *testing.T) {
 	}
 	want := map[string]analysis.Access{
 		"get": analysis.AccessAllowed, "create": analysis.AccessDenied, "update": analysis.AccessConditional,
-		"patch": analysis.AccessNamed, "delete": analysis.AccessNamed,
+		"patch": analysis.AccessConditional, "delete": analysis.AccessNamed,
 	}
 	for i, verb := range m.Columns[0].Verbs {
 		if got := m.Rows[0].Cells[0][i].Access; got != want[verb] {

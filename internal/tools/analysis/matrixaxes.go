@@ -63,7 +63,7 @@ func (p *Policy) matrixSubjects(q MatrixQuery, columns []MatrixColumn) []namedSu
 		add(g.InNamespace(q.Namespace) && (columns == nil || !p.yieldGrant(g, Subject{}, ofNoColumn)), subjectsOf(g.Subjects, "")...)
 	}
 	for _, rule := range p.denyRules {
-		here := q.Namespace == "" || len(rule.Namespaces) == 0 || policyrule.PatternsReach(rule.Namespaces, q.Namespace)
+		here := q.Namespace == "" || len(rule.Namespaces) == 0 || policyrule.PatternsDeny(rule.Namespaces, q.Namespace)
 		add(here && (columns == nil || anyQuestion(columns, func(a attributes.Attributes) bool { return rule.Reaches(&a) })), subjectsOf(rule.Subjects, "")...)
 		add(here && columns == nil, p.exceptionsOf(rule)...)
 	}

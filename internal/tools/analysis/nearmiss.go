@@ -84,7 +84,7 @@ func outsidePatterns(patterns []string, value string) string {
 	switch {
 	case value == "":
 		return yamlList(patterns) + ", and this request has none"
-	case policyrule.PatternsReach(patterns, value):
+	case policyrule.PatternsMatch(patterns, value):
 		return fmt.Sprintf("%s, and no pattern matches %q, which has a dot segment", yamlList(patterns), value)
 	}
 	return yamlList(patterns)
