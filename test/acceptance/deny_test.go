@@ -93,15 +93,15 @@ func TestADenyRuleThatWouldDenyTooLittleIsAnError(t *testing.T) {
 		strings.NewReplacer("kube-extauthz/v1", "v1", "DenyRule", "Deny").Replace(good):                                       "looks like a deny rule",
 		strings.Replace(good, "system:authenticated", "team-*", 1):                                                            "subjects have no patterns",
 		strings.Replace(good, "kind: Group, name: system:authenticated", "kind: ServiceAccount, name: ci, namespace: '*'", 1): "invalid namespace",
-		strings.Replace(good, "pods", "deployments.apps", 1):                                                                  "may match nothing",
-		strings.Replace(good, `""`, "v1", 1):                                                                                  "is no API group",
-		denyRule("d", `rules: [{nonResourceURLs: [/api/v1/admin/*], verbs: [get]}]`):                                          "as resources",
+		strings.Replace(good, "pods", "deployments.apps", 1):                                                                  `write "deployments"`,
+		strings.Replace(good, `""`, "v1", 1):                                                                                  "the core group",
+		denyRule("d", `rules: [{nonResourceURLs: [/api/v1/admin/*], verbs: [get]}]`):                                          "are resources",
 		denyRule("d", `rules: [{nonResourceURLs: [/t/*/keys], verbs: [get]}]`):                                                "only at the end",
 		denyRule("d", rules+", namespaces: "):                                                                                 "namespaces has no value",
 		denyRule("d", rules+", condition: request.usr == 1"):                                                                  ":5:",
 		denyRule("d", `namespaces: [a], rules: [{nonResourceURLs: [/], verbs: [get]}]`):                                       "in no namespace",
 	} {
-		if _, stderr, exit := testkit.Run(t, "serve", "--grpc-addr=", "--admin-addr=", "--strict", "--policy", testkit.File(t, "p.yaml", content)); exit != 2 || !strings.Contains(stderr, want) {
+		if _, stderr, exit := testkit.Run(t, "serve", "--grpc-addr=", "--admin-addr=", "--policy", testkit.File(t, "p.yaml", content)); exit != 2 || !strings.Contains(stderr, want) {
 			t.Errorf("exit %d with %s, want %s for:\n%s", exit, stderr, want, content)
 		}
 	}

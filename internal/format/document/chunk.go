@@ -32,6 +32,8 @@ type Chunk struct {
 	LinesBefore int
 	// JSON selects that syntax in place of YAML.
 	JSON bool
+	// columnsBefore counts what is left of the chunk on its first line.
+	columnsBefore int
 }
 
 // Split cuts a file at each "---" line, as kubectl does. So a broken document
@@ -39,6 +41,9 @@ type Chunk struct {
 // documents can be parsed in parallel.
 func Split(file string, text []byte) []Chunk {
 	chunks := []Chunk{{File: file, Text: text, JSON: strings.EqualFold(filepath.Ext(file), ".json")}}
+	if chunks[0].JSON && len(text) > Large {
+		return chunks[0].splitStream()
+	}
 	if chunks[0].JSON {
 		return chunks
 	}

@@ -30,6 +30,9 @@ type doc struct {
 }
 
 func (d *doc) position(line, column int) problem.Position {
+	if line == 1 {
+		column += d.columnsBefore
+	}
 	return problem.Position{File: d.File, Line: d.LinesBefore + line, Column: column}
 }
 

@@ -34,7 +34,7 @@ const (
 	maxPlainKey = 512
 )
 
-// parse returns the document's root mapping, or nil. The nodes last until the next call.
+// parse returns the document's root, or nil. The nodes last until the next call.
 func (p *plainParser) parse(text []byte) *yaml.Node {
 	for i, c := range text {
 		if (c < ' ' || c > '~') && c != '\n' && (c != '\r' || i+1 == len(text) || text[i+1] != '\n') {
@@ -48,13 +48,16 @@ func (p *plainParser) parse(text []byte) *yaml.Node {
 	if p.nextLine(); string(bytes.TrimRight(p.line, " ")) == "---" {
 		p.nextLine()
 	}
-	if p.done || p.column != 0 {
+	var root *yaml.Node
+	if p.atIndicator('-') {
+		root = p.sequence(0)
+	} else if !p.done && p.column == 0 {
+		root = p.mapping(0)
+	}
+	if !p.done {
 		return nil
 	}
-	if root := p.mapping(0); p.done {
-		return root
-	}
-	return nil
+	return root
 }
 
 // nextLine moves to the first character of the next line that has content.

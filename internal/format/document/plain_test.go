@@ -78,6 +78,7 @@ func TestPlainParserAgreesWithTheLibrary(t *testing.T) {
 
 func FuzzPlainParser(f *testing.F) {
 	f.Add(plainSample)
+	f.Add("  - a: b\n  - c\n")
 	f.Add("a:\n- b:\n  - c: d\n  e: f\ng: h")
 	f.Fuzz(func(t *testing.T, text string) { compareWithLibrary(t, new(plainParser), text) })
 }

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
@@ -33,6 +34,29 @@ func Misspelling(name string) string {
 		}
 	}
 	return ""
+}
+
+// Retyped undoes a Misspelling, where that plainly gives the name that was meant.
+// It leaves alone a name in another script, or with a dash between words, which may be meant as it is.
+func Retyped(name string) string {
+	if Misspelling(name) == "" {
+		return name
+	}
+	plain := strings.TrimSpace(strings.Map(func(r rune) rune {
+		switch {
+		case isTypographicQuote(r) || unicode.Is(unicode.Cf, r):
+			return -1
+		case r == '∗':
+			return '*'
+		case r == '−' || unicode.Is(unicode.Pd, r) && !strings.Contains(name, " "+string(r)+" "):
+			return '-'
+		}
+		return r
+	}, norm.NFKC.String(name)))
+	if strings.ContainsFunc(plain, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return strings.TrimSpace(name)
+	}
+	return plain
 }
 
 func isTypographicQuote(r rune) bool {

@@ -41,8 +41,11 @@ func (v Value) About(subject string) Value {
 }
 
 // Quietly returns the value with reporting turned off, for a first look.
-func (v Value) Quietly() Value {
-	v.doc = &doc{Chunk: v.doc.Chunk, problems: new(problem.List), parser: v.doc.parser}
+func (v Value) Quietly() Value { return v.ReportingTo(new(problem.List)) }
+
+// ReportingTo returns the value with its reports going to another list.
+func (v Value) ReportingTo(problems *problem.List) Value {
+	v.doc = &doc{Chunk: v.doc.Chunk, problems: problems, parser: v.doc.parser}
 	return v
 }
 

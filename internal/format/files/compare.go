@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -18,13 +19,22 @@ func (r *Reader) stale() bool {
 	}
 	resolved := links{}
 	for in, then := range r.inputs {
-		if !slices.EqualFunc(then.files, in.list(resolved).files, func(a, b File) bool {
+		now := in.list(resolved)
+		if !slices.Equal(then.strays(), now.strays()) || !slices.EqualFunc(then.files, now.files, func(a, b File) bool {
 			return sameFile(a, b) && (!a.Stamp.young || b.Stamp.young) && !r.recovered(b)
 		}) {
 			return true
 		}
 	}
 	return false
+}
+
+// strays are the other files whose names hint that they bear on the policy, so that one which appears is looked into at once.
+func (l listing) strays() []string {
+	return slices.DeleteFunc(slices.Clone(l.others), func(path string) bool {
+		name := strings.ToLower(filepath.Base(path))
+		return !IsMisnamed(name) && !strings.Contains(name, "deny") && name != "kustomization"
+	})
 }
 
 // recovered finds the end of a fault that leaves no mark on the file, such as a lack of descriptors.

@@ -77,12 +77,9 @@ func (r *Reader) Tree(path string) []File {
 	return r.version.trees[path]
 }
 
-// Directories lists those that Tree searches. There are none for a file.
-func (r *Reader) Directories(path string) []File { return r.list(input{path, true}).dirs }
-
-// Misnamed lists the files that Tree leaves out only for an ending that an editor added, as in "deny.yaml.txt".
-func (r *Reader) Misnamed(path string) []string {
-	return slices.DeleteFunc(slices.Clone(r.list(input{path, true}).misnamed), r.Holds)
+// Others lists the files that Tree leaves out for their endings. There are none for a file.
+func (r *Reader) Others(path string) []string {
+	return slices.DeleteFunc(slices.Clone(r.list(input{path, true}).others), r.Holds)
 }
 
 // Text reads a file as UTF-8, and makes it part of the revision.

@@ -18,6 +18,17 @@ type File struct {
 	piped *piped
 }
 
+// Find returns a file as it is now. No Reader learns of it, so it is not watched.
+func Find(path string) File { return links{}.locate(path) }
+
+// Size is 0 for a file that cannot be reached.
+func (f File) Size() int64 {
+	if f.Stamp.info == nil {
+		return 0
+	}
+	return f.Stamp.info.Size()
+}
+
 // input is a path that a Reader was asked for.
 type input struct {
 	path string
@@ -27,9 +38,10 @@ type input struct {
 // listing is what an input consists of at one moment. What could not be listed
 // is among the files, with the fault in its stamp.
 type listing struct {
-	files    []File
-	dirs     []File
-	misnamed []string
+	files []File
+	dirs  []File
+	// others are the files that are no manifests by their names.
+	others []string
 }
 
 func (in input) list(resolved links) listing {
@@ -75,8 +87,8 @@ func (l *listing) walk(dir File, resolved links, seen map[string]bool) {
 	}
 	for _, entry := range entries {
 		name, isLink := entry.Name(), entry.Type()&fs.ModeSymlink != 0
-		if isMisnamed(name) {
-			l.misnamed = append(l.misnamed, filepath.Join(dir.Path, name))
+		if !entry.IsDir() && !isManifest(name) && name[0] != '.' {
+			l.others = append(l.others, filepath.Join(dir.Path, name))
 		}
 		// lost+found is at the root of many volumes, and only root may read it.
 		if strings.HasPrefix(name, ".") || name == "lost+found" || !isLink && !entry.IsDir() && !isManifest(name) {
@@ -97,10 +109,11 @@ func (l *listing) walk(dir File, resolved links, seen map[string]bool) {
 	}
 }
 
-func isMisnamed(name string) bool {
+// IsMisnamed finds a manifest's name with an ending that an editor added, as in "deny.yaml.txt".
+func IsMisnamed(name string) bool {
 	switch ending := filepath.Ext(name); strings.ToLower(ending) {
 	case ".txt", ".rtf", ".docx":
-		return name[0] != '.' && isManifest(strings.TrimSuffix(name, ending))
+		return isManifest(strings.TrimSuffix(name, ending))
 	}
 	return false
 }

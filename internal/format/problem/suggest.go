@@ -28,6 +28,20 @@ func Nearest(word string, known []string) string {
 	return nearest
 }
 
+// IsTypo is surer than Nearest. It takes two letters that changed places and, in a word
+// that is too long to have many neighbours, one letter too many or too few.
+func IsTypo(word, known string) bool {
+	if len(word) != len(known) {
+		return len(known) >= len("delete") && len(word) <= len(known)+1 && editDistance(word, known) == 1
+	}
+	for i := range len(word) - 1 {
+		if word[i] != known[i] {
+			return word[:i]+word[i+1:i+2]+word[i:i+1]+word[i+2:] == known
+		}
+	}
+	return false
+}
+
 func editDistance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {

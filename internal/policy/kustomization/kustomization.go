@@ -3,23 +3,42 @@
 package kustomization
 
 import (
+	"iter"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 )
 
-const fix = "render it with kubectl kustomize, and load the output"
+const fix = "render it first with kubectl kustomize, and load the output"
+
+// File is a manifest file that was loaded.
+type File struct {
+	Path string
+	// HasPolicy tells that it has objects that bear on a decision.
+	HasPolicy bool
+	// Namespaces are those that a kustomization's own would replace.
+	Namespaces sets.Set[string]
+	// Aggregation selects ClusterRoles by the keys in SelectedLabels.
+	HasClusterRole bool
+	SelectedLabels []string
+}
+
+// Names tells whether kustomize would take the file for a kustomization.
+func Names(path string) bool {
+	name := filepath.Base(path)
+	return name == "kustomization.yaml" || name == "kustomization.yml" || name == "Kustomization"
+}
 
 // kustomization is one such file. Its paths are absolute.
 type kustomization struct {
-	path   string
-	fields document.Fields
+	path, dir string
+	fields    document.Fields
 	// resources are applied, and packed only go into a ConfigMap or a Secret.
 	resources []resource
 	packed    []string
@@ -33,41 +52,55 @@ type resource struct {
 type checker struct {
 	// byDirectory and loaded are keyed by absolute paths.
 	byDirectory map[string]*kustomization
-	loaded      map[string]manifest.File
+	loaded      map[string]File
+	isPolicy    func(kind string) bool
 	problems    problem.List
 }
 
-// Check warns of each kustomization under the roots that leaves out, adds to or
-// changes the manifests that were loaded from there.
-func Check(reader *files.Reader, roots []string, loaded []manifest.File) problem.List {
-	c := &checker{byDirectory: map[string]*kustomization{}, loaded: map[string]manifest.File{}}
-	for _, file := range loaded {
-		c.loaded[absolute(file.Path)] = file
-	}
+// Check reports each kustomization under the roots that leaves out, adds to or changes
+// the policy that was loaded from there. isPolicy knows the kinds of which that consists.
+func Check(reader *files.Reader, roots []string, isPolicy func(kind string) bool, loaded iter.Seq[File]) problem.List {
+	c := &checker{byDirectory: map[string]*kustomization{}, loaded: map[string]File{}, isPolicy: isPolicy}
 	for _, root := range roots {
-		for _, dir := range reader.Directories(root) {
-			c.read(reader, dir.Path)
+		paths := slices.Clone(reader.Others(root))
+		for _, file := range reader.Tree(root) {
+			paths = append(paths, file.Path)
 		}
-	}
-	for dir, k := range c.byDirectory {
-		applied, packed := map[string]bool{}, map[string]bool{}
-		c.reach(dir, applied, packed)
-		var changeable []manifest.File
-		for path, file := range c.loaded {
-			switch {
-			case !file.HasPolicy:
-			case applied[path]:
-				changeable = append(changeable, file)
-			case !packed[path] && strings.HasPrefix(path, dir+string(filepath.Separator)):
-				c.problems.Warnf(problem.Position{File: file.Path}, "%s leaves this file out, but --policy loads it: %s", k.path, fix)
+		for _, path := range paths {
+			if Names(path) {
+				c.read(reader, path)
 			}
 		}
-		c.checkResources(k)
-		if len(changeable) > 0 {
-			k.checkChanges(changeable, &c.problems)
-		}
+	}
+	if len(c.byDirectory) == 0 {
+		return nil
+	}
+	for file := range loaded {
+		c.loaded[absolute(file.Path)] = file
+	}
+	for _, k := range c.byDirectory {
+		c.check(k)
 	}
 	return c.problems.Sorted()
+}
+
+func (c *checker) check(k *kustomization) {
+	applied, packed := map[string]bool{}, map[string]bool{}
+	c.reach(k.dir, applied, packed)
+	var changeable []File
+	for path, file := range c.loaded {
+		if applied[path] {
+			changeable = append(changeable, file)
+		} else if file.HasPolicy && !packed[path] && strings.HasPrefix(path, k.dir+string(filepath.Separator)) {
+			c.problems.Errorf(problem.Position{File: file.Path}, "%s leaves this file out, but here it would count: remove the file, or list it there, or %s", k.path, fix)
+		}
+	}
+	c.checkResources(k)
+	for _, field := range k.fields.All {
+		if !field.Value.Empty() && c.changesPolicy(k, field, changeable) {
+			c.problems.Errorf(field.Key.Position(), "%s can change the policy, but the files are loaded as they are: %s", field.Name, fix)
+		}
+	}
 }
 
 func absolute(path string) string {
@@ -77,26 +110,25 @@ func absolute(path string) string {
 	return path
 }
 
-func (c *checker) read(reader *files.Reader, dir string) {
-	for _, name := range []string{"kustomization.yaml", "kustomization.yml", "Kustomization"} {
-		k := &kustomization{path: filepath.Join(dir, name)}
-		text, err := reader.Unversioned(k.path)
-		documents := document.ParseFile(k.path, text, new(problem.List))
-		if err != nil || len(documents) == 0 {
-			continue
-		}
-		dir = absolute(dir)
-		k.fields, c.byDirectory[dir] = documents[0].Fields(), k
-		for _, item := range k.items("resources", "bases", "components") {
-			k.resources = append(k.resources, resource{filepath.Join(dir, item.Text()), item})
-		}
-		for _, generator := range k.items("configMapGenerator", "secretGenerator") {
-			for _, entry := range generator.Fields().Get("files").Texts() {
-				// An entry is PATH or KEY=PATH.
-				k.packed = append(k.packed, filepath.Join(dir, entry[strings.Index(entry, "=")+1:]))
-			}
-		}
+func (c *checker) read(reader *files.Reader, path string) {
+	text, err := reader.Unversioned(path)
+	if err != nil {
+		c.problems.Errorf(problem.Position{File: path}, "%v", err)
+	}
+	documents := document.ParseFile(path, text, &c.problems)
+	if len(documents) == 0 {
 		return
+	}
+	k := &kustomization{path: path, dir: absolute(filepath.Dir(path)), fields: documents[0].Quietly().Fields()}
+	c.byDirectory[k.dir] = k
+	for _, item := range k.items("resources", "bases", "components") {
+		k.resources = append(k.resources, resource{filepath.Join(k.dir, item.Text()), item})
+	}
+	for _, generator := range k.items("configMapGenerator", "secretGenerator") {
+		for _, entry := range generator.Fields().Get("files").Texts() {
+			// An entry is PATH or KEY=PATH.
+			k.packed = append(k.packed, filepath.Join(k.dir, entry[strings.Index(entry, "=")+1:]))
+		}
 	}
 }
 
@@ -128,34 +160,7 @@ func (c *checker) reach(dir string, applied, packed map[string]bool) {
 func (c *checker) checkResources(k *kustomization) {
 	for _, r := range k.resources {
 		if _, loaded := c.loaded[r.path]; !loaded && c.byDirectory[r.path] == nil {
-			c.problems.Warnf(r.written.Position(), "--policy does not load %q, which the kustomization takes in: %s", r.written.Text(), fix)
+			c.problems.Errorf(r.written.Position(), "the kustomization takes in %q, which is not loaded: %s", r.written.Text(), fix)
 		}
 	}
-}
-
-func (k *kustomization) checkChanges(applied []manifest.File, problems *problem.List) {
-	for _, field := range k.fields.All {
-		changes := false
-		switch field.Name {
-		case "namespace":
-			changes = slices.ContainsFunc(applied, func(file manifest.File) bool {
-				return slices.ContainsFunc(file.Namespaces, func(namespace string) bool { return namespace != field.Value.Text() })
-			})
-		case "commonLabels", "labels":
-			changes = !field.Value.Empty() && slices.ContainsFunc(applied, func(file manifest.File) bool { return file.HasClusterRole })
-		case "patches", "patchesJson6902":
-			changes = slices.ContainsFunc(field.Value.Items(), mayTargetPolicy)
-		case "patchesStrategicMerge", "replacements", "transformers", "components", "namePrefix", "nameSuffix":
-			changes = !field.Value.Empty()
-		}
-		if changes {
-			problems.Warnf(field.Key.Position(), "%s can change the policy, but --policy loads the files as they are: %s", field.Name, fix)
-		}
-	}
-}
-
-// mayTargetPolicy is false only for a patch that names another kind. That name may be a regular expression.
-func mayTargetPolicy(patch document.Value) bool {
-	kind := patch.Fields().Get("target").Fields().Get("kind").Text()
-	return kind == "" || kind != regexp.QuoteMeta(kind) || manifest.Reads(kind)
 }

@@ -39,7 +39,7 @@ func (r *reader) grant(o object) {
 	refuseEmpty(spec, "subjects", "rules", "namespaces", "names")
 	at := o.Position()
 	g := &grant.Grant{
-		Name: meta.name, File: at.File, Line: at.Line, Subjects: r.ownSubjects(spec.Get("subjects")),
+		Name: meta.name, File: at.File, Line: at.Line, Subjects: r.favouredSubjects(spec.Get("subjects")),
 		Namespaces: readPatterns(spec.Get("namespaces")), Names: readPatterns(spec.Get("names")), Bounds: readBounds(spec),
 	}
 	if len(g.Namespaces) > 1 && slices.Contains(g.Namespaces, "*") {
@@ -56,7 +56,7 @@ func (r *reader) grant(o object) {
 		}
 	}
 	for _, item := range spec.Get("rules").Items() {
-		rule := readRule(item, true)
+		rule := readGrantedRule(item, true)
 		if len(rule.NonResourceURLs) > 0 && (!g.ClusterWide() || len(g.Names) > 0) {
 			item.Errorf(`nonResourceURLs have no namespace or name: move them to a Grant with namespaces: ["*"] and without names`)
 		}

@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -52,6 +54,66 @@ func TestLargeDocuments(t *testing.T) {
 		got := new(Loader).parse(new(document.Parser), document.Split(c.name, []byte(c.text)))
 		if problems := got.Problems.Error(); got.Loaded != c.loaded || got.Skipped != c.skipped || !strings.Contains(problems, c.problem) || c.problem == "" && problems != "" {
 			t.Errorf("%s: loaded %d and skipped %d: %.300s", c.name, got.Loaded, got.Skipped, problems)
+		}
+	}
+}
+
+// listOf writes bindings in each style of List. One of them has an unknown field, whose place must be told.
+func listOf(count int) map[string]string {
+	var block, flow, asJSON strings.Builder
+	for i := range count {
+		key := "subjects"
+		if i == count-2 {
+			key = "subject"
+		}
+		fmt.Fprintf(&block, "- apiVersion: rbac.authorization.k8s.io/v1\n  kind: ClusterRoleBinding\n  metadata:\n    name: b%d\n"+
+			"  roleRef:\n    kind: ClusterRole\n    name: view\n  %s:\n  - kind: User\n    name: u\n", i, key)
+		fmt.Fprintf(&flow, "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: b%d}, # it's ]\n"+
+			"roleRef: {kind: ClusterRole, name: view}, %s: [{kind: User, name: O'Neil}, {kind: User, name: 'a'']},'}]},\n", i, key)
+		fmt.Fprintf(&asJSON, `,{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": "b%d"}, `+
+			`"roleRef": {"kind": "ClusterRole", "name": "view"}, %q: [{"kind": "User", "name": "\\\"]},"}]}`, i, key)
+	}
+	return map[string]string{
+		"block.yaml":    "apiVersion: v1\nitems:\n" + block.String() + "kind: List\n",
+		"crlf.yaml":     strings.ReplaceAll(strings.ReplaceAll("kind: List\nitems: # all\n"+block.String(), "\n", "\r\n  "), "  items", "items"),
+		"flow.yaml":     "---\n{kind: List, items: [\n" + flow.String() + "]}\n",
+		"brackets.yaml": "items: [" + flow.String() + "]\nkind: List\n",
+		"line.json":     `{"metadata": {"items": []}, "items": [` + asJSON.String()[1:] + `], "kind": "List"}`,
+	}
+}
+
+func TestALargeListIsReadInPiecesAsItWouldBeWhole(t *testing.T) {
+	for name, text := range listOf(2000) {
+		chunk := document.Split(name, []byte(text))[0]
+		whole, inPieces := &reader{kinds: knownKinds()}, &reader{kinds: knownKinds()}
+		whole.document(chunk.Parse(&whole.Problems)[0], "", "")
+		if !inPieces.readInPieces(new(document.Parser), chunk) || len(whole.Problems) != 1 || !reflect.DeepEqual(whole.Objects, inPieces.Objects) {
+			t.Errorf("%s: loaded %d with %.300v, and whole %d with %.300v", name, inPieces.Loaded, inPieces.Problems, whole.Loaded, whole.Problems)
+		}
+		_, pieces, _ := chunk.CutItems(&whole.Problems)
+		for piece := range pieces {
+			if len(piece.Text) > len(text)/8 {
+				t.Fatalf("%s: a piece has %d of %d bytes", name, len(piece.Text), len(text))
+			}
+		}
+	}
+}
+
+func TestWhatCannotBeReadInPiecesIsReadWholeUpToALimit(t *testing.T) {
+	const item = "- {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: b}, roleRef: *view}\n"
+	const anchored = "kind: List\nmetadata: {a: &view {kind: ClusterRole, name: view}}\nitems:\n"
+	const inQuotes = "kind: List\nmetadata: {a: '\nitems:\n"
+	parse := func(text string) *Objects { return new(Loader).Parse("f.yaml", []byte(text)) }
+	if got := parse(anchored + strings.Repeat(item, 3000)); got.Loaded != 3000 || len(got.Problems) > 0 {
+		t.Errorf("with an anchor: loaded %d: %.300v", got.Loaded, got.Problems)
+	}
+	if got := parse(inQuotes + strings.Repeat(strings.Replace(item, "*view", "{}", 1), 3000) + "x'}\n"); got.Loaded != 0 || len(got.Problems) > 0 {
+		t.Errorf("in a string: loaded %d: %.300v", got.Loaded, got.Problems)
+	}
+	for _, text := range []string{anchored + strings.Repeat(item, maxParsedBytes/len(item)+1), "{kind: Role, a: [" + strings.Repeat("1,", maxParsedBytes/2) + "]}"} {
+		var got *Objects
+		if allocations := testing.AllocsPerRun(1, func() { got = parse(text) }); allocations > 10_000 || !strings.Contains(got.Problems.Error(), "limit of 8 MiB") {
+			t.Errorf("%.30q: %v allocations: %.300v", text, allocations, got.Problems)
 		}
 	}
 }

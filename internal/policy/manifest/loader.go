@@ -4,8 +4,6 @@ import (
 	"runtime"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
@@ -76,14 +74,13 @@ func (l *Loader) Load(reader *files.Reader) *Objects {
 		for _, batch := range file.batches {
 			all.add(batch)
 		}
-		if l.Advise {
-			all.Files = append(all.Files, file.describe())
-		}
 	}
 	if len(inOrder) > 0 && all.Loaded == 0 && len(all.Problems) == 0 {
 		all.Problems.Warnf(problem.Position{File: l.Paths[0]}, "no policy found: skipped %d objects of other kinds", all.Skipped)
 	}
 	all.checkDuplicates()
+	l.refuseUnreadDenyRules(reader, reached, &all.Problems)
+	all.Problems = append(all.Problems, checkKustomizations(reader, l.Paths, inOrder)...)
 	return all
 }
 
@@ -116,22 +113,6 @@ func (l *Loader) parseFile(reader *files.Reader, file files.File, parsers *parse
 		parsers.jobs <- func(parser *document.Parser) { *objects = *l.parse(parser, batch) }
 	}
 	return result, nil
-}
-
-func (f *parsedFile) describe() File {
-	file, namespaces := File{Path: f.path}, sets.New[string]()
-	for _, batch := range f.batches {
-		file.HasPolicy = file.HasPolicy || batch.Loaded > len(batch.RouteMaps)+len(batch.APIKeys)
-		for _, role := range batch.RBAC.Roles {
-			namespaces.Insert(role.Namespace)
-			file.HasClusterRole = file.HasClusterRole || role.Cluster
-		}
-		for _, binding := range batch.RBAC.Bindings {
-			namespaces.Insert(binding.Namespace)
-		}
-	}
-	file.Namespaces = sets.List(namespaces.Delete(""))
-	return file
 }
 
 // parsers are a goroutine for each processor, each with its own Parser.

@@ -2,6 +2,7 @@
 package manifest
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/kustomization"
 )
 
 // ownGroup is the API group of our own formats.
@@ -29,19 +31,10 @@ type Objects struct {
 	// Loaded and Skipped count the objects of kinds that we read, and of other kinds.
 	Loaded, Skipped int
 	Problems        problem.List
-	// Files and Misspellings are set only by a Loader that advises.
-	Files        []File
+	// accountNamespaces are those of the ServiceAccounts among the skipped objects.
+	accountNamespaces []string
+	// Misspellings are set only by a Loader that advises.
 	Misspellings problem.List
-}
-
-// File is a manifest file that was read.
-type File struct {
-	Path string
-	// HasPolicy tells that it has objects of the kinds that we read, and Namespaces are those of its roles and bindings.
-	HasPolicy  bool
-	Namespaces []string
-	// HasClusterRole tells that labels matter, since aggregation selects by them.
-	HasClusterRole bool
 }
 
 func (o *Objects) add(more *Objects) {
@@ -52,6 +45,7 @@ func (o *Objects) add(more *Objects) {
 	o.Grants = append(o.Grants, more.Grants...)
 	o.APIKeys = append(o.APIKeys, more.APIKeys...)
 	o.RouteMaps = append(o.RouteMaps, more.RouteMaps...)
+	o.accountNamespaces = append(o.accountNamespaces, more.accountNamespaces...)
 	o.Loaded += more.Loaded
 	o.Skipped += more.Skipped
 	o.Problems = append(o.Problems, more.Problems...)
@@ -86,8 +80,8 @@ func knownKinds() []kindInfo {
 	}
 }
 
-// Reads tells whether objects of a kind are part of the policy.
-func Reads(kind string) bool {
+// reads tells whether objects of a kind are part of the policy.
+func reads(kind string) bool {
 	return slices.ContainsFunc(knownKinds(), func(k kindInfo) bool { return k.name == kind && k.read != nil })
 }
 
@@ -99,6 +93,8 @@ type reader struct {
 	defaultNamespace string
 	advise           bool
 	kinds            []kindInfo
+	// cutItems, if set, stand in for those of the next list.
+	cutItems iter.Seq[document.Value]
 }
 
 // object is a document of a kind that we read.
@@ -110,29 +106,10 @@ type object struct {
 func (l *Loader) parse(parser *document.Parser, chunks []document.Chunk) *Objects {
 	r := &reader{defaultNamespace: l.DefaultNamespace, advise: l.Advise, kinds: kindsIn(l.EmulatedVersion)}
 	for _, chunk := range chunks {
-		if len(chunk.Text) > document.Large && r.plainlyForeign(chunk) {
-			r.Skipped++
-			continue
-		}
-		for _, v := range parser.Parse(chunk, &r.Problems) {
-			r.document(v, "", "")
-		}
+		r.chunk(parser, chunk)
 	}
 	return &r.Objects
 }
-
-// plainlyForeign tells from a chunk's outline that reading it would only skip it.
-func (r *reader) plainlyForeign(chunk document.Chunk) bool {
-	trial := &reader{kinds: r.kinds}
-	outline := chunk.Outline().Parse(&trial.Problems)
-	if len(outline) != 1 {
-		return false
-	}
-	trial.document(outline[0], "", "")
-	return trial.Skipped == 1 && len(trial.Problems) == 0 && !mayDeny(outline[0].Fields().Get("kind").Text())
-}
-
-func mayDeny(kind string) bool { return strings.Contains(strings.ToLower(kind), "deny") }
 
 // document reads one object or list. The items of a typed list, such as a
 // RoleList, take their apiVersion and kind from it if they have none.
@@ -185,7 +162,12 @@ func (r *reader) document(v document.Value, apiVersion, kind string) {
 }
 
 func (r *reader) list(v document.Value, apiVersion, itemKind string) {
-	for _, item := range v.Struct("apiVersion", "kind", "metadata", "items").Get("items").Items() {
+	written := v.Struct("apiVersion", "kind", "metadata", "items").Get("items").Items()
+	items := r.takeCutItems()
+	if items == nil {
+		items = slices.Values(written)
+	}
+	for item := range items {
 		if item.Present() {
 			r.document(item, apiVersion, itemKind)
 		}
@@ -224,7 +206,7 @@ func (r *reader) foreign(fields document.Fields, v document.Value, group, kind s
 		}
 	}
 	spec := fields.Get("spec").Quietly().Fields()
-	likeDenyRule := spec.Get("subjects").Written() && spec.Get("rules").Written() && mayDeny(kind)
+	likeDenyRule := spec.Get("subjects").Written() && spec.Get("rules").Written() && (kind == "" || mayDeny(kind))
 	ours := group == rbacv1.GroupName || strings.HasPrefix(strings.ToLower(group), ownGroup)
 	likeRBAC := fields.Get("rules").Written() || fields.Get("roleRef").Written() || fields.Get("aggregationRule").Written()
 	hasItems := fields.Get("items").Written()
@@ -239,7 +221,9 @@ func (r *reader) foreign(fields document.Fields, v document.Value, group, kind s
 		fields.Get("kind").Errorf("unknown kind %q: rules and roleRef belong to the kinds of %s", kind, rbacv1.GroupName)
 	case hasItems && strings.EqualFold(kind, "List"):
 		fields.Get("kind").Errorf("unknown kind %q (did you mean \"List\"?)", kind)
-	case kind == "":
+	case kind == "ServiceAccount" && group == "":
+		r.accountNamespaces = append(r.accountNamespaces, fields.Get("metadata").Quietly().Fields().Get("namespace").Text())
+	case kind == "" && !kustomization.Names(v.Position().File):
 		v.Warnf("skipped a document that has no kind")
 	case likeRBAC && strings.Contains(kind, "Role"):
 		v.Warnf("skipped this %s: only those of %s are read", kind, rbacv1.GroupName)

@@ -25,7 +25,7 @@ func (r *reader) role(o object) {
 	items := fields.Get("rules").Items()
 	role.Rules = make([]rbac.Rule, len(items))
 	for i, item := range items {
-		role.Rules[i] = rbac.Rule{PolicyRule: readRule(item, role.Cluster), Line: item.Position().Line}
+		role.Rules[i] = rbac.Rule{PolicyRule: readGrantedRule(item, role.Cluster), Line: item.Position().Line}
 	}
 	r.RBAC.Roles = append(r.RBAC.Roles, role)
 }
@@ -60,13 +60,23 @@ func readRule(v document.Value, clusterWide bool) rbacv1.PolicyRule {
 	if names.Written() && names.Empty() && len(rule.Resources) > 0 {
 		names.Warnf("resourceNames is empty, so the rule covers every name")
 	}
+	return rule
+}
+
+// readGrantedRule is readRule for a role or a Grant, where a name that matches nothing only grants too little.
+func readGrantedRule(v document.Value, clusterWide bool) rbacv1.PolicyRule {
+	rule := readRule(v, clusterWide)
 	for _, name := range rule.ResourceNames {
-		// Signers are the one resource whose names Kubernetes itself asks about with "/*".
-		if strings.Contains(name, "*") && (len(rule.Resources) != 1 || rule.Resources[0] != "signers") {
-			names.Warnf("resourceNames has no patterns: %q matches only an object of exactly that name", name)
+		if strings.Contains(name, "*") && !isForSigners(&rule) {
+			v.Fields().Get("resourceNames").Warnf("resourceNames has no patterns: %q matches only an object of exactly that name", name)
 		}
 	}
 	return rule
+}
+
+// isForSigners finds the one resource whose names Kubernetes itself asks about with "/*".
+func isForSigners(rule *rbacv1.PolicyRule) bool {
+	return len(rule.Resources) == 1 && rule.Resources[0] == "signers"
 }
 
 // isEmptyRestriction finds a field that OpenShift's roles carry with no value. With one, to ignore it would widen the rule.

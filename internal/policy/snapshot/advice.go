@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/abacfile"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/kustomization"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
 )
@@ -15,16 +15,15 @@ import (
 // Advice is about files that load, but may not mean what their author does. It
 // is apart from Problems, which stop a server that runs with --strict.
 type Advice struct {
-	Spelling, Kustomizations, Expiry problem.List
+	Spelling, Expiry problem.List
 }
 
 // advise reads files again, and leaves their faults to the load.
 func (l *load) advise(objects *manifest.Objects) Advice {
 	o := &l.options
 	advice := Advice{
-		Spelling:       slices.Concat(objects.Misspellings, l.keyMisspellings),
-		Kustomizations: kustomization.Check(l.reader, o.Policy.Paths, objects.Files),
-		Expiry:         l.expiringAPIKeys(),
+		Spelling: slices.Concat(objects.Misspellings, l.keyMisspellings),
+		Expiry:   l.expiringAPIKeys(),
 	}
 	check := func(path string, advise func(file string, text []byte, into *problem.List)) {
 		if path == "" {
@@ -59,8 +58,10 @@ func (l *load) advise(objects *manifest.Objects) Advice {
 		roots = append(roots, o.Identity.APIKeys)
 	}
 	for _, root := range roots {
-		for _, path := range l.reader.Misnamed(root) {
-			advice.Spelling.Warnf(problem.Position{File: path}, "this file is not loaded: save it as plain text, with a name that ends in .yaml, .yml or .json")
+		for _, path := range l.reader.Others(root) {
+			if files.IsMisnamed(path) {
+				advice.Spelling.Warnf(problem.Position{File: path}, "this file is not loaded: save it as plain text, with a name that ends in .yaml, .yml or .json")
+			}
 		}
 	}
 	return advice

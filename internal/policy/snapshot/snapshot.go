@@ -133,6 +133,7 @@ func (l *load) snapshot() *Built {
 		s.Router = s.Routes
 		l.refuseLoggedTokens(s.Routes)
 	}
+	l.refuseSlips(s.Routes)
 	s.DryRun, s.WholeBodies = l.options.DryRun, l.options.WholeBodies
 	s.ClientAddressHeader, s.Proxies = l.options.Identity.AddressHeader, l.options.Identity.proxies()
 	s.MaxStreamDuration = cmp.Or(l.options.MaxStreamDuration, -1)

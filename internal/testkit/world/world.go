@@ -12,6 +12,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 )
 
 // Policy is manifests and ABAC lines, one object each.
@@ -73,6 +74,16 @@ func (d Dice) Manifest(i int) string {
 	case d.IntN(3) == 0:
 		return ""
 	}
+	// Other dice make the next tries, so that these go on to give a seed the same objects.
+	for rule, spare := d.denyRule(i), NewDice(uint64(i)); ; rule = spare.denyRule(i) {
+		if read := new(manifest.Loader).Parse("", []byte(rule)); len(read.Problems)+len(read.DenyRules[0].Slips) == 0 {
+			return rule
+		}
+	}
+}
+
+// denyRule may make one that cannot match, and so does not load.
+func (d Dice) denyRule(i int) string {
 	namespaces, except := d.One("- - n1"), ""
 	if d.IntN(2) == 0 {
 		except = d.subject()

@@ -26,7 +26,7 @@ func holds(all *analysis.Holdings, a *attributes.Attributes) bool {
 			if held.WithSubresources {
 				asked.Subresource = ""
 			}
-			named := held.Names == nil || a.Name != "" && policyrule.PatternsReach(held.Names, a.Name)
+			named := held.Names == nil || a.Name != "" && policyrule.PatternsMatch(held.Names, a.Name)
 			if inScope(scope.Namespace, a) && named && (slices.ContainsFunc(held.Resource, func(r authorizationv1.ResourceRule) bool {
 				return policyrule.Allows(&rbacv1.PolicyRule{Verbs: r.Verbs, APIGroups: r.APIGroups, Resources: r.Resources, ResourceNames: r.ResourceNames}, &asked)
 			}) || slices.ContainsFunc(held.NonResource, func(r authorizationv1.NonResourceRule) bool {
@@ -67,7 +67,7 @@ func TestWhereCanAndHoldingsAgreeWithThePipeline(t *testing.T) {
 				reach := policy.WhereCan(a)
 				listed := slices.ContainsFunc(reach.Allowed, func(f analysis.Foothold) bool { return inScope(f.Namespace, &a) }) &&
 					!slices.ContainsFunc(reach.Denied, func(d analysis.Denial) bool {
-						return len(d.Namespaces) == 0 || policyrule.PatternsReach(d.Namespaces, a.Namespace)
+						return len(d.Namespaces) == 0 || policyrule.PatternsMatch(d.Namespaces, a.Namespace)
 					})
 				if listed != allowed {
 					t.Fatalf("seed %d: %s as %v is allowed: %t, but where-can gives %+v\n%s", seed, analysis.Describe(&a), user, allowed, reach, text)

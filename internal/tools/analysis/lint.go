@@ -21,20 +21,19 @@ import (
 
 // The kinds of advice that Lint gives, beyond the problems of loading.
 const (
-	checkWildcard      = "wildcard"
-	checkEscalation    = "escalation"
-	checkEveryone      = "everyone"
-	checkVerb          = "unknown-verb"
-	checkResource      = "unknown-resource"
-	checkRoute         = "unsatisfiable-route"
-	checkSpelling      = "spelling"
-	checkKustomization = "kustomization"
-	checkExpiry        = "expiry"
+	checkWildcard   = "wildcard"
+	checkEscalation = "escalation"
+	checkEveryone   = "everyone"
+	checkVerb       = "unknown-verb"
+	checkResource   = "unknown-resource"
+	checkRoute      = "unsatisfiable-route"
+	checkSpelling   = "spelling"
+	checkExpiry     = "expiry"
 )
 
 // LintChecks returns the names of the checks that can be turned off.
 func LintChecks() []string {
-	return []string{checkWildcard, checkEscalation, checkEveryone, checkVerb, checkResource, checkRoute, checkSpelling, checkKustomization, checkExpiry}
+	return []string{checkWildcard, checkEscalation, checkEveryone, checkVerb, checkResource, checkRoute, checkSpelling, checkExpiry}
 }
 
 type linter struct {
@@ -48,9 +47,8 @@ type linter struct {
 // Kubernetes' own roles and bindings draw none, but for one that is too wide here.
 func (p *Policy) Lint(ignored []string) problem.List {
 	l := &linter{Policy: p, ignored: ignored, routeVerbs: routeVerbs(p.Routes), problems: slices.Clone(p.Problems)}
-	// These two often explain an error, such as an object that a patch defines again.
+	// A misspelling often explains an error.
 	l.adopt(checkSpelling, p.Advice.Spelling)
-	l.adopt(checkKustomization, p.Advice.Kustomizations)
 	l.adopt(checkExpiry, p.Advice.Expiry)
 	if p.Err() != nil {
 		return l.problems.Sorted()
@@ -165,18 +163,9 @@ func escalation(rule *rbacv1.PolicyRule) string {
 
 func (l *linter) denials() {
 	discovery := review.NewDiscovery(l.Authorizer)
-	granted := map[string]string{}
-	for binding := range l.bindings() {
-		granted[binding.Namespace] = binding.Namespace
-	}
-	for _, g := range l.granter.Grants() {
-		for _, namespace := range g.Namespaces {
-			granted[strings.ToLower(namespace)] = namespace
-		}
-	}
 	for _, rule := range l.denyRules {
 		l.expired(rule.Source(), rule.Expires, "denies")
-		l.deniedNamespaces(rule, granted)
+		l.deniedNamespaces(rule)
 		for i := range rule.Rules {
 			l.verbs(rule.Source(), &rule.Rules[i])
 			for _, resource := range rule.Rules[i].Resources {
@@ -193,17 +182,11 @@ func (l *linter) denials() {
 	}
 }
 
-// deniedNamespaces looks for slips, since any text is a namespace. granted has those of the grants, by their lower case.
-func (l *linter) deniedNamespaces(rule *deny.Rule, granted map[string]string) {
+// deniedNamespaces doubts what the loader cannot refuse, since "acme.*" may be meant for "acme.eu".
+func (l *linter) deniedNamespaces(rule *deny.Rule) {
 	for _, namespace := range rule.Namespaces {
-		switch meant := granted[strings.ToLower(namespace)]; {
-		case meant == namespace:
-		case meant != "" && !slices.Contains(rule.Namespaces, meant):
-			l.warn(rule.Source(), checkSpelling, "%q does not match the namespace %q: upper and lower case differ", namespace, meant)
-		case strings.Contains(namespace, " "):
-			l.warn(rule.Source(), checkSpelling, "%q is one namespace: put a comma between two", namespace)
-		case strings.HasSuffix(namespace, ".*"):
-			l.warn(rule.Source(), checkSpelling, "%q is no regular expression, and needs the dot: for any rest, write %q", namespace, strings.TrimSuffix(namespace, ".*")+"*")
+		if start, ok := strings.CutSuffix(namespace, ".*"); ok {
+			l.warn(rule.Source(), checkSpelling, "%q is no regular expression, and needs the dot: for any rest, write %q", namespace, start+"*")
 		}
 	}
 }
