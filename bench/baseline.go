@@ -37,6 +37,9 @@ func (b *bench) againstBaseline() error {
 		for _, mapped := range []struct{ name, routes string }{{"Without a route map", ""}, {"With a route map", routes}} {
 			for _, build := range []*bench{b, &earlier} {
 				s.all = append(s.all, &setup{name: mapped.name, requests: allowed, refused: refused[:200], server: func(address string) (*process, error) {
+					if mapped.routes == "" {
+						return build.startOursAt("--grpc-addr", address, medium)
+					}
 					return build.startOursAt("--grpc-addr", address, medium, "KUBE_EXTAUTHZ_ROUTES="+mapped.routes)
 				}})
 			}

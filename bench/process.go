@@ -110,8 +110,11 @@ func (b *bench) startOursAt(listenerFlag, address string, bindings int, env ...s
 		return nil, err
 	}
 	cmd := exec.Command(b.server,
-		"serve", "--grpc-addr=", "--admin-addr=127.0.0.1:0", listenerFlag, address, "--policy", b.path(bindings, "policy"), "--decision-log", log.Name(),
+		"serve", "--admin-addr=127.0.0.1:0", listenerFlag, address, "--policy", b.path(bindings, "policy"), "--decision-log", log.Name(),
 		"--requestheader-username-headers=x-remote-user", "--requestheader-group-headers=x-remote-group", "--requestheader-allowed-names=*")
+	if listenerFlag != "--grpc-addr" {
+		cmd.Args = append(cmd.Args, "--grpc-addr=")
+	}
 	cmd.Env = append(os.Environ(), env...)
 	p, err := start(address, cmd)
 	if err != nil {

@@ -103,6 +103,8 @@ func (c *Config) parse() (live.Options, error) {
 		err = fmt.Errorf("%w: this Config takes the server's flags for %s", err, takes)
 	} else if err == nil && flags.NArg() > 0 {
 		err = fmt.Errorf("%q is not a flag: write each one as --name=value", flags.Arg(0))
+	} else if err == nil {
+		err = settings.CheckArgs(flags, c.Flags)
 	}
 	return options, err
 }

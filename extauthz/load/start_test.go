@@ -98,6 +98,8 @@ func TestStartSaysWhatIsWrong(t *testing.T) {
 		"unknown flag: --grpc-addr":     {Flags: []string{"--grpc-addr=:1"}},
 		"since it has an Authenticator": {Flags: []string{"--token-auth-file=x"}, Authenticator: everyoneIsAnn},
 		`"rbac/" is not a flag`:         {Flags: []string{"rbac/"}},
+		"--routes is given twice":       {Flags: []string{"--routes=a.yaml", "--routes", "b.yaml"}},
+		"--routes: the value is empty":  {Flags: []string{"--routes="}},
 		"rbac.yaml:1":                   {Flags: []string{"--policy", testkit.File(t, "rbac.yaml", "kind: Role")}},
 		"--authorization-policy-file":   {Flags: []string{"--authorization-mode=ABAC"}},
 		"deadline exceeded":             {Flags: []string{"--policy-kubeconfig", silent.Kubeconfig}},

@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 )
 
 // Exit codes.
@@ -28,9 +30,15 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		Long: "Kubernetes authorization for anything behind Envoy.\n\n" +
 			"Every flag can also be set in the environment: --grpc-addr as " + environmentPrefix + "GRPC_ADDR.\n" +
 			"Exit codes: 0 yes, 1 no, 2 could not run.",
-		SilenceUsage:      true,
-		SilenceErrors:     true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// The commands that complete a line get one that is still being typed.
+			if cmd.DisableFlagParsing {
+				return nil
+			}
+			return errors.Join(settings.CheckArgs(cmd.Flags(), args), readEnvironment(cmd.Flags()))
+		},
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee %q", err, cmd.CommandPath()+" --help")

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 )
 
 const environmentPrefix = "KUBE_EXTAUTHZ_"
@@ -25,10 +27,14 @@ func readEnvironment(flags *pflag.FlagSet) error {
 		values := []string{text}
 		// A variable cannot be repeated, so a repeatable flag takes a list.
 		if flag.Value.Type() == "stringArray" {
-			values = strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
+			values = strings.Split(text, ",")
 		}
 		for _, value := range values {
-			if err := flags.Set(flag.Name, value); err != nil {
+			err := settings.CheckValue(flag, value)
+			if err == nil {
+				err = flags.Set(flag.Name, value)
+			}
+			if err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", name, err))
 			}
 		}

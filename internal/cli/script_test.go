@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,6 +20,12 @@ var update = flag.Bool("update", false, "rewrite the expected output in testdata
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"kube-extauthz": func() {
+		// A script cannot remove a variable.
+		for _, variable := range os.Environ() {
+			if name, ok := strings.CutSuffix(variable, "=UNSET"); ok {
+				_ = os.Unsetenv(name)
+			}
+		}
 		os.Exit(cli.Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	}})
 }

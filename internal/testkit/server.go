@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -95,13 +96,22 @@ func Start(t testing.TB, args ...string) *Server {
 	return s
 }
 
+// Overriding appends arguments, and leaves out each earlier --name=value that they give again.
+func Overriding(earlier []string, args ...string) []string {
+	kept := slices.DeleteFunc(slices.Clone(earlier), func(arg string) bool {
+		name, _, isFlag := strings.Cut(arg, "=")
+		return isFlag && slices.ContainsFunc(args, func(later string) bool { return later == name || strings.HasPrefix(later, name+"=") })
+	})
+	return append(kept, args...)
+}
+
 // Launch is Start without the wait.
 func Launch(t testing.TB, args ...string) *Server {
 	t.Helper()
 	dir := SocketDir(t)
 	s := &Server{t: t, exited: make(chan struct{})}
 	s.GRPCAddress, s.AdminAddress = "unix:"+filepath.Join(dir, "grpc"), "unix:"+filepath.Join(dir, "admin")
-	s.cmd = Command(t, append([]string{"serve", "--grpc-addr", s.GRPCAddress, "--admin-addr", s.AdminAddress}, args...)...)
+	s.cmd = Command(t, Overriding([]string{"serve", "--grpc-addr=" + s.GRPCAddress, "--admin-addr=" + s.AdminAddress}, args...)...)
 	s.cmd.Stdout, s.cmd.Stderr = &s.Stdout, &s.Stderr
 	Check(t, s.cmd.Start())
 	go func() {

@@ -39,7 +39,7 @@ func TestABadStartExitsAndSaysWhy(t *testing.T) {
 		{[]string{"--grpc-addr", "unix:" + broken}, []string{"is not a socket"}},
 		{[]string{"--decision-log", filepath.Join(broken, "log")}, []string{"--decision-log"}},
 	} {
-		_, stderr, exit := testkit.Run(t, append([]string{"serve", "--grpc-addr=", "--admin-addr="}, c.flags...)...)
+		_, stderr, exit := testkit.Run(t, testkit.Overriding([]string{"serve", "--grpc-addr=", "--admin-addr="}, c.flags...)...)
 		for _, want := range c.want {
 			if exit != 2 || !strings.Contains(stderr, want) {
 				t.Errorf("%v: exit %d, want 2 and %q in:\n%s", c.flags, exit, want, stderr)

@@ -16,7 +16,7 @@ const shopDir = "../../examples/shop/"
 
 func fromOpenAPI(t *testing.T, file string, more ...string) (stdout, stderr string, exitCode int) {
 	t.Helper()
-	return testkit.Run(t, append([]string{"routes", "from-openapi", file, "--api-group=shop.example.com", "--namespace-parameter=tenant"}, more...)...)
+	return testkit.Run(t, append(testkit.Overriding([]string{"routes", "from-openapi", file, "--api-group=shop.example.com"}, more...), "--namespace-parameter=tenant")...)
 }
 
 func TestOpenAPIGivesTheShippedShop(t *testing.T) {

@@ -73,7 +73,7 @@ func TestAStaleServerRefusesAndRecovers(t *testing.T) {
 	t.Parallel()
 	api := fakeapi.Start(t, fakeapi.Reader("reader", "secrets"), fakeapi.Bind("ann", "reader"))
 	s := testkit.Start(t, flagsFor(api)...)
-	unbounded := testkit.Start(t, append(flagsFor(api), "--policy-max-staleness=0")...)
+	unbounded := testkit.Start(t, testkit.Overriding(flagsFor(api), "--policy-max-staleness=0")...)
 	api.BlackHole(true)
 
 	if line := s.Logged(comesToAnswer(t, s, "ann", http.StatusServiceUnavailable)); !strings.Contains(line.Reason, "--policy-max-staleness") {

@@ -19,13 +19,15 @@ type list struct {
 	set   bool
 }
 
+const listType = "list"
+
 // List adds a flag that takes a list.
 func List(flags *pflag.FlagSet, items *[]string, name, usage string, defaults ...string) {
 	*items = defaults
 	flags.Var(&list{items: items}, name, usage)
 }
 
-func (l *list) Type() string   { return "list" }
+func (l *list) Type() string   { return listType }
 func (l *list) String() string { return strings.Join(*l.items, ",") }
 
 func (l *list) Set(text string) error {
