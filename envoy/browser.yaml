@@ -5,10 +5,19 @@
 #                      \----> /run/kube-extauthz/grpc.sock
 #
 #   kube-extauthz serve --grpc-addr unix:/run/kube-extauthz/grpc.sock --policy policy/ \
-#     --authentication-config authn.yaml --token-cookies __Host-id-token --remove-authorization-header
+#     --authentication-config authn.yaml --token-cookies __Host-id-token
 #
 # Set the files in /etc/envoy, the client id, and every address in example.com.
 # There is no admin listener. docs/guides/browser.md and docs/envoy.md give the reasons.
+layered_runtime:
+  layers:
+  # By default Envoy encrypts its cookies in CBC mode, which lets an attacker decrypt them (CVE-2026-47775).
+  # These flags need Envoy 1.39 or later.
+  - name: cookies
+    static_layer:
+      envoy.reloadable_features.oauth2_use_gcm_encryption: true
+      envoy.reloadable_features.oauth2_legacy_cbc_decrypt_compat: false
+
 static_resources:
   secrets:
   # Envoy takes every byte of these files, so end them without a newline.
@@ -71,27 +80,28 @@ static_resources:
                   # With this prefix, a neighbouring site cannot plant a cookie of the same name.
                   cookie_names:
                     id_token: __Host-id-token
+                    refresh_token: __Host-refresh-token
                     oauth_hmac: __Host-oauth-hmac
                     oauth_expires: __Host-oauth-expires
                     oauth_nonce: __Host-oauth-nonce
                     code_verifier: __Host-oauth-verifier
                 cookie_configs:
                   id_token_cookie_config: {same_site: LAX}
+                  refresh_token_cookie_config: {same_site: LAX}
                   oauth_hmac_cookie_config: {same_site: LAX}
                   oauth_expires_cookie_config: {same_site: LAX}
                 # The filter decrypts the ID token's cookie, and the check reads it there. Never forward a token as
                 # a header: the check could not tell that it came from a cookie, and would let other sites write.
                 forward_bearer_token: false
-                # These two tokens would otherwise reach the application, decrypted.
+                # This token would otherwise reach the application, decrypted. The filter keeps the refresh token from it.
                 disable_access_token_set_cookie: true
-                disable_refresh_token_set_cookie: true
-                use_refresh_token: false
+                use_refresh_token: true
                 # A program brings its own token, which the check verifies.
                 pass_through_matcher:
                 - {name: authorization, string_match: {prefix: "Bearer ", ignore_case: true}}
-                # A script cannot follow a redirect to a sign-in page, so it gets 401.
+                # A script or curl cannot follow a redirect to a sign-in page, so it gets 401.
                 deny_redirect_matcher:
-                - {name: sec-fetch-mode, string_match: {exact: navigate}, invert_match: true}
+                - {name: sec-fetch-mode, string_match: {exact: navigate}, invert_match: true, treat_missing_header_as_empty: true}
           - name: envoy.filters.http.ext_authz
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz

@@ -40,37 +40,29 @@ static_resources:
                 authorization_request:
                   headers_to_add:
                   # It tells whether a form body could override the query. Keep the space, and keep this header
-                  # out of allowed_headers: if a check's type starts with application/grpc and the check fails,
+                  # in disallowed_headers: if a check's type starts with application/grpc and the check fails,
                   # Envoy answers it with a 200 of its own, and takes that for an allow.
                   - {key: content-type, value: " %REQ(content-type)%"}
                   # The check's own Content-Length says nothing about the client's body.
                   - {key: x-authz-content-length, value: "%REQ(content-length)%"}
                   # Keep DIRECT: without it, Envoy takes the address from a client's own x-forwarded-for.
                   - {key: x-authz-client-address, value: "%DOWNSTREAM_DIRECT_REMOTE_ADDRESS_WITHOUT_PORT%"}
+                  # An upgrade is a stream, which must end when its access does.
+                  - {key: x-authz-upgrade, value: "%REQ(upgrade)%"}
+                  # The same as allowed_upstream_headers. Add to both each other header in the route map's setHeaders.
+                  - {key: x-authz-copied-headers, value: "x-* cookie sec-websocket-protocol content-type"}
                 authorization_response:
-                  # Any other header keeps the client's value, even one that the route map's setHeaders names.
                   allowed_upstream_headers:
                     patterns: [{prefix: x-}, {exact: cookie}, {exact: sec-websocket-protocol}, {exact: content-type}]
-              # Host and Authorization always go. Add each header that the route map reads, or that --token-headers names.
+              # The check can read, refuse or remove only what it sees, so it gets every header
+              # but those that would change the check's own call.
               allowed_headers:
+                patterns: [{safe_regex: {regex: "[^:].*"}}]
+              disallowed_headers:
                 patterns:
-                # The check can refuse or remove only what it sees.
-                - {prefix: impersonate-}
-                - {prefix: x-remote-}
-                # Some backends would read x.remote.user or x_remote_user as x-remote-user.
-                - {safe_regex: {regex: ".*[^a-z0-9:-].*"}}
-                - {exact: content-encoding}
-                # A request that names another method needs that method's permission too.
-                - {prefix: x-http-method}
-                - {exact: x-method-override}
-                - {exact: cookie}
-                # Without these two, another site could write or open a WebSocket with a user's cookie or Basic credentials.
-                - {prefix: sec-}
-                - {exact: origin}
-                - {exact: access-control-request-method}
-                - {exact: user-agent}
-                - {exact: x-request-id}
-                - {exact: x-scope-orgid}
+                - {prefix: x-authz-}
+                - {prefix: x-envoy-}
+                - {safe_regex: {regex: "content-type|connection|upgrade|expect|te|trailer|transfer-encoding"}}
               # An outage refuses requests, and does not look like a denial.
               failure_mode_allow: false
               status_on_error: {code: ServiceUnavailable}

@@ -9,16 +9,11 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/override"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
 const (
 	// maxHTTPBodyBytes bounds the body that Envoy may send with a check over HTTP.
 	maxHTTPBodyBytes = 1 << 20
-	// maxHTTPAnswerBytes bounds the headers of an allow. Past 60 KiB, Envoy takes it for a failed call.
-	maxHTTPAnswerBytes = 59 << 10
 	// lengthHeader is where a proxy can put the client's Content-Length. One that does not may pass on
 	// the client's own, so it never shows that there is no body.
 	lengthHeader = "x-authz-content-length"
@@ -60,9 +55,7 @@ func (s *Service) HTTPCheckHandler(mode HTTPMode, pathPrefix string) http.Handle
 			length := len(r.Request.Body)
 			r.Request.BodyKnown = length > 0 && length <= maxHTTPBodyBytes && hasWholeBody(&r.Request, r.snapshot.WholeBodies)
 			if r.decide(check.Context()); r.Passes() {
-				set, remove = r.headerEdits()
-				set, remove = mode.complete(&r.Request, set, remove)
-				if err := mode.canApply(set, remove); err != nil {
+				if set, remove, err = mode.edits(r); err != nil {
 					r.refuse(http.StatusBadRequest, err.Error())
 				}
 			}
@@ -88,45 +81,6 @@ func (s *Service) HTTPCheckHandler(mode HTTPMode, pathPrefix string) http.Handle
 			result.writeRefusal(w, result.Status)
 		}
 	})
-}
-
-// complete adds the edits that only this kind of proxy needs.
-func (mode HTTPMode) complete(request *attributes.Request, set attributes.Headers, remove []string) (attributes.Headers, []string) {
-	if mode == HTTPEnvoy {
-		// Envoy shows us only the headers that its configuration lists. An override that we did not check must not arrive.
-		for _, name := range override.Headers() {
-			if _, seen := request.Headers.Get(name); seen == 0 {
-				remove = append(remove, name)
-			}
-		}
-		return set, remove
-	}
-	// The others copy a header on every request or on none, so the type goes back even if we leave it as it is.
-	if _, changed := set.Get(payload.TypeHeader); changed == 0 {
-		if value, lines := request.Headers.Get(payload.TypeHeader); lines > 0 {
-			set = append(set, attributes.Header{Name: payload.TypeHeader, Value: value})
-		}
-	}
-	return set, remove
-}
-
-// canApply refuses an allow that the proxy would not carry out as we mean it.
-func (mode HTTPMode) canApply(set attributes.Headers, remove []string) error {
-	bytes := 0
-	for _, header := range set {
-		bytes += len(header.Name) + len(header.Value)
-	}
-	for _, name := range remove {
-		bytes += len(name) + len(", ")
-		// Other proxies remove headers by their own rules, which know only these spellings.
-		if mode != HTTPEnvoy && target.FoldHeader(name) != strings.ReplaceAll(strings.ReplaceAll(name, "_", "-"), ".", "-") {
-			return errors.New("a header could be taken for one that only we may set")
-		}
-	}
-	if mode == HTTPEnvoy && bytes > maxHTTPAnswerBytes {
-		return fmt.Errorf("the headers to set and to remove are longer than %d bytes", maxHTTPAnswerBytes)
-	}
-	return nil
 }
 
 func (mode HTTPMode) read(check *http.Request, pathPrefix string, request *attributes.Request) error {

@@ -44,6 +44,9 @@ kind: DenyRule
 metadata: {name: outside}
 spec: {` + annsOrders + `, namespaces: [b], sourceRanges: [` + outside + `/32]}
 `
+	if !slices.ContainsFunc(more, func(flag string) bool { return strings.HasPrefix(flag, "--client-address-header") }) {
+		more = append(slices.Clip(more), "--client-address-peer")
+	}
 	return shopFlags(t, testkit.File(t, "policy.yaml", policy), more...)
 }
 

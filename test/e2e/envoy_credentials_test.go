@@ -20,7 +20,7 @@ import (
 func startCredentialEcho(t *testing.T) string {
 	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		echo := r.Header.Get("X-Remote-User")
-		for _, name := range []string{"Authorization", "X-Api-Key", "Cookie", "Sec-Websocket-Protocol"} {
+		for _, name := range []string{"Authorization", "X-Api-Key", "Cookie", "Sec-Websocket-Protocol", "X-Own-Key", "Tenant"} {
 			for _, value := range r.Header[name] {
 				echo += " [" + value + "]"
 			}
@@ -51,17 +51,22 @@ func (g *gateway) echoed(request string) string {
 func tokenPlaceFlags(t *testing.T) []string {
 	return []string{
 		"--authorization-mode=AlwaysAllow", "--anonymous-auth=false", "--api-keys=" + testkit.File(t, "keys.yaml", testkit.APIKey("secret", "ann")),
-		"--token-basic-auth", "--token-websocket", "--token-headers=x-api-key", "--token-cookies=session",
+		"--token-basic-auth", "--token-websocket", "--token-headers=x-api-key,x-own-key", "--token-cookies=session",
+		"--routes=" + testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [
+  {name: usual, match: {path: /}, require: [{nonResourceURL: /}]},
+  {name: keep, match: {path: /keep}, require: [{nonResourceURL: /}], credential: keep},
+  {name: tenant, match: {path: /tenant}, require: [{nonResourceURL: /}], setHeaders: {tenant: a}}]}`),
 	}
 }
 
-// tryTokenPlaces wants the tokens to be kept from the backend if the proxy hides them.
-func tryTokenPlaces(g *gateway, hides bool) {
+// tryTokenPlaces wants the tokens to reach the backend only on the route that keeps them.
+func tryTokenPlaces(g *gateway) {
 	g.t.Helper()
 	const handshake = "Connection: Upgrade\nUpgrade: websocket\nSec-WebSocket-Version: 13\n"
 	basic := "Basic " + base64.StdEncoding.EncodeToString([]byte("git:secret"))
 	for _, c := range []struct{ request, lines, hidden, shown string }{
 		{"POST /", "Authorization: " + basic, "ann", "ann [" + basic + "]"},
+		{"POST /", "Authorization: Bearer secret\nCookie: a=1", "ann [a=1]", "ann [Bearer secret] [a=1]"},
 		{"POST /", "X-API-Key: secret\nOrigin: https://other.example", "ann", "ann [secret]"},
 		{"POST /", "Cookie: a=1; session=secret; b=2\nOrigin: https://shop.example.com", "ann [a=1; b=2]", "ann [a=1; session=secret; b=2]"},
 		{"GET /", "Cookie: session=secret\nSec-Fetch-Site: cross-site", "ann", "ann [session=secret]"},
@@ -71,13 +76,21 @@ func tryTokenPlaces(g *gateway, hides bool) {
 		{"GET /", handshake + "Cookie: session=secret\nOrigin: https://other.example", "403", "403"},
 		{"GET /", "Cookie: session=secret\nCookie: session=secret", "401", "401"},
 	} {
-		want := c.shown
-		if hides {
-			want = c.hidden
+		for request, want := range map[string]string{c.request: c.hidden, c.request + "keep": c.shown} {
+			if got := g.echoed(head(request, strings.Split(c.lines, "\n")...)); got != want {
+				g.t.Errorf("%s %q: got %s, want %s", request, c.lines, got, want)
+			}
 		}
-		if got := g.echoed(head(c.request, strings.Split(c.lines, "\n")...)); got != want {
-			g.t.Errorf("%s %q: got %s, want %s", c.request, c.lines, got, want)
+	}
+	// A header that the proxy's configuration does not list would reach the backend as the client sent it.
+	if reply := g.send("GET /tenant", "", "X-API-Key: secret", "Tenant: b", "X-Authz-Copied-Headers: *"); reply.status != http.StatusBadRequest ||
+		!strings.Contains(g.logged(reply).Reason, "the client's tenant") {
+		if got := g.echoed(head("GET /tenant", "X-API-Key: secret", "Tenant: b")); got != "ann [a]" {
+			g.t.Errorf("a header that a route sets: got %+v, and the backend saw %s", reply, got)
 		}
+	}
+	if got := g.echoed(head("GET /", "X-Own-Key: secret")); got != "ann" && got != "400" {
+		g.t.Errorf("a token in a header of one's own: got %s", got)
 	}
 	if got := g.send("GET /", "").header.Get("WWW-Authenticate"); got != `Basic realm="kube-extauthz", Bearer realm="kube-extauthz"` {
 		g.t.Errorf("a 401 offers %q", got)
@@ -88,7 +101,7 @@ func TestEnvoyTakesATokenFromEachPlace(t *testing.T) {
 	t.Parallel()
 	eachBootstrap(t, func(t *testing.T, s shipped) {
 		g := s.start(t, startCredentialEcho(t), tokenPlaceFlags(t)...)
-		tryTokenPlaces(g, true)
+		tryTokenPlaces(g)
 		// Over HTTP, Envoy joins the lines with commas.
 		want := "ann [a=1; b=2]"
 		if s.overHTTP() {
@@ -97,12 +110,12 @@ func TestEnvoyTakesATokenFromEachPlace(t *testing.T) {
 		if got := g.echoed(head("GET /", "Cookie: a=1", "Cookie: session=secret", "Cookie: b=2")); got != want {
 			t.Errorf("with three Cookie lines: got %s, want %s", got, want)
 		}
-	}, sidecar(), httpService().below("- {exact: x-scope-orgid}", "- {exact: x-api-key}"))
+	}, sidecar(), httpService())
 }
 
 func TestE2EOtherProxiesTakeATokenFromEachPlace(t *testing.T) {
 	t.Parallel()
 	for _, p := range forwardProxies() {
-		t.Run(p.name, func(t *testing.T) { tryTokenPlaces(p.start(t, startCredentialEcho(t), tokenPlaceFlags(t)...), false) })
+		t.Run(p.name, func(t *testing.T) { tryTokenPlaces(p.start(t, startCredentialEcho(t), tokenPlaceFlags(t)...)) })
 	}
 }

@@ -25,7 +25,7 @@ func TestEnvoyBetweenKubectlAndACluster(t *testing.T) {
   typed_config:
     "@type": type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext
     common_tls_context: {validation_context: {trusted_ca: {inline_string: %q}}}`, cluster.CA.PEM))
-	g := bootstrap.start(t, strings.TrimPrefix(cluster.URL, "https://"), tokenFile, readerFlag(t, cluster))
+	g := bootstrap.start(t, strings.TrimPrefix(cluster.URL, "https://"), tokenFile, readerFlag(t, cluster), "--remove-authorization-header=false")
 	through := func(token string) *kube.Client { return kube.NewClient(t, "https://"+g.address, bootstrap.ca, token) }
 
 	watch := testkit.StartDaemon(t, "kubectl", "--kubeconfig", through("ann-token").Kubeconfig, "get", "configmaps", "--watch")

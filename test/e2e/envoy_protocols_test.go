@@ -66,7 +66,7 @@ routes: [{name: health, match: {grpc: "grpc.health.v1.Health/{method}"}, require
 		if update, err := stream.Recv(); update.GetStatus() != healthv1.HealthCheckResponse_NOT_SERVING {
 			t.Errorf("the stream that was allowed got %v, %v", update, err)
 		}
-	}, sidecar(), httpService().below("- {exact: x-scope-orgid}", "- {exact: x-tenant}"))
+	}, sidecar(), httpService())
 }
 
 func TestEnvoyCarriesAWebSocket(t *testing.T) {

@@ -39,8 +39,9 @@ func startSignIn(t *testing.T, issuer *testkit.Issuer) (address string) {
 	})
 	mux.HandleFunc("POST /token", func(w http.ResponseWriter, r *http.Request) {
 		proof := sha256.Sum256([]byte(r.FormValue("code_verifier")))
-		if _, asked := challenges.LoadAndDelete(base64.RawURLEncoding.EncodeToString(proof[:])); !asked ||
-			r.FormValue("code") != "a-code" || r.FormValue("client_id") != testkit.Audience || r.FormValue("client_secret") != "the-client-secret" {
+		_, asked := challenges.LoadAndDelete(base64.RawURLEncoding.EncodeToString(proof[:]))
+		if granted := asked && r.FormValue("code") == "a-code" || r.FormValue("refresh_token") == "opaque-refresh"; !granted ||
+			r.FormValue("client_id") != testkit.Audience || r.FormValue("client_secret") != "the-client-secret" {
 			http.Error(w, `{"error": "invalid_grant"}`, http.StatusBadRequest)
 			return
 		}
@@ -68,7 +69,7 @@ func TestEnvoySignsABrowserIn(t *testing.T) {
 	issuer := testkit.StartIssuer(t)
 	signIn := startSignIn(t, issuer)
 	s := browser(t, issuer.CA, signIn).
-		below("use_refresh_token: false", `allow_failed_matcher: [{name: ":path", string_match: {prefix: /static/}}]`)
+		below("use_refresh_token: true", `allow_failed_matcher: [{name: ":path", string_match: {prefix: /static/}}]`)
 	routes := testkit.File(t, "routes.yaml", `apiVersion: kube-extauthz/v1
 kind: RouteMap
 routes:
@@ -108,6 +109,7 @@ routes:
 
 	expect(200, http.MethodGet, "/static/logo.png", navigate)
 	expect(401, http.MethodGet, pods, fetch)
+	expect(401, http.MethodGet, pods) // As curl and git ask.
 	user = "alice"
 	expect(200, http.MethodGet, pods, testkit.Bearer(issuer.Token(nil)))
 	expect(401, http.MethodGet, pods, testkit.Bearer("unknown"))
@@ -125,10 +127,21 @@ routes:
 		return nil
 	}
 	browser.Jar.SetCookies(testkit.Must(url.Parse(app)), []*http.Cookie{{Name: "theme", Value: "dark"}})
-	if got := expect(200, http.MethodGet, pods+"?limit=1", navigate); !strings.Contains(got, "theme=dark") ||
-		strings.Contains(got, "id-token") || strings.Contains(got, "eyJ") || strings.Contains(strings.ToLower(got), "token=") {
-		t.Errorf("the application must get its own cookie and no token, but got %s", got)
+	expectNoToken := func(got string) {
+		t.Helper()
+		if !strings.Contains(got, "theme=dark") || strings.Contains(got, "opaque") || strings.Contains(got, "eyJ") || strings.Contains(strings.ToLower(got), "token=") {
+			t.Errorf("the application must get its own cookie and no token, but got %s", got)
+		}
 	}
+	expectNoToken(expect(200, http.MethodGet, pods+"?limit=1", navigate))
+	if !strings.HasPrefix(tokenCookie.Value, "gcm.") {
+		t.Errorf("the token's cookie is not encrypted in GCM mode: %.20s", tokenCookie.Value)
+	}
+	// A script goes on once the ID token's cookie has expired, though it is not sent to the sign-in page.
+	browser.Jar.SetCookies(testkit.Must(url.Parse(app)), []*http.Cookie{{Name: tokenCookie.Name, Path: "/", MaxAge: -1}})
+	expectNoToken(expect(200, http.MethodGet, pods, fetch))
+	expectNoToken(expect(200, http.MethodGet, pods, fetch))
+	expectNoToken(expect(200, http.MethodGet, "/static/logo.png", navigate))
 	// Go's jar does not enforce what browsers ask of a __Host- cookie. One that outlived its token would leave the user with 401.
 	if c := tokenCookie; !c.Secure || !c.HttpOnly || c.Path != "/" || c.Domain != "" || c.SameSite != http.SameSiteLaxMode ||
 		c.MaxAge <= 0 || c.MaxAge > int(idTokenLifetime.Seconds()) {
