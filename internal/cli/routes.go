@@ -34,7 +34,7 @@ func fromOpenAPICommand() *cobra.Command {
 		Use:   "from-openapi FILE",
 		Short: "Write a route map and roles from an OpenAPI 3 or Swagger 2 document",
 		Long: "Write a route map and roles from an OpenAPI 3 or Swagger 2 document, in YAML or JSON.\n\n" +
-			"Each tag gets a reader and a writer role, and two more roles aggregate those of all tags.\n" +
+			"Each tag gets a reader and a writer role, and two more roles aggregate those of all tags but the administrators'.\n" +
 			"A custom method, such as /jobs/{id}:cancel, gets a permission of its own.\n" +
 			"Only an operation with its own \"security: []\" is public. Review the result: resources are inferred from paths.",
 		Example: "  kube-extauthz routes from-openapi openapi.yaml --api-group shop.example.com --namespace-parameter tenant --output-dir authz",
@@ -65,10 +65,14 @@ func fromOpenAPICommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&options.APIGroup, "api-group", "", "the API group of every resource (default: from the document's title)")
 	flags.StringArrayVar(&options.NamespaceParameters, "namespace-parameter", nil, "the `NAME` of a path parameter that is the namespace; repeatable. Without one, every grant must be cluster-wide")
-	flags.BoolVar(&options.WholePaths, "whole-paths", false, "name each resource after its whole path, so that different paths get different permissions")
+	flags.BoolVar(&options.WholePaths, "whole-paths", false, "name each resource after its whole path, with - for each parameter")
+	flags.BoolVar(&options.SharePermissions, "share-permissions", false, "let unrelated operations need the same permission where their short names coincide")
+	flags.StringArrayVar(&options.AdminTags, "admin-tag", nil, "a `TAG` of administrators' operations, beside those whose names say so; repeatable")
+	flags.BoolVar(&options.IncludeAdmin, "include-admin", false, "put the administrators' operations in the reader and writer roles too")
 	flags.StringVar(&options.BasePath, "base-path", "", "what comes before every path (default: the paths of the document's servers, or its basePath)")
 	flags.StringVar(&dir, "output-dir", "", "write routes.yaml and roles.yaml in this `DIR`, in place of printing both")
 	flags.BoolVar(&overwrite, "overwrite", false, "replace those files if they exist")
+	cmd.MarkFlagsMutuallyExclusive("admin-tag", "include-admin")
 	return cmd
 }
 

@@ -85,7 +85,7 @@ paths:
 		want               int
 	}{
 		{"orders", "GET", "/v1/tenants/a/orders", 200}, {"orders", "POST", "/v1/tenants/a/orders", 403}, {"orders", "GET", "/v1/admin/keys", 403},
-		{"reader", "GET", "/v1/admin/keys", 200}, {"reader", "POST", "/v1/tenants/a/orders", 403},
+		{"reader", "GET", "/v1/admin/keys", 403}, {"reader", "GET", "/v1/tenants/a/orders", 200}, {"reader", "POST", "/v1/tenants/a/orders", 403},
 		{"writer", "POST", "/v1/tenants/a/orders", 200}, {"writer", "GET", "/v1/tenants/a/members", 200}, {"writer", "GET", "/v1/tenants/b/members", 403},
 	} {
 		if got := s.Status(row.method, row.path, testkit.As(row.user)...); got != row.want {

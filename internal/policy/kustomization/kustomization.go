@@ -92,7 +92,7 @@ func (c *checker) check(k *kustomization) {
 		if applied[path] {
 			changeable = append(changeable, file)
 		} else if file.HasPolicy && !packed[path] && strings.HasPrefix(path, k.dir+string(filepath.Separator)) {
-			c.problems.Errorf(problem.Position{File: file.Path}, "%s leaves this file out, but here it would count: remove the file, or list it there, or %s", k.path, fix)
+			c.problems.Conflictf(problem.Position{File: file.Path}, k.path, "%s leaves this file out, but here it would count: remove the file, or list it there, or %s", k.path, fix)
 		}
 	}
 	c.checkResources(k)

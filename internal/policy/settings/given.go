@@ -73,6 +73,6 @@ func mayBeEmpty(name string) bool {
 		// The empty text is a value like any other, or is refused with a better message.
 		"requestheader-group-separator", "policy-namespace", "http-path-prefix", "resource-metadata-url", "authorization-mode",
 		// Parts of a tool's question.
-		"namespace", "subresource", "token", "host", "body", "principal", "certificate", "server-name", "ignore", "api-group", "base-path",
+		"namespace", "subresource", "token", "host", "body", "principal", "certificate", "server-name", "ignore", "api-group", "base-path", "namespace-parameter",
 	}, name)
 }

@@ -28,12 +28,12 @@ func formatRoutes(routes []route, group string) string {
 	fmt.Fprintf(&out, "apiVersion: %s\nkind: RouteMap\nroutes:\n", document.OwnAPIVersion)
 	for _, r := range routes {
 		fmt.Fprintf(&out, "- name: %s\n  match: {methods: [%s], path: %s}\n", scalar(r.name), r.method, scalar(r.path))
-		if len(r.checks) == 0 {
+		if len(r.needs) == 0 {
 			out.WriteString("  public: true\n")
 			continue
 		}
 		out.WriteString("  require:\n")
-		for _, c := range r.checks {
+		for _, c := range r.checks() {
 			fmt.Fprintf(&out, "  - {verb: %s, apiGroup: %s, resource: %s", c.verb, scalar(group), scalar(c.resource))
 			for _, field := range [][2]string{{"subresource", c.subresource}, {"namespace", c.namespace}, {"name", c.name}} {
 				if field[1] != "" {

@@ -22,6 +22,12 @@ type Options struct {
 	NamespaceParameters []string
 	// WholePaths names each resource after all of its path, with "-" for each parameter.
 	WholePaths bool
+	// SharePermissions lets unrelated operations need one permission where their short names coincide.
+	SharePermissions bool
+	// AdminTags are tags of administrators' operations, beside those whose names say so.
+	AdminTags []string
+	// IncludeAdmin puts those operations in the reader and writer roles too.
+	IncludeAdmin bool
 	// BasePath replaces the paths of the document's servers, or its basePath.
 	BasePath string
 }
@@ -42,7 +48,7 @@ func Generate(file string, text []byte, options Options, problems *problem.List)
 	}
 	root := documents[0]
 	fields := root.Fields()
-	r := reader{root: root, basePath: options.BasePath}
+	r := reader{root: root, basePath: options.BasePath, places: map[string]map[string]document.Value{}}
 	// Without quotes, 2.0 is a number, which a program that saves the file again may write as 2.
 	switch version, old := fields.Get("openapi"), fields.Get("swagger").Quietly().FreeText(); {
 	case strings.HasPrefix(version.FreeText(), "3."):
@@ -70,9 +76,15 @@ func Generate(file string, text []byte, options Options, problems *problem.List)
 	}
 	names := newNamer(options, operations, fields.Get("paths"))
 	names.warnOfNesting(operations)
+	var adminTags map[string]bool
+	if !options.IncludeAdmin {
+		adminTags = setAdminApart(operations, options.AdminTags, fields.Get("paths"))
+	}
 	routes, needs := routesFor(operations, names)
-	warnOfSharedPermissions(needs, names)
-	return Files{Routes: formatRoutes(routes, group), Roles: formatRoles(needs, group)}
+	if !options.SharePermissions {
+		separatePermissions(needs)
+	}
+	return Files{Routes: formatRoutes(routes, group), Roles: formatRoles(needs, adminTags, group)}
 }
 
 var titleWord = regexp.MustCompile(`[a-z0-9]+`)

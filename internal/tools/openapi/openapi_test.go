@@ -40,6 +40,14 @@ func load(t *testing.T, files Files) *routes.Map {
 		return !slices.Contains([]string{"get", "list", "options"}, strings.Fields(check)[0])
 	})
 	granted := grants(t, files)
+	// The administrators' roles have what the two general ones lack.
+	for name, got := range granted {
+		_, text, _ := strings.Cut(files.Roles, "name: "+scalar(name)+"}\n")
+		if group, _, _ := strings.Cut(name, ":"); strings.HasPrefix(text, "# For administrators") {
+			general := group + name[strings.LastIndex(name, "-"):]
+			granted[general] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(granted[general], got))))
+		}
+	}
 	for name, got := range granted {
 		want := map[bool][]string{true: reads, false: asked}[strings.HasSuffix(name, "-reader")]
 		if strings.Contains(name, ":") {
@@ -134,8 +142,8 @@ func mappings() []mapping {
 		{"literals first", `paths: {"/{kind}/{id}": {get: {}}, "/orders/{id}": {get: {}}, /orders/export: {get: {}}}`, Options{}, "", map[string]string{
 			"GET /orders/export": "list orders/export", "GET /orders/7": "get orders 7", "GET /carts/7": "get root carts",
 		}},
-		{"namespace", `paths: {"/tenants/{t}": {get: {}}, "/tenants/{t}/orders": {get: {}}, "/v1/tenants/{t}/orders/{id}": {get: {}}, /orders: {get: {}}}`, tenant, "--whole-paths", map[string]string{
-			"GET /tenants/a": "get tenants a @a", "GET /tenants/a/orders": "list orders @a", "GET /v1/tenants/a/orders/7": "get orders 7 @a", "GET /orders": "list orders",
+		{"namespace", `paths: {"/tenants/{t}": {get: {}}, "/tenants/{t}/orders": {get: {}}, "/v1/tenants/{t}/orders/{id}": {get: {}}, /orders: {get: {}}}`, tenant, "", map[string]string{
+			"GET /tenants/a": "get tenants a @a", "GET /tenants/a/orders": "list orders/@tenants.-.orders @a", "GET /v1/tenants/a/orders/7": "get orders 7 @a", "GET /orders": "list orders/@orders",
 		}},
 		{"namespace under two prefixes", `paths: {"/carts/{t}/items": {get: {}}, "/orders/{t}/items": {get: {}}}`, tenant, "", map[string]string{
 			"GET /carts/a/items": "list carts/items @a", "GET /orders/a/items": "list orders/items @a",
@@ -162,6 +170,12 @@ paths:
 			"GET /shop/v1/orders": "list orders", "GET /beta/orders": "list orders", "GET /orders": "",
 			"POST /orders": "create orders", "POST /beta/orders": "", "GET /static/files": "list files",
 		}},
+		{"server variables", `servers:
+- url: "https://{region}.example.com/{prefix}/v{major}"
+  variables: {region: {default: eu, enum: [eu, us]}, prefix: {default: "", enum: ["", beta]}, major: {default: 1, enum: [1, 2]}}
+paths: {/orders: {get: {}}}`, Options{}, "", map[string]string{
+			"GET /v1/orders": "list orders", "GET /v2/orders": "list orders", "GET /beta/v2/orders": "list orders", "GET /v3/orders": "",
+		}},
 		{"base path given", `{servers: [{url: "/{x}"}], paths: {/orders: {get: {servers: [{url: /b}]}}}}`, Options{BasePath: "/"}, "", map[string]string{
 			"GET /orders": "list orders", "GET /b/orders": "",
 		}},
@@ -170,7 +184,7 @@ paths:
   /a: {get: {security: []}, post: {}}
   /b: {get: {security: [{}]}, put: {security: }}
   /c/count: {get: {security: []}}
-  /c/{id}: {get: {}}`, Options{}, "", map[string]string{
+  /c/{id}: {get: {}}`, Options{}, "or public: true on its route", map[string]string{
 			"GET /a": "public", "POST /a": "create a", "GET /b": "list b", "PUT /b": "update b", "GET /c/count": "public", "GET /c/7": "get c 7",
 		}},
 		{"public and ambiguous", `paths: {"/docs/{page}": {get: {security: []}}, "/{user}/secrets": {get: {}}}`, Options{}, "its route is not", map[string]string{
@@ -333,13 +347,17 @@ func TestAColonSegmentIsWarnedOfInTheDocumentAndStaysLiteral(t *testing.T) {
 
 func TestWhatWouldBeMisreadDrawsAWarning(t *testing.T) {
 	for text, want := range map[string]string{
-		head + "paths: {/a: {get: {}, DELETE: {}}}":                                                 `"DELETE" is no part of a path item, and gets no route (did you mean "delete"?)`,
-		head + "servers: [{url: api.example.com/v1}]\npaths: {/a: {get: {}}}":                       "without a scheme",
-		head + "paths: {/a: {get: {tags: admin}}}":                                                  "tags is not a list",
-		"swagger: '2.0'\npaths: {'/{a}': {get: {parameters: [{in: Path, name: a, pattern: a/b}]}}}": `(did you mean "path"?)`,
-		head + "basePath: /v1\npaths: {/a: {get: {}}}":                                              "OpenAPI 3 has no basePath",
-		"swagger: '2.0'\nservers: [{url: /v1}]\npaths: {/a: {get: {}}}":                             "Swagger 2 has no servers",
-		"openapi: 3.1.0\ninfo: {title: Магазин}\npaths: {/a: {get: {}}}":                            `"untitled.api" leaves out letters`,
+		head + "paths: {/a: {get: {}, DELETE: {}}}":                                                                           `"DELETE" is no part of a path item, and gets no route (did you mean "delete"?)`,
+		head + "servers: [{url: api.example.com/v1}]\npaths: {/a: {get: {}}}":                                                 "without a scheme",
+		head + "security: [{token: []}, {}]\npaths: {/a: {get: {}}}":                                                          "makes signing in optional",
+		head + "paths: {/admin: {get: {}}}":                                                                                   "--include-admin",
+		head + "paths: {'/{a}': {get: {parameters: [{in: path, name: a, example: x%2fy}]}}}":                                  "allowEncodedSlash: true",
+		head + "paths: {'/{a}': {parameters: [$ref: '#/x-a'], get: {}}}\nx-a: {in: path, name: a, schema: {examples: [x/y]}}": "allowEncodedSlash: true",
+		head + "paths: {/a: {get: {tags: admin}}}":                                                                            "tags is not a list",
+		"swagger: '2.0'\npaths: {'/{a}': {get: {parameters: [{in: Path, name: a, pattern: a/b}]}}}":                           `(did you mean "path"?)`,
+		head + "basePath: /v1\npaths: {/a: {get: {}}}":                                                                        "OpenAPI 3 has no basePath",
+		"swagger: '2.0'\nservers: [{url: /v1}]\npaths: {/a: {get: {}}}":                                                       "Swagger 2 has no servers",
+		"openapi: 3.1.0\ninfo: {title: Магазин}\npaths: {/a: {get: {}}}":                                                      `"untitled.api" leaves out letters`,
 	} {
 		var problems problem.List
 		if Generate("api.yaml", []byte(text), Options{}, &problems); len(problems) != 1 || !problems[0].Warning || !strings.Contains(problems[0].Message, want) {
@@ -348,35 +366,58 @@ func TestWhatWouldBeMisreadDrawsAWarning(t *testing.T) {
 	}
 }
 
-func TestUnrelatedOperationsShareNoPermissionInSilence(t *testing.T) {
-	const flag, edit = "--whole-paths tells them apart", "edit one of their routes"
-	for paths, want := range map[string]string{
-		`/snapshots: {get: {}}, "/projects/{p}/snapshots": {get: {}}`:                  `GET "/snapshots" needs "list snapshots", and so does GET "/projects/{p}/snapshots" on line 3`,
-		`"/a/{x}/issues/comments": {get: {}}, "/a/{x}/issues/{i}/comments": {get: {}}`: flag,
-		`"/a/{x}/keys": {delete: {}}, "/a/{x}/keys/{k}": {delete: {}}`:                 flag,
-		`"/a/{x}": {get: {}}, "/a/{x}/{y}": {get: {}}`:                                 flag,
-		`/jobs/stop: {post: {}}, "/jobs/{id}/stop": {post: {}}`:                        flag,
-		`/: {get: {}}, /root: {get: {}}`:                                               edit,
-		`/api/keys: {get: {}}, /keys: {get: {}}`:                                       edit,
-		`/v1/keys: {get: {tags: [admin]}}, /v2/keys: {get: {tags: [user]}}`:            edit,
-		`/v1/keys: {get: {servers: [{url: /admin}]}}, /v2/keys: {get: {}}`:             edit,
-		`/v1/keys: {get: {}, head: {}}, /v2/keys: {get: {}}`:                           "",
-		`/keys: {get: {servers: [{url: /a}, {url: /b}]}}`:                              "",
-		`"/a/{x}/keys": {get: {}}, "/a/{x}/keys/{k}": {get: {}}`:                       "",
-		`/snapshots: {get: {security: []}}, "/projects/{p}/snapshots": {get: {}}`:      "",
+func TestUnrelatedOperationsShareNoPermissionUnlessAskedTo(t *testing.T) {
+	for paths, want := range map[string]int{
+		`/snapshots: {get: {}}, "/projects/{p}/snapshots": {get: {}}`:                  2,
+		`"/a/{x}/issues/comments": {get: {}}, "/a/{x}/issues/{i}/comments": {get: {}}`: 2,
+		`"/a/{x}/keys": {delete: {}}, "/a/{x}/keys/{k}": {delete: {}}`:                 2,
+		`"/a/{x}": {get: {}}, "/a/{x}/{y}": {get: {}}`:                                 2,
+		`/jobs/stop: {post: {}}, "/jobs/{id}/stop": {post: {}}`:                        2,
+		`/: {get: {}}, /root: {get: {}}`:                                               2,
+		`/api/keys: {get: {}}, /keys: {get: {}}`:                                       2,
+		`/v1/keys: {get: {tags: [staff]}}, /v2/keys: {get: {tags: [user]}}`:            2,
+		`/v1/keys: {get: {servers: [{url: /admin}]}}, /v2/keys: {get: {}}`:             2,
+		`/v1/keys: {get: {}, head: {}}, /v2/keys: {get: {}}`:                           1,
+		`/keys: {get: {servers: [{url: /a}, {url: /b}]}}`:                              1,
+		`"/a/{x}/keys": {get: {}}, "/a/{x}/keys/{k}": {get: {}}`:                       1,
+		`/snapshots: {get: {security: []}}, "/projects/{p}/snapshots": {get: {}}`:      1,
 	} {
-		text, options := []byte(head+`paths: {"/projects/{p}": {get: {}}, `+paths+"}"), namespaces("p")
-		var problems problem.List
-		Generate("api.yaml", text, options, &problems)
-		if len(problems) != min(len(want), 1) || !strings.Contains(problems.Error(), want) {
-			t.Errorf("%s:\n got %v\nwant %s", paths, problems, want)
-		}
-		if strings.Contains(problems.Error(), flag) {
-			options.WholePaths, problems = true, nil
-			if Generate("api.yaml", text, options, &problems); len(problems) > 0 {
-				t.Errorf("%s: with whole paths, got %v", paths, problems)
+		permissions := func(share bool) (all []string) {
+			var problems problem.List
+			text := []byte(head + `paths: {"/projects/{p}": {put: {}}, ` + paths + "}")
+			for _, r := range load(t, Generate("api.yaml", text, Options{NamespaceParameters: []string{"p"}, SharePermissions: share}, &problems)).Routes {
+				if len(r.Requirements) > 0 && r.Format(r.Requirements[0].Verb) != "update" {
+					all = append(all, r.Format(r.Requirements[0].Resource)+"/"+r.Format(r.Requirements[0].Subresource))
+				}
 			}
+			return slices.Compact(slices.Sorted(slices.Values(all)))
 		}
+		// A deny rule for the shared name covers what is below it.
+		shared, apart := permissions(true), permissions(false)
+		if len(shared) != 1 || len(apart) != want || slices.ContainsFunc(apart, func(name string) bool { return !strings.HasPrefix(name, shared[0]) }) {
+			t.Errorf("%s: got %q, and %q if asked to share", paths, apart, shared)
+		}
+	}
+}
+
+func TestTheGeneralRolesLackTheAdministratorsOperationsUnlessAskedFor(t *testing.T) {
+	const text = head + `paths:
+  /badminton: {get: {tags: [users], security: [{oauth: [admin]}, {oauth: [read]}]}}
+  /admin/users: {get: {tags: [users]}}
+  /a: {get: {tags: [users, Administration]}}
+  /b: {get: {operationId: siteAdminListKeys}}
+  /c: {get: {security: [{oauth: ["admin:org"]}]}}
+  /d: {get: {x-internal: true}}
+  /e: {get: {tags: [ops]}}`
+	var problems problem.List
+	got := grants(t, Generate("api.yaml", []byte(text), Options{APIGroup: "g", AdminTags: []string{"ops"}}, &problems))
+	for _, role := range []string{"g-reader", "g-writer", "g:users-reader"} {
+		if !slices.Equal(got[role], []string{"list g badminton"}) || len(got["g:admin-reader"]) != 4 || len(problems) > 0 {
+			t.Errorf("%s: got %q, %v", role, got, problems)
+		}
+	}
+	if got := grants(t, Generate("api.yaml", []byte(text), Options{APIGroup: "g", IncludeAdmin: true}, &problems)); len(got["g-reader"]) != 7 {
+		t.Errorf("if asked for, got %q", got)
 	}
 }
 
@@ -391,8 +432,8 @@ func TestEachTagHasItsOwnRoles(t *testing.T) {
 	load(t, files)
 	digest := func(tag string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(tag)))[:8] }
 	want := map[string][]string{
-		"g-reader":            {"list g admin/keys", "list g orders"},
-		"g-writer":            {"create g orders", "create g ping", "list g admin/keys", "list g orders", "update g cpp", "update g cs"},
+		"g-reader":            {"list g orders"},
+		"g-writer":            {"create g orders", "create g ping", "list g orders", "update g cpp", "update g cs"},
 		"g:site-admin-reader": {"list g admin/keys"}, "g:site-admin-writer": {"list g admin/keys"},
 		"g:orders-reader": {"list g orders"}, "g:orders-writer": {"create g orders", "list g orders"},
 		"g:café-reader": {"list g orders"}, "g:café-writer": {"create g orders", "list g orders"},

@@ -35,6 +35,8 @@ type operation struct {
 	// parameters are the lists of its path item, and then its own.
 	parameters []document.Value
 	public     bool
+	// markedAdmin is set if its own fields, other than its tags, say that it is for administrators.
+	markedAdmin bool
 	// widened is set if its route takes other requests as well.
 	widened bool
 	// nearCustom is set if it has a custom method, or differs from another operation only by one.
@@ -46,10 +48,13 @@ type reader struct {
 	basePath string
 	// swagger is nil for OpenAPI 3.
 	swagger *swagger
+	// places has what each $ref leads through, so that many need not each read a large mapping again.
+	places map[string]map[string]document.Value
 }
 
 func (r *reader) operations(root document.Fields) []operation {
 	rootBases := r.rootBases(root)
+	warnOfOptionalSecurity(root.Get("security"))
 	var operations []operation
 	for _, entry := range root.Get("paths").Fields().All {
 		if strings.HasPrefix(entry.Name, "x-") {
@@ -116,6 +121,7 @@ func (r *reader) pathItem(item document.Value, bases []path) []operation {
 	var parameters []document.Value
 	for _, fields := range slices.Backward(chain) {
 		parameters = append(parameters, fields.Get("parameters"))
+		r.warnOfSlashes(fields.Get("parameters"))
 		bases = r.bases(fields.Get("servers"), bases)
 	}
 
@@ -135,6 +141,9 @@ func (r *reader) pathItem(item document.Value, bases []path) []operation {
 			security := own.Get("security")
 			o := operation{at: at, id: own.Get("operationId").Quietly().Text(), method: method, public: security.Present() && security.Empty()}
 			o.parameters = append(slices.Clip(parameters), own.Get("parameters"))
+			warnOfOptionalSecurity(security)
+			r.warnOfSlashes(own.Get("parameters"))
+			o.markedAdmin = saysAdmin(o.id) || needsAdmin(security) || own.Get("x-internal").Quietly().Bool(false)
 			o.tags = readTags(own.Get("tags"))
 			ownBases := r.bases(own.Get("servers"), bases)
 			for _, o.base = range ownBases {
@@ -182,59 +191,23 @@ func (r *reader) resolve(ref document.Value) (document.Value, bool) {
 		ref.Errorf("$ref %q is not a place in this document: bundle its files into one first", ref.Text())
 		return ref, false
 	}
-	v := r.root
+	v, walked := r.root, ""
 	for key := range strings.SplitSeq(pointer, "/") {
-		if !v.IsMapping() {
+		if r.places[walked] == nil && v.IsMapping() {
+			r.places[walked] = map[string]document.Value{}
+			for _, field := range v.Fields().All {
+				r.places[walked][field.Name] = field.Value
+			}
+		}
+		next, found := r.places[walked][strings.ReplaceAll(strings.ReplaceAll(key, "~1", "/"), "~0", "~")]
+		if !found {
 			v = ref
 			break
 		}
-		v = v.Fields().Get(strings.ReplaceAll(strings.ReplaceAll(key, "~1", "/"), "~0", "~"))
+		v, walked = next, walked+"/"+key
 	}
 	if !v.IsMapping() {
 		ref.Errorf("$ref %q leads to no path item", ref.Text())
 	}
 	return v, v.IsMapping()
-}
-
-// bases returns the distinct paths of a list of servers, or else those that it inherits.
-func (r *reader) bases(servers document.Value, inherited []path) []path {
-	if r.basePath != "" || servers.Empty() {
-		return inherited
-	}
-	if r.swagger != nil {
-		servers.Warnf("Swagger 2 has no servers, so they are not read: write basePath, or give it with --base-path")
-		return inherited
-	}
-	var bases []path
-	for _, server := range servers.Items() {
-		fields := server.Fields()
-		location := fields.Get("url").Text()
-		var defaults []string
-		for _, variable := range fields.Get("variables").Quietly().Fields().All {
-			if value := variable.Value.Fields().Get("default").Text(); value != "" {
-				defaults = append(defaults, "{"+variable.Name+"}", value)
-			}
-		}
-		location = strings.NewReplacer(defaults...).Replace(location)
-		// Not url.Parse: the host may hold variables, and is of no interest.
-		if scheme, rest, ok := strings.Cut(location, "//"); ok && !strings.Contains(scheme, "/") {
-			_, location, _ = strings.Cut(rest, "/")
-		} else if first, _, _ := strings.Cut(location, "/"); strings.ContainsAny(strings.Trim(first, "."), ".:") {
-			fields.Get("url").Warnf("without a scheme, all of %q is a path: start it with https://", location)
-		}
-		base := readBase(fields.Get("url"), location)
-		if !slices.ContainsFunc(bases, func(b path) bool { return slices.Equal(b, base) }) {
-			bases = append(bases, base)
-		}
-	}
-	return bases
-}
-
-func readBase(at document.Value, location string) path {
-	relative := strings.TrimSuffix(strings.TrimPrefix(location, "/"), "/") + "/"
-	base, err := parsePath("/" + strings.TrimSuffix(strings.TrimPrefix(relative, "./"), "/"))
-	if err != nil || slices.ContainsFunc(base, func(s segment) bool { return s.kind != literal }) {
-		at.Errorf("the base path %q is not a plain path: give one with --base-path", location)
-	}
-	return base
 }

@@ -23,8 +23,9 @@ var levels = []level{
 
 // formatRoles grants just what the routes ask for: by a role for each tag and level, and by a
 // role for each level that aggregates those. Without any tags, the latter hold the rules.
-func formatRoles(needs []need, group string) string {
-	byTag := map[string][]need{}
+// The roles of adminTags stand apart.
+func formatRoles(needs []*need, adminTags map[string]bool, group string) string {
+	byTag := map[string][]*need{}
 	for _, n := range needs {
 		if len(n.of.tags) == 0 {
 			byTag[""] = append(byTag[""], n)
@@ -40,7 +41,7 @@ func formatRoles(needs []need, group string) string {
 	// The label holds the group, so that the roles of one API never join another's.
 	label := func(l level) string { return fmt.Sprintf(`{%s: "true"}`, scalar(group+"/aggregate-to-"+l.name)) }
 
-	tagged := slices.ContainsFunc(needs, func(n need) bool { return len(n.of.tags) > 0 })
+	tagged := slices.ContainsFunc(needs, func(n *need) bool { return len(n.of.tags) > 0 })
 	for _, l := range levels {
 		name := "name: " + scalar(group+"-"+l.name)
 		if tagged {
@@ -55,8 +56,13 @@ func formatRoles(needs []need, group string) string {
 		for _, tag := range tags {
 			for _, l := range levels {
 				// No group has a colon, so the tag "admin" of "shop" cannot replace a role of "shop-admin".
-				if rules := l.formatRules(byTag[tag], group); rules != "" {
-					add("name: "+scalar(group+":"+names[tag]+"-"+l.name)+", labels: "+label(l), "rules:"+rules)
+				name := "name: " + scalar(group+":"+names[tag]+"-"+l.name)
+				switch rules := l.formatRules(byTag[tag], group); {
+				case rules == "":
+				case adminTags[tag]:
+					add(name, "# For administrators, so "+group+"-"+l.name+" does not include this role.\nrules:"+rules)
+				default:
+					add(name+", labels: "+label(l), "rules:"+rules)
 				}
 			}
 		}
@@ -64,7 +70,7 @@ func formatRoles(needs []need, group string) string {
 	return strings.Join(roles, "---\n")
 }
 
-func (l level) formatRules(needs []need, group string) string {
+func (l level) formatRules(needs []*need, group string) string {
 	asked := map[string][]string{}
 	for _, n := range needs {
 		if slices.Contains(l.verbs, n.verb) {
@@ -83,7 +89,7 @@ var tagWord = regexp.MustCompile(`[\pL\pM\pN]+`)
 
 // roleNames gives each tag its part of a role's name. Tags that would share one each get a
 // digest, not a number, so that a change to the document cannot hand a bound role to another tag.
-func roleNames(tags []string, byTag map[string][]need) map[string]string {
+func roleNames(tags []string, byTag map[string][]*need) map[string]string {
 	names, count := map[string]string{}, map[string]int{}
 	for _, tag := range tags {
 		names[tag] = cmp.Or(strings.Join(tagWord.FindAllString(strings.ToLower(tag), -1), "-"), "untagged")

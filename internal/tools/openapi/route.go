@@ -10,10 +10,19 @@ import (
 // maxChecks is what one route may require.
 const maxChecks = 100
 
-// route is public if it has no checks.
+// route is public if it has no needs.
 type route struct {
 	name, method, path string
-	checks             []check
+	needs              []*need
+}
+
+func (r *route) checks() (distinct []check) {
+	for _, n := range r.needs {
+		if !slices.Contains(distinct, n.check) {
+			distinct = append(distinct, n.check)
+		}
+	}
+	return distinct
 }
 
 func (o *operation) fullPath() path { return slices.Concat(o.base, o.path) }
@@ -25,7 +34,7 @@ func compareOperations(a, b operation) int {
 }
 
 // routesFor gives one route to operations that it cannot tell apart, with the checks of them all.
-func routesFor(operations []operation, names namer) (routes []route, needs []need) {
+func routesFor(operations []operation, names namer) (routes []route, needs []*need) {
 	slices.SortStableFunc(operations, compareOperations)
 	closeCustomMethods(operations)
 	used := uniqueNames{}
@@ -41,13 +50,9 @@ func routesFor(operations []operation, names namer) (routes []route, needs []nee
 			if o.public && o.mayBePublic(operations[count:]) {
 				continue
 			}
-			c := names.check(&o, pattern)
-			needs = append(needs, need{c, &o})
-			if !slices.Contains(r.checks, c) {
-				r.checks = append(r.checks, c)
-			}
+			r.needs = append(r.needs, &need{names.check(&o, pattern), &o})
 		}
-		if len(r.checks) > maxChecks {
+		if needs = append(needs, r.needs...); len(r.needs) > maxChecks {
 			first.at.Errorf("its route would take more than %d checks", maxChecks)
 		}
 		routes, operations = append(routes, r), operations[count:]

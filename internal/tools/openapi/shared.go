@@ -1,6 +1,8 @@
 package openapi
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -11,35 +13,47 @@ type need struct {
 	of *operation
 }
 
-// warnOfSharedPermissions reports each operation that a grant for an unrelated one would open.
-// It renames neither: a deny rule that was written for the old name would then miss.
-func warnOfSharedPermissions(needs []need, names namer) {
-	type use struct{ permission, outline, tags string }
-	first, seen := map[string]need{}, map[use]bool{}
+// separatePermissions renames those that unrelated operations would share, so that a grant for one does not open
+// the other. Each new name is below the old one, so a deny rule for that still covers it, and no grant of it does.
+func separatePermissions(needs []*need) {
+	type use struct{ outline, tags string }
+	byPermission := map[string]map[use][]*need{}
 	for _, n := range needs {
-		u := use{n.verb + " " + n.fullResource(), n.outline(), strings.Join(n.of.tags, "\x00")}
-		other, taken := first[u.permission]
-		if !taken {
-			first[u.permission] = n
-		} else if !seen[u] {
-			fix := "edit one of their routes"
-			if whole := (namer{wholePaths: true}); !names.wholePaths && whole.resourceOf(n.of) != whole.resourceOf(other.of) {
-				fix = "--whole-paths tells them apart"
-			}
-			n.of.at.Warnf("%s needs %q, and so does %s on line %d, so a grant for one can open the other: %s",
-				n.of, u.permission, other.of, other.of.at.Position().Line, fix)
+		permission, u := n.verb+" "+n.fullResource(), use{n.outline(), strings.Join(n.of.tags, "\x00")}
+		if byPermission[permission] == nil {
+			byPermission[permission] = map[use][]*need{}
 		}
-		seen[u] = true
+		byPermission[permission][u] = append(byPermission[permission][u], n)
+	}
+	for _, uses := range byPermission {
+		if len(uses) == 1 {
+			continue
+		}
+		count := map[string]int{}
+		for u := range uses {
+			count[suffixFor(u.outline)]++
+		}
+		for u, related := range uses {
+			suffix := suffixFor(u.outline)
+			if count[suffix] > 1 {
+				suffix += fmt.Sprintf("~%.4x", sha256.Sum256([]byte(u.outline+"\x00"+u.tags)))
+			}
+			for _, n := range related {
+				n.subresource = strings.TrimPrefix(n.subresource+"/"+suffix, "/")
+			}
+		}
 	}
 }
 
-func (n namer) resourceOf(o *operation) string {
-	return n.check(o, o.path.pattern()).fullResource()
+// suffixFor gives "@projects.-.snapshots" for /projects/{p}/snapshots.
+func suffixFor(outline string) string {
+	_, whole, _ := strings.Cut(outline, "/")
+	return "@" + strings.NewReplacer("/", ".", "*", "-").Replace(whole)
 }
 
 // outline is the same for the operations that are meant to share a permission: the versions
 // of one operation, and the reading of a collection and of one of its items.
-func (n need) outline() string {
+func (n *need) outline() string {
 	isVersion := func(s segment) bool { return s.text != "api" && versionPrefix.MatchString(s.text) }
 	p := n.of.path
 	rest := withoutVersion(p)
