@@ -28,7 +28,9 @@ func (u Union) Authorize(ctx context.Context, a *attributes.Attributes) (Decisio
 			return Decision{Verdict: Deny, Reason: "the check ended before it was decided"}, errors.Join(append(errs, ended)...)
 		}
 		decision, err := engine.Authorize(ctx, a)
+		undecided.Until = Earlier(undecided.Until, decision.Until)
 		if decision.Verdict != NoOpinion {
+			decision.Until = undecided.Until
 			// The answer stands, but the engine that failed might have given another.
 			if len(errs) > 0 {
 				decision.Detail = strings.TrimSpace(decision.Detail + "\nan earlier engine failed: " + utilerrors.NewAggregate(errs).Error())

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -109,13 +110,16 @@ func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (e
 	decision, err := z.authorize(ctx, a, positions)
 	if decision.Verdict == engines.NoOpinion && len(positions) > 0 {
 		if respelt := inLowerCase(a); respelt != nil {
-			return z.authorize(ctx, respelt, positions)
+			until := decision.Until
+			decision, err = z.authorize(ctx, respelt, positions)
+			decision.Until = engines.Earlier(until, decision.Until)
 		}
 	}
 	return decision, err
 }
 
 func (z *Authorizer) authorize(ctx context.Context, a *attributes.Attributes, positions []int) (engines.Decision, error) {
+	var until time.Time
 	for _, i := range positions {
 		rule := z.rules[i]
 		if !rule.reaches(a) {
@@ -125,6 +129,7 @@ func (z *Authorizer) authorize(ctx context.Context, a *attributes.Attributes, po
 		if unknown, failure := rule.Check(a); unknown {
 			detail = failure.Error()
 		} else if failure != nil {
+			until = engines.Earlier(until, z.opensOn(ctx, a, i))
 			continue
 		}
 		if len(rule.faults) > 0 {
@@ -144,7 +149,21 @@ func (z *Authorizer) authorize(ctx context.Context, a *attributes.Attributes, po
 		reason := cmp.Or(rule.Message, "denied by a deny rule")
 		return engines.Decision{Verdict: engines.Deny, Engine: Name, Reason: reason, Detail: detail, Source: rule.Source()}, nil
 	}
-	return engines.Decision{Verdict: engines.NoOpinion}, nil
+	return engines.Decision{Verdict: engines.NoOpinion, Until: until}, nil
+}
+
+// opensOn returns when a rule that has yet to start will deny the request, and else the zero time.
+func (z *Authorizer) opensOn(ctx context.Context, a *attributes.Attributes, position int) time.Time {
+	start := z.rules[position].NotBefore
+	if a.Time.IsZero() || !a.Time.Before(start) {
+		return time.Time{}
+	}
+	then := *a
+	then.Time = start
+	if decision, _ := z.authorize(ctx, &then, []int{position}); decision.Verdict != engines.Deny { //nolint:errcheck // An error comes with Deny.
+		return time.Time{}
+	}
+	return start
 }
 
 // positionsFor returns the rules that apply to the user, in order.

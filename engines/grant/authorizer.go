@@ -86,7 +86,8 @@ func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (e
 	for g := range z.Matching(a) {
 		err := g.Holds(ctx, a)
 		if err == nil {
-			return engines.Decision{Verdict: engines.Allow, Engine: Name, Reason: fmt.Sprintf("allowed by Grant %q", g.Name), Source: g.Source()}, nil
+			reason := fmt.Sprintf("allowed by Grant %q", g.Name)
+			return engines.Decision{Verdict: engines.Allow, Engine: Name, Reason: reason, Source: g.Source(), Until: g.Expires}, nil
 		}
 		if ended := ctx.Err(); ended != nil {
 			return engines.Decision{Verdict: engines.NoOpinion}, fmt.Errorf("not all Grants were evaluated: %w", ended)
