@@ -15,11 +15,12 @@ const (
 	Kubernetes135
 	Kubernetes136
 	Kubernetes137
+	Kubernetes138
 )
 
 // KubernetesVersions lists the releases that can be emulated, oldest first.
 func KubernetesVersions() []KubernetesVersion {
-	return []KubernetesVersion{Kubernetes134, Kubernetes135, Kubernetes136, Kubernetes137}
+	return []KubernetesVersion{Kubernetes134, Kubernetes135, Kubernetes136, Kubernetes137, Kubernetes138}
 }
 
 // String is the release's number, such as "1.36".
