@@ -20,19 +20,20 @@ checksum:
   name_template: checksums.txt
 
 # IMAGE is the repository to push to, such as registry.example.com/kube-extauthz.
+# With provenance, which Docker 29 adds by default, each image is a list, and no manifest can join such lists.
 dockers:
 - goarch: amd64
   image_templates: [&amd64 '{{ envOrDefault "IMAGE" "kube-extauthz" }}:{{ .Version }}-amd64']
   dockerfile: release.Dockerfile
   extra_files: [LICENSE, NOTICE]
   use: buildx
-  build_flag_templates: [--platform=linux/amd64, "--label=org.opencontainers.image.revision={{ .FullCommit }}"]
+  build_flag_templates: [--platform=linux/amd64, --provenance=false, "--label=org.opencontainers.image.revision={{ .FullCommit }}"]
 - goarch: arm64
   image_templates: [&arm64 '{{ envOrDefault "IMAGE" "kube-extauthz" }}:{{ .Version }}-arm64']
   dockerfile: release.Dockerfile
   extra_files: [LICENSE, NOTICE]
   use: buildx
-  build_flag_templates: [--platform=linux/arm64, "--label=org.opencontainers.image.revision={{ .FullCommit }}"]
+  build_flag_templates: [--platform=linux/arm64, --provenance=false, "--label=org.opencontainers.image.revision={{ .FullCommit }}"]
 
 docker_manifests:
 - name_template: '{{ envOrDefault "IMAGE" "kube-extauthz" }}:{{ .Version }}'

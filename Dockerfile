@@ -7,7 +7,7 @@ ARG TARGETOS TARGETARCH
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
     go build -tags grpcnotrace -trimpath -ldflags='-s -w' -o /out/kube-extauthz ./cmd/kube-extauthz
 
-FROM gcr.io/distroless/static-debian12:nonroot
+FROM gcr.io/distroless/static-debian13:nonroot
 COPY --from=build /out/kube-extauthz /usr/local/bin/kube-extauthz
 COPY LICENSE NOTICE /usr/share/doc/kube-extauthz/
 # A number, because Kubernetes cannot check runAsNonRoot against a name.

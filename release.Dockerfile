@@ -1,5 +1,5 @@
 # Dockerfile's last stage, around the program that GoReleaser has built.
-FROM gcr.io/distroless/static-debian12:nonroot
+FROM gcr.io/distroless/static-debian13:nonroot
 COPY kube-extauthz /usr/local/bin/kube-extauthz
 COPY LICENSE NOTICE /usr/share/doc/kube-extauthz/
 USER 65532:65532

@@ -20,7 +20,9 @@ jobs:
         fetch-depth: 0
     - uses: actions/setup-go@v6
       with:
-        go-version-file: go.mod
+        # go.mod names the oldest patch that builds. This takes the newest.
+        go-version: "1.26"
+        check-latest: true
     - uses: mamba-org/setup-micromamba@v2
       with:
         # The script calls the program, so no shell needs its hook.
