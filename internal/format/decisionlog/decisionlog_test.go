@@ -156,3 +156,18 @@ func TestACallerMayStopEarly(t *testing.T) {
 		t.Errorf("counted %d decisions", r.Read)
 	}
 }
+
+func TestALineThatIsGluedToATornOneIsRead(t *testing.T) {
+	for name, write := range map[string]func(*decisionlog.Line, io.Writer) error{"decision": (*decisionlog.Line).Write, "audit": (*decisionlog.Line).WriteEvent} {
+		var whole bytes.Buffer
+		if err := write(&decisionlog.Line{ID: "1", Method: "GET", Path: `/{"time":"`, Allowed: true, Status: 200}, &whole); err != nil {
+			t.Fatal(err)
+		}
+		for size := 1; size < whole.Len()-1; size++ {
+			log := decisionlog.NewReader(strings.NewReader(whole.String()[:size] + whole.String()))
+			if lines := slices.Collect(log.Lines()); len(lines) != 1 || lines[0].ID != "1" || log.Unreadable != 1 {
+				t.Fatalf("%s log, torn after %d bytes: read %d, and %d are unreadable", name, size, len(lines), log.Unreadable)
+			}
+		}
+	}
+}

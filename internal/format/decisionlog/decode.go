@@ -31,6 +31,21 @@ func newDecoder() *decoder {
 
 // appendLine appends at least one entry, and one for each event of an EventList.
 func (d *decoder) appendLine(batch []decoded, text []byte, number int) []decoded {
+	before := len(batch)
+	if batch = d.appendWhole(batch, text, number); len(batch) > before+1 || !batch[before].unreadable {
+		return batch
+	}
+	// A server that writes to standard output cannot see that its last run left a torn line, and goes on in it.
+	start := max(bytes.LastIndex(text, []byte(`{"time":"`)), bytes.LastIndex(text, []byte(`{"kind":"Event",`)))
+	if start > 0 {
+		if glued := d.appendWhole(batch, text[start:], number); !glued[before+1].unreadable {
+			return glued
+		}
+	}
+	return batch
+}
+
+func (d *decoder) appendWhole(batch []decoded, text []byte, number int) []decoded {
 	if d.inEvents {
 		if more, ok := d.appendEvents(batch, text, number); ok {
 			return more

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"sync/atomic"
@@ -13,6 +14,8 @@ type LogFile struct {
 	file   atomic.Pointer[os.File]
 	opened fs.FileInfo
 	reopen atomic.Bool
+	// begun tells that what is written to the file next starts a line, or goes on with one of ours.
+	begun bool
 }
 
 // OpenLogFile creates the file if need be.
@@ -31,7 +34,7 @@ func (f *LogFile) open() error {
 		_ = file.Close()
 		return err
 	}
-	f.opened = info
+	f.opened, f.begun = info, !info.Mode().IsRegular()
 	if last := f.file.Swap(file); last != nil {
 		_ = last.Close() // Its writes have reported their own errors.
 	}
@@ -56,7 +59,31 @@ func (f *LogFile) Write(lines []byte) (int, error) {
 			return 0, err
 		}
 	}
-	return f.file.Load().Write(lines)
+	file := f.file.Load()
+	if !f.begun && !bytes.HasPrefix(lines, []byte("\n")) && f.endsInATornLine() {
+		if _, err := file.WriteString("\n"); err != nil {
+			return 0, err
+		}
+	}
+	written, err := file.Write(lines)
+	f.begun = f.begun || written > 0
+	return written, err
+}
+
+// endsInATornLine finds what a full disk or a crash left. In doubt it is true, which costs a blank line.
+func (f *LogFile) endsInATornLine() bool {
+	info, err := f.file.Load().Stat()
+	if err != nil || info.Size() == 0 {
+		return err != nil
+	}
+	file, err := os.Open(f.path)
+	if err != nil {
+		return true
+	}
+	defer file.Close() //nolint:errcheck // Nothing was written.
+	var last [1]byte
+	_, err = file.ReadAt(last[:], info.Size()-1)
+	return err != nil || last[0] != '\n'
 }
 
 func (f *LogFile) moved() bool {
