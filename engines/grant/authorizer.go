@@ -83,8 +83,9 @@ func (z *Authorizer) Inspect(f *inspect.Facts) {
 // names the first that only its bounds or its condition kept from allowing.
 func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (engines.Decision, error) {
 	refusal := engines.Decision{Verdict: engines.NoOpinion}
-	for g := range z.Matching(a) {
-		err := g.Holds(ctx, a)
+	object := objectOf(a)
+	for g := range z.matching(a, &object) {
+		err := g.holds(ctx, a, &object)
 		if err == nil {
 			reason := fmt.Sprintf("allowed by Grant %q", g.Name)
 			return engines.Decision{Verdict: engines.Allow, Engine: Name, Reason: reason, Source: g.Source(), Until: g.Expires}, nil
@@ -101,15 +102,18 @@ func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (e
 
 // Matching yields, in order, the grants that allow the request if their bounds and condition hold.
 func (z *Authorizer) Matching(a *attributes.Attributes) iter.Seq[*Grant] {
+	return z.matching(a, new(objectOf(a)))
+}
+
+func (z *Authorizer) matching(a *attributes.Attributes, o *object) iter.Seq[*Grant] {
 	return func(yield func(*Grant) bool) {
 		namespace := a.Namespace
 		if !a.ResourceRequest {
 			namespace = ""
 		}
 		var usual [16]int32
-		object := objectOf(a)
 		for _, position := range z.find(&a.User, namespace, policyrule.MaskOfRequest(a), usual[:0]) {
-			if g := z.grants[position]; g.covers(&object) && z.rulesAllow(g, a) && !yield(g) {
+			if g := z.grants[position]; g.covers(o) && z.rulesAllow(g, a) && !yield(g) {
 				return
 			}
 		}

@@ -93,10 +93,17 @@ func (g *Grant) Conditional() bool { return g.Narrow() || g.Condition != nil }
 // Terms describes the bounds and the condition, as in "until 2027-01-04T13:00:00Z, if request.user == 'ann'".
 func (g *Grant) Terms() string { return policyrule.Terms(&g.Bounds, g.Condition) }
 
-var errFalse = errors.New("its condition is false")
+var (
+	errFalse      = errors.New("its condition is false")
+	errDotSegment = errors.New("its condition reads a name or a namespace, and this one has a dot segment")
+)
 
 // Holds returns nil if the bounds and the condition hold for the request, and else the part that fails.
 func (g *Grant) Holds(ctx context.Context, a *attributes.Attributes) error {
+	return g.holds(ctx, a, new(objectOf(a)))
+}
+
+func (g *Grant) holds(ctx context.Context, a *attributes.Attributes, o *object) error {
 	if _, failure := g.Check(a); failure != nil || g.Condition == nil {
 		return failure
 	}
@@ -105,6 +112,9 @@ func (g *Grant) Holds(ctx context.Context, a *attributes.Attributes) error {
 		return fmt.Errorf("its condition failed: %w", err)
 	case !matches:
 		return errFalse
+	// CEL's startsWith takes "ann/../bob" to be in ann's folder.
+	case (o.name.HasDotSegment() || o.namespace.HasDotSegment()) && strings.Contains(policyrule.Expression(g.Condition), "name"):
+		return errDotSegment
 	}
 	return nil
 }

@@ -207,3 +207,20 @@ func TestTheIndexAgreesWithANaiveEvaluator(t *testing.T) {
 		t.Errorf("%d of %d were allowed: too one-sided to show much", allowed, asked)
 	}
 }
+
+type inOwnFolder struct{}
+
+func (inOwnFolder) String() string { return `request.resourceAttributes.name.startsWith("ann/")` }
+
+func (inOwnFolder) Matches(_ context.Context, a *attributes.Attributes) (bool, error) {
+	return strings.HasPrefix(a.Name, "ann/"), nil
+}
+
+func TestADotSegmentDoesNotGetPastACondition(t *testing.T) {
+	z := toAnn(grant.Grant{Condition: inOwnFolder{}})
+	for name, allowed := range map[string]bool{"ann/a.txt": true, "ann/../bob/a.txt": false, "ann/%2e%2e/bob": false} {
+		if got := ask(t, z, attributes.Attributes{Name: name}); (got.Verdict == engines.Allow) != allowed || !allowed && !strings.Contains(got.Detail, "dot segment") {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}

@@ -36,6 +36,7 @@ func diffCommand() *cobra.Command {
 				return err
 			}
 			d := analysis.Diff(before, after)
+			d.Other = append(d.Other, uncompared(cmd.Flags(), trees[0], trees[1])...)
 			return answer(cmd, o.format, d, d.Empty(), func(r *report) {
 				if o.format == formatMarkdown {
 					r.markdownDiff(d)

@@ -2,19 +2,12 @@ package identity
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
 
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-)
-
-var (
-	roundedNumber = regexp.MustCompile(`^\d(\.\d+)?E\+\d+$`)
-	userHeading   = regexp.MustCompile(`(?i)^(user ?)?(name)?$`)
-	uidHeading    = regexp.MustCompile(`(?i)^(u|user ?)?id$`)
 )
 
 // CheckTokenFile warns of lines that load, but that a spreadsheet or a word
@@ -35,9 +28,6 @@ func CheckTokenFile(file string, text []byte, into *problem.List) {
 		for group := range strings.SplitSeq(columns[3], ",") {
 			warn("a group", strings.TrimSpace(group))
 		}
-		if userHeading.MatchString(columns[1]) && uidHeading.MatchString(columns[2]) {
-			into.Warnf(at, `this looks like a heading, and its first word is a valid token: remove it, or start it with "#"`)
-		}
 	}
 }
 
@@ -49,8 +39,6 @@ func columnFault(value string) string {
 		return `has a "#", which is part of the text: a comment needs a line of its own`
 	case strings.HasPrefix(value, "'"):
 		return `starts with ', which is part of the text: quote with "`
-	case roundedNumber.MatchString(value):
-		return "is a number that a spreadsheet has rounded: restore it, and format the column as text"
 	}
 	return document.Misspelling(value)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"iter"
+	"regexp"
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
@@ -63,6 +64,11 @@ func tokenLines(file string, text []byte) iter.Seq2[problem.Position, []byte] {
 	}
 }
 
+var (
+	heading       = regexp.MustCompile(`(?i)^[a-z_ -]*(token|secret|key|password|credential|bearer)s?,(user|user[_ -]?name|name),(u|user[_ -]?)?id$`)
+	roundedNumber = regexp.MustCompile(`^\d(\.\d+)?E\+\d+$`)
+)
+
 // splitTokenLine returns at least four columns.
 func splitTokenLine(line []byte) ([]string, error) {
 	reader := csv.NewReader(bytes.NewReader(line))
@@ -80,8 +86,10 @@ func splitTokenLine(line []byte) ([]string, error) {
 		return nil, errors.New(`expected at least three columns, separated by commas: token,user,uid,"group1,group2"`)
 	case columns[0] == "" || columns[1] == "":
 		return nil, errors.New("the token or the user name is empty")
-	case strings.EqualFold(columns[0], "token"):
-		return nil, errors.New(`this looks like a heading, and would make "token" a valid token: remove it, or start it with "#"`)
+	case strings.EqualFold(columns[0], "token") || heading.MatchString(strings.Join(columns[:3], ",")):
+		return nil, errors.New(`this looks like a heading, and would make its first word a valid token: remove it, or start it with "#"`)
+	case roundedNumber.MatchString(columns[0]):
+		return nil, errors.New("the token is a number that a spreadsheet has rounded, and is easy to guess: restore it, and format the column as text")
 	case strings.ContainsAny(columns[0], " \t,"):
 		return nil, errors.New("the token holds a space or a comma, so it could never be sent; columns are separated by commas")
 	}

@@ -19,6 +19,8 @@ func TestTokenFile(t *testing.T) {
 		"t,old,0\nt,tom,1,\"a,b\"":                  "f:2:1: warning: this token is also on an earlier line",
 		"t,tom,1,a,b":                               "f:1:1: warning: columns after the fourth are ignored",
 		"token,user,uid,groups\nt,tom,1":            "f:1:1: this looks like a heading",
+		"Secret,User,UID\nt,tom,1":                  "f:1:1: this looks like a heading",
+		"1.23457E+15,tom,1":                         "f:1:1: the token is a number that a spreadsheet has rounded",
 		"t;tom;1":                                   "f:1:1: expected at least three columns",
 		"t\ttom\t1\ta,b,c":                          "f:1:1: the token holds a space or a comma",
 		"t,,1":                                      "f:1:1: the token or the user name is empty",

@@ -96,13 +96,18 @@ func Start(t testing.TB, args ...string) *Server {
 	return s
 }
 
-// Overriding appends arguments, and leaves out each earlier --name=value that they give again.
-func Overriding(earlier []string, args ...string) []string {
-	kept := slices.DeleteFunc(slices.Clone(earlier), func(arg string) bool {
-		name, _, isFlag := strings.Cut(arg, "=")
-		return isFlag && slices.ContainsFunc(args, func(later string) bool { return later == name || strings.HasPrefix(later, name+"=") })
-	})
-	return append(kept, args...)
+// Overriding appends arguments, and leaves out each earlier flag that they give again, with its value.
+func Overriding(earlier []string, args ...string) (all []string) {
+	for i := 0; i < len(earlier); i++ {
+		name, _, hasValue := strings.Cut(earlier[i], "=")
+		again := func(later string) bool { return later == name || strings.HasPrefix(later, name+"=") }
+		if !strings.HasPrefix(name, "--") || !slices.ContainsFunc(args, again) {
+			all = append(all, earlier[i])
+		} else if !hasValue && i+1 < len(earlier) && !strings.HasPrefix(earlier[i+1], "-") {
+			i++
+		}
+	}
+	return append(all, args...)
 }
 
 // Launch is Start without the wait.

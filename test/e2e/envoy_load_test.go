@@ -120,7 +120,7 @@ func TestEnvoyUnderLoadAsReplicasStop(t *testing.T) {
 		r.waitUntilAsked(0)
 		r.replicas[0].Stop()
 		r.waitUntilAsked(1)
-		r.flags = append(r.flags, "--shutdown-delay-duration=0")
+		r.flags = testkit.Overriding(r.flags, "--shutdown-delay-duration=0")
 		r.startReplica(0)
 		r.waitUntilAsked(0)
 	})

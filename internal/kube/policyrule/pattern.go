@@ -34,13 +34,15 @@ func (v *Value) GrantedBy(patterns []string) bool {
 	if !IsPattern(v.Text) && slices.Contains(patterns, v.Text) {
 		return true
 	}
-	if !PatternsMatch(patterns, v.Text) {
-		return false
-	}
+	return PatternsMatch(patterns, v.Text) && !v.HasDotSegment()
+}
+
+// HasDotSegment tells whether some backend could find a "." or ".." segment in the value.
+func (v *Value) HasDotSegment() bool {
 	if !v.examined {
 		v.examined, v.dotted = true, hasDotSegment(v.Text)
 	}
-	return !v.dotted
+	return v.dotted
 }
 
 var (

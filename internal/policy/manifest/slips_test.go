@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
@@ -98,12 +99,27 @@ func TestADenyRuleThatCanMatchLoads(t *testing.T) {
 		{"resources: [deployments]", "", "resource: deployments"},
 		{"nonResourceURLs: [/api/v1/admin]", "", "nonResourceURL: '/{path}'"},
 	} {
-		options := snapshot.Options{Policy: snapshot.PolicyOptions{Paths: []string{testkit.File(t, "d.yaml", denyRule(c.rule, c.spec))}, Modes: []string{"RBAC"}}}
-		if c.require != "" {
-			options.Routes = testkit.File(t, "r.yaml", "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes: [{name: a, match: {path: '/{path...}'}, require: [{"+c.require+"}]}]")
-		}
-		if problems := testkit.Must(snapshot.NewBuilder(options)).Build(files.NewReader()).Problems; len(problems) > 0 {
+		if problems := loadBesideRoute(t, denyRule(c.rule, c.spec), c.require); len(problems) > 0 {
 			t.Errorf("%s: %v", cmp.Or(c.rule, c.spec), problems)
+		}
+	}
+}
+
+func loadBesideRoute(t *testing.T, policy, require string) problem.List {
+	options := snapshot.Options{Policy: snapshot.PolicyOptions{Paths: []string{testkit.File(t, "d.yaml", policy)}, Modes: []string{"RBAC"}}}
+	if require != "" {
+		options.Routes = testkit.File(t, "r.yaml", "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes: [{name: a, match: {path: '/{path...}'}, require: [{"+require+"}]}]")
+	}
+	return testkit.Must(snapshot.NewBuilder(options)).Build(files.NewReader()).Problems
+}
+
+func TestADenyRuleThatJustMissesARoutesResourceDoesNotLoad(t *testing.T) {
+	for rule, fix := range map[string]string{
+		"apiGroups: [shop], resources: [order]": "write orders", "resources: [orders/refund]": "add shop to apiGroups",
+		"apiGroups: [shop], resources: [Orders, order, carts]": "", "apiGroups: [other], resources: [orders]": "",
+	} {
+		if got := loadBesideRoute(t, denyRule(rule, ""), "apiGroup: shop, resource: orders").Error(); !strings.HasSuffix(got, fix) || fix == "" && got != "" {
+			t.Errorf("%s: got %q, want %q", rule, got, fix)
 		}
 	}
 }

@@ -11,16 +11,40 @@ import (
 // refuseSlips reports the words of deny rules that no request has. m is nil without a route map.
 func (l *load) refuseSlips(m *routes.Map) {
 	// A route map that does not load may be the one that has those words.
-	if l.options.Routes != "" && (m == nil || len(m.Routes) == 0) {
+	if len(l.objects.DenyRules) == 0 || l.options.Routes != "" && (m == nil || len(m.Routes) == 0) {
 		return
 	}
+	asked := resourcesOf(m)
 	for _, rule := range l.objects.DenyRules {
+		rule.CheckAgainst(asked, &l.problems)
 		for _, slip := range rule.Slips {
 			if m == nil || !asksFor(m, slip) {
 				l.problems = append(l.problems, slip.Problem)
 			}
 		}
 	}
+}
+
+// resourcesOf returns nil unless the routes name every resource that they ask about.
+func resourcesOf(m *routes.Map) (all manifest.Resources) {
+	if m == nil {
+		return nil
+	}
+	all = manifest.Resources{}
+	for _, route := range m.Routes {
+		for _, q := range route.Requirements {
+			group, fixedGroup := q.APIGroup.Fixed()
+			resource, fixed := q.Resource.Fixed()
+			if !fixed || !fixedGroup {
+				return nil
+			}
+			all.Add(group, resource)
+		}
+		if route.Kubernetes != nil {
+			return nil
+		}
+	}
+	return all
 }
 
 func asksFor(m *routes.Map, slip manifest.Slip) bool {

@@ -64,7 +64,7 @@ func TestTheREADMEsCommandsWork(t *testing.T) {
 		}
 	}
 
-	server := testkit.Start(t, append(arguments(t, "serve")[1:], "--console-addr=127.0.0.1:0", "--strict")...)
+	server := testkit.Start(t, testkit.Overriding(arguments(t, "serve")[1:], "--console-addr=127.0.0.1:0", "--strict")...)
 	other, _ := initialize(t)
 	for _, c := range []struct {
 		method, token string
