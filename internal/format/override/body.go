@@ -63,8 +63,9 @@ func inJSON(body string) ([]string, error) {
 }
 
 // plainPart is the headers of a part, from Content-Disposition on and in lower case, as clients write them.
+// A file's name may have ";" and escapes, or else "=": with both, a lax backend could find a second name in it.
 var plainPart = regexp.MustCompile(`^content-disposition: ?form-data; ?name=(?:"([^"\\\r\n]*)"|([\w.\[\]-]+))` +
-	`(?:; ?filename\*?=(?:"[^"\\\r\n;]*"|[\w.%'-]+))*` +
+	`(?:; ?filename\*?=(?:"[^"\\\r\n;]*"|"(?:[^"\\\r\n=]|\\["\\])*"|[\w.%'-]+))*` +
 	`(?:\r\ncontent-(?:type: ?[\w.+/-]+(?:; ?charset=[\w-]+)?|length: ?\d+|transfer-encoding: ?(?:7bit|8bit|binary)))*$`)
 
 // inParts does not go by the boundary, on which backends differ. It looks at all that could be a part's headers.

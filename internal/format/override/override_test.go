@@ -43,6 +43,7 @@ func TestWhatNamesAnotherMethod(t *testing.T) {
 			{"", "content-type: text/plain", "_method=DELETE"}, {"", form, "a=100%&method=DELETE"},
 			{"", json, `{"a":{"_method":"DELETE"},"method":"\u0061"}`}, {"", json, `[{"_method":"DELETE"}]`}, {"", json, "not JSON"},
 			{"", parts, part(named + `name="payment_method"; filename="method.txt"` + "\r\nContent-Type: text/plain")},
+			{"", parts, part(named + `name="file"; filename="a \"method\"; b"`)},
 			{"", parts, part(named + `name=file; filename="a\"b"; filename*=utf-8''a%22b`)},
 		},
 		"create delete": {
@@ -59,6 +60,7 @@ func TestWhatNamesAnotherMethod(t *testing.T) {
 		"not plainly named": {
 			{"", parts, part(named + `name="_me\thod"`)}, {"", parts, part(named + "name=\"_me\r\nthod\"")}, {"", parts, part(named + `name*0=_me; name*1=x`)},
 			{"", parts, part(named + `name="a"; name="_method"`)}, {"", parts, part("Content-ID: _method")},
+			{"", parts, part(named + `name="a"; filename="b; name=_method"`)},
 		},
 	} {
 		for _, r := range requests {

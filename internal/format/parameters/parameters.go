@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -64,6 +65,12 @@ func (l List) Values(key string, onlyASCII bool) (values []string, err error) {
 		}
 	}
 	return values, nil
+}
+
+// HasUnder tells whether a backend could take some key for that name, or nest it in that name.
+func (l List) HasUnder(name string) bool {
+	wanted := outlineOf(name)
+	return slices.ContainsFunc(l, func(p parameter) bool { return p.outline.liesIn(wanted) })
 }
 
 func (p *parameter) check(onlyASCII bool) error {

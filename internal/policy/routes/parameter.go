@@ -84,7 +84,17 @@ func (r *inputReader) parameterInBody(place Place, t payload.Type, isInQuery boo
 	if err != nil {
 		return nil, place.fault(err)
 	}
+	// A backend that stops reading early may have the root, and not reach the key.
+	if root, _, nested := strings.Cut(place.Key, "["); nested && isInQuery && r.form.HasUnder(root) &&
+		(values == nil || strings.Count(r.request.Body, "&") >= maxQueryParameters) {
+		return nil, replacedBy(place, root)
+	}
 	return values, nil
+}
+
+// replacedBy is for a merge that takes all of filter from the body, and so drops the query's filter[tenant].
+func replacedBy(place Place, root string) error {
+	return place.fault(fmt.Errorf("could be replaced by the body's %q", root))
 }
 
 // parameterInJSON is for backends such as Rails and Laravel, which merge the query with a JSON object.
@@ -95,19 +105,17 @@ func (r *inputReader) parameterInJSON(place Place, isInQuery bool) (values []str
 	if !r.body.IsObject() || r.reads(Place{fromBody, place.Key}) {
 		return nil, nil
 	}
-	paths := fieldsFor(place.Key)
-	for _, path := range paths {
+	for _, path := range fieldsFor(place.Key) {
 		more, _, err := r.texts(Place{fromBody, path})
 		if err != nil {
 			return nil, err
 		}
-		values = append(values, more...)
-	}
-	// A merge replaces all of filter, and so drops the query's filter[tenant].
-	if root, _, nested := strings.Cut(paths[0], "."); nested && isInQuery && values == nil {
-		if field, err := r.body.Field(root); field != nil || err != nil {
-			return nil, place.fault(fmt.Errorf("could be replaced by the body's field %q", root))
+		if root, _, nested := strings.Cut(path, "."); nested && isInQuery && more == nil {
+			if field, err := r.body.Field(root); field != nil || err != nil {
+				return nil, replacedBy(place, root)
+			}
 		}
+		values = append(values, more...)
 	}
 	return values, nil
 }
