@@ -1,6 +1,6 @@
 BIN := bin/kube-extauthz
 
-.PHONY: fuzz bench build demo demo-envoy test lint e2e e2e-envoy soak snapshot clean
+.PHONY: fuzz bench build demo demo-envoy test lint e2e e2e-envoy e2e-backends e2e-backends-long soak snapshot clean
 
 # Without gRPC's debug pages the linker can drop unused methods: a fifth of the program.
 build:
@@ -26,16 +26,30 @@ lint:
 	.ci/with-tools lint golangci-lint run ./...
 	GOOS=darwin go vet -tags e2e,soak ./...
 	cd bench/loadbench && ../../.ci/with-tools lint golangci-lint run ./... && GOOS=darwin go vet ./...
+	.ci/with-tools lint ruff check --no-cache test/e2e/backends
+	.ci/with-tools lint biome lint --error-on-warnings test/e2e/backends
+	.ci/with-tools rack sh -c '! ruby -wc test/e2e/backends/rack_echo.rb 2>&1 | grep -vx "Syntax OK"'
+	.ci/with-tools backends php --syntax-check test/e2e/backends/laravel.php
 
 # Linking the tests of the other packages would take time, and run nothing.
 E2E_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestE2E' .)))
-e2e: e2e-envoy
+e2e: e2e-envoy e2e-backends
 	.ci/with-promtool .ci/with-tools e2e go test -tags e2e -count=1 -timeout 12m -run '^TestE2E' $(E2E_PACKAGES)
 
 # With your own Envoy, from $ENVOY or PATH, if you have one. Otherwise with each of these.
 ENVOY_VERSIONS ?= 1.40.0 1.39.3
 e2e-envoy:
 	ENVOY_VERSIONS='$(ENVOY_VERSIONS)' .ci/with-envoy .ci/with-tools e2e go test -tags e2e -count=1 -timeout 8m -run '^TestEnvoy' ./test/e2e
+
+# Whether real backends read a request as we checked it. The long run takes about ten minutes, and is not part of CI.
+BACKEND_TESTS = ENVOY_VERSIONS='$(firstword $(ENVOY_VERSIONS))' .ci/with-envoy .ci/with-backends go test -tags e2e -count=1 -run '^TestBackends' ./test/e2e
+e2e-backends:
+	$(BACKEND_TESTS) -timeout 5m
+
+SEED ?= 2
+REQUESTS ?= 10000
+e2e-backends-long:
+	$(BACKEND_TESTS) -timeout 0 -v -seed $(SEED) -requests $(REQUESTS)
 
 # About fifteen minutes, on a machine that is otherwise idle. OPA=PATH adds OPA's Envoy plugin.
 bench: build
