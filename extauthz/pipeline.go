@@ -14,7 +14,9 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/check"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/override"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 )
 
 const (
@@ -98,7 +100,7 @@ func (r *Result) decideAlone(ctx context.Context) {
 	r.otherCredential = (plan.IgnoreOtherCredentials || r.snapshot.IgnoreOtherCredentials) && r.credentials.isOther(r.Request.Headers)
 	identified := r.identify(ctx, plan.Public && malformed == nil)
 	if identified && r.snapshot.Router == nil {
-		plan, malformed = KubernetesPlan(r.Request.Method, r.Request.Target)
+		plan, malformed = override.Plan(&r.Request, contract.RouteKubernetes)
 	}
 	asked := &plan
 	if malformed != nil {

@@ -134,6 +134,7 @@ func (r *report) explanation(e *analysis.Explanation) {
 		}
 	}
 	row("Answer", outcome(e.Status))
+	row("Stream ends", e.StreamEnds)
 	if e.DryRun && !e.Allowed {
 		row("Dry run", "the request passes all the same")
 	}

@@ -17,7 +17,9 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 )
 
 const (
@@ -84,6 +86,9 @@ func (c *ClientCertificates) Identify(_ context.Context, r *attributes.Request) 
 		return attributes.User{}, err
 	case verified.user.Name == "":
 		return attributes.User{}, errNamesNobody
+	case credential.MayBeForged(r):
+		// A browser presents its certificate whichever site asks for the request.
+		return attributes.User{}, contract.ErrCrossOrigin
 	}
 	return verified.user, nil
 }

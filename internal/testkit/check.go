@@ -117,7 +117,7 @@ type LogLine struct {
 	Allowed, DryRun                               bool
 	Status                                        int
 	Engine, Reason, Revision, Route, Error        string
-	Detail, ClientAddress                         string
+	Detail, ClientAddress, StreamEnds             string
 	Source                                        engines.Source
 }
 

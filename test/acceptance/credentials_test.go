@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/extauthz/load"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
@@ -158,6 +159,21 @@ func TestIdentityFlagsThatWouldNotDoWhatTheySeemTo(t *testing.T) {
 	} {
 		if stdout, stderr, code := testkit.Run(t, append([]string{"lint", keys}, flags...)...); code == 0 || !strings.Contains(stdout+stderr, want) {
 			t.Errorf("%v: got %d and %s%s, want %s", flags, code, stdout, stderr, want)
+		}
+	}
+}
+
+func TestAnotherSiteCannotWriteWithABrowsersCertificate(t *testing.T) {
+	t.Parallel()
+	ca := testkit.NewCA()
+	service := startEmbedded(t, "--authorization-mode=AlwaysAllow", "--client-ca-file="+testkit.File(t, "ca.pem", ca.PEM))
+	for request, want := range map[string]int{"POST cross-site": 403, "POST same-origin": 200, "GET cross-site": 200} {
+		method, site, _ := strings.Cut(request, " ")
+		got := service.Decide(t.Context(), attributes.Request{
+			Method: method, Target: "/", Certificate: ca.Client("ann").Escaped(), Headers: attributes.Headers{{Name: "sec-fetch-site", Value: site}},
+		})
+		if got.Status != want {
+			t.Errorf("%s: got %d, want %d", request, got.Status, want)
 		}
 	}
 }

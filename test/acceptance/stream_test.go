@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -56,6 +57,9 @@ func TestWhichRequestsAreStreams(t *testing.T) {
 		answer := server.Send(check)
 		if got := answer.Headers[durationHeader]; answer.Status != http.StatusOK || got != map[bool]string{true: "3600000"}[isStream] {
 			t.Errorf("%q: got %d %s with the duration %q", request, answer.Status, answer.Body, got)
+		}
+		if line := server.Logged(answer); (line.StreamEnds > line.Time) != isStream {
+			t.Errorf("%q: the log has the end %q", request, line.StreamEnds)
 		}
 		if got := unbounded.Send(check).Headers[durationHeader]; got != "" {
 			t.Errorf("%q: without a bound, got the duration %q", request, got)
@@ -138,5 +142,13 @@ func TestMiddlewareEndsAStreamsContext(t *testing.T) {
 		if handler.ServeHTTP(answer, httptest.NewRequestWithContext(context.Background(), "GET", target, nil)); answer.Code != http.StatusOK {
 			t.Errorf("%s got %d", target, answer.Code)
 		}
+	}
+}
+
+func TestExplainSaysWhenAStreamEnds(t *testing.T) {
+	t.Parallel()
+	policy := testkit.File(t, "p.yaml", grantTo("ann", "expires: '2199-01-01T00:00:00Z'"))
+	if stdout, stderr, _ := testkit.Run(t, "explain", "GET", watchPods, "--as=ann", "--policy="+policy); !regexp.MustCompile(`Stream ends +2199-01-01T00:00:05Z`).MatchString(stdout) {
+		t.Errorf("got %s%s", stdout, stderr)
 	}
 }

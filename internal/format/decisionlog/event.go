@@ -88,16 +88,17 @@ type eventAnnotations struct {
 	Reason   string `json:"authorization.k8s.io/reason"`
 
 	// Method is in every event of ours, and in no other.
-	Method    *string `json:"kube-extauthz/method"`
-	Host      string  `json:"kube-extauthz/host,omitempty"`
-	RequestID string  `json:"kube-extauthz/request-id,omitempty"`
-	Route     string  `json:"kube-extauthz/route,omitempty"`
-	Engine    string  `json:"kube-extauthz/engine,omitempty"`
-	Source    string  `json:"kube-extauthz/source,omitempty"`
-	Detail    string  `json:"kube-extauthz/detail,omitempty"`
-	Error     string  `json:"kube-extauthz/error,omitempty"`
-	Revision  string  `json:"kube-extauthz/revision,omitempty"`
-	DryRun    string  `json:"kube-extauthz/dry-run,omitempty"`
+	Method     *string `json:"kube-extauthz/method"`
+	Host       string  `json:"kube-extauthz/host,omitempty"`
+	RequestID  string  `json:"kube-extauthz/request-id,omitempty"`
+	Route      string  `json:"kube-extauthz/route,omitempty"`
+	Engine     string  `json:"kube-extauthz/engine,omitempty"`
+	Source     string  `json:"kube-extauthz/source,omitempty"`
+	Detail     string  `json:"kube-extauthz/detail,omitempty"`
+	Error      string  `json:"kube-extauthz/error,omitempty"`
+	Revision   string  `json:"kube-extauthz/revision,omitempty"`
+	DryRun     string  `json:"kube-extauthz/dry-run,omitempty"`
+	StreamEnds string  `json:"kube-extauthz/stream-ends,omitempty"`
 	// Replay is a replayFacts in JSON, since an annotation is text.
 	Replay string `json:"kube-extauthz/replay,omitempty"`
 }
@@ -165,6 +166,7 @@ func (l *Line) WriteEvent(out io.Writer) error {
 	} else if actor.Name != "" && (status == http.StatusForbidden || status == http.StatusUnauthorized) {
 		e.Annotations.Decision = decisionForbid
 	}
+	e.Annotations.StreamEnds = l.StreamEnds
 	if l.DryRun {
 		e.Annotations.DryRun, status = "true", http.StatusOK
 	}
@@ -223,7 +225,7 @@ func (e *event) fillFromOurs(l *Line) bool {
 		return false
 	}
 	l.Method, l.Host, l.RequestID, l.Route, l.DryRun = *a.Method, a.Host, a.RequestID, a.Route, a.DryRun != ""
-	l.Engine, l.Detail, l.Error, l.Revision = a.Engine, a.Detail, a.Error, a.Revision
+	l.Engine, l.Detail, l.Error, l.StreamEnds, l.Revision = a.Engine, a.Detail, a.Error, a.StreamEnds, a.Revision
 	l.Checks, l.Alternatives, l.ImpersonationChecks, l.Values, l.Truncated = facts.Checks, facts.Alternatives, facts.ImpersonationChecks, facts.Values, facts.Truncated
 	l.Status = cmp.Or(facts.Status, e.ResponseStatus.Code)
 	l.Allowed = l.Status == http.StatusOK

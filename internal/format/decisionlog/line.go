@@ -106,15 +106,17 @@ type Line struct {
 	// Truncated tells that some of the above was cut short, so it is not the request that was decided.
 	Truncated bool `json:"truncated,omitempty"`
 
-	DryRun   bool    `json:"dryRun,omitempty"`
-	Allowed  bool    `json:"allowed"`
-	Status   int     `json:"status"`
-	Engine   string  `json:"engine"`
-	Reason   string  `json:"reason"`
-	Detail   string  `json:"detail,omitempty"`
-	Source   *Source `json:"source,omitempty"`
-	Error    string  `json:"error,omitempty"`
-	Revision string  `json:"revision"`
+	DryRun  bool    `json:"dryRun,omitempty"`
+	Allowed bool    `json:"allowed"`
+	Status  int     `json:"status"`
+	Engine  string  `json:"engine"`
+	Reason  string  `json:"reason"`
+	Detail  string  `json:"detail,omitempty"`
+	Source  *Source `json:"source,omitempty"`
+	Error   string  `json:"error,omitempty"`
+	// StreamEnds is when the proxy was told to end a stream, in the layout of Time.
+	StreamEnds string `json:"streamEnds,omitempty"`
+	Revision   string `json:"revision"`
 
 	// Cluster is set if the line was read from a Kubernetes API server's audit log.
 	Cluster *ClusterFacts `json:"-"`

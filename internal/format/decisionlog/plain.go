@@ -37,7 +37,7 @@ func (l *Line) appendPlain(out []byte) ([]byte, bool) {
 		}
 		w.end("},")
 	}
-	w.text(`"revision":`, l.Revision).end("}\n")
+	w.optional(`"streamEnds":`, l.StreamEnds).text(`"revision":`, l.Revision).end("}\n")
 	return w.out, w.ok
 }
 

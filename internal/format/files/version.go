@@ -68,6 +68,18 @@ func (r *Reader) withStandIns(root string, listed []File) []File {
 	return all
 }
 
+// Without returns the version as if it had not had some files.
+func (v Version) Without(paths []string) Version {
+	rest := Version{maps.Clone(v.files), maps.Clone(v.trees)}
+	for _, path := range paths {
+		delete(rest.files, path)
+	}
+	for root, tree := range v.trees {
+		rest.trees[root] = slices.DeleteFunc(slices.Clone(tree), func(file File) bool { return slices.Contains(paths, file.Path) })
+	}
+	return rest
+}
+
 // Unchanged tells whether both versions have a file, with the same bytes.
 func (v Version) Unchanged(path string, earlier Version) bool {
 	return v.files[path].same(earlier.files[path])

@@ -30,6 +30,8 @@ type Problem struct {
 	Warning bool   `json:"warning"`
 	// Other is the second file of two that cannot load together.
 	Other string `json:"-"`
+	// LeftOut tells that the file is there, but that its author has taken it out of the policy.
+	LeftOut bool `json:"-"`
 }
 
 func (p Problem) String() string {

@@ -11,5 +11,5 @@ var (
 	// ErrNoCredential refuses an anonymous caller, except on a public route.
 	ErrNoCredential = errors.New("the request has no credential")
 	// ErrCrossOrigin refuses a credential that a browser may have sent at another site's bidding.
-	ErrCrossOrigin = errors.New("a write or an upgrade from another origin cannot use a cookie or Basic credentials")
+	ErrCrossOrigin = errors.New("a write or an upgrade from another origin cannot use a cookie, Basic credentials or a client certificate")
 )

@@ -92,7 +92,8 @@ func (c *checker) check(k *kustomization) {
 		if applied[path] {
 			changeable = append(changeable, file)
 		} else if file.HasPolicy && !packed[path] && strings.HasPrefix(path, k.dir+string(filepath.Separator)) {
-			c.problems.Conflictf(problem.Position{File: file.Path}, k.path, "%s leaves this file out, but here it would count: remove the file, or list it there, or %s", k.path, fix)
+			message := k.path + " leaves this file out, but here it would count: remove the file, or list it there, or " + fix
+			c.problems = append(c.problems, problem.Problem{Position: problem.Position{File: file.Path}, Message: message, LeftOut: true})
 		}
 	}
 	c.checkResources(k)

@@ -133,3 +133,20 @@ func TestATokenThatIsRevokedBesideABrokenManifestCannotReview(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileThatAKustomizationDropsIsRevoked(t *testing.T) {
+	k := keep(t, withTokens, "tokens.csv", threeUsers, "policy/a.yaml", view("ann"), "policy/c.yaml", view("cy"), "policy/kustomization.yaml", "resources: [a.yaml, c.yaml]")
+	for range 2 {
+		k.fails("policy/kustomization.yaml", "resources: [c.yaml]")
+		k.expect("a", "dev", "403")
+		k.expect("c", "dev", "cy")
+	}
+}
+
+func TestADenyRuleInAFileThatIsNotReadHoldsBackNoRevocation(t *testing.T) {
+	k := keep(t, withTokens, "tokens.csv", threeUsers, "policy/a.yaml", view("ann")+view("cy"))
+	k.fails("policy/deny.yaml.txt", denyGroup("guests", ""), "policy/a.yaml", view("cy"))
+	k.expectHeld("policy/deny.yaml.txt")
+	k.expect("a", "dev", "403")
+	k.expect("c", "dev", "cy")
+}

@@ -46,7 +46,7 @@ func (k *Keeper) Load(reader *files.Reader) *Reload {
 	if read.Err() == nil {
 		state = keeperState{whole: read, served: read, good: reader.Version()}
 	} else if state.whole != nil {
-		if c := k.findCandidate(reader, read); c != nil {
+		if c := k.findCandidate(reader, read.Problems.Errors()); c != nil {
 			state.served, state.good, state.held = c.beside(state.whole), c.load.reader.Version(), c.held
 		}
 	}

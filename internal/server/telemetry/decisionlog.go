@@ -76,6 +76,9 @@ func lineOf(r *extauthz.Result) *decisionlog.Line {
 			line.Source.Place = &decisionlog.Place{File: source.File, Line: source.Line}
 		}
 	}
+	if r.Passes() && !r.StreamEnds.IsZero() {
+		line.StreamEnds = r.StreamEnds.UTC().Format(decisionlog.TimeLayout)
+	}
 	if r.Err != nil {
 		line.Error = r.Err.Error()
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -36,6 +37,8 @@ type Explanation struct {
 	Reason  string `json:"reason,omitempty"`
 	// DryRun tells that the request passes whatever Status says.
 	DryRun bool `json:"dryRun,omitempty"`
+	// StreamEnds is when a stream would be ended or, for a recorded decision, when it was to be.
+	StreamEnds string `json:"streamEnds,omitempty"`
 	// Hint names a cause of the refusal that the checks do not show.
 	Hint   string             `json:"hint,omitempty"`
 	Checks []CheckExplanation `json:"checks"`
@@ -99,6 +102,9 @@ func (p *Policy) Explain(ctx context.Context, result *extauthz.Result) *Explanat
 	occasion := Occasion{result.Time.UTC(), result.ClientAddress}
 	if p.dependsOnOccasion() {
 		e.Occasion = occasion
+	}
+	if !result.StreamEnds.IsZero() {
+		e.StreamEnds = result.StreamEnds.UTC().Format(time.RFC3339)
 	}
 	if result.Request.Method != "" {
 		e.Method, e.Host = result.Request.Method, result.Request.Host
@@ -217,6 +223,7 @@ func (p *Policy) ExplainLine(ctx context.Context, line *decisionlog.Line) *Expla
 		}
 	}
 	e.Method, e.Host, e.Path, e.Route = line.Method, line.Host, line.Path, cmp.Or(e.Route, line.Route)
+	e.StreamEnds = line.StreamEnds
 	e.Recorded = &Recorded{
 		ID: line.ID, Time: line.Time, Status: line.Status, Reason: line.Reason, Revision: line.Revision,
 		Error: strings.TrimSpace(line.Error + "\n" + line.Detail), DryRun: line.DryRun, Only: result == nil,

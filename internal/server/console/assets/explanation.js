@@ -25,6 +25,7 @@ export function explanation(e) {
       ["Asked", e.at && `at ${e.at.replace(/\.\d+/, "")}, from ${e.clientAddress ?? "an unknown address"}`],
       ["Route", e.routeSource ? place({ ...e.routeSource, object: e.route }) : e.route],
       ["Reason", !then?.only && (e.checks.length === 0 || e.status === 503) && e.reason],
+      ["Stream ends", e.streamEnds?.replace(/\.\d+/, "")],
       ["Hint", e.hint],
       ["Decision", then && el("code", then.id)],
     ]),
