@@ -95,7 +95,7 @@ func (p plainProcess) serve(t *testing.T, moreArgs ...string) (*testkit.Server, 
 		}
 		args = append(args, p.localPaths(arg))
 	}
-	return testkit.Start(t, append(args, moreArgs...)...), ports
+	return testkit.Start(t, testkit.Overriding(args, moreArgs...)...), ports
 }
 
 // runEnvoy runs a container of Envoy's image. peers gives the loopback address for each "host:port"

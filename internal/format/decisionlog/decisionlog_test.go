@@ -171,3 +171,15 @@ func TestALineThatIsGluedToATornOneIsRead(t *testing.T) {
 		}
 	}
 }
+
+func TestALogThatAnotherProgramHasSaved(t *testing.T) {
+	const line = `{"time":"2027-01-04T09:00:00Z","allowed":true,"status":200}`
+	log := decisionlog.NewReader(strings.NewReader(strings.Repeat(line+"\r", 3)))
+	if lines := slices.Collect(log.Lines()); len(lines) != 3 || log.Unreadable != 0 {
+		t.Errorf("with carriage returns: read %d, and %d are unreadable", len(lines), log.Unreadable)
+	}
+	log = decisionlog.NewReader(strings.NewReader(strings.Replace(line, "200", `"200"`, 1)))
+	if lines := slices.Collect(log.Lines()); len(lines) > 0 || log.Err() == nil || !strings.HasSuffix(log.Err().Error(), "line 1: status: expected int, found string") {
+		t.Errorf("with a number as text: read %d: %v", len(lines), log.Err())
+	}
+}

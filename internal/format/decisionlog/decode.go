@@ -2,6 +2,10 @@ package decisionlog
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
 
 	jsoniter "github.com/json-iterator/go"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -23,6 +27,9 @@ type decoder struct {
 	stages *stages
 	// inEvents tells that the last line was an audit log's, so that the next one is tried as such first.
 	inEvents bool
+	// firstMismatch is about the first line that could not be read.
+	firstMismatch error
+	sawUnreadable bool
 }
 
 func newDecoder() *decoder {
@@ -35,14 +42,38 @@ func (d *decoder) appendLine(batch []decoded, text []byte, number int) []decoded
 	if batch = d.appendWhole(batch, text, number); len(batch) > before+1 || !batch[before].unreadable {
 		return batch
 	}
+	if !d.sawUnreadable {
+		d.sawUnreadable, d.firstMismatch = true, mismatchIn(text, number)
+	}
 	// A server that writes to standard output cannot see that its last run left a torn line, and goes on in it.
-	start := max(bytes.LastIndex(text, []byte(`{"time":"`)), bytes.LastIndex(text, []byte(`{"kind":"Event",`)))
-	if start > 0 {
-		if glued := d.appendWhole(batch, text[start:], number); !glued[before+1].unreadable {
-			return glued
+	starts := lineStart.FindAllIndex(text, -1)
+	if len(starts) == 0 || starts[len(starts)-1][0] == 0 {
+		return batch
+	}
+	batch, from, torn := batch[:before], 0, false
+	for _, start := range append(starts, []int{len(text)}) {
+		if part := bytes.TrimSpace(text[from:start[0]]); len(part) > 0 {
+			parsed := d.appendWhole(batch, part, number)
+			if unreadable := parsed[len(batch)].unreadable; !unreadable || !torn {
+				batch, torn = parsed, torn || unreadable
+			}
 		}
+		from = start[0]
 	}
 	return batch
+}
+
+// lineStart cannot match within a string, where quotes are escaped.
+var lineStart = regexp.MustCompile(`\{"time":"|\{"kind":"Event",`)
+
+// mismatchIn finds a field whose type an export has changed, as from 200 to "200".
+func mismatchIn(text []byte, number int) error {
+	for _, err := range []error{json.Unmarshal(text, new(Line)), json.Unmarshal(text, new(event))} {
+		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" && mismatch.Value != "object" {
+			return fmt.Errorf("line %d: %s: expected %s, found %s", number, mismatch.Field, mismatch.Type.Kind(), mismatch.Value)
+		}
+	}
+	return nil
 }
 
 func (d *decoder) appendWhole(batch []decoded, text []byte, number int) []decoded {

@@ -29,6 +29,8 @@ type Reader struct {
 	text *bufio.Reader
 	// err is why reading ended.
 	err error
+	// mismatch says why the first unreadable line is, if that is known.
+	mismatch error
 }
 
 // NewReader reads UTF-8 or, after a byte order mark, UTF-16.
@@ -67,6 +69,7 @@ func (r *Reader) decode(batches chan<- []decoded, stop <-chan struct{}) {
 	const batchLines, batchBytes = 64, 1 << 20
 	defer close(batches)
 	decoder := newDecoder()
+	defer func() { r.mismatch = decoder.firstMismatch }()
 	for number := 1; r.err == nil; {
 		batch := make([]decoded, 0, batchLines)
 		for size := 0; len(batch) < batchLines && size < batchBytes && r.err == nil; number++ {
@@ -121,6 +124,8 @@ func (r *Reader) Err() error {
 	switch {
 	case !errors.Is(r.err, io.EOF):
 		return r.err
+	case r.Read == 0 && r.mismatch != nil:
+		return fmt.Errorf("no line is a decision: %w", r.mismatch)
 	case r.Read == 0 && r.Unreadable+r.Other > 0:
 		return errors.New("no line is a decision: expected the server's --decision-log, or a Kubernetes audit log with the stage " +
 			"ResponseComplete, uncompressed and with one JSON object on each line")

@@ -27,6 +27,8 @@ type doc struct {
 	Chunk
 	problems *problem.List
 	parser   *Parser
+	// quiet tells that nobody reads the problems.
+	quiet bool
 }
 
 func (d *doc) position(line, column int) problem.Position {

@@ -41,7 +41,11 @@ func (v Value) About(subject string) Value {
 }
 
 // Quietly returns the value with reporting turned off, for a first look.
-func (v Value) Quietly() Value { return v.ReportingTo(new(problem.List)) }
+func (v Value) Quietly() Value {
+	v = v.ReportingTo(new(problem.List))
+	v.doc.quiet = true
+	return v
+}
 
 // ReportingTo returns the value with its reports going to another list.
 func (v Value) ReportingTo(problems *problem.List) Value {
@@ -83,7 +87,12 @@ func (v Value) IsMapping() bool { return !v.absent && v.node.Kind == yaml.Mappin
 // Text reads a string. Null is the empty string, as in Kubernetes.
 func (v Value) Text() string {
 	switch tag := v.node.ShortTag(); {
-	case !v.Present() || v.refusesTag():
+	case !v.Present():
+	case v.refusesTag():
+		// What was meant draws no second error from the reader. A quiet one must not take it for sound.
+		if !v.doc.quiet {
+			return strings.TrimSpace(v.node.Tag + " " + v.node.Value)
+		}
 	case v.node.Kind != yaml.ScalarNode:
 		v.mismatch("a string", "")
 	case tag == stringTag || tag == timestampTag:

@@ -23,6 +23,15 @@ func checkKustomizations(reader *files.Reader, roots []string, parsed []*parsedF
 	})
 }
 
+// CheckKustomizations is for a tree whose files were each read with Parse. Load checks its own.
+func CheckKustomizations(reader *files.Reader, root string, byPath map[string]*Objects) problem.List {
+	var parsed []*parsedFile
+	for path, objects := range byPath {
+		parsed = append(parsed, &parsedFile{path: path, batches: []*Objects{objects}})
+	}
+	return checkKustomizations(reader, []string{root}, parsed)
+}
+
 func describe(path string, batches ...*Objects) kustomization.File {
 	file := kustomization.File{Path: path, Namespaces: sets.New[string]()}
 	for _, batch := range batches {

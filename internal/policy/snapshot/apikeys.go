@@ -19,21 +19,24 @@ func (l *load) apiKeys() identity.Secrets {
 		return nil
 	}
 	isPolicy, reached := l.realPaths(l.options.Policy.Paths...), map[string]bool{}
+	byPath := map[string]*manifest.Objects{}
 	for _, file := range l.reader.Tree(root) {
 		if !reached[file.Real] {
-			l.keys = append(l.keys, l.readAPIKeys(file, isPolicy[file.Real])...)
+			byPath[file.Path] = l.readAPIKeys(file, isPolicy[file.Real])
+			l.keys = append(l.keys, byPath[file.Path].APIKeys...)
 		}
 		reached[file.Real] = true
 	}
+	l.problems = append(l.problems, manifest.CheckKustomizations(l.reader, root, byPath)...)
 	return manifest.IndexAPIKeys(l.keys, &l.problems)
 }
 
-func (l *load) readAPIKeys(file files.File, isPolicy bool) []*manifest.APIKey {
+func (l *load) readAPIKeys(file files.File, isPolicy bool) *manifest.Objects {
 	at := problem.Position{File: file.Path}
 	text, digest, err := l.reader.Read(file)
 	if err != nil {
 		l.problems.Errorf(at, "%v", err)
-		return nil
+		return new(manifest.Objects)
 	}
 	l.reader.Include(digest)
 	objects := l.manifests.Parse(file.Path, text)
@@ -46,7 +49,7 @@ func (l *load) readAPIKeys(file files.File, isPolicy bool) []*manifest.APIKey {
 	case objects.Skipped > 0 && len(objects.APIKeys) == 0 && file.Path == l.options.Identity.APIKeys:
 		l.problems.Errorf(at, "this file has no APIKey, only objects of other kinds")
 	}
-	return objects.APIKeys
+	return objects
 }
 
 // warnOfUnusedAPIKeys is for those among the manifests: only --api-keys puts a key to use.
