@@ -38,8 +38,11 @@ type bothRouters struct{ whole, candidate extauthz.Router }
 // Route refuses a request that two route maps plan differently, since one plan cannot stand for both.
 func (b *bothRouters) Route(r *attributes.Request) (extauthz.Plan, error) {
 	plan, err := b.whole.Route(r)
-	other, otherErr := b.candidate.Route(r)
-	if other.Source = plan.Source; err == nil && (otherErr != nil || !reflect.DeepEqual(plan, other)) {
+	if err != nil {
+		return plan, err
+	}
+	other, err := b.candidate.Route(r)
+	if other.Source = plan.Source; err == nil && !reflect.DeepEqual(plan, other) {
 		return extauthz.Plan{Route: plan.Route, Refusal: "this route has changed, and the change has yet to load"}, nil
 	}
 	return plan, err
