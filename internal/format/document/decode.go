@@ -38,6 +38,12 @@ func CheckKeys[T any](v Value, into *problem.List) {
 	}
 }
 
+// IsBoolToKubernetes finds a word such as "no", which is text to us and false in YAML 1.1.
+func (v Value) IsBoolToKubernetes() bool {
+	written := string(v.appendJSON(nil))
+	return written == "true" || written == "false"
+}
+
 // descend follows a dotted path as far as it leads through mappings.
 func (v Value) descend(path string) Value {
 	for name := range strings.SplitSeq(path, ".") {

@@ -98,7 +98,7 @@ func oneOf(f document.Fields, key string, choices ...string) {
 // text reads a string that Kubernetes would read as one too.
 func text(v document.Value) string {
 	s := v.Text()
-	if s != "" && !document.Decode(v.Quietly(), new(string)) {
+	if s != "" && v.IsBoolToKubernetes() {
 		v.Errorf("Kubernetes reads %s as true or false: put it in quotes", s)
 	}
 	return s

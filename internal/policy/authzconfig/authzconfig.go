@@ -84,7 +84,7 @@ func (p *parser) authorizer(item document.Value) Authorizer {
 	}
 	switch {
 	case a.Name == "":
-	case !document.Decode(f.Get("name").Quietly(), new(string)):
+	case f.Get("name").IsBoolToKubernetes():
 		f.Get("name").Errorf("name: Kubernetes reads this word as true or false: put it in quotes")
 	case slices.Contains(p.names, a.Name):
 		f.Get("name").Errorf("the name is used twice")

@@ -77,10 +77,10 @@ func correctGroup(group string) (meant, fix string) {
 	if meant == "core" {
 		meant = ""
 	}
-	switch {
-	case meant == group:
+	switch meant {
+	case group:
 		return correctWord(group)
-	case meant == "":
+	case "":
 		return meant, `write the core group as ""`
 	}
 	return meant, fmt.Sprintf("leave out the version: write %q", meant)
