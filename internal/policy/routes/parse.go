@@ -22,6 +22,9 @@ type parser struct {
 	parameters map[string]string
 	// patterns are compiled once, by their text: a thousand routes may share one.
 	patterns map[string]*Pattern
+	// ports has the first port that each host was written with.
+	ports map[string]string
+	slips []slip
 	// mount is what the entry that brings in a preset adds to each of its routes.
 	mount mount
 	// version selects the routes of presets.
@@ -47,7 +50,8 @@ func Parse(file string, text []byte, problems *problem.List) *Map {
 // ParseFor is Parse with the presets of that release.
 func ParseFor(version engines.KubernetesVersion, file string, text []byte, problems *problem.List) *Map {
 	before := len(problems.Errors())
-	routes := (&parser{problems: problems, patterns: map[string]*Pattern{}, version: version}).file(file, text)
+	p := &parser{problems: problems, patterns: map[string]*Pattern{}, ports: map[string]string{}, version: version}
+	routes := p.file(file, text)
 	at := func(r *Route) problem.Position { return problem.Position{File: r.Source.File, Line: r.Source.Line} }
 	named := map[string]*Route{}
 	for _, route := range routes {
@@ -68,6 +72,9 @@ func ParseFor(version engines.KubernetesVersion, file string, text []byte, probl
 	}
 
 	m := newMap(fallbacksLast(routes), setHeaders)
+	for _, s := range p.slips {
+		s.report(m)
+	}
 	var firstKubernetes *Route
 	claimants := map[string]*Route{}
 	for _, route := range m.Routes {
@@ -156,7 +163,7 @@ func (p *parser) preset(v document.Value) []*Route {
 	}
 	m := mount{
 		namePrefix: cmp.Or(fields.Get("name").Text(), name) + "/",
-		hosts:      readHosts(fields.Get("hosts")),
+		hosts:      p.hosts(fields.Get("hosts")),
 		dryRun:     fields.Get("dryRun").Bool(false),
 		credential: oneOf(fields, "credential", "remove", "keep"),
 		streams:    oneOf(fields, "streams", "end", "outlive"),
@@ -196,6 +203,7 @@ func (p *parser) route(v document.Value) *Route {
 		Protocol:               oneOf(fields, "protocol", "", protocolMCP),
 	}
 	r.Match = p.match(fields.Get("match"))
+	p.slips = append(p.slips, findSlips(fields.Get("match"), r)...)
 
 	var actions []string
 	for _, key := range []string{"public", "require", "requireAny", "kubernetes"} {

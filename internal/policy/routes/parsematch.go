@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"cmp"
 	"net"
 	"net/http"
 	"regexp"
@@ -14,13 +15,14 @@ import (
 
 const (
 	everyPath = "/{rest...}"
-	// knownMethods has HTTP's own nine first.
+	// knownMethods has HTTP's ownMethods first.
+	ownMethods   = 9
 	knownMethods = "GET HEAD POST PUT PATCH DELETE OPTIONS CONNECT TRACE QUERY PURGE PROPFIND PROPPATCH MKCOL COPY MOVE LOCK UNLOCK REPORT SEARCH"
 )
 
 func (p *parser) match(v document.Value) (m Match) {
 	fields := v.Own("hosts", "methods", "path", "grpc", "preflight", "query", "headers", "body")
-	m.Hosts = append(readHosts(fields.Get("hosts")), p.mount.hosts...)
+	m.Hosts = append(p.hosts(fields.Get("hosts")), p.mount.hosts...)
 	m.Methods = readMethods(fields.Get("methods"))
 	if m.Preflight = fields.Get("preflight").Bool(false); m.Preflight {
 		if m.Methods != nil {
@@ -120,7 +122,7 @@ func nonEmpty(list document.Value) []document.Value {
 	return list.Items()
 }
 
-func readHosts(list document.Value) []string {
+func (p *parser) hosts(list document.Value) []string {
 	var hosts []string
 	for _, item := range nonEmpty(list) {
 		name, isWildcard := strings.CutPrefix(item.Text(), "*.")
@@ -129,15 +131,25 @@ func readHosts(list document.Value) []string {
 			item.Errorf("%q is not a host: write a name such as api.example.com, *.example.com or {tenant}.example.com", item.Text())
 			continue
 		}
-		if _, _, err := net.SplitHostPort(name); err == nil {
-			item.Warnf("ports are not compared, so this matches %s on every port", host)
-		}
 		if isWildcard {
 			host = "*." + host
+		}
+		if _, port, err := net.SplitHostPort(name); err == nil {
+			// One list may name several ports, since they all lead to the same route.
+			if first, known := p.ports[host]; known && first != port && !listsPort(list, first) {
+				item.Errorf("ports are not compared, so this cannot be told from %s:%s: leave the ports out, and give each service a host name of its own", host, first)
+			} else {
+				item.Warnf("ports are not compared, so this matches %s on every port", host)
+			}
+			p.ports[host] = cmp.Or(p.ports[host], port)
 		}
 		hosts = append(hosts, host)
 	}
 	return hosts
+}
+
+func listsPort(hosts document.Value, port string) bool {
+	return slices.ContainsFunc(hosts.Items(), func(item document.Value) bool { return strings.HasSuffix(item.Text(), ":"+port) })
 }
 
 // variableLabel is a whole label of a host.
@@ -168,8 +180,9 @@ func readMethods(list document.Value) []string {
 		method := strings.ToUpper(item.Text())
 		if target.CheckMethod(method) != nil || method == "*" {
 			item.Errorf("%q is not a method; leave methods out to match all", item.Text())
-		} else if !slices.Contains(strings.Fields(knownMethods), method) {
-			item.Warnf("%s is no standard method, so requests may pass this route by%s", method, problem.Suggest(method, strings.Fields(knownMethods)[:9]))
+		} else if known := strings.Fields(knownMethods); !slices.Contains(known, method) && problem.Nearest(method, known[:ownMethods]) == "" {
+			// A near miss is a slip, and is reported with those.
+			item.Warnf("%s is no standard method%s", method, problem.Suggest(method, known[:ownMethods]))
 		}
 		if methods = append(methods, method); method == http.MethodGet {
 			methods = append(methods, http.MethodHead)
@@ -188,11 +201,6 @@ func readPath(at document.Value, pattern string, prefix Shape) Shape {
 	}
 	// Braces are looked for before decoding, so that "%7B" is a literal one.
 	written := strings.Split(pattern[1:], "/")[:len(parsed.Segments)]
-	for _, segment := range written {
-		if name, ok := strings.CutPrefix(segment, ":"); ok {
-			at.Warnf("%s is a literal segment: a variable is written {%s}", segment, name)
-		}
-	}
 	return slices.Concat(prefix, readShape(at, written, parsed.Segments, "{}*"))
 }
 

@@ -55,6 +55,7 @@ func (b builder) template(v document.Value) Template {
 		v.Errorf(`put a placeholder in quotes, "{name}": without them YAML reads a mapping`)
 		return Template{{Literal: "?"}}
 	}
+	b.checkNotation(v)
 	t, ok := parseTemplate(v.Text(), func(name string) Template {
 		key, isParameter := strings.CutPrefix(name, "param.")
 		if value, declared := b.file.parameters[key]; isParameter && declared {

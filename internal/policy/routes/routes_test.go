@@ -95,6 +95,28 @@ func TestAMatchThatWouldMissItsRequestsDrawsAWarning(t *testing.T) {
 	}
 }
 
+func TestASlipThatWouldOpenALaxerRouteDoesNotLoad(t *testing.T) {
+	const strict, lax = "- {name: r, require: [{resource: a}], match: {", "}}\n- {name: rest, public: true, match: {path: '/{rest...}'}}\n"
+	const check = "- {name: r, match: {path: '/{t}'}, require: [{resource: a, namespace: "
+	for routes, want := range map[string]string{
+		strict + `path: "/users/:id"` + lax:       "r.yaml:4:53: route r: :id is a literal segment: a variable is written {id}, and this text %3Aid; as it stands, the route rest decides",
+		strict + `path: "/users/<int:id>/"` + lax: "a variable is written {id}",
+		strict + `methods: [DELTE]` + lax:         `did you mean "DELETE"`,
+		strict + `hosts: ["a.com:9000"]}}` + "\n- {name: s, public: true, match: {hosts: ['A.com:80']}}": "cannot be told from a.com:9000",
+		check + "'${t}'}]}":                             "a placeholder is written {t}",
+		check + "':t'}]}":                               "a placeholder is written {t}",
+		check + "'$query.t'}]}":                         "a placeholder is written {query.t}",
+		strict + `path: "/users/%3Aid/$metadata"` + lax: "",
+		strict + `hosts: ["a.com:80", "a.com:443"], methods: [MKCALENDAR]` + lax: "",
+		check + "'$default'}]}": "",
+	} {
+		_, problems := parse(routes)
+		if got := problems.Errors(); (len(got) == 0) != (want == "") || !strings.Contains(got.Error(), want) {
+			t.Errorf("%s:\n got %v\nwant %s", routes, got, want)
+		}
+	}
+}
+
 func TestHeadersForTheBackend(t *testing.T) {
 	m := mustParse(t, `
 - {name: sets, match: {path: /sets}, require: [{resource: a, namespace: "{header.t}"}], setHeaders: {t: "{header.t}"}}

@@ -40,16 +40,10 @@ func (l *linter) routes() {
 // otherNotation finds a variable as a shell or a web framework writes it, such as ${id}, $id, :id or <id>.
 var otherNotation = regexp.MustCompile(`\$\{\w[^}]*\}|^(\$\w+|:\w+|<[\w:]+>)$`)
 
-// placeholders warns of text that was meant as a placeholder. A deny rule would miss what it is filled to.
+// placeholders warns of text that was meant as a placeholder. Loading refuses it where it names one of the route's own.
 func (l *linter) placeholders() {
 	for _, route := range routesOf(l.Routes) {
 		var texts []string
-		for _, segment := range route.Match.Path {
-			// Loading warns of a colon, and OData has segments such as $metadata.
-			if strings.HasPrefix(segment.Literal, "<") {
-				texts = append(texts, segment.Literal)
-			}
-		}
 		for _, selector := range route.Match.Selectors {
 			for _, segment := range selector.Value {
 				texts = append(texts, segment.Literal)
