@@ -49,7 +49,8 @@ func TestBackendsGetWhatOrdinaryClientsSend(t *testing.T) {
 		{"/do/search?" + values.Encode(), "application/x-www-form-urlencoded", values.Encode()},
 		{"/orders/AB7", parts.FormDataContentType(), upload.String()},
 	} {
-		response := testkit.Must(http.Post(base+c.path, c.contentType, strings.NewReader(c.body)))
+		response, err := http.Post(base+c.path, c.contentType, strings.NewReader(c.body))
+		testkit.Check(t, err)
 		if testkit.Check(t, response.Body.Close()); response.StatusCode != http.StatusOK {
 			t.Errorf("Go's %s got %s", c.contentType, response.Status)
 		}

@@ -20,7 +20,7 @@ func inBody(request *attributes.Request) ([]string, error) {
 	case err != nil && payload.MayBe(request.Headers, payload.Form, payload.Multipart, payload.JSON):
 		return nil, fmt.Errorf("its Content-Type %w", err)
 	case err != nil, t.Kind == payload.Untyped:
-		return inParameters(request.Body), nil
+		return inParameters(request.Body), nil //nolint:nilerr // Rack takes a type that it cannot read for none.
 	case t.Kind == payload.Opaque:
 		return nil, nil
 	}

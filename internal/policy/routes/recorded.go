@@ -22,19 +22,16 @@ var ErrNotRecorded = errors.New("the log does not hold all that the routes read"
 // Reroute routes a recorded request again. It takes one that has only a path, and puts back the Values of its Plan.
 func (m *Map) Reroute(request *attributes.Request, values map[string][]string) (contract.Plan, error) {
 	restore(request, values)
-	unknown := false
-	route := func(request *attributes.Request) (contract.Plan, error) {
-		return m.route(request, func(r *inputReader, claimant *Route) {
-			unknown = unknown || r.mayHaveFitted(claimant, values[Absent])
-		})
-	}
+	from := recording{absent: values[Absent]}
+	route := func(request *attributes.Request) (contract.Plan, error) { return m.route(request, &from) }
 	plan, err := override.Plan(request, route)
 	if errors.Is(err, errNoBody) {
 		// It may have had a body with none of the claimed fields.
 		setBody(request, "application/json", "{}")
 		plan, err = override.Plan(request, route)
-		unknown = unknown || err != nil
+		from.incomplete = from.incomplete || err != nil
 	}
+	unknown := from.incomplete
 	for name, list := range values {
 		unknown = unknown || len(list) == 0 && (err != nil || len(plan.Values[name]) > 0)
 	}
@@ -43,6 +40,19 @@ func (m *Map) Reroute(request *attributes.Request, values map[string][]string) (
 		return contract.Plan{}, ErrNotRecorded
 	}
 	return plan, err
+}
+
+// recording is what a line of the log says about the keys that its request lacked.
+type recording struct {
+	absent []string
+	// incomplete is set once the outcome depends on another key.
+	incomplete bool
+}
+
+func (from *recording) consider(r *inputReader, claimants []*Route) {
+	for _, route := range claimants {
+		from.incomplete = from.incomplete || r.mayHaveFitted(route, from.absent)
+	}
 }
 
 // mayHaveFitted tells whether the route could take the request, if that had keys which no route looked for then.

@@ -114,8 +114,8 @@ func (m *Map) Route(request *attributes.Request) (contract.Plan, error) {
 	return m.route(request, nil)
 }
 
-// route calls consulted, if set, with each route that claims a key of the request.
-func (m *Map) route(request *attributes.Request, consulted func(*inputReader, *Route)) (plan contract.Plan, err error) {
+// route takes a recording if the request comes from the log.
+func (m *Map) route(request *attributes.Request, from *recording) (plan contract.Plan, err error) {
 	if err := target.CheckMethod(request.Method); err != nil {
 		return plan, err
 	}
@@ -131,14 +131,14 @@ func (m *Map) route(request *attributes.Request, consulted func(*inputReader, *R
 			return plan, errors.New("the host is not a name or an address")
 		}
 	}
-	plan, route, err := m.plan(request, &t, q, consulted)
+	plan, route, err := m.plan(request, &t, q, from)
 	if err != nil || route == nil {
 		return plan, err
 	}
 	if q.segments = undecoded(request.Target, t.Segments, route); q.segments == nil {
 		return plan, nil
 	}
-	other, otherRoute, err := m.plan(request, &t, q, consulted)
+	other, otherRoute, err := m.plan(request, &t, q, from)
 	if err == nil && otherRoute != nil {
 		plan, err = plan.And(other)
 	}
@@ -149,7 +149,7 @@ func (m *Map) route(request *attributes.Request, consulted func(*inputReader, *R
 }
 
 // plan also returns the route that takes the request, if one does.
-func (m *Map) plan(request *attributes.Request, t *target.Target, q query, consulted func(*inputReader, *Route)) (plan contract.Plan, _ *Route, err error) {
+func (m *Map) plan(request *attributes.Request, t *target.Target, q query, from *recording) (plan contract.Plan, _ *Route, err error) {
 	reader := inputReader{request: request, target: t, host: q.host, wanted: &m.bodyFields}
 	c := choice{route: m.exact.plain.first(&q), dryRun: true}
 	if claimants := m.exact.claimants.all(q); len(claimants) > 0 {
@@ -157,8 +157,8 @@ func (m *Map) plan(request *attributes.Request, t *target.Target, q query, consu
 			return c.claimant.bare(), nil, err
 		}
 		reader.noteClaims()
-		for i := 0; consulted != nil && i < len(claimants); i++ {
-			consulted(&reader, claimants[i])
+		if from != nil {
+			from.consider(&reader, claimants)
 		}
 	}
 	for i, segment := range t.Segments {

@@ -43,6 +43,6 @@ echo json_encode([
     'id' => $match['id'] ?? null,
     'tenant' => $request->header('x-tenant'),
     'query' => $request->query(),
-    'body' => $request->post(),
+    'body' => $request->isJson() ? $request->json()->all() : $_POST,
     'merged' => $request->input(),
 ], JSON_INVALID_UTF8_SUBSTITUTE | JSON_THROW_ON_ERROR);
