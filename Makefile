@@ -41,7 +41,7 @@ ENVOY_VERSIONS ?= 1.40.0 1.39.3
 e2e-envoy:
 	ENVOY_VERSIONS='$(ENVOY_VERSIONS)' .ci/with-envoy .ci/with-tools e2e go test -tags e2e -count=1 -timeout 8m -run '^TestEnvoy' ./test/e2e
 
-# Whether real backends read a request as we checked it. The long run takes about six minutes, and is not part of CI.
+# Whether real backends read a request as we checked it. The long run takes up to ten minutes, and is not part of CI.
 BACKEND_TESTS = ENVOY_VERSIONS='$(firstword $(ENVOY_VERSIONS))' .ci/with-envoy .ci/with-backends go test -tags e2e -count=1 -run '^TestBackends' ./test/e2e
 e2e-backends:
 	$(BACKEND_TESTS) -timeout 5m

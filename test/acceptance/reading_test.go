@@ -33,7 +33,8 @@ func TestTheServerAndTheToolsCheckAnOverriddenMethod(t *testing.T) {
 	const pod = "/api/v1/namespaces/a/pods/p"
 	policy := testkit.File(t, "rbac.yaml", testkit.ClusterRole("maker", `{apiGroups: [""], resources: [pods], verbs: [create, get]}`)+testkit.Bind("u", "maker", "a"))
 	for name, flags := range map[string][]string{
-		"a route map": {"--policy", policy, "--routes=preset:kubernetes"},
+		"no route map": {"--policy", policy},
+		"a route map":  {"--policy", policy, "--routes=preset:kubernetes"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := testkit.Start(t, testkit.TrustHeaders(flags...)...)
