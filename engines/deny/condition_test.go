@@ -17,7 +17,7 @@ type expression struct {
 
 func (e expression) String() string { return e.text }
 
-func TestAnotherVerbDoesNotGetPastACondition(t *testing.T) {
+func TestAnotherVerbOrCaseDoesNotGetPastACondition(t *testing.T) {
 	isGet := expression{func(a *attributes.Attributes) bool { return a.Verb == "get" }, `verb == "get"`}
 	isDB := expression{func(a *attributes.Attributes) bool { return a.Name == "db" }, `name == "db"`}
 	inProd := expression{func(a *attributes.Attributes) bool { return a.Namespace == "prod" }, `namespace == "prod"`}
@@ -34,6 +34,9 @@ func TestAnotherVerbDoesNotGetPastACondition(t *testing.T) {
 		{"get", inProd, "list secrets", engines.Deny},
 		{"get", inProd, "list secrets dev/", engines.NoOpinion},
 		{"get, list", isDB, "list secrets dev/", engines.NoOpinion},
+		{"get", inProd, "get secrets Prod/web", engines.Deny},
+		{"get", isDB, "get secrets dev/DB", engines.Deny},
+		{"get", isDB, "get secrets dev/DB2", engines.NoOpinion},
 		{"get", notPublic, "get secrets dev/public", engines.NoOpinion},
 		{"get", notPublic, "get secrets dev/Public", engines.Deny},
 	} {

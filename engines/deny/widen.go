@@ -21,10 +21,12 @@ type readRule struct {
 	// everyone is set if some of the subjects cannot be read.
 	everyone bool
 	faults   []error
+	// texts are the strings in its condition.
+	texts []string
 }
 
 func read(written *Rule) *readRule {
-	r := &readRule{Rule: *written}
+	r := &readRule{Rule: *written, texts: textsIn(written.Condition)}
 	r.denied, r.excepted = r.subjects(r.Subjects), r.subjects(r.ExceptSubjects)
 	r.everyone = r.unless(len(r.Subjects) > 0, "it has no Subjects") || len(r.denied) < len(r.Subjects)
 

@@ -25,7 +25,9 @@ func (l *load) deny(*authzconfig.Authorizer) inspect.Engine {
 		rule := *w.Rule
 		rule.ExceptSubjects = slices.Concat(rule.ExceptSubjects, privileged)
 		if w.Expression.Text != "" {
-			rule.Condition = l.condition(rule.Source(), w.Expression)
+			if compiled := l.condition(rule.Source(), w.Expression); compiled != nil {
+				rule.Condition = compiled
+			}
 		}
 		l.checkAddressKnown(rule.Source(), &rule.Bounds, w.Expression)
 		rules[i] = &rule
