@@ -21,7 +21,11 @@ func (l *load) routes(objects *manifest.Objects) *routes.Map {
 	}
 	if path == "" {
 		for _, at := range objects.RouteMaps {
-			l.problems.Warnf(at, "this RouteMap is not in use: name it with --routes")
+			if l.options.Serves {
+				l.problems.Errorf(at, "this RouteMap is not in use, so the deny rules written for it would miss: name it with --routes, or move it out of --policy")
+			} else {
+				l.problems.Warnf(at, "this RouteMap is not in use: name it with --routes")
+			}
 		}
 		return nil
 	}
