@@ -21,7 +21,7 @@ func TestE2EProxiesPassNothingUncheckedThatChangesARequest(t *testing.T) {
 
 func TestEnvoyPassesNothingUncheckedThatChangesARequest(t *testing.T) {
 	t.Parallel()
-	blind := httpService().with("- {prefix: x-http-method}", "", "- {exact: x-method-override}", "")
+	blind := httpService().below("- {prefix: x-envoy-}", "- {prefix: x-http-method}")
 	eachBootstrap(t, func(t *testing.T, s shipped) { passNothingUnchecked(t, s.start) }, sidecar(), httpService(), blind)
 }
 
