@@ -1,6 +1,6 @@
 BIN := bin/kube-extauthz
 
-.PHONY: fuzz bench build demo demo-envoy test lint e2e e2e-envoy e2e-backends e2e-backends-long soak snapshot clean
+.PHONY: fuzz bench build demo demo-envoy test lint e2e e2e-envoy e2e-backends e2e-backends-long long-checks soak snapshot clean
 
 # Without gRPC's debug pages the linker can drop unused methods: a fifth of the program.
 build:
@@ -23,26 +23,35 @@ test:
 # The linter's cache names files by absolute path, so checkouts that shared one would misread each other's.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
-	.ci/with-tools lint golangci-lint run ./...
-	GOOS=darwin go vet -tags e2e,soak ./...
-	cd bench/loadbench && ../../.ci/with-tools lint golangci-lint run ./... && GOOS=darwin go vet ./...
+	.ci/with-tools lint golangci-lint run --build-tags grpcnotrace ./...
+	cd bench/loadbench && ../../.ci/with-tools lint golangci-lint run --build-tags grpcnotrace ./...
 	.ci/with-tools lint ruff check --no-cache test/e2e/backends
 	.ci/with-tools lint biome lint --error-on-warnings test/e2e/backends
 	.ci/with-tools rack sh -c '! ruby -wc test/e2e/backends/rack_echo.rb 2>&1 | grep -vx "Syntax OK"'
 	.ci/with-tools backends php --syntax-check test/e2e/backends/laravel.php
 
+# With another set of tags than the program's, gRPC and all that imports it would be compiled again.
+E2E_TEST = go test -tags e2e,grpcnotrace -count=1
+
 # Linking the tests of the other packages would take time, and run nothing.
 E2E_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestE2E' .)))
 e2e: e2e-envoy e2e-backends
-	.ci/with-promtool .ci/with-tools e2e go test -tags e2e -count=1 -timeout 12m -run '^TestE2E' $(E2E_PACKAGES)
+	.ci/with-promtool .ci/with-tools e2e $(E2E_TEST) -timeout 12m -run '^TestE2E' $(E2E_PACKAGES)
 
 # With your own Envoy, from $ENVOY or PATH, if you have one. Otherwise with each of these.
-ENVOY_VERSIONS ?= 1.40.0 1.39.3
+ENVOY_VERSIONS ?= 1.40.0
 e2e-envoy:
-	ENVOY_VERSIONS='$(ENVOY_VERSIONS)' .ci/with-envoy .ci/with-tools e2e go test -tags e2e -count=1 -timeout 8m -run '^TestEnvoy' ./test/e2e
+	ENVOY_VERSIONS='$(ENVOY_VERSIONS)' .ci/with-envoy .ci/with-tools e2e $(E2E_TEST) -timeout 8m -run '^TestEnvoy' ./test/e2e
+
+# What .ci/run leaves out: the Envoy release before, Istio's and Gateway API's schemas, and macOS.
+long-checks:
+	$(MAKE) e2e-envoy ENVOY_VERSIONS=1.39.3
+	.ci/with-tools e2e $(E2E_TEST) -timeout 8m -run '^TestSchema' ./test/e2e
+	GOOS=darwin go vet -tags e2e,soak ./...
+	cd bench/loadbench && GOOS=darwin go vet ./...
 
 # Whether real backends read a request as we checked it. The long run takes up to ten minutes, and is not part of CI.
-BACKEND_TESTS = ENVOY_VERSIONS='$(firstword $(ENVOY_VERSIONS))' .ci/with-envoy .ci/with-backends go test -tags e2e -count=1 -run '^TestBackends' ./test/e2e
+BACKEND_TESTS = ENVOY_VERSIONS='$(firstword $(ENVOY_VERSIONS))' .ci/with-envoy .ci/with-backends $(E2E_TEST) -run '^TestBackends' ./test/e2e
 e2e-backends:
 	$(BACKEND_TESTS) -timeout 5m
 

@@ -10,14 +10,16 @@ permissions:
 
 jobs:
   ci:
+    strategy:
+      fail-fast: false
+      matrix:
+        command: [.ci/run --without-public-policies, make long-checks]
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
-        # The exported API is compared with that of the released commits.
-        fetch-depth: 0
     - uses: actions/setup-go@v6
       with:
         # go.mod names the oldest patch that builds. This takes the newest.
@@ -28,4 +30,4 @@ jobs:
         # The script calls the program, so no shell needs its hook.
         init-shell: none
     # The runner image has Chromium and ChromeDriver, and the pip with which .ci/with-envoy installs Envoy.
-    - run: .ci/run --without-public-policies
+    - run: ${{ matrix.command }}

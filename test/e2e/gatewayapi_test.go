@@ -27,7 +27,7 @@ func downloadModule(t *testing.T, name, hash string) string {
 	return module.Dir
 }
 
-func TestE2EGatewayAPIExample(t *testing.T) {
+func TestSchemaOfGatewayAPIAcceptsTheExample(t *testing.T) {
 	const path = "../../examples/proxies/gateway-api/route.yaml"
 	// 1.7 needs Go 1.27.
 	crds := filepath.Join(downloadModule(t, "sigs.k8s.io/gateway-api@v1.6.3", "h1:lKpJa5bGlraC/QeACvCpsHLdmO6y0iKfzVl6gzaFEYc="), "config", "crd")

@@ -16,8 +16,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
 )
 
-// TestE2EIstioExamples runs no Istio. It holds the manifests to Istio's schema, and to each other.
-func TestE2EIstioExamples(t *testing.T) {
+// TestSchemaOfIstioAcceptsTheExamples runs no Istio. It holds the manifests to Istio's schema, and to each other.
+func TestSchemaOfIstioAcceptsTheExamples(t *testing.T) {
 	const examples = "../../examples/proxies/istio/"
 	cluster := kube.Start(t)
 	for _, namespace := range []string{"shop", "kube-extauthz"} {
