@@ -59,43 +59,53 @@ func (r *Rule) Terms() string { return policyrule.Terms(&r.Bounds, r.Condition) 
 // Authorizer denies by an immutable list of rules, indexed by subject.
 type Authorizer struct {
 	written []*Rule
-	rules   []*readRule
-	// denied, excepted and everyone hold ascending positions in rules.
+	rules   []readRule
+	// denied and excepted hold ascending positions in rules.
 	denied, excepted map[policyrule.Subject][]int
-	everyone         []int
+	faults           []error
+	// refusal, if a rule has a fault, is the answer to every request.
+	refusal *engines.Decision
+}
+
+// readRule is a Rule with the strings in its condition.
+type readRule struct {
+	*Rule
+	texts []string
 }
 
 // New indexes the rules, which must not be changed afterwards.
 //
-// A rule with a fault fails closed, and Err reports it. If it has no subjects, or
-// one that is nobody, such as of the kind "group", it denies everyone whom it does
-// not except. If a rule lacks its verbs, API groups or resources, it denies them all.
+// If a part of a rule would match nothing, such as a subject of the kind "group" or an
+// empty list of verbs, the Authorizer denies every request, and Err tells why.
 func New(rules []*Rule) *Authorizer {
 	z := &Authorizer{written: rules, denied: map[policyrule.Subject][]int{}, excepted: map[policyrule.Subject][]int{}}
-	for i, written := range rules {
-		rule := read(written)
-		z.rules = append(z.rules, rule)
-		for _, subject := range rule.denied {
-			z.denied[subject] = append(z.denied[subject], i)
+	for i, rule := range rules {
+		z.rules = append(z.rules, readRule{rule, textsIn(rule.Condition)})
+		index(z.denied, rule.Subjects, i)
+		index(z.excepted, rule.ExceptSubjects, i)
+
+		fault := rule.fault()
+		if fault != "" && z.refusal == nil {
+			z.refusal = &engines.Decision{Verdict: engines.Deny, Engine: Name, Reason: "a deny rule has a fault", Detail: fault, Source: rule.Source()}
 		}
-		for _, subject := range rule.excepted {
-			z.excepted[subject] = append(z.excepted[subject], i)
-		}
-		if rule.everyone {
-			z.everyone = append(z.everyone, i)
+		// An exception that is nobody lets nobody through, so it is only reported.
+		if fault = cmp.Or(fault, nobodyAmong(rule.ExceptSubjects)); fault != "" {
+			z.faults = append(z.faults, errors.New(rule.Source().Object+": "+fault))
 		}
 	}
 	return z
 }
 
-// Err returns the faults of the rules, or nil if each denies just what it says.
-func (z *Authorizer) Err() error {
-	var faults []error
-	for _, rule := range z.rules {
-		faults = append(faults, rule.faults...)
+func index(positions map[policyrule.Subject][]int, subjects []rbacv1.Subject, position int) {
+	for _, written := range subjects {
+		if subject, ok := policyrule.SubjectOf(&written, ""); ok && written.Name != "*" {
+			positions[subject] = append(positions[subject], position)
+		}
 	}
-	return errors.Join(faults...)
 }
+
+// Err returns the first fault of each rule, or nil if each denies just what it says.
+func (z *Authorizer) Err() error { return errors.Join(z.faults...) }
 
 // Rules returns what the Authorizer was built from. It must not be changed.
 func (z *Authorizer) Rules() []*Rule { return z.written }
@@ -106,6 +116,9 @@ func (*Authorizer) EngineName() string { return Name }
 // Authorize denies by the first rule that matches, and else has no opinion.
 // If the context ends before it has evaluated every rule, it denies with an error.
 func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (engines.Decision, error) {
+	if z.refusal != nil {
+		return *z.refusal, nil
+	}
 	positions := z.positionsFor(&a.User)
 	decision, err := z.authorize(ctx, a, positions)
 	if decision.Verdict == engines.NoOpinion && len(positions) > 0 {
@@ -121,7 +134,7 @@ func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (e
 func (z *Authorizer) authorize(ctx context.Context, a *attributes.Attributes, positions []int) (engines.Decision, error) {
 	var until time.Time
 	for _, i := range positions {
-		rule := z.rules[i]
+		rule := &z.rules[i]
 		if !rule.reaches(a) {
 			continue
 		}
@@ -131,9 +144,6 @@ func (z *Authorizer) authorize(ctx context.Context, a *attributes.Attributes, po
 		} else if failure != nil {
 			until = engines.Earlier(until, z.opensOn(ctx, a, i))
 			continue
-		}
-		if len(rule.faults) > 0 {
-			detail = "the rule has a fault, so it may deny more than was meant: " + rule.faults[0].Error()
 		}
 		if rule.Condition != nil {
 			matches, err := rule.conditionHolds(ctx, a)
@@ -168,7 +178,7 @@ func (z *Authorizer) opensOn(ctx context.Context, a *attributes.Attributes, posi
 
 // positionsFor returns the rules that apply to the user, in order.
 func (z *Authorizer) positionsFor(user *attributes.User) []int {
-	positions := slices.Clone(z.everyone)
+	var positions []int
 	for subject := range policyrule.SubjectsOf(user) {
 		positions = append(positions, z.denied[subject]...)
 	}

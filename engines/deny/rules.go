@@ -16,6 +16,9 @@ import (
 // RulesFor lists nothing. Where a deny rule applies, it marks the list as
 // incomplete and names the rule: a list of grants cannot say "all but this".
 func (z *Authorizer) RulesFor(_ context.Context, user attributes.User, namespace string) (engines.Rules, error) {
+	if z.refusal != nil {
+		return engines.Rules{Incomplete: true}, z.Err()
+	}
 	var names []string
 	for _, rule := range z.rulesIn(&user, namespace) {
 		if names = append(names, rule.Name); rule.Conditional() {
@@ -32,7 +35,7 @@ func (z *Authorizer) rulesIn(user *attributes.User, namespace string) []*Rule {
 	var rules []*Rule
 	for _, i := range z.positionsFor(user) {
 		if rule := z.rules[i]; len(rule.Namespaces) == 0 || namespace == "" || overlapsNamespace(rule.Namespaces, namespace) {
-			rules = append(rules, &rule.Rule)
+			rules = append(rules, rule.Rule)
 		}
 	}
 	return rules
@@ -40,6 +43,9 @@ func (z *Authorizer) rulesIn(user *attributes.User, namespace string) []*Rule {
 
 // FilterRules takes out of later engines' rules what is surely denied.
 func (z *Authorizer) FilterRules(user attributes.User, namespace string, rules engines.Rules) engines.Rules {
+	if z.refusal != nil {
+		return engines.Rules{Incomplete: rules.Incomplete}
+	}
 	certain := slices.DeleteFunc(z.rulesIn(&user, namespace), (*Rule).Conditional)
 	if len(certain) == 0 {
 		return rules

@@ -80,3 +80,8 @@ func unescape(escaped string) string {
 	}
 	return string(rune(code))
 }
+
+// MatchesNoPath tells whether an entry of nonResourceURLs lacks its first slash, or has a "*" before its end.
+func MatchesNoPath(pattern string) bool {
+	return pattern != "*" && !strings.HasPrefix(pattern, "/") || strings.Contains(strings.TrimRight(pattern, "*"), "*")
+}

@@ -169,8 +169,6 @@ func (d *DenyRule) correctPath(path string) (meant, fix string) {
 	switch {
 	case path == "*":
 		return "", ""
-	case !strings.HasPrefix(path, "/") || strings.Contains(start, "*"):
-		return noWord, `start it with "/", and use "*" only at the end`
 	case strings.Contains(path, ",/") || strings.Contains(path, " /"):
 		return noWord, severalItems
 	case strings.ContainsAny(path, "?#"):

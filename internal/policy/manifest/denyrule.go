@@ -10,6 +10,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 // DenyRule is a rule whose condition is not compiled yet.
@@ -47,6 +48,11 @@ func (r *reader) denyRule(o object) {
 		denied := readRule(item, true)
 		if len(denied.NonResourceURLs) > 0 && len(rule.Namespaces) > 0 {
 			item.Errorf("nonResourceURLs are in no namespace: move them to a DenyRule without spec.namespaces")
+		}
+		for i, path := range item.Quietly().Fields().Get("nonResourceURLs").Items() {
+			if text := denied.NonResourceURLs[i]; policyrule.MatchesNoPath(text) && !slices.Contains(denied.NonResourceURLs, "*") {
+				path.ReportingTo(&r.Problems).Errorf(`nonResourceURLs: %q would deny nothing: start it with "/", and use "*" only at the end`, text)
+			}
 		}
 		rule.Rules = append(rule.Rules, denied)
 	}

@@ -105,6 +105,13 @@ func TestADenyRuleThatCanMatchLoads(t *testing.T) {
 	}
 }
 
+// The engine would deny every request for such a path.
+func TestNoRouteExcusesAStarWithinAPath(t *testing.T) {
+	if got := loadBesideRoute(t, denyRule("nonResourceURLs: ['/a*b']", ""), "nonResourceURL: '/a*b'").Error(); !strings.Contains(got, "only at the end") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func loadBesideRoute(t *testing.T, policy, require string) problem.List {
 	options := snapshot.Options{Policy: snapshot.PolicyOptions{Paths: []string{testkit.File(t, "d.yaml", policy)}, Modes: []string{"RBAC"}}}
 	if require != "" {
