@@ -15,17 +15,13 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
-// listRules is can-i --list. Its JSON is a rules review's status, with what that cannot hold beside it.
+// listRules is can-i --list. For one namespace, its JSON is a rules review's status, with what that cannot hold beside it.
 func listRules(cmd *cobra.Command, format string, policy *analysis.Policy, user attributes.User, q *questionFlags) error {
-	rules, err := policy.RulesFor(cmd.Context(), user, q.namespace)
-	status, holdings := sar.RulesStatus(rules, err), policy.HoldingsOf(user)
+	holdings := policy.HoldingsOf(user)
 	if q.allNamespaces {
-		result := struct {
-			authorizationv1.SubjectRulesReviewStatus
-			analysis.Holdings
-		}{status, holdings}
-		return answer(cmd, format, result, true, func(r *report) { r.holdings(&holdings) })
+		return answer(cmd, format, holdings, true, func(r *report) { r.holdings(&holdings) })
 	}
+	rules, err := policy.RulesFor(cmd.Context(), user, q.namespace)
 	if err != nil {
 		cmd.PrintErrln("warning: the list may be incomplete: " + printable(err.Error()))
 	}
@@ -35,7 +31,7 @@ func listRules(cmd *cobra.Command, format string, policy *analysis.Policy, user 
 	result := struct {
 		authorizationv1.SubjectRulesReviewStatus
 		Conditional []analysis.Holding `json:"conditional,omitempty"`
-	}{status, holdings.ConditionalIn(q.namespace)}
+	}{sar.RulesStatus(rules, err), holdings.ConditionalIn(q.namespace)}
 	return answer(cmd, format, result, true, func(r *report) {
 		r.table("", ruleRows(rules))
 		for i := range result.Conditional {
