@@ -6,7 +6,6 @@ parameters:
   # The namespace that stands for a tenant. It must use this header.
   namespace: "{header.x-scope-orgid}"
   apiGroup: loki.grafana.com
-# A route is a fallback if users may have mapped its path themselves, after an earlier release of this preset.
 routes:
 - name: ready
   match: {methods: [GET], path: /ready}
@@ -38,8 +37,8 @@ routes:
 - {<<: *query, name: detected-fields, match: {methods: [GET, POST], path: /loki/api/v1/detected_fields}}
 - {<<: *query, name: detected-values, match: {methods: [GET, POST], path: "/loki/api/v1/detected_field/{field}/values"}}
 # Whoever may query a tenant may learn its limits, as Grafana's Logs Drilldown does.
-- {<<: *query, name: drilldown-limits, match: {methods: [GET], path: /loki/api/v1/drilldown-limits}, fallback: true}
-- {<<: *query, name: tenant-limits, match: {methods: [GET], path: /config/tenant/v1/limits}, fallback: true}
+- {<<: *query, name: drilldown-limits, match: {methods: [GET], path: /loki/api/v1/drilldown-limits}}
+- {<<: *query, name: tenant-limits, match: {methods: [GET], path: /config/tenant/v1/limits}}
 
 # These take only the handling of the header from the query route.
 - <<: *query
@@ -110,17 +109,17 @@ routes:
 - name: log-level
   match: {path: /log_level}
   require: *admin
-- {name: ring, match: {path: /ring}, require: *admin, fallback: true}
-- {name: partition-ring, match: {path: /partition-ring}, require: *admin, fallback: true}
+- {name: ring, match: {path: /ring}, require: *admin}
+- {name: partition-ring, match: {path: /partition-ring}, require: *admin}
 - {name: compactor-ring, match: {path: /compactor/ring}, require: *admin}
-- {name: dataobj-consumer-ring, match: {path: /dataobj-consumer/ring}, require: *admin, fallback: true}
-- {name: dataobj-consumer-partition-ring, match: {path: /dataobj-consumer/partition-ring}, require: *admin, fallback: true}
+- {name: dataobj-consumer-ring, match: {path: /dataobj-consumer/ring}, require: *admin}
+- {name: dataobj-consumer-partition-ring, match: {path: /dataobj-consumer/partition-ring}, require: *admin}
 - {name: distributor-ring, match: {path: /distributor/ring}, require: *admin}
 - {name: indexgateway-ring, match: {path: /indexgateway/ring}, require: *admin}
-- {name: ingest-limits-ring, match: {path: /ingest-limits/ring}, require: *admin, fallback: true}
-- {name: ingest-limits-frontend-ring, match: {path: /ingest-limits-frontend/ring}, require: *admin, fallback: true}
-- {name: pattern-ring, match: {path: /pattern/ring}, require: *admin, fallback: true}
+- {name: ingest-limits-ring, match: {path: /ingest-limits/ring}, require: *admin}
+- {name: ingest-limits-frontend-ring, match: {path: /ingest-limits-frontend/ring}, require: *admin}
+- {name: pattern-ring, match: {path: /pattern/ring}, require: *admin}
 - {name: ruler-ring, match: {path: /ruler/ring}, require: *admin}
-- {name: scheduler-ring, match: {path: /scheduler/ring}, require: *admin, fallback: true}
-- {name: ui-ring, match: {path: /ui/ring}, require: *admin, fallback: true}
-- {name: memberlist, match: {path: /memberlist}, require: *admin, fallback: true}
+- {name: scheduler-ring, match: {path: /scheduler/ring}, require: *admin}
+- {name: ui-ring, match: {path: /ui/ring}, require: *admin}
+- {name: memberlist, match: {path: /memberlist}, require: *admin}

@@ -52,11 +52,10 @@ func ParseFor(version engines.KubernetesVersion, file string, text []byte, probl
 	before := len(problems.Errors())
 	p := &parser{problems: problems, patterns: map[string]*Pattern{}, ports: map[string]string{}, version: version}
 	routes := p.file(file, text)
-	at := func(r *Route) problem.Position { return problem.Position{File: r.Source.File, Line: r.Source.Line} }
 	named := map[string]*Route{}
 	for _, route := range routes {
 		if first, twice := named[route.Name]; twice {
-			problems.Errorf(at(route), "route %s: the name is already used at %s", route.Name, at(first))
+			problems.Errorf(route.place(), "route %s: the name is already used at %s", route.Name, first.place())
 		}
 		named[route.Name] = route
 	}
@@ -75,25 +74,20 @@ func ParseFor(version engines.KubernetesVersion, file string, text []byte, probl
 	for _, s := range p.slips {
 		s.report(m)
 	}
+	m.reportUnreachable(problems)
+	if len(problems.Errors()) == before {
+		refuseOvertaken(routes, problems)
+	}
 	var firstKubernetes *Route
-	claimants := map[string]*Route{}
 	for _, route := range m.Routes {
-		earlier := m.exact.plain.shadowing(route)
-		if route.Match.claims() {
-			same := route.Anonymized().Match.String()
-			earlier, claimants[same] = cmp.Or(earlier, claimants[same]), cmp.Or(claimants[same], route)
-		}
-		if earlier != nil && !route.Fallback {
-			problems.Warnf(at(route), "route %s is unreachable: %s at %s comes first and matches the same requests", route.Name, earlier.Name, at(earlier))
-		}
 		for _, s := range route.Match.Selectors {
 			sets := slices.ContainsFunc(route.SetHeaders, func(h HeaderTemplate) bool { return h.Name == s.Key })
 			if s.From == fromHeader && !sets && slices.Contains(route.removeHeaders, s.Key) {
-				problems.Errorf(at(route), "route %s selects on the header %s, which another route sets, so the backend would not get it: set it here too", route.Name, s.Key)
+				problems.Errorf(route.place(), "route %s selects on the header %s, which another route sets, so the backend would not get it: set it here too", route.Name, s.Key)
 			}
 		}
 		if route.Kubernetes != nil && firstKubernetes != nil {
-			problems.Warnf(at(route), "route %s: policy is not scoped by host or prefix, so every grant for %s opens this route too", route.Name, firstKubernetes.Name)
+			problems.Warnf(route.place(), "route %s: policy is not scoped by host or prefix, so every grant for %s opens this route too", route.Name, firstKubernetes.Name)
 		} else if route.Kubernetes != nil {
 			firstKubernetes = route
 		}

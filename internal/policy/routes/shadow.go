@@ -1,9 +1,86 @@
 package routes
 
 import (
+	"cmp"
+	"path"
 	"slices"
 	"strings"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
+
+func (r *Route) place() problem.Position {
+	return problem.Position{File: r.Source.File, Line: r.Source.Line}
+}
+
+// preset is the name of the preset that the route is from, or empty.
+func (r *Route) preset() string {
+	if name, ok := strings.CutPrefix(r.Source.File, PresetPrefix); ok {
+		return name
+	}
+	return ""
+}
+
+// reportUnreachable refuses a user's route that a preset hides. Presets gain routes, and
+// a new one must not silently replace the permissions that the user chose for its path.
+func (m *Map) reportUnreachable(problems *problem.List) {
+	claimants := map[string]*Route{}
+	for _, route := range m.Routes {
+		earlier := m.exact.plain.shadowing(route)
+		if route.Match.claims() {
+			same := route.Anonymized().Match.String()
+			earlier, claimants[same] = cmp.Or(earlier, claimants[same]), cmp.Or(claimants[same], route)
+		}
+		switch {
+		case earlier == nil || route.Fallback || earlier.replaces(route):
+		case earlier.preset() != "" && route.preset() == "":
+			problems.Errorf(route.place(), "route %s is unreachable, as the preset's route %s comes first: move it above the preset, or remove it", route.Name, earlier.Name)
+		default:
+			problems.Warnf(route.place(), "route %s is unreachable: %s at %s comes first and matches the same requests", route.Name, earlier.Name, earlier.place())
+		}
+	}
+}
+
+// replaces tells whether a user's route, which hides the other, is there to decide one of a preset's paths.
+func (r *Route) replaces(other *Route) bool {
+	if r.preset() != "" || other.preset() == "" {
+		return false
+	}
+	return other.wasTriedLast() || slices.Equal(r.Anonymized().Match.Path, other.Anonymized().Match.Path)
+}
+
+// onceTriedLast are the loki preset's routes that stored route maps may expect to come after all others.
+var onceTriedLast = []string{
+	"drilldown-limits", "tenant-limits", "ring", "partition-ring", "dataobj-consumer-ring", "dataobj-consumer-partition-ring",
+	"ingest-limits-ring", "ingest-limits-frontend-ring", "pattern-ring", "scheduler-ring", "ui-ring", "memberlist",
+}
+
+func (r *Route) wasTriedLast() bool {
+	return r.preset() == "loki" && slices.Contains(onceTriedLast, path.Base(r.Name))
+}
+
+// refuseOvertaken finds the routes, such as a catch-all, that would silently lose some requests
+// to one of those. It takes the routes as they are written.
+func refuseOvertaken(routes []*Route, problems *problem.List) {
+	refused := map[*Route]bool{}
+	for i, taker := range routes {
+		if !taker.wasTriedLast() {
+			continue
+		}
+		for j, route := range routes {
+			overtaken := j > i && !route.Fallback || j < i && route.Fallback
+			if !overtaken || refused[route] || route.preset() == "loki" || !route.Match.Overlaps(&taker.Match) {
+				continue
+			}
+			refused[route] = true
+			fix := `to keep them, add a route for them above the preset; then put this one below the preset, with "fallback: true"`
+			if route.preset() != "" {
+				fix = "give the two presets different hosts or prefixes"
+			}
+			problems.Errorf(route.place(), "route %s would lose the requests for /%s to the preset's route %s: %s", route.Name, taker.Match.Path, taker.Name, fix)
+		}
+	}
+}
 
 // shadowing returns an earlier route of the index if those take all of this
 // route's requests. It asks for the route's least special ones: where the route

@@ -176,12 +176,3 @@ func TestLimitsOfARequest(t *testing.T) {
 		t.Errorf("got %v", problems)
 	}
 }
-
-func TestAUsersRouteComesBeforeAPresetsFallback(t *testing.T) {
-	m := mustParse(t, "\n- preset: loki\n- {name: mine, match: {path: /memberlist}, require: [{verb: get, resource: members}]}")
-	for path, want := range map[string]string{"/memberlist": "mine", "/partition-ring": "loki/partition-ring"} {
-		if plan, err := m.Route(&attributes.Request{Method: "GET", Target: path}); plan.Route != want {
-			t.Errorf("%s: got %q, %v; want %q", path, plan.Route, err, want)
-		}
-	}
-}
