@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -43,6 +44,17 @@ type newKey struct {
 	Token    string `json:"token"`
 	Manifest string `json:"manifest"`
 	File     string `json:"file,omitempty"`
+}
+
+type keyManifest struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string
+	Metadata   struct{ Name string }
+	Spec       struct {
+		SHA256, User string
+		Groups       []string `yaml:",omitempty"`
+		Expires      string   `yaml:",omitempty"`
+	}
 }
 
 func createKeyCommand() *cobra.Command {
@@ -83,23 +95,21 @@ func createKeyCommand() *cobra.Command {
 
 func (o *keyOptions) create(name string) (newKey, error) {
 	key := newKey{Token: tokenPrefix + rand.Text()}
-	// What %q writes is a YAML string too.
-	key.Manifest = fmt.Sprintf("apiVersion: %s\nkind: APIKey\nmetadata: {name: %q}\nspec:\n  sha256: \"%x\"\n  user: %q\n",
-		document.OwnAPIVersion, name, sha256.Sum256([]byte(key.Token)), cmp.Or(o.user, name))
-	if len(o.groups) > 0 {
-		quoted := make([]string, len(o.groups))
-		for i, group := range o.groups {
-			quoted[i] = strconv.Quote(group)
-		}
-		key.Manifest += "  groups: [" + strings.Join(quoted, ", ") + "]\n"
+	if !utf8.ValidString(name + " " + o.user + " " + strings.Join(o.groups, " ")) {
+		return key, errors.New("the name, the user and the groups must be UTF-8")
 	}
+	object := keyManifest{APIVersion: document.OwnAPIVersion, Kind: "APIKey"}
+	object.Metadata.Name = name
+	object.Spec.SHA256 = fmt.Sprintf("%x", sha256.Sum256([]byte(key.Token)))
+	object.Spec.User, object.Spec.Groups = cmp.Or(o.user, name), o.groups
 	if o.expires != "" {
 		when, err := parseExpiry(o.expires)
 		if err != nil {
 			return key, err
 		}
-		key.Manifest += fmt.Sprintf("  expires: %q\n", when.UTC().Format(time.RFC3339))
+		object.Spec.Expires = when.UTC().Format(time.RFC3339)
 	}
+	key.Manifest = document.Format(object)
 	if problems := new(manifest.Loader).Parse("", []byte(key.Manifest)).Problems; len(problems) > 0 {
 		return key, errors.New(problems[0].Message)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 )
 
 // ParseQuestion reads kubectl's "VERB RESOURCE[.GROUP][/NAME]" or "VERB /PATH".
@@ -89,6 +90,9 @@ func describeRule(rule *rbacv1.PolicyRule) string {
 	}
 	return "{" + strings.Join(fields, ", ") + "}"
 }
+
+// yamlList shows a list as it would stand in a manifest.
+func yamlList(values []string) string { return strings.TrimSpace(document.Format(values)) }
 
 // ruleKey is equal for equal rules only. It is cheaper than describeRule.
 func ruleKey(rule *rbacv1.PolicyRule) string {

@@ -40,6 +40,8 @@ func FuzzExpectations(f *testing.F) {
 func FuzzSuggest(f *testing.F) {
 	f.Add(`{"status":403,"user":"a: b\n- c","resourceAttributes":{"namespace":"no","verb":"get","resource":"1e3","subresource":"*","name":"~"}}` + "\n" +
 		`{"status":200,"allowed":true,"user":"system:serviceaccount:a:b","alternatives":2,"checks":[{"nonResourceAttributes":{"verb":"get","path":"/a*"}},{}]}` + "\n{")
+	f.Add("{\"status\":403,\"user\":\"a\xff\",\"resourceAttributes\":{\"verb\":\"get\",\"resource\":\"pods\"}}")
+	f.Add("{\"status\":403,\"user\":\"a\",\"resourceAttributes\":{\"verb\":\"get\",\"resource\":\"pods\",\"name\":\"\xff\"}}")
 	empty := loadPaths(f)
 	f.Fuzz(func(t *testing.T, log string) {
 		var suggestion Suggestion

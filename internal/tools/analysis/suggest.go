@@ -61,11 +61,17 @@ func (s *Suggestion) Add(a *attributes.Attributes) bool {
 		resource = ResourceName("", a.Resource, a.Subresource)
 	}
 	if a.Verb == "" || a.Verb == "*" || a.APIGroup == "*" || a.Resource == "*" || strings.Contains(a.Resource, "/") || strings.HasSuffix(a.Path, "*") ||
-		resource == "" || strings.Contains(a.Namespace, "*") || !utf8.ValidString(a.Namespace) {
+		resource == "" || strings.Contains(a.Namespace, "*") {
 		return false
 	}
 	if s.AnyName && !impersonate.NamesIdentity(a.Verb) {
 		name = ""
+	}
+	// A manifest can hold only UTF-8.
+	for _, word := range []string{cmp.Or(s.Group, a.User.Name), a.Namespace, a.APIGroup, resource, a.Verb, name} {
+		if !utf8.ValidString(word) {
+			return false
+		}
 	}
 	s.needs[need{
 		s.intern(cmp.Or(s.Group, a.User.Name)), s.intern(a.Namespace), s.intern(a.APIGroup), s.intern(resource), s.intern(a.Verb), s.intern(name), !a.ResourceRequest,

@@ -1,47 +1,39 @@
 package openapi
 
-import (
-	"fmt"
-	"regexp"
-	"strconv"
-	"strings"
+import "github.com/kube-extauthz/kube-extauthz/internal/format/document"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
-)
+type writtenMap struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string
+	Routes     []writtenRoute
+}
 
-var (
-	plainScalar = regexp.MustCompile(`^[A-Za-z/][A-Za-z0-9_./-]*$`)
-	// keyword holds YAML 1.1's too, which kubectl reads.
-	keyword = regexp.MustCompile(`(?i)^(null|true|false|yes|no|on|off|y|n)$`)
-)
+type writtenRoute struct {
+	Name  string
+	Match struct {
+		Methods []string
+		Path    string
+	} `yaml:",flow"`
+	Public  bool           `yaml:",omitempty"`
+	Require []writtenCheck `yaml:",omitempty"`
+}
 
-// scalar quotes whatever YAML would not read back as that text.
-func scalar(text string) string {
-	if plainScalar.MatchString(text) && !keyword.MatchString(text) {
-		return text
-	}
-	return strconv.QuoteToASCII(text)
+type writtenCheck struct {
+	Verb                         string
+	APIGroup                     string `yaml:"apiGroup"`
+	Resource                     string
+	Subresource, Namespace, Name string `yaml:",omitempty"`
 }
 
 func formatRoutes(routes []route, group string) string {
-	var out strings.Builder
-	fmt.Fprintf(&out, "apiVersion: %s\nkind: RouteMap\nroutes:\n", document.OwnAPIVersion)
+	m := writtenMap{APIVersion: document.OwnAPIVersion, Kind: "RouteMap"}
 	for _, r := range routes {
-		fmt.Fprintf(&out, "- name: %s\n  match: {methods: [%s], path: %s}\n", scalar(r.name), r.method, scalar(r.path))
-		if len(r.needs) == 0 {
-			out.WriteString("  public: true\n")
-			continue
-		}
-		out.WriteString("  require:\n")
+		written := writtenRoute{Name: r.name, Public: len(r.needs) == 0}
+		written.Match.Methods, written.Match.Path = []string{r.method}, r.path
 		for _, c := range r.checks() {
-			fmt.Fprintf(&out, "  - {verb: %s, apiGroup: %s, resource: %s", c.verb, scalar(group), scalar(c.resource))
-			for _, field := range [][2]string{{"subresource", c.subresource}, {"namespace", c.namespace}, {"name", c.name}} {
-				if field[1] != "" {
-					fmt.Fprintf(&out, ", %s: %s", field[0], scalar(field[1]))
-				}
-			}
-			out.WriteString("}\n")
+			written.Require = append(written.Require, writtenCheck{c.verb, group, c.resource, c.subresource, c.namespace, c.name})
 		}
+		m.Routes = append(m.Routes, written)
 	}
-	return out.String()
+	return document.Format(m)
 }

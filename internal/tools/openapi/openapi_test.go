@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 )
@@ -42,8 +43,8 @@ func load(t *testing.T, files Files) *routes.Map {
 	granted := grants(t, files)
 	// The administrators' roles have what the two general ones lack.
 	for name, got := range granted {
-		_, text, _ := strings.Cut(files.Roles, "name: "+scalar(name)+"}\n")
-		if group, _, _ := strings.Cut(name, ":"); strings.HasPrefix(text, "# For administrators") {
+		before, _, _ := strings.Cut(files.Roles, document.Format(newRole(name)))
+		if group, _, _ := strings.Cut(name, ":"); strings.HasSuffix(before, "does not include this role.\n") {
 			general := group + name[strings.LastIndex(name, "-"):]
 			granted[general] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(granted[general], got))))
 		}

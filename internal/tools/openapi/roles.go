@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 )
 
 // level is how much a role allows. The writer may read too.
@@ -19,6 +21,36 @@ type level struct {
 var levels = []level{
 	{"reader", []string{"get", "list", "options"}},
 	{"writer", []string{"get", "list", "options", "create", "update", "patch", "delete", "deletecollection", "trace"}},
+}
+
+type clusterRole struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string
+	Metadata   struct {
+		Name   string
+		Labels labels `yaml:",omitempty"`
+	} `yaml:",flow"`
+	Aggregation struct {
+		Selectors []selector `yaml:"clusterRoleSelectors"`
+	} `yaml:"aggregationRule,omitempty"`
+	Rules []rule `yaml:",omitempty"`
+}
+
+type labels map[string]string
+
+type selector struct {
+	MatchLabels labels `yaml:"matchLabels"`
+}
+
+type rule struct {
+	APIGroups        []string `yaml:"apiGroups"`
+	Resources, Verbs []string
+}
+
+func newRole(name string) clusterRole {
+	role := clusterRole{APIVersion: "rbac.authorization.k8s.io/v1", Kind: "ClusterRole"}
+	role.Metadata.Name = name
+	return role
 }
 
 // formatRoles grants just what the routes ask for: by a role for each tag and level, and by a
@@ -34,21 +66,19 @@ func formatRoles(needs []*need, adminTags map[string]bool, group string) string 
 			byTag[tag] = append(byTag[tag], n)
 		}
 	}
-	var roles []string
-	add := func(metadata, body string) {
-		roles = append(roles, fmt.Sprintf("apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {%s}\n%s\n", metadata, body))
-	}
 	// The label holds the group, so that the roles of one API never join another's.
-	label := func(l level) string { return fmt.Sprintf(`{%s: "true"}`, scalar(group+"/aggregate-to-"+l.name)) }
+	label := func(l level) labels { return labels{group + "/aggregate-to-" + l.name: "true"} }
 
+	var roles []string
 	tagged := slices.ContainsFunc(needs, func(n *need) bool { return len(n.of.tags) > 0 })
 	for _, l := range levels {
-		name := "name: " + scalar(group+"-"+l.name)
+		role := newRole(group + "-" + l.name)
 		if tagged {
-			add(name, "aggregationRule:\n  clusterRoleSelectors:\n  - matchLabels: "+label(l))
+			role.Aggregation.Selectors = []selector{{label(l)}}
 		} else {
-			add(name, "rules:"+cmp.Or(l.formatRules(needs, group), " []"))
+			role.Rules = l.rules(needs, group)
 		}
+		roles = append(roles, document.Format(role))
 	}
 	if tagged {
 		tags := slices.Sorted(maps.Keys(byTag))
@@ -56,13 +86,14 @@ func formatRoles(needs []*need, adminTags map[string]bool, group string) string 
 		for _, tag := range tags {
 			for _, l := range levels {
 				// No group has a colon, so the tag "admin" of "shop" cannot replace a role of "shop-admin".
-				name := "name: " + scalar(group+":"+names[tag]+"-"+l.name)
-				switch rules := l.formatRules(byTag[tag], group); {
-				case rules == "":
+				role := newRole(group + ":" + names[tag] + "-" + l.name)
+				switch role.Rules = l.rules(byTag[tag], group); {
+				case len(role.Rules) == 0:
 				case adminTags[tag]:
-					add(name, "# For administrators, so "+group+"-"+l.name+" does not include this role.\nrules:"+rules)
+					roles = append(roles, "# For administrators, so "+group+"-"+l.name+" does not include this role.\n"+document.Format(role))
 				default:
-					add(name+", labels: "+label(l), "rules:"+rules)
+					role.Metadata.Labels = label(l)
+					roles = append(roles, document.Format(role))
 				}
 			}
 		}
@@ -70,19 +101,18 @@ func formatRoles(needs []*need, adminTags map[string]bool, group string) string 
 	return strings.Join(roles, "---\n")
 }
 
-func (l level) formatRules(needs []*need, group string) string {
+func (l level) rules(needs []*need, group string) (rules []rule) {
 	asked := map[string][]string{}
 	for _, n := range needs {
 		if slices.Contains(l.verbs, n.verb) {
 			asked[n.fullResource()] = append(asked[n.fullResource()], n.verb)
 		}
 	}
-	var rules strings.Builder
 	for _, resource := range slices.Sorted(maps.Keys(asked)) {
 		granted := slices.DeleteFunc(slices.Clone(l.verbs), func(verb string) bool { return !slices.Contains(asked[resource], verb) })
-		fmt.Fprintf(&rules, "\n- {apiGroups: [%s], resources: [%s], verbs: [%s]}", scalar(group), scalar(resource), strings.Join(granted, ", "))
+		rules = append(rules, rule{[]string{group}, []string{resource}, granted})
 	}
-	return rules.String()
+	return rules
 }
 
 var tagWord = regexp.MustCompile(`[\pL\pM\pN]+`)
