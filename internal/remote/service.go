@@ -69,12 +69,13 @@ func (s *Service[V]) Ask(ctx context.Context, key Key, attempt Func[V]) (V, erro
 		if answer, ok := s.lookUp(key); ok {
 			return answer, nil
 		}
-		for n, pause := 1, firstPause; ; n, pause = n+1, pause*pauseFactor {
+		pauses := wait.Backoff{Duration: firstPause, Factor: pauseFactor, Jitter: pauseJitter, Steps: s.Retries.Attempts}
+		for n := 1; ; n++ {
 			answer, err := attempt(ctx)
 			if err == nil || n >= s.Retries.Attempts {
 				return answer, err
 			}
-			if delay, transient := s.Retries.Transient(err); !transient || !sleep(ctx, max(delay, wait.Jitter(pause, pauseJitter))) {
+			if delay, transient := s.Retries.Transient(err); !transient || !sleep(ctx, max(delay, pauses.Step())) {
 				return answer, err
 			}
 		}

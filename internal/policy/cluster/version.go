@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/version"
 )
 
@@ -22,18 +23,19 @@ const (
 // Nothing else depends on the answer, so a cluster that does not give it is still followed.
 func (s *Follower) compareVersions(ctx context.Context) {
 	emulated := s.options.EmulatedVersion.String()
-	for last := emulated; ctx.Err() == nil; sleep(ctx, periodsPerVersion*s.options.period()) {
+	last := emulated
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		release, err := s.client.Load().release(ctx)
 		if err != nil {
 			s.log.Debug().Err(err).Msg("cannot read the cluster's version")
-			continue
+			return
 		}
 		if release != last && release != emulated {
 			s.log.Warn().Str("cluster", release).Str("emulated", emulated).
 				Msg("the cluster's version differs from --emulated-version, so some answers may differ from the cluster's")
 		}
 		last = release
-	}
+	}, periodsPerVersion*s.options.period())
 }
 
 // release returns the one that the cluster answers as, such as "1.36".
