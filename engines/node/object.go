@@ -2,6 +2,8 @@ package node
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
 	"slices"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -121,4 +123,26 @@ func (o *Object) compact() *Object {
 	slices.SortFunc(rest, func(a, b ref) int { return a.compare(&b) })
 	o.refs = slices.Clone(o.refs[:1+len(slices.Compact(rest))])
 	return o
+}
+
+// Digest identifies the access that the object gives: objects have the same
+// digest if and only if they are Equal.
+func (o *Object) Digest() [sha256.Size]byte {
+	text := appendField(make([]byte, 0, 512), o.node)
+	if o.claim != nil {
+		// No object is a claim itself, so this cannot be taken for the first of refs.
+		text = o.claim.appendTo(text)
+	}
+	for i := range o.refs {
+		text = o.refs[i].appendTo(text)
+	}
+	return sha256.Sum256(text)
+}
+
+func (r *ref) appendTo(text []byte) []byte {
+	return appendField(appendField(append(text, byte(r.kind)), r.namespace), r.name)
+}
+
+func appendField(text []byte, field string) []byte {
+	return append(binary.AppendUvarint(text, uint64(len(field))), field...)
 }

@@ -1,10 +1,12 @@
 package manifest
 
 import (
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 )
@@ -43,4 +45,19 @@ func relate[T any](r *reader, o object, convert func(decoded *T, namespace strin
 		related.File, related.Line = at.File, at.Line
 		r.Graph = append(r.Graph, related)
 	}
+}
+
+// kindsIn leaves out a kind that grants nothing in that release, so that it is skipped like any foreign one.
+func kindsIn(version engines.KubernetesVersion) []kindInfo {
+	if version < engines.Kubernetes137 {
+		return knownKinds()
+	}
+	return append(knownKinds(), kindInfo{"PodCertificateRequest", certificatesv1.GroupName, true, (*reader).podCertificateRequest})
+}
+
+func (r *reader) podCertificateRequest(o object) {
+	relate(r, o, func(request *certificatesv1.PodCertificateRequest, namespace string) *node.Object {
+		request.Namespace = namespace
+		return node.FromPodCertificateRequest(request)
+	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
@@ -88,4 +89,21 @@ func (n negated) Set(text string) error {
 	on, err := strconv.ParseBool(text)
 	*n.off = !on
 	return err
+}
+
+// version is a flag that holds a release of Kubernetes.
+type version struct{ *engines.KubernetesVersion }
+
+func (v version) Type() string          { return "version" }
+func (v version) Set(text string) error { return v.UnmarshalText([]byte(text)) }
+
+func addVersion(flags *pflag.FlagSet, value *engines.KubernetesVersion) {
+	flags.Var(version{value}, "emulated-version", "the release of Kubernetes to answer as: "+strings.Join(versionNames(), ", "))
+}
+
+func versionNames() (names []string) {
+	for _, v := range engines.KubernetesVersions() {
+		names = append(names, v.String())
+	}
+	return names
 }
