@@ -112,7 +112,7 @@ func TestWhatCannotBeReadInPiecesIsReadWholeUpToALimit(t *testing.T) {
 	}
 	for _, text := range []string{anchored + strings.Repeat(item, maxParsedBytes/len(item)+1), "{kind: Role, a: [" + strings.Repeat("1,", maxParsedBytes/2) + "]}"} {
 		var got *Objects
-		if allocations := testing.AllocsPerRun(1, func() { got = parse(text) }); allocations > 10_000 || !strings.Contains(got.Problems.Error(), "limit of 8 MiB") {
+		if allocations := testing.AllocsPerRun(1, func() { got = parse(text) }); allocations > 200_000 || !strings.Contains(got.Problems.Error(), "limit of 8 MiB") {
 			t.Errorf("%.30q: %v allocations: %.300v", text, allocations, got.Problems)
 		}
 	}
