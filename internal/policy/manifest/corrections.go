@@ -47,7 +47,7 @@ func correctVerb(rule *rbacv1.PolicyRule, verb string) (meant, fix string) {
 		return meant, fix
 	}
 	known := strings.Fields("get list watch create update patch delete deletecollection impersonate escalate")
-	counterparts := map[string]string{"post": "create", "put": "update"}
+	counterparts := map[string]string{"head": "get", "post": "create", "put": "update"}
 	if len(rule.NonResourceURLs) > 0 {
 		known = strings.Fields("get head post put patch delete options")
 		counterparts = map[string]string{"list": "get", "watch": "get", "create": "post", "update": "put", "deletecollection": "delete"}
@@ -105,23 +105,27 @@ func (d *DenyRule) correctResource(rule *rbacv1.PolicyRule, resource string) (me
 	if !d.reachesNamespaces(rule, resource) {
 		return noWord, "it is in no namespace: move it to a DenyRule without spec.namespaces"
 	}
+	if right := map[string]string{"pods/logs": "pods/log", "pods/port-forward": "pods/portforward", "pods/evictions": "pods/eviction"}[resource]; right != "" {
+		return write(right)
+	}
 	for _, group := range slices.Sorted(maps.Keys(usualResources())) {
+		isOwn := func(g string) bool { return usualResources()[g] == nil && !strings.HasPrefix(group, g) }
 		inRule := slices.Contains(rule.APIGroups, "*") || slices.ContainsFunc(rule.APIGroups, func(g string) bool { return strings.EqualFold(g, group) })
 		switch plural := pluralIn(group, strings.ToLower(base)); {
 		case plural == "":
 		case inRule && !strings.EqualFold(plural, base):
 			return plural + resource[len(base):], fmt.Sprintf("a resource has its full name, in the plural (did you mean %q?)", plural)
-		case !inRule && isOnlyKubernetes(plural) && !slices.ContainsFunc(rule.APIGroups, func(g string) bool { return usualResources()[g] == nil }):
+		case !inRule && isOnlyKubernetes(plural) && !slices.ContainsFunc(rule.APIGroups, isOwn):
 			return noWord, fmt.Sprintf("%s are in the API group %q: add that to apiGroups", plural, group)
 		}
 	}
 	return "", ""
 }
 
-// pluralIn returns the resource of Kubernetes' that kubectl would take a word for.
+// pluralIn returns the resource of Kubernetes' that kubectl would take a word for, or that it is a typo of.
 func pluralIn(group, word string) string {
 	for plural, resource := range usualResources()[group] {
-		if word == plural || word == resource.SingularName || slices.Contains(resource.ShortNames, word) {
+		if word == plural || word == resource.SingularName || slices.Contains(resource.ShortNames, word) || isOnlyKubernetes(plural) && problem.IsTypo(word, plural) {
 			return plural
 		}
 	}
@@ -130,7 +134,7 @@ func pluralIn(group, word string) string {
 
 // isOnlyKubernetes leaves out the likes of "jobs" and "roles", which an ordinary service may have in any group.
 func isOnlyKubernetes(plural string) bool {
-	return slices.Contains(strings.Fields("configmaps pods deployments daemonsets replicasets statefulsets cronjobs "+
+	return slices.Contains(strings.Fields("configmaps secrets pods deployments daemonsets replicasets statefulsets cronjobs "+
 		"ingresses networkpolicies rolebindings clusterroles clusterrolebindings"), plural)
 }
 
@@ -140,9 +144,14 @@ func correctName(rule *rbacv1.PolicyRule, name string) (meant, fix string) {
 		return noWord, "for every name, remove resourceNames"
 	case strings.Contains(name, "*") && !isForSigners(rule):
 		return noWord, "resourceNames has no patterns: list each name, or use a condition"
+	case severalNames.MatchString(name):
+		return noWord, severalItems
 	}
 	return "", ""
 }
+
+// severalNames leaves out the likes of "Doe, Jane" and "CN=a, O=b".
+var severalNames = regexp.MustCompile(`^[a-z0-9.@:_-]+(, [a-z0-9.@:_-]+)+$`)
 
 var (
 	severalNamespaces = regexp.MustCompile(`^[a-z0-9*-]+([,;| ]+[a-z0-9*-]*)+$`)

@@ -109,6 +109,8 @@ func correctSubject(subject rbacv1.Subject) (meant rbacv1.Subject, fix string) {
 	switch namespace, ofAccounts := strings.CutPrefix(subject.Name, "system:serviceaccount:"); {
 	case strings.Contains(subject.Name, "*"):
 		return meant, "subjects have no patterns: name each one, or a group, or use a condition"
+	case severalNames.MatchString(subject.Name):
+		return meant, "make each a subject of its own"
 	case document.Retyped(subject.Name) != subject.Name:
 		meant.Name, fix = retyped(subject.Name)
 	case subject.Kind == rbacv1.UserKind && systemGroup.MatchString(lower):
