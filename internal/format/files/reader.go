@@ -79,7 +79,9 @@ func (r *Reader) Tree(path string) []File {
 
 // Others lists the files that Tree leaves out for their endings. There are none for a file.
 func (r *Reader) Others(path string) []string {
-	return slices.DeleteFunc(slices.Clone(r.list(input{path, true}).others), r.Holds)
+	return slices.DeleteFunc(slices.Clone(r.list(input{path, true}).others), func(other string) bool {
+		return r.Holds(other) && r.earlier.files[other] == nil
+	})
 }
 
 // Text reads a file as UTF-8, and makes it part of the revision.

@@ -35,12 +35,12 @@ func (r *Reader) HoldingBack(held []string, earlier Version) *Reader {
 	return &next
 }
 
-// HoldsAny tells whether the Reader holds anything back.
-func (r *Reader) HoldsAny() bool { return len(r.held) > 0 }
+// IsSecondTry tells whether the Reader came from HoldingBack. What it loads may only take access away.
+func (r *Reader) IsSecondTry() bool { return r.earlier.files != nil }
 
 // Holds tells whether a path is held back.
 func (r *Reader) Holds(path string) bool {
-	if !r.HoldsAny() {
+	if len(r.held) == 0 {
 		return false
 	}
 	for path = filepath.Clean(path); !r.held[path]; path = filepath.Dir(path) {
@@ -53,7 +53,7 @@ func (r *Reader) Holds(path string) bool {
 
 // withStandIns puts a tree's held files where a walk would find them, so that the same content has the same revision.
 func (r *Reader) withStandIns(root string, listed []File) []File {
-	if !r.HoldsAny() {
+	if len(r.held) == 0 {
 		return listed
 	}
 	all := slices.DeleteFunc(slices.Clone(listed), func(file File) bool { return r.Holds(file.Path) })
@@ -66,18 +66,6 @@ func (r *Reader) withStandIns(root string, listed []File) []File {
 		return slices.Compare(strings.Split(a.Path, string(filepath.Separator)), strings.Split(b.Path, string(filepath.Separator)))
 	})
 	return all
-}
-
-// Without returns the version as if it had not had some files.
-func (v Version) Without(paths []string) Version {
-	rest := Version{maps.Clone(v.files), maps.Clone(v.trees)}
-	for _, path := range paths {
-		delete(rest.files, path)
-	}
-	for root, tree := range v.trees {
-		rest.trees[root] = slices.DeleteFunc(slices.Clone(tree), func(file File) bool { return slices.Contains(paths, file.Path) })
-	}
-	return rest
 }
 
 // Unchanged tells whether both versions have a file, with the same bytes.

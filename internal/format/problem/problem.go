@@ -32,6 +32,8 @@ type Problem struct {
 	Other string `json:"-"`
 	// LeftOut tells that the file is there, but that its author has taken it out of the policy.
 	LeftOut bool `json:"-"`
+	// Emptied tells that a --policy path holds no policy, which may be because all of it was revoked.
+	Emptied bool `json:"-"`
 }
 
 func (p Problem) String() string {

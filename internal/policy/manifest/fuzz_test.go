@@ -10,6 +10,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
@@ -38,7 +39,7 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 		objects := (&Loader{DefaultNamespace: "default", Advise: true}).parse(new(document.Parser), document.Split(name, text))
-		objects.checkDuplicates()
+		objects.checkDuplicates(files.NewReader())
 		keys := IndexAPIKeys(objects.APIKeys, &objects.Problems)
 		for _, p := range objects.Problems {
 			if p.File != name || p.Line < 1 {

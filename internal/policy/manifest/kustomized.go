@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"crypto/sha256"
 	"maps"
 	"slices"
 
@@ -13,18 +14,40 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/kustomization"
 )
 
-func checkKustomizations(reader *files.Reader, roots []string, parsed []*parsedFile) problem.List {
-	return kustomization.Check(reader, roots, reads, func(yield func(kustomization.File) bool) {
+// Kustomized is what a tree's kustomizations mean for a load. The first try reports where they differ
+// from the files. A second try goes on, since the difference must hold up no revocation.
+type Kustomized struct {
+	Problems problem.List
+	leftOut  map[string]bool
+}
+
+// LeavesOut tells whether a file is to grant nothing: to take it out of a kustomization is to revoke it.
+func (k Kustomized) LeavesOut(path string) bool { return k.leftOut[path] }
+
+func checkKustomizations(reader *files.Reader, roots []string, parsed []*parsedFile) Kustomized {
+	problems := kustomization.Check(reader, roots, reads, func(yield func(kustomization.File) bool) {
 		for _, file := range parsed {
 			if !yield(describe(file.path, file.batches...)) {
 				return
 			}
 		}
 	})
+	if !reader.IsSecondTry() {
+		return Kustomized{Problems: problems}
+	}
+	leftOut := map[string]bool{}
+	for _, p := range problems {
+		if p.LeftOut {
+			leftOut[p.File] = true
+			// The same bytes now mean less, so they need another revision.
+			reader.Include(sha256.Sum256([]byte(p.File)))
+		}
+	}
+	return Kustomized{leftOut: leftOut}
 }
 
 // CheckKustomizations is for a tree whose files were each read with Parse. Load checks its own.
-func CheckKustomizations(reader *files.Reader, root string, byPath map[string]*Objects) problem.List {
+func CheckKustomizations(reader *files.Reader, root string, byPath map[string]*Objects) Kustomized {
 	var parsed []*parsedFile
 	for path, objects := range byPath {
 		parsed = append(parsed, &parsedFile{path: path, batches: []*Objects{objects}})

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"runtime"
 	"sync"
 
@@ -46,7 +47,7 @@ func (l *Loader) Load(reader *files.Reader) *Objects {
 	for _, path := range l.Paths {
 		tree := reader.Tree(path)
 		if len(tree) == 0 {
-			all.Problems.Warnf(problem.Position{File: path}, "no .yaml, .yml or .json file in this directory")
+			all.warnOfEmpty(path, "no .yaml, .yml or .json file in this directory")
 		}
 		for _, file := range tree {
 			if reached[file.Real] {
@@ -66,22 +67,30 @@ func (l *Loader) Load(reader *files.Reader) *Objects {
 	}
 	parsers.wait()
 	// The next load starts from what is on disk.
-	if !reader.HoldsAny() {
+	if !reader.IsSecondTry() {
 		l.parsed = parsed
 	}
 
+	kustomized := checkKustomizations(reader, l.Paths, inOrder)
 	for _, file := range inOrder {
 		for _, batch := range file.batches {
+			if kustomized.LeavesOut(file.path) {
+				batch = &Objects{DenyRules: batch.DenyRules, Problems: batch.Problems}
+			}
 			all.add(batch)
 		}
 	}
 	if len(inOrder) > 0 && all.Loaded == 0 && len(all.Problems) == 0 {
-		all.Problems.Warnf(problem.Position{File: l.Paths[0]}, "no policy found: skipped %d objects of other kinds", all.Skipped)
+		all.warnOfEmpty(l.Paths[0], fmt.Sprintf("no policy found: skipped %d objects of other kinds", all.Skipped))
 	}
-	all.checkDuplicates()
+	all.checkDuplicates(reader)
 	l.refuseUnreadDenyRules(reader, reached, &all.Problems)
-	all.Problems = append(all.Problems, checkKustomizations(reader, l.Paths, inOrder)...)
+	all.Problems = append(all.Problems, kustomized.Problems...)
 	return all
+}
+
+func (o *Objects) warnOfEmpty(path, message string) {
+	o.Problems = append(o.Problems, problem.Problem{Position: problem.Position{File: path}, Message: message, Warning: true, Emptied: true})
 }
 
 // parseFile's batches are filled in once parsers has finished.

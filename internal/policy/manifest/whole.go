@@ -10,6 +10,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/policies"
 )
@@ -23,15 +24,44 @@ func positionOf(source engines.Source) problem.Position {
 
 // checkDuplicates refuses an object that is defined twice: which one kubectl
 // would leave standing depends on the order in which it is given the files.
-func (o *Objects) checkDuplicates() {
+func (o *Objects) checkDuplicates(reader *files.Reader) {
+	denyRules := o.DenyRules
+	if reader.IsSecondTry() {
+		o.RBAC.Roles, o.RBAC.Bindings = WithoutMoved(o.RBAC.Roles, reader, &o.Problems), WithoutMoved(o.RBAC.Bindings, reader, &o.Problems)
+		o.Grants, o.Graph = WithoutMoved(o.Grants, reader, &o.Problems), WithoutMoved(o.Graph, reader, &o.Problems)
+		// Both versions of a deny rule hold.
+		denyRules = WithoutMoved(slices.Clone(denyRules), reader, &o.Problems)
+	}
 	reportDuplicates(o.RBAC.Roles, &o.Problems, func(r *rbac.Role) objectKey { return objectKey{r.Namespace, r.Name} })
 	reportDuplicates(o.RBAC.Bindings, &o.Problems, func(b *rbac.Binding) objectKey { return objectKey{b.Namespace, b.Name} })
-	reportDuplicates(o.DenyRules, &o.Problems, func(r DenyRule) objectKey { return objectKey{name: r.Name} })
+	reportDuplicates(denyRules, &o.Problems, func(r DenyRule) objectKey { return objectKey{name: r.Name} })
 	reportDuplicates(o.Grants, &o.Problems, func(g Grant) objectKey { return objectKey{name: g.Name} })
 	reportDuplicates(o.Graph, &o.Problems, func(g *node.Object) objectKey { return objectKey{name: g.Source().Object} })
 }
 
-func reportDuplicates[T interface{ Source() engines.Source }](objects []T, problems *problem.List, keyOf func(T) objectKey) {
+type sourced interface{ Source() engines.Source }
+
+// WithoutMoved drops each object of a held file that another file has too, with a warning that names
+// both. A file that loads must not be blamed for what a broken one only used to say.
+func WithoutMoved[T sourced](objects []T, reader *files.Reader, problems *problem.List) []T {
+	places := map[string]engines.Source{}
+	for _, object := range objects {
+		if source := object.Source(); places[source.Object].File == "" || !reader.Holds(source.File) {
+			places[source.Object] = source
+		}
+	}
+	return slices.DeleteFunc(objects, func(object T) bool {
+		source := object.Source()
+		now := places[source.Object]
+		if now == source || !reader.Holds(source.File) {
+			return false
+		}
+		*problems = append(*problems, problem.Problem{Position: positionOf(now), Message: source.Object + " has moved here", Warning: true, Other: source.File})
+		return true
+	})
+}
+
+func reportDuplicates[T sourced](objects []T, problems *problem.List, keyOf func(T) objectKey) {
 	seen := make(map[objectKey]T, len(objects))
 	for _, object := range objects {
 		key := keyOf(object)

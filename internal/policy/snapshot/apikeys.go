@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"slices"
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
@@ -27,7 +28,12 @@ func (l *load) apiKeys() identity.Secrets {
 		}
 		reached[file.Real] = true
 	}
-	l.problems = append(l.problems, manifest.CheckKustomizations(l.reader, root, byPath)...)
+	kustomized := manifest.CheckKustomizations(l.reader, root, byPath)
+	l.problems = append(l.problems, kustomized.Problems...)
+	if l.reader.IsSecondTry() {
+		l.keys = slices.DeleteFunc(l.keys, func(key *manifest.APIKey) bool { return kustomized.LeavesOut(key.At.File) })
+		l.keys = manifest.WithoutMoved(l.keys, l.reader, &l.problems)
+	}
 	return manifest.IndexAPIKeys(l.keys, &l.problems)
 }
 

@@ -24,20 +24,40 @@ type search struct {
 	// good is what a held file is taken back to, and heldBefore are those that the last load held.
 	good       files.Version
 	heldBefore []string
+	// conflicts are the pairs of files that cannot load together as they are now.
+	conflicts map[[2]string]bool
 }
 
 // findCandidate holds back the files that broke a load, and no others. It returns nil if not
 // even the bytes that loaded before do so now.
 func (k *Keeper) findCandidate(reader *files.Reader, errors problem.List) *candidate {
-	// To take a file out of a kustomization is to revoke what it grants.
-	var leftOut []string
+	s := search{k.builder, reader, k.state.good, k.state.held, map[[2]string]bool{}}
 	for _, e := range errors {
-		if e.LeftOut {
-			leftOut = append(leftOut, e.File)
+		if e.Other != "" {
+			s.conflicts[[2]string{e.File, e.Other}], s.conflicts[[2]string{e.Other, e.File}] = true, true
 		}
 	}
-	s := search{k.builder, reader, k.state.good.Without(leftOut), k.state.held}
-	c := s.tryHolding(slices.Concat(leftOut, s.blamed(reader, errors)))
+	// A file that a kustomization leaves out is not held: it grants nothing, and its deny rules count.
+	// Nor is a directory that has been emptied.
+	errors = slices.DeleteFunc(errors, func(e problem.Problem) bool { return e.LeftOut || e.Emptied })
+	blamed := s.blamed(reader, errors)
+	c := s.holdingAtLeast(blamed)
+	if c == nil {
+		return nil
+	}
+	// What --strict makes an error is not a file's own doing if its old bytes draw the same warning.
+	if own := s.blamed(reader, slices.DeleteFunc(errors, c.warnsOf)); len(own) < len(blamed) {
+		return s.holdingAtLeast(own)
+	}
+	return c
+}
+
+func (c *candidate) warnsOf(p problem.Problem) bool {
+	return slices.ContainsFunc(c.Problems, func(warning problem.Problem) bool { return warning.Other == "" && warning.File == p.File && warning.Message == p.Message })
+}
+
+func (s *search) holdingAtLeast(held []string) *candidate {
+	c := s.tryHolding(held)
 	for c != nil && len(c.errors) > 0 {
 		if blamed := s.blamed(c.load.reader, c.errors); len(blamed) > 0 {
 			c = s.tryHolding(slices.Concat(c.held, blamed))
@@ -51,7 +71,9 @@ func (k *Keeper) findCandidate(reader *files.Reader, errors problem.List) *candi
 func (s *search) tryHolding(held []string) *candidate {
 	l := &load{Builder: s.builder, reader: s.reader.HoldingBack(held, s.good)}
 	built := l.snapshot()
-	return &candidate{built, l, slices.Compact(slices.Sorted(slices.Values(held))), built.Problems.Errors()}
+	// An object has not moved out of a held file that still has it.
+	errors := slices.DeleteFunc(slices.Clone(built.Problems), func(p problem.Problem) bool { return p.Warning && !s.conflicts[[2]string{p.File, p.Other}] })
+	return &candidate{built, l, slices.Compact(slices.Sorted(slices.Values(held))), errors}
 }
 
 // blamed returns each file that is the only changed one among those that an error names.

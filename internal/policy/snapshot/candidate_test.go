@@ -150,3 +150,74 @@ func TestADenyRuleInAFileThatIsNotReadHoldsBackNoRevocation(t *testing.T) {
 	k.expect("a", "dev", "403")
 	k.expect("c", "dev", "cy")
 }
+
+func TestAFaultOfAKustomizationHoldsUpNoRevocation(t *testing.T) {
+	const list = "policy/kustomization.yaml"
+	start := func() *kept {
+		return keep(t, withTokens, "tokens.csv", threeUsers, "policy/a.yaml", view("ann"), "policy/base/b.yaml", view("bob"), "policy/c.yaml", view("cy"),
+			list, "resources: [a.yaml, base, c.yaml]", "policy/base/Kustomization", "resources: [b.yaml]")
+	}
+	for _, fault := range [][2]string{{list, "resources: [a.yaml, bse, c.yaml]"}, {list, broken}, {"policy/base/Kustomization", broken}} {
+		k := start()
+		k.fails(fault[0], fault[1], "policy/c.yaml", "", "tokens.csv", "b,bob,2\nc,cy,3\n")
+		k.expectHeld(fault[0])
+		k.expect("a", "dev", "401")
+		k.expect("b", "dev", "bob")
+		k.expect("c", "dev", "403")
+	}
+
+	k := start()
+	testkit.Check(t, os.Remove(k.path("policy/a.yaml")))
+	k.fails()
+	k.expect("a", "dev", "403")
+	k.fails("policy/new.yaml", broken, list, "resources: [base, new.yaml]", "policy/unlisted.yaml", denyGroup("guests", ""))
+	k.expectHeld("policy/new.yaml")
+	k.expect("b", "dev", "403")
+	k.expect("c", "dev", "403")
+}
+
+func TestAnObjectCanMoveOutOfABrokenFile(t *testing.T) {
+	k := keep(t, withTokens, "tokens.csv", threeUsers, "policy/a.yaml", view("ann")+view("cy"), "policy/b.yaml", view("bob"))
+	k.fails("policy/a.yaml", broken, "policy/b.yaml", view("cy"))
+	k.expectHeld("policy/a.yaml")
+	for range 2 {
+		k.expect("a", "dev", "ann")
+		k.expect("b", "dev", "403")
+		k.expect("c", "dev", "cy")
+		k.fails("policy/b.yaml", broken)
+	}
+}
+
+func TestUnderStrictOnlyAFilesOwnWarningHoldsItBack(t *testing.T) {
+	role := testkit.ClusterRole("lister", `{apiGroups: [""], resources: [pods], verbs: [list]}`)
+	k := keep(t, func(path func(string) string) snapshot.Options {
+		o := withTokens(path)
+		o.Strict, o.Policy.Paths = true, []string{path("more")}
+		return o
+	}, "tokens.csv", threeUsers, "policy/role.yaml", role, "policy/a.yaml", testkit.Bind("ann", "lister", "dev")+view("bob"), "more/c.yaml", view("cy"))
+	k.fails("more/c.yaml", testkit.Bind("cy", "veiw", "dev"))
+	k.expect("c", "dev", "cy")
+	testkit.Check(t, os.Remove(k.path("more/c.yaml")))
+	k.fails("policy/role.yaml", "", "policy/a.yaml", testkit.Bind("ann", "lister", "dev"))
+	k.expectHeld()
+	for _, token := range []string{"a", "b", "c"} {
+		k.expect(token, "dev", "403")
+	}
+}
+
+func TestARouteCanGoThoughADenyRuleHasItsWord(t *testing.T) {
+	const routeMap = "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes:\n- {name: a, match: {path: /a}, public: true}\n"
+	k := keep(t, func(path func(string) string) snapshot.Options {
+		o := withTokens(path)
+		o.Routes = path("routes.yaml")
+		return o
+	}, "tokens.csv", threeUsers, "policy/a.yaml", testkit.Bind("ann", "cluster-admin", ""),
+		"policy/deny.yaml", "apiVersion: kube-extauthz/v1\nkind: DenyRule\nmetadata: {name: d}\n"+
+			"spec: {subjects: [{kind: User, name: bob}], rules: [{apiGroups: [''], resources: [service], verbs: [get]}]}",
+		"routes.yaml", routeMap+"- {name: b, match: {path: /b}, require: [{verb: get, resource: service}]}")
+	before := k.decide("a", "/b").Passes()
+	k.fails("routes.yaml", routeMap)
+	if after := k.decide("a", "/b").Passes(); !before || after {
+		t.Errorf("passes before: %t, and after: %t", before, after)
+	}
+}

@@ -40,7 +40,7 @@ type kept struct {
 func keep(t *testing.T, options func(path func(string) string) snapshot.Options, namesAndTexts ...string) *kept {
 	k := &kept{t: t, dir: t.TempDir()}
 	o := options(k.path)
-	o.Policy.Paths, o.Identity.Tokens.KeyRefresh, o.Identity.Tokens.KeyMaxAge = []string{k.path("policy")}, time.Hour, 2*time.Hour
+	o.Policy.Paths, o.Identity.Tokens.KeyRefresh, o.Identity.Tokens.KeyMaxAge = append(o.Policy.Paths, k.path("policy")), time.Hour, 2*time.Hour
 	if o.Policy.Modes == nil {
 		o.Policy.Modes = []string{"RBAC"}
 	}

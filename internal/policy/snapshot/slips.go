@@ -10,6 +10,10 @@ import (
 
 // refuseSlips reports the words of deny rules that no request has. m is nil without a route map.
 func (l *load) refuseSlips(m *routes.Map) {
+	// A rule that has lost its route must not keep the route from going.
+	if l.reader.IsSecondTry() {
+		return
+	}
 	// A route map that does not load may be the one that has those words.
 	if len(l.objects.DenyRules) == 0 || l.options.Routes != "" && (m == nil || len(m.Routes) == 0) {
 		return
