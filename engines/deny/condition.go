@@ -5,7 +5,8 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
@@ -16,9 +17,11 @@ var (
 	errHiddenName    = errors.New("the check does not say whom the caller would act as")
 	errHiddenObjects = errors.New("it asks about one object, and the request is for many")
 
-	readsName      = regexp.MustCompile(`\bname\b`)
-	readsNamespace = regexp.MustCompile(`\bnamespace\b`)
-	textInQuotes   = regexp.MustCompile(`"[^"]*"|'[^']*'`)
+	readsName        = regexp.MustCompile(`\bname\b`)
+	readsNamespace   = regexp.MustCompile(`\bnamespace\b`)
+	matchesName      = regexp.MustCompile(`\bname\.matches\(`)
+	matchesNamespace = regexp.MustCompile(`\bnamespace\.matches\(`)
+	textInQuotes     = regexp.MustCompile(`"[^"]*"|'[^']*'`)
 )
 
 // conditionHolds evaluates the condition on each form that the rule reaches, since it may test the verb or the name.
@@ -35,7 +38,11 @@ func (r *readRule) conditionHolds(ctx context.Context, a *attributes.Attributes)
 			return false, errHiddenObjects
 		}
 	}
-	for _, form := range append(forms, r.speltAsInTheCondition(a)...) {
+	objects, err := r.objectsAmong(a)
+	if err != nil {
+		return false, err
+	}
+	for _, form := range slices.Concat(forms, objects, r.speltAsInTheCondition(a)) {
 		if r.reachesAsAsked(&form) {
 			if matches, err := r.Condition.Matches(ctx, &form); matches || err != nil {
 				return matches, err
@@ -51,31 +58,6 @@ func textsIn(condition Condition) (texts []string) {
 		texts = append(texts, quoted[1:len(quoted)-1])
 	}
 	return texts
-}
-
-// speltAsInTheCondition returns the request as it would be with its namespace, name or path in the case of the
-// condition's own strings, if that differs. The request as sent is tried too, so no exception gets wider.
-func (r *readRule) speltAsInTheCondition(a *attributes.Attributes) []attributes.Attributes {
-	namespace, name, path := speltAs(r.texts, a.Namespace), speltAs(r.texts, a.Name), speltAs(r.texts, a.Path)
-	if namespace == a.Namespace && name == a.Name && path == a.Path {
-		return nil
-	}
-	form := *a
-	form.Namespace, form.Name, form.Path = namespace, name, path
-	return []attributes.Attributes{form}
-}
-
-// speltAs starts the value with the longest of the texts that it starts with in any case, and prefers its own spelling.
-func speltAs(texts []string, value string) string {
-	spelt, longest := value, 0
-	for _, text := range texts {
-		if strings.HasPrefix(value, text) && len(text) >= longest {
-			spelt, longest = value, len(text)
-		} else if rest, ok := policyrule.CutPrefixFold(value, text); ok && len(text) > longest {
-			spelt, longest = text+rest, len(text)
-		}
-	}
-	return spelt
 }
 
 // withNamedVerbs returns the request with each of the rule's verbs that it does as much as.
@@ -102,4 +84,33 @@ func (r *Rule) withNamedVerbs(a *attributes.Attributes) (forms []attributes.Attr
 func (r *Rule) asksAboutWhatIsHidden(a *attributes.Attributes) bool {
 	text := policyrule.Expression(r.Condition)
 	return a.ResourceRequest && a.Name == "" && (readsName.MatchString(text) || a.Namespace == "" && readsNamespace.MatchString(text))
+}
+
+// maxObjects bounds how often a condition is evaluated for one request.
+const maxObjects = 256
+
+// objectsAmong is for a rule with the verb "*", and a request for many objects. It returns
+// the request with each of the condition's strings for the name or namespace that it lacks.
+func (r *readRule) objectsAmong(a *attributes.Attributes) (objects []attributes.Attributes, err error) {
+	if a.Verb != "list" && a.Verb != "watch" && a.Verb != "deletecollection" || !r.asksAboutWhatIsHidden(a) ||
+		!slices.ContainsFunc(r.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Verbs, "*") && reachesObject(&rule, a) }) {
+		return nil, nil
+	}
+	text, names, namespaces := policyrule.Expression(r.Condition), []string{""}, []string{a.Namespace}
+	if readsName.MatchString(text) {
+		names = append(names, r.texts...)
+	}
+	if a.Namespace == "" && readsNamespace.MatchString(text) && !isClusterScoped(a.APIGroup, a.Resource) {
+		namespaces = append(namespaces, r.texts...)
+	}
+	if len(names)*len(namespaces) > maxObjects || matchesName.MatchString(text) || len(namespaces) > 1 && matchesNamespace.MatchString(text) {
+		return nil, errHiddenObjects
+	}
+	object := *a
+	for _, object.Namespace = range namespaces {
+		for _, object.Name = range names {
+			objects = append(objects, object)
+		}
+	}
+	return objects, nil
 }

@@ -32,14 +32,20 @@ func (r *Rule) reaches(a *attributes.Attributes) bool {
 func inLowerCase(a *attributes.Attributes) *attributes.Attributes {
 	misspells := func(text, word string) bool { return text != word && equalFold(text, word) }
 	if a.ResourceRequest {
-		resource, subresource := splitResource(a)
-		if !misspells(resource, "namespaces") || subresource == "" {
-			return nil
-		}
-		// The grammar has dropped the object's name, so this may be about any.
 		respelt := *a
-		respelt.Namespace, respelt.Resource, respelt.Subresource, respelt.Name = a.Name, subresource, "*", ""
-		respelt.Verb = cmp.Or(map[string]string{"get": "watch", "delete": "deletecollection"}[a.Verb], a.Verb)
+		switch resource, subresource := splitResource(a); {
+		case misspells(resource, "namespaces") && subresource != "":
+			// The grammar has dropped the object's name, so this may be about any.
+			respelt.Namespace, respelt.Resource, respelt.Subresource, respelt.Name = a.Name, subresource, "*", ""
+			respelt.Verb = cmp.Or(map[string]string{"get": "watch", "delete": "deletecollection"}[a.Verb], a.Verb)
+		case a.Namespace != "" || a.Name == "" || !misspells(resource, "watch") && !misspells(resource, "proxy"):
+			return nil
+		case equalFold(a.Name, "namespaces"):
+			// Here it has dropped the resource too.
+			respelt.Verb, respelt.Namespace, respelt.Resource, respelt.Subresource, respelt.Name = strings.ToLower(resource), subresource, "*", "*", ""
+		default:
+			respelt.Verb, respelt.Resource, respelt.Subresource, respelt.Name = strings.ToLower(resource), a.Name, "*", subresource
+		}
 		return &respelt
 	}
 	if first, _, _ := strings.Cut(strings.TrimPrefix(a.Path, "/"), "/"); !misspells(first, "api") && !misspells(first, "apis") {

@@ -86,7 +86,8 @@ func TestWhatARuleReachesAndCovers(t *testing.T) {
 	}, {
 		rule: rule(t, `resources: [pods], verbs: [get, delete]`),
 		covers: []string{"delete pods", "proxy pods", " pods", "list pods", "watch pods", "deletecollection pods", "LIST pods",
-			"create pods/exec", "create pods/eviction", "create pods/:batchGet", "create pods:purge"},
+			"create pods/exec", "create pods/eviction", "create pods/:batchGet", "create pods:purge",
+			"create Pods/EXEC", "create pods/Eviction", "create pods dev/urn:a:delete"},
 		partly: []string{"* pods"},
 		misses: []string{"create pods", "update pods", "patch pods", "create pods/binding", "create pods/:cancel", "proxy nodes"},
 	}, {
@@ -118,6 +119,10 @@ func TestWhatARuleReachesAndCovers(t *testing.T) {
 		covers: []string{"get /admin", "get /admin/", "head /admin", "get /debug", "get /keys", "get /keys/a/b", "get /keys/a*"},
 		partly: []string{"* /admin"},
 		misses: []string{"post /admin", "get /admin/a", "get /administrator", "get /keystore", "get admin"},
+	}, {
+		rule:   rule(t, `nonResourceURLs: [/jobs/*], verbs: [delete]`),
+		covers: []string{"post /jobs/urn:a:delete", "post /jobs/10:00:00Z/runs:purge", "post /jobs/a:delete/"},
+		misses: []string{"post /jobs/a:delete/runs", "post /jobs/delete:a"},
 	}, {
 		rule:   rule(t, `nonResourceURLs: ["*"], verbs: [post]`),
 		covers: []string{"post /", "post /*"},

@@ -42,20 +42,21 @@ func doesAsMuchAs(verb string, a *attributes.Attributes) bool {
 
 // effectOf returns the verb for what a request does where its own may say something else.
 func effectOf(a *attributes.Attributes) string {
-	if resource, subresource := splitResource(a); resource == "pods" && a.APIGroup == "" {
+	if resource, subresource := splitResource(a); equalFold(resource, "pods") && a.APIGroup == "" {
 		// A WebSocket GET opens the same stream as a POST.
-		switch stream := subresource == "exec" || subresource == "attach" || subresource == "portforward"; {
+		switch stream := equalFold(subresource, "exec") || equalFold(subresource, "attach") || equalFold(subresource, "portforward"); {
 		case stream && a.Verb == "get":
 			return "create"
 		case stream && a.Verb == "create":
 			return "get"
-		case subresource == "eviction" && a.Verb == "create":
+		case equalFold(subresource, "eviction") && a.Verb == "create":
 			return "delete"
 		}
 	}
 	for _, last := range [...]string{a.Subresource, a.Name, a.Resource, a.Path} {
-		if _, method, ok := strings.Cut(last[max(len(last)-maxVerbBytes, 0):], ":"); ok {
-			return verbOfCustomMethod(method)
+		end := strings.TrimSuffix(last[max(len(last)-maxVerbBytes, 0):], "/")
+		if colon := strings.LastIndexByte(end, ':'); colon >= 0 {
+			return verbOfCustomMethod(end[colon+1:])
 		}
 	}
 	return ""
