@@ -36,7 +36,8 @@ func isStream(request *attributes.Request, plan *Plan) bool {
 		}
 	}
 	for _, header := range request.Headers {
-		if announcesStream(header) {
+		// Envoy's route timeout does not start until the body has ended, and a GET has no need to send one.
+		if announcesStream(header) || request.Method == http.MethodGet && announcesBody(header) {
 			return true
 		}
 	}
@@ -48,6 +49,10 @@ func isStream(request *attributes.Request, plan *Plan) bool {
 		}
 	}
 	return strings.HasPrefix(path, "/api") && strings.Contains(path, "/watch/")
+}
+
+func announcesBody(header attributes.Header) bool {
+	return header.Name == "transfer-encoding" || header.Name == "content-length" && header.Value != "0"
 }
 
 func announcesStream(header attributes.Header) bool {

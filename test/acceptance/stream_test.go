@@ -46,7 +46,7 @@ func TestWhichRequestsAreStreams(t *testing.T) {
 		"GET " + devPods + "/web/log?follow=true": true, "POST " + devPods + "/web/exec": true, "GET /mcp": true,
 		"GET /\nupgrade: websocket": true, "GET /\naccept: text/html, Text/Event-Stream": true,
 		"POST /\ncontent-type: application/grpc+proto": true, "POST /a.B/C\ncontent-type: application/grpc": true,
-		"GET " + watchPods + "\n" + durationHeader + ": 0": true,
+		"GET " + watchPods + "\n" + durationHeader + ": 0": true, "GET /\ncontent-length: 1": true,
 
 		"GET " + devPods: false, "GET " + devPods + "?watcher=1": false, "GET " + devPods + "/web/log": false,
 		"GET /outlive?watch=1": false, "GET /trial?watch=1": false,

@@ -25,7 +25,7 @@ func inBody(request *attributes.Request) ([]string, error) {
 		return nil, nil
 	}
 	if err := payload.CheckEncoding(request.Headers); err != nil {
-		return nil, fmt.Errorf("it %w (if the backend takes no parameter from a body, give the route form: ignore)", err)
+		return nil, fmt.Errorf("it %w (if the backend takes no parameter from a body, have the proxy send no body, or give a route form: ignore)", err)
 	}
 	switch t.Kind {
 	case payload.JSON:
