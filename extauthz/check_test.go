@@ -16,7 +16,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/check"
+	"github.com/kube-extauthz/kube-extauthz/internal/frontend/grpccheck"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
@@ -84,7 +84,7 @@ func FuzzCheck(f *testing.F) {
 		if err := proto.Unmarshal(service.CheckEncoded(t.Context(), encoded), response); err != nil {
 			t.Fatalf("the answer does not decode: %v", err)
 		}
-		malformed := check.Decode(encoded, new(attributes.Request)) != nil
+		malformed := grpccheck.Decode(encoded, new(attributes.Request)) != nil
 		if allowed := response.GetStatus().GetCode() == 0; allowed != (response.GetOkResponse() != nil) || allowed && malformed ||
 			strings.Contains(response.GetDeniedResponse().GetBody(), "internal error") {
 			t.Fatalf("unsound answer: %v", response)

@@ -1,8 +1,12 @@
 package extauthz
 
-import "context"
+import (
+	"context"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/frontend/grpccheck"
+)
 
 // CheckEncoded answers a check as the gRPC server does, whatever its bytes.
 func (s *Service) CheckEncoded(ctx context.Context, encoded []byte) []byte {
-	return s.checkEncoded(ctx, encoded, nil)
+	return grpccheck.Checker{Core: core{s}}.CheckEncoded(ctx, encoded, nil)
 }

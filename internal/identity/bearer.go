@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 )
 
 // maxTokenBytes is above a JWT that lists several hundred groups.
@@ -32,7 +32,7 @@ func (b *Bearer) Identify(ctx context.Context, r *attributes.Request) (attribute
 	case err != nil || token.Text == "":
 		return attributes.User{}, err
 	case token.Ambient && credential.MayBeForged(r):
-		return attributes.User{}, contract.ErrCrossOrigin
+		return attributes.User{}, decide.ErrCrossOrigin
 	case len(token.Text) > maxTokenBytes:
 		return attributes.User{}, fmt.Errorf("the bearer token is longer than %d bytes", maxTokenBytes)
 	}

@@ -17,9 +17,9 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 )
 
 const (
@@ -88,7 +88,7 @@ func (c *ClientCertificates) Identify(_ context.Context, r *attributes.Request) 
 		return attributes.User{}, errNamesNobody
 	case credential.MayBeForged(r):
 		// A browser presents its certificate whichever site asks for the request.
-		return attributes.User{}, contract.ErrCrossOrigin
+		return attributes.User{}, decide.ErrCrossOrigin
 	}
 	return verified.user, nil
 }

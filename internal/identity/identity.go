@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 )
 
 // errNamesNobody is for a valid credential that holds no user name. Another
@@ -52,7 +52,7 @@ func (c *Chain) Authenticate(ctx context.Context, r *attributes.Request) (attrib
 	case nameless != nil:
 		return attributes.User{}, nameless
 	case !c.takesAnonymous(r.Target):
-		return attributes.User{}, contract.ErrNoCredential
+		return attributes.User{}, decide.ErrNoCredential
 	}
 	return builtin.Anonymous(), nil
 }

@@ -2,7 +2,9 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 )
 
@@ -37,4 +39,22 @@ func await(ctx context.Context, done <-chan struct{}) error {
 	case <-ctx.Done():
 		return GaveUpError{ctx.Err()}
 	}
+}
+
+var errWouldWait = errors.New("the caller cannot wait")
+
+type wouldWaitKey struct{}
+
+// WithoutWaiting returns a context in which each call gives up before it starts, and a function that tells whether one did.
+func WithoutWaiting(ctx context.Context) (_ context.Context, wouldHaveWaited func() bool) {
+	would := new(atomic.Bool)
+	return context.WithValue(ctx, wouldWaitKey{}, would), would.Load
+}
+
+func mayWait(ctx context.Context) bool {
+	would, barred := ctx.Value(wouldWaitKey{}).(*atomic.Bool)
+	if barred {
+		would.Store(true)
+	}
+	return !barred
 }

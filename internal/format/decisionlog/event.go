@@ -13,6 +13,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 )
 
 const (
@@ -88,17 +89,18 @@ type eventAnnotations struct {
 	Reason   string `json:"authorization.k8s.io/reason"`
 
 	// Method is in every event of ours, and in no other.
-	Method     *string `json:"kube-extauthz/method"`
-	Host       string  `json:"kube-extauthz/host,omitempty"`
-	RequestID  string  `json:"kube-extauthz/request-id,omitempty"`
-	Route      string  `json:"kube-extauthz/route,omitempty"`
-	Engine     string  `json:"kube-extauthz/engine,omitempty"`
-	Source     string  `json:"kube-extauthz/source,omitempty"`
-	Detail     string  `json:"kube-extauthz/detail,omitempty"`
-	Error      string  `json:"kube-extauthz/error,omitempty"`
-	Revision   string  `json:"kube-extauthz/revision,omitempty"`
-	DryRun     string  `json:"kube-extauthz/dry-run,omitempty"`
-	StreamEnds string  `json:"kube-extauthz/stream-ends,omitempty"`
+	Method     *string     `json:"kube-extauthz/method"`
+	Host       string      `json:"kube-extauthz/host,omitempty"`
+	RequestID  string      `json:"kube-extauthz/request-id,omitempty"`
+	Route      string      `json:"kube-extauthz/route,omitempty"`
+	Cause      cause.Cause `json:"kube-extauthz/cause,omitempty"`
+	Engine     string      `json:"kube-extauthz/engine,omitempty"`
+	Source     string      `json:"kube-extauthz/source,omitempty"`
+	Detail     string      `json:"kube-extauthz/detail,omitempty"`
+	Error      string      `json:"kube-extauthz/error,omitempty"`
+	Revision   string      `json:"kube-extauthz/revision,omitempty"`
+	DryRun     string      `json:"kube-extauthz/dry-run,omitempty"`
+	StreamEnds string      `json:"kube-extauthz/stream-ends,omitempty"`
 	// Replay is a replayFacts in JSON, since an annotation is text.
 	Replay string `json:"kube-extauthz/replay,omitempty"`
 }
@@ -134,7 +136,7 @@ func (l *Line) WriteEvent(out io.Writer) error {
 		RequestURI: l.Path, UserAgent: l.UserAgent, Received: l.Time, StageTime: l.Time,
 		Annotations: eventAnnotations{
 			Reason: l.Reason, Method: &l.Method, Host: l.Host, RequestID: l.RequestID, Route: l.Route,
-			Engine: l.Engine, Detail: l.Detail, Error: l.Error, Revision: l.Revision,
+			Cause: l.Cause, Engine: l.Engine, Detail: l.Detail, Error: l.Error, Revision: l.Revision,
 		},
 	}
 	facts := replayFacts{Checks: l.Checks, Alternatives: l.Alternatives, ImpersonationChecks: l.ImpersonationChecks, Values: l.Values, Truncated: l.Truncated}
@@ -225,7 +227,7 @@ func (e *event) fillFromOurs(l *Line) bool {
 		return false
 	}
 	l.Method, l.Host, l.RequestID, l.Route, l.DryRun = *a.Method, a.Host, a.RequestID, a.Route, a.DryRun != ""
-	l.Engine, l.Detail, l.Error, l.StreamEnds, l.Revision = a.Engine, a.Detail, a.Error, a.StreamEnds, a.Revision
+	l.Cause, l.Engine, l.Detail, l.Error, l.StreamEnds, l.Revision = a.Cause, a.Engine, a.Detail, a.Error, a.StreamEnds, a.Revision
 	l.Checks, l.Alternatives, l.ImpersonationChecks, l.Values, l.Truncated = facts.Checks, facts.Alternatives, facts.ImpersonationChecks, facts.Values, facts.Truncated
 	l.Status = cmp.Or(facts.Status, e.ResponseStatus.Code)
 	l.Allowed = l.Status == http.StatusOK

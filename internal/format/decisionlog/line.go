@@ -11,6 +11,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
 )
 
@@ -106,14 +107,16 @@ type Line struct {
 	// Truncated tells that some of the above was cut short, so it is not the request that was decided.
 	Truncated bool `json:"truncated,omitempty"`
 
-	DryRun  bool    `json:"dryRun,omitempty"`
-	Allowed bool    `json:"allowed"`
-	Status  int     `json:"status"`
-	Engine  string  `json:"engine"`
-	Reason  string  `json:"reason"`
-	Detail  string  `json:"detail,omitempty"`
-	Source  *Source `json:"source,omitempty"`
-	Error   string  `json:"error,omitempty"`
+	DryRun  bool `json:"dryRun,omitempty"`
+	Allowed bool `json:"allowed"`
+	Status  int  `json:"status"`
+	// Cause is set for a refusal that is no engine's answer.
+	Cause  cause.Cause `json:"cause,omitempty"`
+	Engine string      `json:"engine"`
+	Reason string      `json:"reason"`
+	Detail string      `json:"detail,omitempty"`
+	Source *Source     `json:"source,omitempty"`
+	Error  string      `json:"error,omitempty"`
 	// StreamEnds is when the proxy was told to end a stream, in the layout of Time.
 	StreamEnds string `json:"streamEnds,omitempty"`
 	Revision   string `json:"revision"`
@@ -153,7 +156,13 @@ func (l *Line) RefusedImpersonation() bool {
 // Undecided tells that an API server answered the request without a verdict of its authorizer.
 func (l *Line) Undecided() bool { return l.Cluster != nil && l.Cluster.Undecided }
 
-// MatchedNoRoute tells that the route map had no route for the request, so that no grant can allow it.
-func (l *Line) MatchedNoRoute() bool {
-	return l.Status == http.StatusForbidden && l.Route == "" && strings.HasPrefix(l.Reason, "no route matches") && l.Engine == ""
+// inferCause gives a line that was written without a Cause those that the tools go by.
+func (l *Line) inferCause() {
+	switch {
+	case l.Cause != "" || l.Status != http.StatusForbidden || l.Engine != "" || l.Cluster != nil:
+	case strings.HasPrefix(l.Reason, "no route matches"):
+		l.Cause = cause.NoRoute
+	case strings.HasPrefix(l.Reason, "Impersonate-* headers cannot be used"):
+		l.Cause = cause.ImpersonationBarred
+	}
 }

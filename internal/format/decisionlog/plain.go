@@ -30,7 +30,7 @@ func (l *Line) appendPlain(out []byte) ([]byte, bool) {
 		w.raw(`"nonResourceAttributes":{`).optional(`"path":`, n.Path).optional(`"verb":`, n.Verb)
 	}
 	w.end("},").optional(`"route":`, l.Route).raw(`"allowed":`).raw(strconv.FormatBool(l.Allowed)).number(`,"status":`, l.Status)
-	w.text(`"engine":`, l.Engine).text(`"reason":`, l.Reason)
+	w.optional(`"cause":`, string(l.Cause)).text(`"engine":`, l.Engine).text(`"reason":`, l.Reason)
 	if l.Source != nil {
 		if w.raw(`"source":{`).text(`"object":`, l.Source.Object); l.Source.Place != nil {
 			w.text(`"file":`, l.Source.File).number(`"line":`, l.Source.Line)

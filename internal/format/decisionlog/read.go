@@ -56,6 +56,7 @@ func (r *Reader) Lines() iter.Seq[*Line] {
 				case line.Status == 0:
 					r.Other++
 				default:
+					line.inferCause()
 					if r.Read++; !yield(&line.Line) {
 						return
 					}

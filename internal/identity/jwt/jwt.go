@@ -10,10 +10,10 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
@@ -116,4 +116,4 @@ func signer(ctx context.Context, source keyset.Provider, token string) (*keyset.
 	return newer.Verify(signed, keys)
 }
 
-func unavailable(err error) error { return fmt.Errorf("%w: %w", contract.ErrUnavailable, err) }
+func unavailable(err error) error { return fmt.Errorf("%w: %w", decide.ErrUnavailable, err) }

@@ -14,11 +14,11 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/claims"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
@@ -43,7 +43,7 @@ func newVerifier(keys keyset.Provider) *jwt.Verifier {
 
 func describe(user attributes.User, err error) string {
 	switch {
-	case errors.Is(err, contract.ErrUnavailable):
+	case errors.Is(err, decide.ErrUnavailable):
 		return "503 " + err.Error()
 	case err != nil:
 		return "401 " + err.Error()

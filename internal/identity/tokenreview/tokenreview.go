@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
@@ -100,7 +100,7 @@ func (r *Reviewer) IdentifyToken(ctx context.Context, token string) (attributes.
 		return v, nil
 	})
 	if err != nil {
-		return attributes.User{}, fmt.Errorf("TokenReview: %w: %w", contract.ErrUnavailable, err)
+		return attributes.User{}, fmt.Errorf("TokenReview: %w: %w", decide.ErrUnavailable, err)
 	}
 	return v.user, v.refusal
 }

@@ -16,8 +16,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokenreview"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
@@ -54,7 +54,7 @@ func (s *service) reviewer(audiences ...string) *tokenreview.Reviewer {
 func identify(ctx context.Context, r *tokenreview.Reviewer, token string) string {
 	user, err := r.IdentifyToken(ctx, token)
 	switch {
-	case errors.Is(err, contract.ErrUnavailable):
+	case errors.Is(err, decide.ErrUnavailable):
 		return "503 " + err.Error()
 	case err != nil:
 		return "401 " + err.Error()

@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
 )
 
 // These follow the words "the body".
 var (
-	errNoBody   = fmt.Errorf("%w: the request has none, or the proxy did not send it, which only Envoy can do, with with_request_body", ErrMissing)
+	errNoBody   = decide.BodyNeededError{Err: fmt.Errorf("%w: the request has none, or the proxy did not send it, which only Envoy can do, with with_request_body", ErrMissing)}
 	errCutShort = errors.New("may have been cut short: it is too long, or has no Content-Length and the server no --whole-bodies")
 )
 

@@ -7,8 +7,7 @@ import (
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/override"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 )
 
 const edgeRoutes = `
@@ -58,7 +57,7 @@ func requestOf(line string) *attributes.Request {
 	return request
 }
 
-func describePlan(plan contract.Plan, err error) string {
+func describePlan(plan decide.Plan, err error) string {
 	switch {
 	case err != nil:
 		return "400 " + err.Error()
@@ -80,7 +79,7 @@ func expectPlans(t *testing.T, routes string, table [][2]string) {
 	m := mustParse(t, routes)
 	for _, row := range table {
 		request := requestOf(row[0])
-		plan, err := override.Plan(request, m.Route)
+		plan, err := decide.PlanFor(request, m.Route)
 		got := describePlan(plan, err)
 		if status, part, _ := strings.Cut(row[1], " "); got != row[1] && (status[0] != '4' || !strings.HasPrefix(got, status) || !strings.Contains(got, part)) {
 			t.Errorf("%s:\n got %s\nwant %s", row[0], got, row[1])

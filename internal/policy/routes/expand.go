@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
@@ -18,7 +18,7 @@ type expansion struct {
 }
 
 // expand fills in the plan's checks and headers, for every value that the request has.
-func (r *Route) expand(reader *inputReader, method string, plan *contract.Plan) error {
+func (r *Route) expand(reader *inputReader, method string, plan *decide.Plan) error {
 	e := expansion{make([][]string, len(r.Inputs)), make([]string, len(r.Inputs))}
 	for i, in := range r.Inputs {
 		var err error
@@ -45,7 +45,7 @@ func (r *Route) expand(reader *inputReader, method string, plan *contract.Plan) 
 	return nil
 }
 
-func (r *Route) fillChecks(method string, e *expansion, plan *contract.Plan) error {
+func (r *Route) fillChecks(method string, e *expansion, plan *decide.Plan) error {
 	width := 1
 	if r.RequireAny {
 		width = len(r.Requirements)

@@ -9,10 +9,10 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/parameters"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
@@ -29,7 +29,7 @@ const (
 )
 
 // Absent is the entry of a plan's Values that lists the claimed keys which the request lacks.
-const Absent = contract.Absent
+const Absent = decide.Absent
 
 // ErrMissing is in the error for a request that lacks one of its route's inputs.
 var ErrMissing = errors.New("is missing")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/parameters"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
 )
@@ -62,7 +63,7 @@ func (r *inputReader) parameterInBody(place Place, t payload.Type, isInQuery boo
 		r.makeOpaque = true
 		return nil, nil
 	case r.request.Body == "":
-		return nil, hidden("was not sent with the check")
+		return nil, decide.BodyNeededError{Err: hidden("was not sent with the check")}
 	case !r.request.BodyKnown:
 		return nil, hidden(errCutShort.Error())
 	case t.Kind == payload.Multipart:

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/format/override"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 )
 
 const readingRoutes = `
@@ -119,7 +119,7 @@ func TestABodyThatCannotBeRuledOutIsMadeOpaque(t *testing.T) {
 		"POST /orders/7 | ?":                              "[]",
 		"POST /search?namespace=dev" + asJSON + " | null": "[]",
 	} {
-		if plan, err := override.Plan(requestOf(line), m.Route); fmt.Sprint(plan.SetHeaders) != want || err != nil {
+		if plan, err := decide.PlanFor(requestOf(line), m.Route); fmt.Sprint(plan.SetHeaders) != want || err != nil {
 			t.Errorf("%s: got %v and %v, want %s", line, plan.SetHeaders, err, want)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/override"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 )
 
 // withheld stands in for a value of which the log says only that it was there.
@@ -20,15 +20,15 @@ const withheld = "\ue000"
 var ErrNotRecorded = errors.New("the log does not hold all that the routes read")
 
 // Reroute routes a recorded request again. It takes one that has only a path, and puts back the Values of its Plan.
-func (m *Map) Reroute(request *attributes.Request, values map[string][]string) (contract.Plan, error) {
+func (m *Map) Reroute(request *attributes.Request, values map[string][]string) (decide.Plan, error) {
 	restore(request, values)
 	from := recording{absent: values[Absent]}
-	route := func(request *attributes.Request) (contract.Plan, error) { return m.route(request, &from) }
-	plan, err := override.Plan(request, route)
+	route := func(request *attributes.Request) (decide.Plan, error) { return m.route(request, &from) }
+	plan, err := decide.PlanFor(request, route)
 	if errors.Is(err, errNoBody) {
 		// It may have had a body with none of the claimed fields.
 		setBody(request, "application/json", "{}")
-		plan, err = override.Plan(request, route)
+		plan, err = decide.PlanFor(request, route)
 		from.incomplete = from.incomplete || err != nil
 	}
 	unknown := from.incomplete
@@ -37,7 +37,7 @@ func (m *Map) Reroute(request *attributes.Request, values map[string][]string) (
 	}
 	// An older log may have cut the path short without saying so.
 	if unknown || err != nil && (plan.Route == "" || errors.Is(err, ErrMissing)) {
-		return contract.Plan{}, ErrNotRecorded
+		return decide.Plan{}, ErrNotRecorded
 	}
 	return plan, err
 }
@@ -87,7 +87,7 @@ func restore(request *attributes.Request, values map[string][]string) {
 			for _, value := range list {
 				request.Headers = append(request.Headers, attributes.Header{Name: key, Value: value})
 			}
-		case override.Logged:
+		case decide.Overridden:
 			request.Headers = append(request.Headers, attributes.Header{Name: override.Headers()[0], Value: list[0]})
 		case fromContext:
 			if request.Context == nil {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
@@ -110,12 +110,12 @@ type HeaderTemplate struct {
 }
 
 // Route implements extauthz.Router.
-func (m *Map) Route(request *attributes.Request) (contract.Plan, error) {
+func (m *Map) Route(request *attributes.Request) (decide.Plan, error) {
 	return m.route(request, nil)
 }
 
 // route takes a recording if the request comes from the log.
-func (m *Map) route(request *attributes.Request, from *recording) (plan contract.Plan, err error) {
+func (m *Map) route(request *attributes.Request, from *recording) (plan decide.Plan, err error) {
 	if err := target.CheckMethod(request.Method); err != nil {
 		return plan, err
 	}
@@ -149,7 +149,7 @@ func (m *Map) route(request *attributes.Request, from *recording) (plan contract
 }
 
 // plan also returns the route that takes the request, if one does.
-func (m *Map) plan(request *attributes.Request, t *target.Target, q query, from *recording) (plan contract.Plan, _ *Route, err error) {
+func (m *Map) plan(request *attributes.Request, t *target.Target, q query, from *recording) (plan decide.Plan, _ *Route, err error) {
 	reader := inputReader{request: request, target: t, host: q.host, wanted: &m.bodyFields}
 	c := choice{route: m.exact.plain.first(&q), dryRun: true}
 	if claimants := m.exact.claimants.all(q); len(claimants) > 0 {
@@ -169,9 +169,9 @@ func (m *Map) plan(request *attributes.Request, t *target.Target, q query, from 
 
 	switch {
 	case c.refusal != "":
-		plan = contract.Plan{Refusal: c.refusal, Source: c.claimant.Source, DryRun: c.dryRun, RemoveHeaders: m.setHeaders}
+		plan = decide.Plan{Refusal: c.refusal, Source: c.claimant.Source, DryRun: c.dryRun, RemoveHeaders: m.setHeaders}
 	case c.route == nil:
-		plan = contract.Plan{RemoveHeaders: m.setHeaders}
+		plan = decide.Plan{RemoveHeaders: m.setHeaders}
 	default:
 		reader.route, plan = c.route, c.route.bare()
 		if err = m.checkPathCase(q, c.route); err == nil {
@@ -190,8 +190,8 @@ func (m *Map) plan(request *attributes.Request, t *target.Target, q query, from 
 }
 
 // bare is a plan that names the route, and refuses.
-func (r *Route) bare() contract.Plan {
-	return contract.Plan{
+func (r *Route) bare() decide.Plan {
+	return decide.Plan{
 		Route: r.Name, Source: r.Source,
 		IgnoreOtherCredentials: r.IgnoreOtherCredentials, KeepCredential: r.KeepCredential,
 		Stream: r.Match.GRPC || r.Protocol == protocolMCP, StreamsOutlive: r.StreamsOutlive,
@@ -199,7 +199,7 @@ func (r *Route) bare() contract.Plan {
 }
 
 // fill says in the plan what a request on this route needs.
-func (r *Route) fill(reader *inputReader, method string, plan *contract.Plan) (err error) {
+func (r *Route) fill(reader *inputReader, method string, plan *decide.Plan) (err error) {
 	plan.Public, plan.DryRun, plan.RemoveHeaders = r.Public, r.DryRun, r.removeHeaders
 	plan.IgnoreBody = r.Form == formIgnore
 	// The type alone decides: a check seldom shows whether there is a body, and Go reads one even from a GET.
@@ -241,7 +241,7 @@ func (k *Kubernetes) checks(request *attributes.Request) ([]attributes.Attribute
 	path, rawQuery, _ := strings.Cut(request.Target, "?")
 	parts := strings.SplitN(path, "/", k.Strip+2)
 	path = "/" + strings.Join(parts[min(k.Strip+1, len(parts)):], "")
-	plan, err := contract.KubernetesPlan(request.Method, path+"?"+rawQuery)
+	plan, err := decide.KubernetesPlan(request.Method, path+"?"+rawQuery)
 	if err != nil || k.Selectors {
 		return plan.Checks, err
 	}

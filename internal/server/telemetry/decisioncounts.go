@@ -8,6 +8,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 )
@@ -125,8 +126,7 @@ func (d *decisionCounts) record(r *extauthz.Result) {
 	}
 	outcomes := outcomes()
 	counts[indexOrLast(outcomes[:], outcomeOf(r))][max(0, slices.Index(d.engineLabels(), r.Decision.Engine))].Add(1)
-	// A dependency's failure is a 503, so this is a panic.
-	if r.Err != nil && r.Status == http.StatusForbidden {
+	if r.Cause == cause.Internal {
 		d.internalErrors.Add(1)
 	}
 }

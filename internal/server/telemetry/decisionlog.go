@@ -51,7 +51,7 @@ func lineOf(r *extauthz.Result) *decisionlog.Line {
 		Time: r.Time.UTC().Format(decisionlog.TimeLayout), ID: r.ID, Method: r.Request.Method, Host: r.Request.Host, ClientAddress: r.ClientAddress,
 		Identity: decisionlog.IdentityOf(&r.User), Review: r.Review, ImpersonationChecks: decisionlog.ChecksOf(r.ImpersonationChecks),
 		Route: r.Plan.Route, Values: r.Plan.Values, DryRun: r.DryRun, Allowed: r.Allowed(), Status: r.Status,
-		Engine: r.Decision.Engine, Reason: r.Decision.Reason, Detail: r.Decision.Detail, Revision: r.Revision,
+		Cause: r.Cause, Engine: r.Decision.Engine, Reason: r.Decision.Reason, Detail: r.Decision.Detail, Revision: r.Revision,
 	}
 	line.RequestID, _ = r.Request.Headers.Get("x-request-id")
 	line.UserAgent, _ = r.Request.Headers.Get("user-agent")

@@ -14,6 +14,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
@@ -231,18 +232,13 @@ func (p *Policy) ExplainLine(ctx context.Context, line *decisionlog.Line) *Expla
 	return e
 }
 
-// barredImpersonation tells that a check over HTTP was refused for its Impersonate-* headers, which the log does not keep.
-func barredImpersonation(line *decisionlog.Line) bool {
-	return !line.Allowed && line.Engine == "" && strings.HasPrefix(line.Reason, "Impersonate-* headers cannot be used")
-}
-
 func whyNotReplayed(line *decisionlog.Line) string {
 	switch {
 	case line.Truncated:
 		return "the log cut this line short"
 	case line.Name == "" && line.Status == http.StatusUnauthorized:
 		return "the log keeps no credential"
-	case line.Name == "" || line.Status == http.StatusBadRequest || barredImpersonation(line):
+	case line.Name == "" || line.Status == http.StatusBadRequest || line.Cause == cause.ImpersonationBarred:
 		return "the request was refused before the policy was asked"
 	}
 	return "the log does not hold what this policy would need"

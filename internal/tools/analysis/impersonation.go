@@ -15,9 +15,9 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
@@ -37,7 +37,7 @@ func (d *Decider) replayImpersonation(ctx context.Context, line *decisionlog.Lin
 	if recorded[0].Verb == impersonate.Verb && len(impersonate.Ways(d.policy.EmulatedVersion, caller, wanted)) == 1 {
 		return nil, false
 	}
-	asCaller := func(request attributes.Request, plan contract.Plan) *extauthz.Result {
+	asCaller := func(request attributes.Request, plan decide.Plan) *extauthz.Result {
 		request.Headers = slices.Concat(request.Headers, impersonationHeaders(&wanted))
 		return d.decide(ctx, caller, &plan, request)
 	}
@@ -57,9 +57,9 @@ func (d *Decider) replayImpersonation(ctx context.Context, line *decisionlog.Lin
 		return asCaller(result.Request, result.Plan), true
 	}
 	// What is left is a call to the review API, or a refusal that was logged without the request's checks.
-	var plan contract.Plan
+	var plan decide.Plan
 	if line.Review != "" {
-		plan, _ = contract.KubernetesPlan(line.Method, line.Path)
+		plan, _ = decide.KubernetesPlan(line.Method, line.Path)
 	}
 	result = asCaller(attributes.Request{Target: "/"}, plan)
 	switch {

@@ -20,7 +20,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
@@ -135,7 +135,7 @@ type Decider struct {
 	service  extauthz.Service
 	policy   *Policy
 	user     attributes.User
-	plan     *contract.Plan
+	plan     *decide.Plan
 }
 
 // NewDecider returns a Decider for the policy.
@@ -173,11 +173,11 @@ func (d *Decider) Request(ctx context.Context, user attributes.User, request att
 
 // Checks decides questions as they stand, in groups of that many alternatives.
 func (d *Decider) Checks(ctx context.Context, user attributes.User, checks []attributes.Attributes, alternatives int) *extauthz.Result {
-	return d.decide(ctx, user, &contract.Plan{Checks: checks, Alternatives: alternatives}, attributes.Request{Target: "/"})
+	return d.decide(ctx, user, &decide.Plan{Checks: checks, Alternatives: alternatives}, attributes.Request{Target: "/"})
 }
 
 // decide routes the request if plan is nil.
-func (d *Decider) decide(ctx context.Context, user attributes.User, plan *contract.Plan, request attributes.Request) *extauthz.Result {
+func (d *Decider) decide(ctx context.Context, user attributes.User, plan *decide.Plan, request attributes.Request) *extauthz.Result {
 	if d.user, d.plan = user, plan; d.Occasion.ClientAddress.IsValid() {
 		request.SourceAddress = d.Occasion.ClientAddress.String()
 	}
@@ -189,12 +189,12 @@ type deciderRouter struct {
 	routes extauthz.Router
 }
 
-func (d deciderRouter) Route(request *attributes.Request) (contract.Plan, error) {
+func (d deciderRouter) Route(request *attributes.Request) (decide.Plan, error) {
 	switch {
 	case d.plan != nil:
 		return *d.plan, nil
 	case d.routes != nil:
 		return d.routes.Route(request)
 	}
-	return contract.KubernetesPlan(request.Method, request.Target)
+	return decide.KubernetesPlan(request.Method, request.Target)
 }

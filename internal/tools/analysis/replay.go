@@ -12,6 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 )
 
@@ -21,7 +22,7 @@ const maxReplayChanges = 20_000
 // Replay decides a recorded request again, at its time and from its address. It returns
 // nil if policy had no say in it, or if the line does not hold what this policy would need.
 func (d *Decider) Replay(ctx context.Context, line *decisionlog.Line) *extauthz.Result {
-	if line.Name == "" || line.Status == http.StatusBadRequest || line.Truncated || line.Undecided() || barredImpersonation(line) {
+	if line.Name == "" || line.Status == http.StatusBadRequest || line.Truncated || line.Undecided() || line.Cause == cause.ImpersonationBarred {
 		return nil
 	}
 	d.Occasion = d.policy.Occasion.Or(occasionOf(line))

@@ -13,6 +13,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	grantengine "github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
@@ -111,7 +112,7 @@ func (r *SuggestReport) addUnrouted(line *decisionlog.Line) {
 func (s *Suggestion) AddLog(ctx context.Context, log *decisionlog.Reader, p *Policy, missingOnly bool) (SuggestReport, error) {
 	report := SuggestReport{Skipped: map[string]int{}, Unrouted: map[string]int{}}
 	for line := range log.Lines() {
-		if line.MatchedNoRoute() {
+		if line.Cause == cause.NoRoute && line.Route == "" {
 			report.addUnrouted(line)
 		} else if reason := s.addLine(ctx, line, p, missingOnly); reason != "" {
 			report.Skipped[reason]++

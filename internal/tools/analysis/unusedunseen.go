@@ -9,8 +9,8 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/contract"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
@@ -66,7 +66,7 @@ func (u *unseen) inCluster(ctx context.Context, line *decisionlog.Line) {
 		}
 	case r.Subresource != "":
 		// From Kubernetes 1.35, a GET that opens a stream into a pod needs "create" too.
-		if plan, _ := contract.KubernetesPlan(line.Method, line.Path); len(plan.Checks) > 1 {
+		if plan, _ := decide.KubernetesPlan(line.Method, line.Path); len(plan.Checks) > 1 {
 			plan.Checks[1].User = user
 			u.ask(ctx, plan.Checks[1], line)
 		}

@@ -1,0 +1,128 @@
+package decide
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
+)
+
+// What the log says about a request that is refused while a file is broken.
+const (
+	additionsWait      = "a reload has failed, so what the files have added since then waits"
+	refusedByCandidate = "refused by the newer files of a reload that failed on another file"
+)
+
+// ofCandidate returns nil without one.
+func (d Decider) ofCandidate() *Decider {
+	c := d.Candidate
+	if c == nil {
+		return nil
+	}
+	if c.Authenticator != nil {
+		d.Authenticator = c.Authenticator
+	}
+	if c.Authorizer != nil {
+		d.Authorizer = c.Authorizer
+	}
+	if c.Router != nil {
+		d.Router = c.Router
+	}
+	d.Candidate, d.second = nil, nil
+	return &d
+}
+
+// forCandidate returns a copy of an undecided evaluation for the snapshot's Candidate to decide, or nil.
+func (e *evaluation) forCandidate() *evaluation {
+	if e.decider.second == nil {
+		return nil
+	}
+	second := *e
+	second.decider = e.decider.second
+	return &second
+}
+
+// join cuts an evaluation that passes down to what the candidate's lets pass too.
+func (e *evaluation) join(second *evaluation) {
+	first := *e
+	if !second.Passes() || e.Allowed() && !second.Allowed() {
+		e.takeRefusal(second)
+	}
+	switch {
+	case !second.Passes() || !e.isSameCaller(&first, second):
+		return
+	case !slices.Equal(sortedHeaders(first.Plan.SetHeaders), sortedHeaders(second.Plan.SetHeaders)):
+		e.refuse(cause.ReloadFailed, "the headers that this route sets have changed, and the change has yet to load")
+		e.explain(additionsWait)
+		return
+	}
+	e.User.Groups = commonGroups(first.User.Groups, second.User.Groups)
+	e.asAsked(e.Plan.Checks)
+	e.Plan.RemoveHeaders = slices.Concat(first.Plan.RemoveHeaders, second.Plan.RemoveHeaders)
+	e.keepsCredential = first.keepsCredential && second.keepsCredential
+	e.otherCredential = first.otherCredential && second.otherCredential
+	e.Until, e.StreamEnds = engines.Earlier(first.Until, second.Until), engines.Earlier(first.StreamEnds, second.StreamEnds)
+}
+
+// joinReviews is join for a call to the review API, which has an answer unless the call is refused.
+func (e *evaluation) joinReviews(answer runtime.Object, second *evaluation, secondAnswer runtime.Object) runtime.Object {
+	first := *e
+	if secondAnswer == nil || e.Allowed() && !second.Allowed() {
+		e.takeRefusal(second)
+		answer = secondAnswer
+	}
+	if answer == nil || !e.isSameCaller(&first, second) {
+		return nil
+	}
+	switch other := secondAnswer.(type) {
+	case *authorizationv1.SelfSubjectRulesReview:
+		if own, ok := answer.(*authorizationv1.SelfSubjectRulesReview); ok {
+			own.Status.ResourceRules = sar.CommonRules(own.Status.ResourceRules, other.Status.ResourceRules)
+			own.Status.NonResourceRules = sar.CommonRules(own.Status.NonResourceRules, other.Status.NonResourceRules)
+			own.Status.Incomplete = true
+		}
+	case *authenticationv1.SelfSubjectReview:
+		if own, ok := answer.(*authenticationv1.SelfSubjectReview); ok {
+			own.Status.UserInfo.Groups = commonGroups(first.User.Groups, second.User.Groups)
+		}
+	}
+	return answer
+}
+
+func (e *evaluation) takeRefusal(second *evaluation) {
+	*e = *second
+	e.explain(refusedByCandidate)
+}
+
+// isSameCaller refuses the request unless both are for one user.
+func (e *evaluation) isSameCaller(a, b *evaluation) bool {
+	sameUser := func(a, b *attributes.User) bool { return a.Name == b.Name && a.UID == b.UID }
+	if sameUser(&a.User, &b.User) && a.Reviewer == b.Reviewer && (a.Impersonator == nil || sameUser(a.Impersonator, b.Impersonator)) {
+		return true
+	}
+	e.refuse(cause.ReloadFailed, "the credential now stands for another user")
+	e.Status = http.StatusUnauthorized
+	e.explain(additionsWait)
+	return false
+}
+
+func commonGroups(some, others []string) []string {
+	if slices.Equal(some, others) {
+		return some
+	}
+	present := sets.New(others...)
+	return slices.DeleteFunc(slices.Clone(some), func(group string) bool { return !present.Has(group) })
+}
+
+func sortedHeaders(headers attributes.Headers) attributes.Headers {
+	return slices.SortedStableFunc(slices.Values(headers), func(a, b attributes.Header) int { return strings.Compare(a.Name, b.Name) })
+}

@@ -1,0 +1,53 @@
+// Package reviewapi serves Kubernetes' review API at its usual paths.
+package reviewapi
+
+import (
+	"errors"
+	"net/http"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
+	"github.com/kube-extauthz/kube-extauthz/internal/frontend"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
+)
+
+// weight is how many bytes of memory one of a review can become, as it is decoded and sent back.
+const weight = 8
+
+// Handler answers reviews, and enough discovery for kubectl auth.
+func Handler(core frontend.Core, inFlight *frontend.InFlight) http.Handler {
+	codec := review.NewCodec()
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		held := frontend.Lease{From: inFlight}
+		defer held.Release()
+		decider, now := core.Current()
+		q := decide.Question{Request: frontend.DirectRequest(request), Time: now}
+		var answer *decide.Answer
+		var object runtime.Object
+		var askedAs schema.GroupVersionKind
+		if leased, err := held.TakeHTTP(request, weight); err != nil {
+			answer = frontend.Reject(decider, &q, err)
+			answer.Review = decide.DiscoveryReview
+		} else {
+			answer, object = decider.Review(request.Context(), &q, func(kind schema.GroupVersionKind, namespace string) (runtime.Object, int, error) {
+				asked, status, err := codec.Read(leased, kind, namespace)
+				if askedAs = kind; errors.Is(err, frontend.ErrOverloaded) {
+					return nil, http.StatusServiceUnavailable, frontend.ErrOverloaded
+				}
+				return asked, status, err
+			})
+		}
+		if core.Report(request.Context(), answer); object == nil || answer.Cause == cause.Internal {
+			frontend.WriteRefusal(w, answer, answer.Status)
+			return
+		}
+		w.Header().Set(decide.IDHeader, answer.ID)
+		if !askedAs.Empty() {
+			object = codec.InVersion(object, askedAs)
+		}
+		codec.Write(w, request, object)
+	})
+}
