@@ -20,7 +20,7 @@ linters:
     # On a request's way to its verdict, not even "_" may drop an error. Elsewhere it may.
     - linters: [errcheck]
       source: '\b_\b.*=[^=]'
-      path-except: '^(attributes|engines|extauthz|internal/(kube|identity|remote|format/(check|peer|quote|wire)|policy/(authzconfig|condition|live|routes|snapshot)))/'
+      path-except: '^(attributes|engines|extauthz|internal/(kube|decide|frontend|identity|remote|format/(peer|quote|wire)|policy/(authzconfig|condition|live|routes|snapshot)))/'
     - {linters: [errcheck], source: '\b_\b.*=[^=]', path: _test\.go}
   settings:
     errcheck: {check-blank: true}
@@ -73,8 +73,8 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/engines$
           - github.com/kube-extauthz/kube-extauthz/engines/rbac
           - github.com/kube-extauthz/kube-extauthz/internal/kube
-        pipeline:
-          files: ["**/extauthz/*.go"]
+        decide:
+          files: ["**/internal/decide/**"]
           list-mode: lax
           deny: *ours
           allow:
@@ -83,6 +83,17 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/engines/deny
           - github.com/kube-extauthz/kube-extauthz/internal/kube
           - github.com/kube-extauthz/kube-extauthz/internal/format
+          - github.com/kube-extauthz/kube-extauthz/internal/remote$
+        frontend:
+          files: ["**/internal/frontend/**", "**/extauthz/*.go"]
+          list-mode: lax
+          deny: *ours
+          allow:
+          - github.com/kube-extauthz/kube-extauthz/attributes
+          - github.com/kube-extauthz/kube-extauthz/internal/kube
+          - github.com/kube-extauthz/kube-extauthz/internal/format
+          - github.com/kube-extauthz/kube-extauthz/internal/decide
+          - github.com/kube-extauthz/kube-extauthz/internal/frontend
         identity:
           files: ["**/internal/identity/**"]
           list-mode: lax
@@ -92,6 +103,7 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/internal/kube
           - github.com/kube-extauthz/kube-extauthz/internal/format
           - github.com/kube-extauthz/kube-extauthz/internal/remote
+          - github.com/kube-extauthz/kube-extauthz/internal/decide
           - github.com/kube-extauthz/kube-extauthz/internal/identity
         policy:
           files: ["**/internal/policy/**", "**/extauthz/load/**"]
@@ -105,13 +117,9 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/internal/kube
           - github.com/kube-extauthz/kube-extauthz/internal/format
           - github.com/kube-extauthz/kube-extauthz/internal/remote
+          - github.com/kube-extauthz/kube-extauthz/internal/decide
           - github.com/kube-extauthz/kube-extauthz/internal/identity
           - github.com/kube-extauthz/kube-extauthz/internal/policy
-        # Route maps, like identity sources, meet the pipeline in internal/kube/contract.
-        routes:
-          files: ["**/internal/policy/routes/**"]
-          deny:
-          - {pkg: github.com/kube-extauthz/kube-extauthz/extauthz, desc: use internal/kube/contract}
         tools:
           files: ["**/internal/tools/**"]
           list-mode: lax
@@ -124,6 +132,7 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/internal/kube
           - github.com/kube-extauthz/kube-extauthz/internal/format
           - github.com/kube-extauthz/kube-extauthz/internal/remote
+          - github.com/kube-extauthz/kube-extauthz/internal/decide
           - github.com/kube-extauthz/kube-extauthz/internal/identity
           - github.com/kube-extauthz/kube-extauthz/internal/policy
           - github.com/kube-extauthz/kube-extauthz/internal/tools
@@ -139,6 +148,7 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/internal/kube
           - github.com/kube-extauthz/kube-extauthz/internal/format
           - github.com/kube-extauthz/kube-extauthz/internal/remote
+          - github.com/kube-extauthz/kube-extauthz/internal/decide
           - github.com/kube-extauthz/kube-extauthz/internal/identity
           - github.com/kube-extauthz/kube-extauthz/internal/policy
           - github.com/kube-extauthz/kube-extauthz/internal/tools
@@ -155,11 +165,18 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/internal/kube
           - github.com/kube-extauthz/kube-extauthz/internal/format
           - github.com/kube-extauthz/kube-extauthz/internal/remote
+          - github.com/kube-extauthz/kube-extauthz/internal/decide
           - github.com/kube-extauthz/kube-extauthz/internal/identity
           - github.com/kube-extauthz/kube-extauthz/internal/policy
           - github.com/kube-extauthz/kube-extauthz/internal/tools
           - github.com/kube-extauthz/kube-extauthz/internal/server
+          - github.com/kube-extauthz/kube-extauthz/internal/frontend/grpccheck
           - github.com/kube-extauthz/kube-extauthz/internal/cli
+        no-transport:
+          files: ["**/internal/decide/**"]
+          deny:
+          - {pkg: google.golang.org/grpc, desc: a transport belongs in internal/frontend}
+          - {pkg: github.com/envoyproxy, desc: a transport belongs in internal/frontend}
         engines-never-log:
           files: ["**/engines/**"]
           deny:

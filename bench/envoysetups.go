@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-
 	"os"
 	"os/exec"
 	"regexp"
@@ -58,7 +57,7 @@ func (b *bench) envoySetups(allowed, refused []request) envoySetups {
 		{name: fmt.Sprintf("Envoy's RBAC filter, %d policies", len(few)), edits: replaceFilter(rbacFilter(few)), requests: few, refused: refused[:1]},
 		s.floor,
 		s.ours,
-		with(setup{name: "kube-extauthz, Unix socket, dynamic metadata", server: serve("--grpc-addr"), edits: []edit{{`initial_metadata: .*`, ""}}, ours: true}),
+		with(setup{name: "kube-extauthz, Unix socket, dynamic metadata", server: serve("--grpc-addr"), edits: []edit{{`(?m)^( +)timeout: 0.5s$`, "$0\n${1}initial_metadata: [{key: x-authz-metadata, value: 'true'}]"}}, ours: true}),
 		with(setup{name: "kube-extauthz, Unix socket, GOMAXPROCS=1", server: serve("--grpc-addr", "GOMAXPROCS=1"), ours: true}),
 		with(setup{name: "kube-extauthz, TCP", server: serve("--grpc-addr"), overTCP: true, ours: true}),
 		with(setup{name: "kube-extauthz, HTTP on a Unix socket", file: "http-service.yaml", server: serve("--http-addr"), ours: true}),

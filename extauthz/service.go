@@ -31,6 +31,8 @@ type Service struct {
 	// each HTTPCheckHandler and each ReviewHandler holds at once. Past it they answer 503. Large
 	// requests may take only half of it, and a check can have 16 MiB. Zero is the server's 80 MiB.
 	MaxBytesInFlight int64
+	// DynamicMetadata, if set before first use, is returned to every gRPC check, and not only to one that asks.
+	DynamicMetadata bool
 	// Now, if set before first use, gives each result's Time in place of the clock. Grants and deny rules expire by it.
 	Now func() time.Time
 
@@ -61,7 +63,7 @@ func (s *Service) Decide(ctx context.Context, request attributes.Request) *Resul
 // Check is Envoy's ext_authz call, for a gRPC server of your own. It answers
 // every request, however malformed, and returns no error.
 func (s *Service) Check(ctx context.Context, request *authv3.CheckRequest) (*authv3.CheckResponse, error) {
-	return grpccheck.Checker{Core: core{s}}.Check(ctx, request)
+	return grpccheck.Checker{Core: core{s}, DynamicMetadata: s.DynamicMetadata}.Check(ctx, request)
 }
 
 // NewGRPCServer returns a gRPC server with the Check service on it. It is
@@ -72,7 +74,7 @@ func (s *Service) Check(ctx context.Context, request *authv3.CheckRequest) (*aut
 // A unary interceptor is given a *CheckRequest and gets back a *CheckResponse, as on any
 // server. A check that cannot be read reaches it as an empty request, and is refused.
 func (s *Service) NewGRPCServer(options ...grpc.ServerOption) *grpc.Server {
-	return grpccheck.Checker{Core: core{s}}.NewServer(frontend.NewInFlight(s.MaxBytesInFlight), options...)
+	return grpccheck.Checker{Core: core{s}, DynamicMetadata: s.DynamicMetadata}.NewServer(frontend.NewInFlight(s.MaxBytesInFlight), options...)
 }
 
 // HTTPCheckHandler answers a proxy's checks over HTTP. It must have its

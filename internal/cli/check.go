@@ -19,13 +19,14 @@ import (
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/frontend/grpccheck"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/serving"
 )
 
@@ -155,7 +156,7 @@ func (o *checkOptions) send(ctx context.Context, request *authv3.CheckRequest) (
 	defer conn.Close() //nolint:errcheck // The answer is in by then.
 	ctx, cancel := context.WithTimeout(ctx, o.timeout)
 	defer cancel()
-	return authv3.NewAuthorizationClient(conn).Check(ctx, request)
+	return authv3.NewAuthorizationClient(conn).Check(metadata.AppendToOutgoingContext(ctx, grpccheck.MetadataOption, "true"), request)
 }
 
 func readAnswer(response *authv3.CheckResponse) checkAnswer {

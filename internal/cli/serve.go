@@ -56,6 +56,7 @@ func serveCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&options.GRPCAddress, "grpc-addr", defaultGRPCAddress, "the `ADDRESS` for ext_authz and gRPC health")
+	flags.BoolVar(&options.DynamicMetadata, "dynamic-metadata", false, "return dynamic metadata to every gRPC check, and not only to one that asks")
 	flags.StringVar(&options.AdminAddress, "admin-addr", defaultAdminAddress, "the `ADDRESS` for /livez, /readyz and /metrics")
 	flags.StringVar(&options.HTTP.Address, "http-addr", "", "the `ADDRESS` for checks over HTTP")
 	settings.Choice(flags, &options.HTTP.Mode, "http-mode", "", "how those checks describe a request",

@@ -38,7 +38,15 @@ func (e *evaluation) headerEdits() (set attributes.Headers, remove []string) {
 		return lines > 0
 	}
 	ours := foldedNames(e.Plan.SetHeaders, remove[configured:])
+	// Folding keeps a name's first letter, so that letter rules most headers out.
+	initials := letterBit(RemotePrefix) | letterBit(impersonatePrefix)
+	for _, name := range ours {
+		initials |= letterBit(name)
+	}
 	for _, header := range e.Request.Headers {
+		if initials&letterBit(header.Name) == 0 {
+			continue
+		}
 		name := target.FoldHeader(header.Name)
 		if _, isOurs := slices.BinarySearch(ours, name); isOurs || strings.HasPrefix(name, RemotePrefix) || strings.HasPrefix(name, impersonatePrefix) {
 			remove = append(remove, header.Name)
@@ -70,6 +78,14 @@ func (e *evaluation) keepEndToEnd(set attributes.Headers) attributes.Headers {
 		return set
 	}
 	return append(set, attributes.Header{Name: "connection", Value: strings.Join(kept, ", ")})
+}
+
+// letterBit has a bit for each first letter, and one for all other starts.
+func letterBit(name string) uint32 {
+	if name == "" || name[0] < 'a' || name[0] > 'z' {
+		return 1 << 26
+	}
+	return 1 << (name[0] - 'a')
 }
 
 // foldedNames are sorted, and spelt as the laxest backend reads them.

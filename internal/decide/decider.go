@@ -25,7 +25,7 @@ type Question struct {
 	Request attributes.Request
 	// Time is when the request is taken to be made. Grants and deny rules expire by it.
 	Time time.Time
-	// BodyFollows tells that the front end can fetch the body, and ask again with it.
+	// BodyFollows tells that the front end has yet to fetch the body, and can ask again with it.
 	BodyFollows bool
 	// CannotWait tells that no other server may be asked, as on a proxy's own thread.
 	CannotWait bool

@@ -8,6 +8,7 @@ import (
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
+	"google.golang.org/grpc/metadata"
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -92,7 +93,8 @@ func (s *Server) Send(request *authv3.CheckRequest) Answer {
 	s.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
-	response, err := s.Client.Check(ctx, request)
+	// The metadata has the id of an allow.
+	response, err := s.Client.Check(metadata.AppendToOutgoingContext(ctx, "x-authz-metadata", "true"), request)
 	if err != nil {
 		s.t.Errorf("the call failed: %v", err)
 		return Answer{}

@@ -107,15 +107,23 @@ func TestAnAllowInFull(t *testing.T) {
 	}
 }
 
-func TestAProxyCanDeclineTheMetadata(t *testing.T) {
+func TestMetadataComesOnlyOnRequest(t *testing.T) {
 	t.Parallel()
-	server := testkit.Start(t, testkit.TrustHeaders("--policy", testkit.File(t, "rbac.yaml", testkit.Bind("reader", "view", "")))...)
-	for option, wanted := range map[string]bool{"false": false, "true": true} {
-		ctx := metadata.AppendToOutgoingContext(t.Context(), "x-authz-metadata", option)
+	flags := testkit.TrustHeaders("--policy", testkit.File(t, "rbac.yaml", testkit.Bind("reader", "view", "")))
+	plain, always := testkit.Start(t, flags...), testkit.Start(t, append(flags, "--dynamic-metadata")...)
+	for _, c := range []struct {
+		server *testkit.Server
+		option string
+		wanted bool
+	}{{plain, "", false}, {plain, "false", false}, {plain, "true", true}, {always, "", true}} {
+		ctx := t.Context()
+		if c.option != "" {
+			ctx = metadata.AppendToOutgoingContext(ctx, "x-authz-metadata", c.option)
+		}
 		for user, status := range map[string]int{"reader": 200, "stranger": 403} {
-			answer := testkit.Unpack(testkit.Must(server.Client.Check(ctx, testkit.Request("GET", "/api/v1/pods", testkit.As(user)...))))
-			if answer.Status != status || len(answer.Headers) == 0 || (answer.GetDynamicMetadata() != nil) != wanted {
-				t.Errorf("%s, with %s: got %v", user, option, answer.CheckResponse)
+			answer := testkit.Unpack(testkit.Must(c.server.Client.Check(ctx, testkit.Request("GET", "/api/v1/pods", testkit.As(user)...))))
+			if answer.Status != status || len(answer.Headers) == 0 || (answer.GetDynamicMetadata() != nil) != c.wanted {
+				t.Errorf("%s, with %s: got %v", user, c.option, answer.CheckResponse)
 			}
 		}
 	}

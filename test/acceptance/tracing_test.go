@@ -31,7 +31,7 @@ func TestTracesContinueEnvoys(t *testing.T) {
 			server := testkit.Start(t, "--http-addr=127.0.0.1:0",
 				"--policy", testkit.File(t, "p.yaml", tenantPolicy), "--token-auth-file", testkit.File(t, "t.csv", "s3cr3t,a,1"))
 			send := func(parent, target string) testkit.Answer {
-				ctx := metadata.AppendToOutgoingContext(t.Context(), "traceparent", parent)
+				ctx := metadata.AppendToOutgoingContext(t.Context(), "traceparent", parent, "x-authz-metadata", "true")
 				request := testkit.RawRequest("GET", target, testkit.Bearer("s3cr3t"), "cookie: s3cr3t", clientsParent)
 				return testkit.Unpack(testkit.Must(server.Client.Check(ctx, request)))
 			}

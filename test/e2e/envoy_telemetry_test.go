@@ -32,7 +32,7 @@ func TestEnvoyLogsOurMetadata(t *testing.T) {
 	declining.send("GET "+ownOrders, "", asAnn)
 	declining.proxy.WaitUntil("logs none, as shipped", func() bool { return strings.Contains(declining.proxy.Output.String(), "access 200 - - - - - -\n") })
 
-	g := logging.with(`initial_metadata: [{key: x-authz-metadata, value: "false"}]`, "").start(t, backend, flags...)
+	g := logging.below("timeout: 0.5s", `initial_metadata: [{key: x-authz-metadata, value: "true"}]`).start(t, backend, flags...)
 	for path, want := range map[string]string{
 		ownOrders:   `access 200 ann ["dev","oncall","system:authenticated"] RBAC orders a `,
 		otherOrders: `access 403 ann ["dev","oncall","system:authenticated"] - orders b `,

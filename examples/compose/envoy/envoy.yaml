@@ -34,8 +34,6 @@ static_resources:
               grpc_service:
                 envoy_grpc: {cluster_name: authz}
                 timeout: 0.5s
-                # Nothing here reads our dynamic metadata. Remove this line if an access log or a filter is to.
-                initial_metadata: [{key: x-authz-metadata, value: "false"}]
               # An outage refuses requests, and does not look like a denial.
               failure_mode_allow: false
               status_on_error: {code: ServiceUnavailable}

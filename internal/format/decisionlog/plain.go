@@ -57,18 +57,26 @@ func (w *plainWriter) text(key, text string) *plainWriter {
 	if w.ok = w.ok && len(w.out)+len(text) <= maxTextBytes; !w.ok {
 		return w
 	}
-	w.raw(key).raw(`"`)
-	from := 0
+	out, from := append(append(w.out, key...), '"'), 0
 	for i := range len(text) {
-		if c := text[i]; c == '"' || c == '\\' {
-			w.raw(text[from:i]).raw(`\`)
-			from = i
-		} else if c < ' ' || c > '~' {
+		switch c := text[i]; {
+		case standsForItself[c]:
+		case c == '"' || c == '\\':
+			out, from = append(append(out, text[from:i]...), '\\'), i
+		default:
 			w.ok = false
 		}
 	}
-	return w.raw(text[from:]).raw(`",`)
+	w.out = append(append(out, text[from:]...), '"', ',')
+	return w
 }
+
+var standsForItself = func() (plain [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		plain[c] = c != '"' && c != '\\'
+	}
+	return plain
+}()
 
 func (w *plainWriter) optional(key, text string) *plainWriter {
 	if text == "" {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,15 +23,22 @@ const (
 	keyBytes = 14
 )
 
-// Write cuts the line to the log's limits, and hands it to out in one call.
+// Write hands the line to out in one call, cut to the log's limits.
 // It changes no slice or map that the line shares with a request.
 func (l *Line) Write(out io.Writer) error {
-	if plain, ok := l.appendPlain(make([]byte, 0, 768)); ok {
-		_, err := out.Write(plain)
-		return err
+	buffer := buffers.Get().(*[]byte) //nolint:errcheck // The pool holds nothing else.
+	defer buffers.Put(buffer)
+	plain, ok := l.appendPlain((*buffer)[:0])
+	if !ok {
+		// Only this copy has to leave the stack.
+		return new(*l).encode(out)
 	}
-	return l.encode(out)
+	*buffer = plain
+	_, err := out.Write(plain)
+	return err
 }
+
+var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, 1024)) }}
 
 func (l *Line) encode(out io.Writer) error {
 	l.fit()

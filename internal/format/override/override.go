@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
@@ -58,12 +59,8 @@ func Method(request *attributes.Request, ignoreBody bool) (string, error) {
 }
 
 func isHeader(name string) bool {
-	for _, header := range Headers() {
-		if len(name) == len(header) && strings.Contains(name, "method") && target.FoldHeader(name) == header {
-			return true
-		}
-	}
-	return false
+	headers := Headers()
+	return strings.HasPrefix(name, "x") && strings.Contains(name, "method") && slices.Contains(headers[:], target.FoldHeader(name))
 }
 
 func inParameters(text string) (named []string) {

@@ -29,6 +29,12 @@ func NewReader(message []byte, err *error) Reader { return Reader{rest: message,
 // Next moves to the next field. It returns false at the end, or after a fault.
 func (r *Reader) Next() bool {
 	for len(r.rest) > 0 && *r.err == nil {
+		// Nearly every field has a tag of one byte, and a length of one.
+		if rest := r.rest; len(rest) > 1 && rest[0]&0x87 == byte(protowire.BytesType) && rest[0] >= 1<<3 && rest[1] < 0x80 && int(rest[1]) <= len(rest)-2 {
+			end := 2 + int(rest[1])
+			r.Number, r.value, r.rest = protowire.Number(rest[0]>>3), rest[2:end], rest[end:]
+			return true
+		}
 		number, kind, tagSize := protowire.ConsumeTag(r.rest)
 		if tagSize < 0 || number > protowire.MaxValidNumber {
 			*r.err = errMalformed

@@ -20,6 +20,8 @@ var errMalformed = errors.New("the check is not a well-formed CheckRequest")
 // Checker answers checks.
 type Checker struct {
 	Core frontend.Core
+	// DynamicMetadata is for a proxy that cannot ask for it.
+	DynamicMetadata bool
 }
 
 // Check answers every request, however malformed, and returns no error.
@@ -63,7 +65,7 @@ func (c Checker) CheckEncoded(ctx context.Context, encoded []byte, unread error)
 		headers, body := answer.Refusal()
 		response.Refusal = &Refusal{Status: answer.Status, Headers: headers, Body: body}
 	}
-	if wantsMetadata(ctx) {
+	if c.DynamicMetadata || wantsMetadata(ctx) {
 		response.Metadata = &Metadata{
 			ID: answer.ID, Engine: answer.Decision.Engine, Route: answer.Plan.Route, User: &answer.User, Attributes: decide.Echoed(answer.Attributes),
 		}
@@ -71,10 +73,10 @@ func (c Checker) CheckEncoded(ctx context.Context, encoded []byte, unread error)
 	return response.Encode()
 }
 
-// metadataOption is gRPC metadata by which a proxy that does not read our dynamic metadata
-// declines it, with the value "false". At saturation it is a tenth of the CPU time that a check adds.
-const metadataOption = "x-authz-metadata"
+// MetadataOption is gRPC metadata by which a call asks for our dynamic metadata, with the value "true".
+// At saturation that is a tenth of the CPU time that a check adds.
+const MetadataOption = "x-authz-metadata"
 
 func wantsMetadata(ctx context.Context) bool {
-	return !slices.Contains(metadata.ValueFromIncomingContext(ctx, metadataOption), "false")
+	return slices.Contains(metadata.ValueFromIncomingContext(ctx, MetadataOption), "true")
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // usualHeaders is room for those of a browser's request behind Envoy.
-const usualHeaders = 32
+const usualHeaders = 24
 
 // Field numbers of envoy.service.auth.v3.CheckRequest and its parts.
 const (

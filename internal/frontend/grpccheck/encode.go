@@ -45,7 +45,7 @@ type Response struct {
 	// Set and Remove are what to do to the headers of a request that passes.
 	Set    attributes.Headers
 	Remove []string
-	// Metadata is nil if the proxy has declined it.
+	// Metadata is nil unless the proxy wants it.
 	Metadata *Metadata
 }
 

@@ -180,7 +180,12 @@ func hasControl(s string) bool {
 // FoldHeader spells a lower-case header name as the laxest backend reads it. One that makes a
 // variable of it, as CGI does, may take any punctuation for "-". Pseudo-headers stay as they are.
 func FoldHeader(name string) string {
-	if strings.HasPrefix(name, ":") {
+	folded := true
+	for i := 0; folded && i < len(name); i++ {
+		c := name[i]
+		folded = 'a' <= c && c <= 'z' || c == '-' || '0' <= c && c <= '9'
+	}
+	if folded || name[0] == ':' {
 		return name
 	}
 	return strings.Map(func(r rune) rune {

@@ -37,6 +37,8 @@ type Options struct {
 	ConsoleAddress string
 	HTTP           HTTPOptions
 	TLS            TLSOptions
+	// DynamicMetadata is returned to every check over gRPC.
+	DynamicMetadata bool
 	// SocketMode is for Unix sockets; 0 leaves it to the umask.
 	SocketMode fs.FileMode
 	// ShutdownDelay is the time between failing health checks and closing the listeners.
@@ -110,7 +112,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	} else if s.tracer != nil {
 		defer s.tracer.Close()
 	}
-	s.service.Observe = s.observe
+	s.service.Observe, s.service.DynamicMetadata = s.observe, s.DynamicMetadata
 
 	defer reloader.Close()
 	s.readiness.setOpen(false)

@@ -15,21 +15,18 @@ import (
 // DecisionLog writes one line of JSON for each decision.
 type DecisionLog struct {
 	buffer *lineBuffer
-	write  func(*decisionlog.Line, io.Writer) error
+	// asEvents is for the audit log.
+	asEvents bool
 }
 
 // NewDecisionLog starts a log to out. Trouble with out is reported on operational.
 func NewDecisionLog(out io.Writer, operational zerolog.Logger) *DecisionLog {
-	return startLog("decision", (*decisionlog.Line).Write, out, operational)
+	return &DecisionLog{buffer: newLineBuffer("decision", out, flushDelay, operational)}
 }
 
 // NewAuditLog is NewDecisionLog for lines that are Kubernetes audit Events.
 func NewAuditLog(out io.Writer, operational zerolog.Logger) *DecisionLog {
-	return startLog("audit", (*decisionlog.Line).WriteEvent, out, operational)
-}
-
-func startLog(name string, write func(*decisionlog.Line, io.Writer) error, out io.Writer, operational zerolog.Logger) *DecisionLog {
-	return &DecisionLog{newLineBuffer(name, out, flushDelay, operational), write}
+	return &DecisionLog{buffer: newLineBuffer("audit", out, flushDelay, operational), asEvents: true}
 }
 
 // Close writes out all lines so far.
@@ -42,12 +39,17 @@ func (l *DecisionLog) Close() error {
 
 // Record logs a result.
 func (l *DecisionLog) Record(r *extauthz.Result) {
-	_ = l.write(lineOf(r), lineWriter{l.buffer, r.Passes()}) // A line always encodes, and the buffer counts what it drops.
+	// A line always encodes, and the buffer counts what it drops.
+	if line, out := lineOf(r), (lineWriter{l.buffer, r.Passes()}); l.asEvents {
+		_ = new(line).WriteEvent(out)
+	} else {
+		_ = line.Write(out)
+	}
 }
 
 // lineOf takes only the request id and the user agent from the headers, and only the selectors from the query: the rest may be credentials.
-func lineOf(r *extauthz.Result) *decisionlog.Line {
-	line := &decisionlog.Line{
+func lineOf(r *extauthz.Result) decisionlog.Line {
+	line := decisionlog.Line{
 		Time: r.Time.UTC().Format(decisionlog.TimeLayout), ID: r.ID, Method: r.Request.Method, Host: r.Request.Host, ClientAddress: r.ClientAddress,
 		Identity: decisionlog.IdentityOf(&r.User), Review: r.Review, ImpersonationChecks: decisionlog.ChecksOf(r.ImpersonationChecks),
 		Route: r.Plan.Route, Values: r.Plan.Values, DryRun: r.DryRun, Allowed: r.Allowed(), Status: r.Status,

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
@@ -33,7 +34,7 @@ func TestBucketsAndOddResults(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var m Metrics
 		m.Record(&extauthz.Result{Time: time.Now().Add(-time.Millisecond), Status: http.StatusRequestEntityTooLarge})
-		m.Record(&extauthz.Result{Time: time.Now().Add(-time.Minute), Status: http.StatusForbidden, Err: errors.New("panic")})
+		m.Record(&extauthz.Result{Time: time.Now().Add(-time.Minute), Status: http.StatusForbidden, Cause: cause.Internal, Err: errors.New("panic")})
 		m.Record(&extauthz.Result{Time: time.Now(), Status: http.StatusOK, Decision: engines.Decision{Engine: "New"}})
 		page := httptest.NewRecorder()
 		m.Handler(Process{Ready: func() bool { return true }}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/", nil))
