@@ -75,8 +75,7 @@ static_resources:
                 route: {cluster: app, timeout: 0s, idle_timeout: 3600s}
               - name: default
                 match: {prefix: /}
-                # The timeout starts only when the request's body has ended.
-                route: {cluster: app, timeout: 60s, max_stream_duration: {max_stream_duration: 3600s}}
+                route: {cluster: app, timeout: 60s}
 
   clusters:
   - name: authz
