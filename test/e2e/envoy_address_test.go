@@ -204,7 +204,7 @@ func TestEnvoyLeavesTheAddressUnknown(t *testing.T) {
 	})
 	t.Run("for a header that is not one address", func(t *testing.T) {
 		const name = "X-Authz-Client-Address: "
-		attempts := [][]string{nil, {name}, {name + office, name + office}, {name + office + ", " + office}, {name + office + ":80"}, {name + "fe80::1%eth0"}}
+		attempts := [][]string{nil, {name}, {name + office, name + office}, {name + office + ", " + office}, {name + office + ":http"}, {name + "fe80::1%eth0"}}
 		for _, s := range []shipped{sidecar(), sidecar().joiningHeaders()} {
 			g := startAddressTest(t, s.start, addressHeaderFlag)
 			g.expectAddress(unknownAddress, g.from(office), attempts...)
