@@ -38,7 +38,10 @@ func start(t *testing.T, args ...string) *server {
 
 // serve is start without a policy.
 func serve(t *testing.T, args ...string) *server {
-	s := testkit.Start(t, append([]string{"--console-addr=127.0.0.1:0", "--decision-log=off", "--client-address-peer"}, args...)...)
+	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--console-addr=") }) {
+		args = append(args, "--console-addr=127.0.0.1:0")
+	}
+	s := testkit.Start(t, append([]string{"--decision-log=off", "--client-address-peer"}, args...)...)
 	return &server{Server: s, t: t, url: "http://" + s.Address("--console-addr")}
 }
 

@@ -88,8 +88,8 @@ func testMarks(t *testing.T, b *browser) {
 			"spec: {subjects: [{kind: User, name: writer}], rules: [{apiGroups: [''], resources: [pods], %s}], %s}}\n", name, rule, more)
 	}
 	s := serve(t, "--policy="+testkit.File(t, "rbac.yaml", testkit.Bind("writer", "pods", "dev")+
-		testkit.ClusterRole("pods", "{apiGroups: [''], resources: [pods], verbs: [get, create, update, delete]}, "+
-			"{apiGroups: [''], resources: [pods], resourceNames: [web], verbs: [patch]}")+
+		testkit.ClusterRole("pods", "{apiGroups: [''], resources: [pods], verbs: [create, update, delete]}, "+
+			"{apiGroups: [''], resources: [pods], resourceNames: [web], verbs: [get]}")+
 		deny("always", "verbs: [create]", "")+deny("one", "verbs: [delete], resourceNames: [db]", "")+
 		deny("sometimes", "verbs: [update]", `condition: '"team" in request.extra'`)))
 	b.open(s.url + "/#matrix?namespace=dev&subject=writer")
@@ -97,7 +97,7 @@ func testMarks(t *testing.T, b *browser) {
 		".denied[title^=create]":      {"DenyRule always"},
 		".conditional[title^=update]": {"DenyRule sometimes", `"team" in request.extra`},
 		".named[title^=delete]":       {"DenyRule one", "resourceNames: [db]"},
-		".named[title^=patch]":        {"RoleBinding dev/writer-pods", "only for the names web"},
+		".named[title^=get]":          {"RoleBinding dev/writer-pods", "only for the names web"},
 	} {
 		b.click(".matrix " + letter)
 		b.waitFor("#matrix-mark", want...)
