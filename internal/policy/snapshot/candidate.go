@@ -53,7 +53,9 @@ func (k *Keeper) findCandidate(reader *files.Reader, errors problem.List) *candi
 }
 
 func (c *candidate) warnsOf(p problem.Problem) bool {
-	return slices.ContainsFunc(c.Problems, func(warning problem.Problem) bool { return warning.Other == "" && warning.File == p.File && warning.Message == p.Message })
+	return slices.ContainsFunc(c.Problems, func(warning problem.Problem) bool {
+		return warning.Other == "" && warning.File == p.File && warning.Message == p.Message
+	})
 }
 
 func (s *search) holdingAtLeast(held []string) *candidate {
