@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
+
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz/load"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
@@ -16,7 +18,17 @@ func TestTheKubeletPresetKnowsAllocatedPodsFrom137(t *testing.T) {
 	for version, want := range map[string]string{"1.36": "get nodes/proxy", "1.37": "get nodes/pods, get nodes/proxy"} {
 		for _, routes := range []string{"preset:kubelet", presetEntry(t, "preset: kubelet")} {
 			server := testkit.Start(t, "--strict", "--authorization-mode=AlwaysDeny", "--routes="+routes, "--emulated-version="+version)
-			if got := neededBy(server, "GET /allocatedPods"); got != want {
+			line := server.Logged(server.Send(testkit.Request("GET", "/allocatedPods")))
+			checks := line.Checks
+			if len(checks) == 0 {
+				checks = []authorizationv1.SubjectAccessReviewSpec{{ResourceAttributes: line.ResourceAttributes}}
+			}
+			var needed []string
+			for _, check := range checks {
+				a := check.ResourceAttributes
+				needed = append(needed, a.Verb+" "+a.Resource+"/"+a.Subresource)
+			}
+			if got := strings.Join(needed, ", "); got != want {
 				t.Errorf("%s, %s: got %s", version, routes, got)
 			}
 		}

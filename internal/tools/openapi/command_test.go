@@ -1,4 +1,4 @@
-package acceptance_test
+package openapi_test
 
 import (
 	"os"
@@ -9,17 +9,39 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/extauthz/load"
+	"github.com/kube-extauthz/kube-extauthz/internal/cli"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
-const shopDir = "../../examples/shop/"
+const shopDir = "../../../examples/shop/"
+
+func run(t *testing.T, args ...string) (stdout, stderr string, exitCode int) {
+	var out, errOut strings.Builder
+	exitCode = cli.Run(t.Context(), args, nil, &out, &errOut)
+	return out.String(), errOut.String(), exitCode
+}
+
+// serve loads a directory as the server does, with warnings as errors.
+func serve(t *testing.T, dir string) (status func(user, method, path string) int) {
+	t.Helper()
+	flags := testkit.TrustHeaders("--strict", "--policy="+dir, "--routes="+filepath.Join(dir, "routes.yaml"))
+	service, err := load.Start(t.Context(), load.Config{Flags: flags})
+	testkit.Check(t, err)
+	t.Cleanup(service.Close)
+	return func(user, method, path string) int {
+		headers := attributes.Headers{{Name: "x-remote-user", Value: user}}
+		return service.Decide(t.Context(), attributes.Request{Method: method, Target: path, Headers: headers}).Status
+	}
+}
 
 func fromOpenAPI(t *testing.T, file string, more ...string) (stdout, stderr string, exitCode int) {
 	t.Helper()
-	return testkit.Run(t, append(testkit.Overriding([]string{"routes", "from-openapi", file, "--api-group=shop.example.com"}, more...), "--namespace-parameter=tenant")...)
+	return run(t, append(testkit.Overriding([]string{"routes", "from-openapi", file, "--api-group=shop.example.com"}, more...), "--namespace-parameter=tenant")...)
 }
 
-func TestOpenAPIGivesTheShippedShop(t *testing.T) {
+func TestCommandGivesTheShippedShop(t *testing.T) {
 	read := func(name string) []byte { return testkit.Must(os.ReadFile(shopDir + name)) }
 	want := string(read("routes.yaml")) + "---\n" + string(read("policy/roles.yaml"))
 	asJSON := string(testkit.Must(yaml.YAMLToJSON(read("openapi.yaml"))))
@@ -33,19 +55,19 @@ func TestOpenAPIGivesTheShippedShop(t *testing.T) {
 	}
 }
 
-func TestOpenAPIFilesServe(t *testing.T) {
+func TestWrittenFilesServe(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new")
-	for _, run := range []struct {
+	for _, attempt := range []struct {
 		flag string
 		want int
 	}{{"--overwrite=false", 0}, {"--overwrite=false", 2}, {"--overwrite", 0}} {
-		if _, stderr, code := fromOpenAPI(t, shopDir+"openapi.yaml", "--output-dir="+dir, run.flag); code != run.want {
-			t.Fatalf("%s: exit %d, want %d: %s", run.flag, code, run.want, stderr)
+		if _, stderr, code := fromOpenAPI(t, shopDir+"openapi.yaml", "--output-dir="+dir, attempt.flag); code != attempt.want {
+			t.Fatalf("%s: exit %d, want %d: %s", attempt.flag, code, attempt.want, stderr)
 		}
 	}
 	testkit.Write(t, filepath.Join(dir, "bindings.yaml"),
 		testkit.Bind("reader", "shop.example.com-reader", "a")+testkit.Bind("writer", "shop.example.com-writer", "a"))
-	s := testkit.Start(t, testkit.TrustHeaders("--strict", "--policy="+dir, "--routes="+filepath.Join(dir, "routes.yaml"))...)
+	status := serve(t, dir)
 	for _, row := range []struct {
 		user, method, path string
 		want               int
@@ -55,13 +77,13 @@ func TestOpenAPIFilesServe(t *testing.T) {
 		{"reader", "POST", "/v1/tenants/a/orders/7/refund", 403}, {"writer", "POST", "/v1/tenants/a/orders/7/refund", 200},
 		{"writer", "GET", "/v1/tenants/a/orders", 200}, {"writer", "PUT", "/v1/tenants/a/orders/7", 403},
 	} {
-		if got := s.Status(row.method, row.path, testkit.As(row.user)...); got != row.want {
+		if got := status(row.user, row.method, row.path); got != row.want {
 			t.Errorf("%+v: got %d", row, got)
 		}
 	}
 }
 
-func TestOpenAPIRolesByTagServe(t *testing.T) {
+func TestRolesByTagServe(t *testing.T) {
 	document := testkit.File(t, "swagger.yaml", `swagger: "2.0"
 basePath: /v1
 paths:
@@ -76,10 +98,10 @@ paths:
 	testkit.Write(t, filepath.Join(dir, "bindings.yaml"), testkit.Bind("orders", "shop.example.com:orders-reader", "")+
 		testkit.Bind("reader", "shop.example.com-reader", "")+testkit.Bind("writer", "shop.example.com-writer", "a"))
 	policy := []string{"--policy=" + dir, "--routes=" + filepath.Join(dir, "routes.yaml")}
-	if stdout, stderr, code := testkit.Run(t, append([]string{"lint"}, policy...)...); code != 0 {
+	if stdout, stderr, code := run(t, append([]string{"lint"}, policy...)...); code != 0 {
 		t.Errorf("lint: exit %d: %s%s", code, stdout, stderr)
 	}
-	s := testkit.Start(t, testkit.TrustHeaders(append(policy, "--strict")...)...)
+	status := serve(t, dir)
 	for _, row := range []struct {
 		user, method, path string
 		want               int
@@ -88,13 +110,13 @@ paths:
 		{"reader", "GET", "/v1/admin/keys", 403}, {"reader", "GET", "/v1/tenants/a/orders", 200}, {"reader", "POST", "/v1/tenants/a/orders", 403},
 		{"writer", "POST", "/v1/tenants/a/orders", 200}, {"writer", "GET", "/v1/tenants/a/members", 200}, {"writer", "GET", "/v1/tenants/b/members", 403},
 	} {
-		if got := s.Status(row.method, row.path, testkit.As(row.user)...); got != row.want {
+		if got := status(row.user, row.method, row.path); got != row.want {
 			t.Errorf("%+v: got %d", row, got)
 		}
 	}
 }
 
-func TestOpenAPIBadFlagsWriteNothing(t *testing.T) {
+func TestBadFlagsWriteNothing(t *testing.T) {
 	for flag, want := range map[string]string{
 		"--api-group=*": "not a DNS name", "--namespace-parameter=tenat": "no path has the parameter {tenat}", "--base-path=/a/../b": "not a plain path",
 	} {
