@@ -22,12 +22,21 @@ func (b *bench) cpu() error {
 	if b.opa != "" {
 		all = append(all, opa)
 	}
+	earlier := *b
+	earlier.server = b.baseline
+	baseline := &contender{name: "the baseline, 10,000 bindings", start: earlier.startOurs, bindings: medium}
+	if b.baseline != "" {
+		all = append(all, baseline)
+	}
 	if err := b.takeTurns(all...); err != nil {
 		return err
 	}
 
 	b.row("The floor: CPU per check, and peak memory", "%.0f µs, %.0f MiB", median(floor.cpu), median(floor.memory))
 	b.row("CPU per check at 10,000 bindings, against the floor", "%s", spread(ratios(atMedium.cpu, floor.cpu)))
+	if b.baseline != "" {
+		b.row("The same against the baseline, and the baseline's peak memory", "%s, %.0f MiB", spread(ratios(atMedium.cpu, baseline.cpu)), median(baseline.memory))
+	}
 	b.row("CPU per check, 100,000 bindings against 100", "%s", spread(ratios(atLarge.cpu, atSmall.cpu)))
 	b.row("Peak memory at 100 bindings", "%.0f MiB", median(atSmall.memory))
 	b.row("Peak memory at 10,000 bindings", "%.0f MiB", median(atMedium.memory))

@@ -27,7 +27,7 @@ type bench struct {
 func main() {
 	var b bench
 	flag.StringVar(&b.server, "server", "bin/kube-extauthz", "our binary")
-	flag.StringVar(&b.baseline, "baseline", "", "an earlier build of our binary, for the part baseline")
+	flag.StringVar(&b.baseline, "baseline", "", "an earlier build of our binary, for the parts baseline and cpu")
 	flag.StringVar(&b.loadbench, "loadbench", "bin/loadbench", "the load generator's binary")
 	flag.StringVar(&b.opa, "opa", "", "an opa binary with the Envoy plugin, to measure as well")
 	flag.StringVar(&b.envoy, "envoy", os.Getenv("ENVOY"), "Envoy's binary")
