@@ -10,6 +10,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/live"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
@@ -55,7 +57,7 @@ func (p Policy) Snapshot(authenticator extauthz.Authenticator) extauthz.Snapshot
 
 // Files loads the policy once. Its error has a line for each fault in the files.
 func Files(options Options) (Policy, error) {
-	builder, err := options.builder()
+	builder, err := snapshot.NewBuilder(options.sources())
 	if err != nil {
 		return Policy{}, err
 	}
@@ -66,39 +68,34 @@ func Files(options Options) (Policy, error) {
 // first load fails, Watch returns the error. After a later failure apply is called twice: with the
 // last good policy less what the files that load take away, and then with the error and no policy.
 func Watch(ctx context.Context, options Options, apply func(Policy, error)) error {
-	builder, err := options.builder()
+	reloader, err := live.New(live.Options{
+		Sources: options.sources(), Log: zerolog.Nop(),
+		Publish: func(next live.Published) { apply(policyOf(next.Built)) },
+		Reloaded: func(_ live.Files, errs problem.List) {
+			if len(errs) > 0 {
+				apply(Policy{}, errs)
+			}
+		},
+	})
 	if err != nil {
 		return err
 	}
-	keeper := snapshot.NewKeeper(builder)
-	watcher := files.Watcher[*snapshot.Reload]{Load: keeper.Load, Log: zerolog.Nop()}
-	first, err := watcher.First(ctx)
-	if err == nil {
-		err = first.Read.Err()
-	}
-	if err != nil {
+	defer reloader.Close()
+	if err := reloader.Start(ctx); err != nil {
 		return err
 	}
-	accept := func(next *snapshot.Reload, _ bool) {
-		keeper.Accept(next)
-		apply(policyOf(next.Served))
-		if err := next.Read.Err(); err != nil {
-			apply(Policy{}, err)
-		}
-	}
-	accept(first, true)
-	watcher.Run(ctx, nil, accept)
+	reloader.Run(ctx, nil)
 	return nil
 }
 
-func (o Options) builder() (*snapshot.Builder, error) {
+func (o Options) sources() snapshot.Options {
 	if len(o.Modes) == 0 {
 		o.Modes = []string{"Node", "RBAC"}
 	}
-	return snapshot.NewBuilder(snapshot.Options{Strict: o.Strict, Routes: o.Routes, Policy: snapshot.PolicyOptions{
+	return snapshot.Options{Strict: o.Strict, Routes: o.Routes, Policy: snapshot.PolicyOptions{
 		Paths: o.Paths, Namespace: o.Namespace, Modes: o.Modes, ABACFile: o.ABACFile, PrivilegedGroups: o.PrivilegedGroups,
 		EmulatedVersion: o.EmulatedVersion,
-	}})
+	}}
 }
 
 func policyOf(s *snapshot.Built) (Policy, error) {

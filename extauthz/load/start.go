@@ -85,7 +85,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 
 func (c *Config) parse() (live.Options, error) {
 	var options live.Options
-	options.Sources.Identity.Authenticator = c.Authenticator
+	options.Sources.Serves, options.Sources.Identity.Authenticator = true, c.Authenticator
 	flags := pflag.NewFlagSet("load.Start", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	settings.AddPolicy(flags, &options.Sources)

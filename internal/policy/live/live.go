@@ -1,6 +1,6 @@
 // Package live keeps a service's snapshot in step with its sources: the files
-// that the flags name, and a cluster if they name one. The server and
-// load.Start both reload through it.
+// that the flags name, and a cluster if they name one. The server,
+// load.Start and load.Watch all reload through it.
 package live
 
 import (
@@ -74,7 +74,6 @@ type Reloader struct {
 
 // New checks the options. It reads no file.
 func New(options Options) (*Reloader, error) {
-	options.Sources.Serves = true
 	builder, err := snapshot.NewBuilder(options.Sources)
 	if err != nil {
 		return nil, err

@@ -90,6 +90,7 @@ type endpoint struct {
 func Run(ctx context.Context, options Options) (err error) {
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, 5*time.Minute)
 	s := &server{Options: options, readiness: readiness{health: health.NewServer()}}
+	s.Sources.Serves = true
 	reloader, err := live.New(live.Options{
 		Sources: s.Sources, PollOnly: s.PollOnly, Log: s.Log, Publish: s.publish, Reloaded: s.reloaded, Following: s.metrics.SetCluster,
 	})
