@@ -48,17 +48,24 @@ func alsoAs(method string, request attributes.Request, plan Plan, route func(*at
 			plan.SetHeaders = append(slices.Clip(plan.SetHeaders), attributes.Header{Name: payload.TypeHeader, Value: payload.OpaqueType})
 		}
 	}
-	request.Method = method
-	other, err := route(&request)
+	return plan.AlsoAs(method, func(method string) (Plan, error) {
+		request.Method = method
+		return route(&request)
+	})
+}
+
+// AlsoAs adds what the request needs with the method that it names. With an error, the plan only names the route.
+func (p Plan) AlsoAs(method string, routeAs func(method string) (Plan, error)) (Plan, error) {
+	both, err := routeAs(method)
 	if err == nil {
-		other.Refusal = cmp.Or(other.Refusal, "no route matches the request as "+method+", with which it overrides its method")
-		plan, err = plan.And(other)
+		both.Refusal = cmp.Or(both.Refusal, "no route matches the request as "+method+", with which it overrides its method")
+		both, err = p.And(both)
 	}
 	if err != nil {
-		return plan, fmt.Errorf("the request overrides its method with %s, and then %w", method, err)
+		return Plan{Route: p.Route}, fmt.Errorf("the request overrides its method with %s, and then %w", method, err)
 	}
 	values := map[string][]string{Overridden: {method}}
-	maps.Copy(values, plan.Values)
-	plan.Values = values
-	return plan, nil
+	maps.Copy(values, both.Values)
+	both.Values = values
+	return both, nil
 }

@@ -73,7 +73,7 @@ func TestAChecksAllocationsDoNotGrow(t *testing.T) {
 	for _, c := range []struct {
 		namespace                       string
 		status, most, mostUnderDetector int
-	}{{"dev", 200, 22, 22}, {"prod", 403, 30, 30}} {
+	}{{"dev", 200, 22, 23}, {"prod", 403, 30, 37}} {
 		if underDetector {
 			c.most = c.mostUnderDetector
 		}

@@ -18,7 +18,7 @@ var (
 )
 
 // field returns nil if the body has none at that path.
-func (r *inputReader) field(place Place) (*jsonbody.Value, error) {
+func (r *sentValues) field(place Place) (*jsonbody.Value, error) {
 	if err := r.readJSONObject(); err != nil {
 		return nil, fmt.Errorf("the route reads a JSON body, and the body %w", err)
 	}
@@ -30,7 +30,7 @@ func (r *inputReader) field(place Place) (*jsonbody.Value, error) {
 }
 
 // bodyField returns a field's values. With mayMerge, the query must not give it others.
-func (r *inputReader) bodyField(place Place, mayMerge bool) (values []string, isList bool, err error) {
+func (r *sentValues) bodyField(place Place, mayMerge bool) (values []string, isList bool, err error) {
 	if _, err := r.field(place); err != nil {
 		return nil, false, err
 	}
@@ -41,7 +41,7 @@ func (r *inputReader) bodyField(place Place, mayMerge bool) (values []string, is
 }
 
 // texts takes a field of a body that has been read.
-func (r *inputReader) texts(place Place) (values []string, isList bool, err error) {
+func (r *sentValues) texts(place Place) (values []string, isList bool, err error) {
 	field, err := r.body.Field(place.Key)
 	if field != nil {
 		values, err = field.Texts()
@@ -56,7 +56,7 @@ func (r *inputReader) texts(place Place) (values []string, isList bool, err erro
 }
 
 // readJSONObject makes sure that the backend gets these very bytes, and reads them as one JSON object.
-func (r *inputReader) readJSONObject() error {
+func (r *sentValues) readJSONObject() error {
 	switch {
 	case r.request.Body == "":
 		return errNoBody
@@ -80,7 +80,7 @@ func (r *inputReader) readJSONObject() error {
 }
 
 // readJSON takes a whole body that is labelled as JSON.
-func (r *inputReader) readJSON() (err error) {
+func (r *sentValues) readJSON() (err error) {
 	if r.body != nil {
 		return nil
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
 )
 
 // Selector is an entry of a match's query, headers or body: the key must be there, and its value must fit.
@@ -67,7 +65,7 @@ type choice struct {
 
 // choose takes the first route that claims nothing, which may be nil, and in order all that do.
 // With an error, the choice's claimant is the route that could not be sure of the request.
-func (r *inputReader) choose(plain *Route, claimants []*Route) (choice, error) {
+func (r *matcher) choose(plain *Route, claimants []*Route) (choice, error) {
 	c := choice{route: plain}
 	claims := r.gather(claimants)
 	for _, claim := range claims {
@@ -121,7 +119,7 @@ func (r *inputReader) choose(plain *Route, claimants []*Route) (choice, error) {
 }
 
 // hidesEnforced tells whether an enforced route would decide, had the client not sent what the chosen one selects on.
-func (r *inputReader) hidesEnforced(chosen, plain *Route, claimants []*Route) bool {
+func (r *matcher) hidesEnforced(chosen, plain *Route, claimants []*Route) bool {
 	enforcedLater := func(route *Route) bool {
 		return route != nil && route.position > chosen.position && !route.DryRun && !route.Public
 	}
@@ -137,7 +135,7 @@ func (s Shape) namesItsEnd() bool {
 }
 
 // gather returns each claimed key once, in the order of the routes.
-func (r *inputReader) gather(claimants []*Route) (claims []*claim) {
+func (r *matcher) gather(claimants []*Route) (claims []*claim) {
 	r.claims = map[Place]*claim{}
 	for _, route := range claimants {
 		for i := range route.Match.Selectors {
@@ -153,18 +151,18 @@ func (r *inputReader) gather(claimants []*Route) (claims []*claim) {
 	return claims
 }
 
-func (r *inputReader) readClaim(c *claim) (err error) {
+func (r *matcher) readClaim(c *claim) (err error) {
 	var inForm []string
 	switch c.From {
 	case fromQuery:
 		c.values, inForm, err = r.parameter(c.Place, c.inForms)
 	case fromHeader:
-		c.values, err = r.header(c.Place)
+		c.values, err = r.keyed.header(c.Place)
 	case fromBody:
 		c.values, c.isList, err = r.bodyField(c.Place, c.inForms)
 	}
 	// Clients often repeat in a JSON body what the query says.
-	if r.bodyType.Kind == payload.JSON && slices.Equal(inForm, c.values) {
+	if r.keyed.bodyIsJSON() && slices.Equal(inForm, c.values) {
 		inForm = nil
 	}
 	c.inForm = len(inForm) > 0
@@ -184,8 +182,8 @@ func (r *inputReader) readClaim(c *claim) (err error) {
 }
 
 // hasCustomMethod tells whether the path's last segment has a colon.
-func (r *inputReader) hasCustomMethod() (bool, error) {
-	path, _, _ := strings.Cut(r.request.Target, "?")
+func (r *matcher) hasCustomMethod() (bool, error) {
+	path, _, _ := strings.Cut(r.rawTarget, "?")
 	path = strings.TrimSuffix(path, "/")
 	end := strings.LastIndexAny(path, "/:")
 	if strings.Contains(strings.ToLower(path[end+1:]), "%3a") {
@@ -196,7 +194,7 @@ func (r *inputReader) hasCustomMethod() (bool, error) {
 
 // fits takes a route whose methods, hosts and path do. A value that cannot be trusted is
 // an error only if the route would otherwise fit: then the backend may see that route's request.
-func (r *inputReader) fits(route *Route) (fits bool, err error) {
+func (r *matcher) fits(route *Route) (fits bool, err error) {
 	if route.Match.Path.customMethod() != "" && !route.Match.Path.fits(r.target.Segments) {
 		return false, nil
 	}
@@ -272,7 +270,7 @@ func (p *parts) checkFor(s *Selector) error {
 }
 
 // variable returns what a selector's variable stands for in each value.
-func (r *inputReader) variable(in Input) (values []string) {
+func (r *matcher) variable(in Input) (values []string) {
 	c, s := r.claims[in.Place], r.route.Match.selector(in.Place)
 	if s.takesAll() {
 		return c.values
@@ -284,7 +282,7 @@ func (r *inputReader) variable(in Input) (values []string) {
 }
 
 // noteClaims keeps for the log the claimed keys that the request has, and which it lacks.
-func (r *inputReader) noteClaims() {
+func (r *matcher) noteClaims() {
 	var absent []string
 	for place, c := range r.claims {
 		switch {

@@ -85,7 +85,7 @@ func expectPlans(t *testing.T, routes string, table [][2]string) {
 			t.Errorf("%s:\n got %s\nwant %s", row[0], got, row[1])
 		}
 		path, _, _ := strings.Cut(request.Target, "?")
-		if again := describePlan(m.Reroute(&attributes.Request{Method: request.Method, Host: request.Host, Target: path, BodyKnown: true}, plan.Values)); err == nil && again != got {
+		if again := describePlan(m.Reroute(Recorded{Method: request.Method, Host: request.Host, Path: path, Values: plan.Values})); err == nil && again != got {
 			t.Errorf("%s: the values %v give %s", row[0], plan.Values, again)
 		}
 	}
@@ -250,7 +250,7 @@ func TestALineThatLacksWhatNewRoutesReadIsNotRerouted(t *testing.T) {
 	for path, values := range map[string]map[string][]string{
 		"/mcp": nil, "/read": nil, "/teams/red/x": nil, "/fetch": {"header.x-url": {}},
 	} {
-		if _, err := m.Reroute(&attributes.Request{Method: "POST", Target: path, BodyKnown: true}, values); !errors.Is(err, ErrNotRecorded) {
+		if _, err := m.Reroute(Recorded{Method: "POST", Path: path, Values: values}); !errors.Is(err, ErrNotRecorded) {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}
@@ -262,7 +262,7 @@ func TestALineIsReroutedIfNoNewRouteCouldHaveTakenIt(t *testing.T) {
 	absent := []string{"body.params.name", "body.params.notifications.resourceSubscriptions", "body.params.ref.type"}
 	for method, want := range map[string]string{"tools/list": "list tools", "subscriptions/listen": "400 " + ErrNotRecorded.Error()} {
 		values := map[string][]string{Absent: absent, "body.method": {method}}
-		if got := describePlan(m.Reroute(&attributes.Request{Method: "POST", Target: "/mcp", BodyKnown: true}, values)); got != want {
+		if got := describePlan(m.Reroute(Recorded{Method: "POST", Path: "/mcp", Values: values})); got != want {
 			t.Errorf("%s: got %s, want %s", method, got, want)
 		}
 	}

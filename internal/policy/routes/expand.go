@@ -18,15 +18,15 @@ type expansion struct {
 }
 
 // expand fills in the plan's checks and headers, for every value that the request has.
-func (r *Route) expand(reader *inputReader, method string, plan *decide.Plan) error {
+func (r *Route) expand(matching *matcher, method string, plan *decide.Plan) error {
 	e := expansion{make([][]string, len(r.Inputs)), make([]string, len(r.Inputs))}
 	for i, in := range r.Inputs {
 		var err error
-		if e.values[i], err = reader.values(in); err != nil {
+		if e.values[i], err = matching.values(in); err != nil {
 			return err
 		}
 		if in.Variable == "" {
-			reader.note(in.Place, e.values[i])
+			matching.note(in.Place, e.values[i])
 		}
 	}
 

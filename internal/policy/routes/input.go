@@ -6,14 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
-	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/parameters"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
 // Where a request has a value. Those from the query on are prefixes in a placeholder.
@@ -83,22 +76,12 @@ func (in Input) describe() string {
 
 func (in Input) fault(err error) error { return fmt.Errorf("%s %w", in.describe(), err) }
 
-// inputReader reads one request. It parses the query, the form and the body at most once.
-type inputReader struct {
-	request *attributes.Request
-	target  *target.Target
-	host    string
-	wanted  *jsonbody.Wanted
+// matcher finds the route for one request's facts, and that route's values.
+type matcher struct {
+	*Facts
 	// route is set once it is chosen.
-	route *Route
-
-	query, form parameters.List
-	bodyType    payload.Type
-	typeRead    bool
-	body        *jsonbody.Value
-	claims      map[Place]*claim
-	// makeOpaque has the backend get a type that it does not parse, for a body that we cannot rule out.
-	makeOpaque bool
+	route  *Route
+	claims map[Place]*claim
 	// size counts the bytes of all values so far.
 	size int
 	// noted become the plan's Values.
@@ -106,7 +89,7 @@ type inputReader struct {
 }
 
 // note keeps the first values that it is given for a place. With none, it keeps only that the key was there.
-func (r *inputReader) note(place Place, values []string) {
+func (r *matcher) note(place Place, values []string) {
 	if r.noted == nil {
 		r.noted = map[string][]string{}
 	}
@@ -116,7 +99,7 @@ func (r *inputReader) note(place Place, values []string) {
 }
 
 // values returns the distinct values of an input: at least one, and each checked.
-func (r *inputReader) values(in Input) ([]string, error) {
+func (r *matcher) values(in Input) ([]string, error) {
 	raw, err := r.rawValues(in)
 	if err != nil {
 		return nil, err
@@ -155,7 +138,7 @@ func (r *inputReader) values(in Input) ([]string, error) {
 	return values, nil
 }
 
-func (r *inputReader) rawValues(in Input) ([]string, error) {
+func (r *matcher) rawValues(in Input) ([]string, error) {
 	switch {
 	case in.From == fromPath:
 		return []string{r.route.Match.Path.valueOf(in.Variable, r.target.Segments)}, nil
@@ -171,38 +154,33 @@ func (r *inputReader) rawValues(in Input) ([]string, error) {
 		}
 		return slices.Concat(inQuery, inBody), err
 	case in.From == fromHeader:
-		return r.header(in.Place)
+		return r.keyed.header(in.Place)
 	case in.From == fromBody:
 		values, _, err := r.bodyField(in.Place, r.route.Form != formIgnore)
 		return values, err
 	}
-	if value, ok := r.request.Context[in.Key]; ok {
-		return []string{value}, nil
-	}
-	return nil, nil
+	return r.keyed.extension(in.Key), nil
 }
 
-// header stops gathering once it has more than maxValues.
-func (r *inputReader) header(place Place) (values []string, err error) {
-	lines, err := r.headerLines(place)
-	for _, line := range lines {
-		// A comma may be two lines that a proxy joined, or that the backend will split.
-		values = append(values, strings.SplitN(line, ",", maxValues+1-len(values))...)
+// parameter takes mayMerge for a backend that may take it from a body too.
+func (r *matcher) parameter(place Place, mayMerge bool) (inQuery, inBody []string, err error) {
+	switch {
+	case !mayMerge:
+		return r.keyed.parameter(place, noBodies)
+	case r.reads(Place{fromBody, place.Key}):
+		return r.keyed.parameter(place, onlyForms)
 	}
-	return values, err
+	return r.keyed.parameter(place, formsAndJSON)
 }
 
-func (r *inputReader) headerLines(place Place) (lines []string, err error) {
-	folded := target.FoldHeader(place.Key)
-	for _, header := range r.request.Headers {
-		switch {
-		case header.Name == place.Key:
-			lines = append(lines, strings.Trim(header.Value, " \t"))
-		case len(header.Name) == len(folded) && target.FoldHeader(header.Name) == folded:
-			return nil, place.fault(parameters.ErrRespelt)
-		case header.Name == "connection" && httpguts.HeaderValuesContainsToken([]string{header.Value}, place.Key):
-			return nil, place.fault(errors.New("is named in Connection, so a proxy would keep it from the backend"))
-		}
+func (r *matcher) bodyField(place Place, mayMerge bool) (values []string, isList bool, err error) {
+	return r.keyed.bodyField(place, mayMerge && !r.reads(Place{fromQuery, place.Key}))
+}
+
+// reads tells whether the routes look at a place in its own right, and so keep it apart from its twin.
+func (r *matcher) reads(place Place) bool {
+	if r.route != nil {
+		return slices.Contains(r.route.places(), place)
 	}
-	return lines, nil
+	return r.claims[place] != nil
 }

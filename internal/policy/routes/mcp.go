@@ -16,27 +16,29 @@ const protocolMCP = "mcp"
 // mcpFields are all that checkMCP reads.
 var mcpFields = []string{"method", "params.name", "params.uri", "params.taskId", "result", "error"}
 
+var mcpReplyKeys = []string{"result", "error"}
+
 // checkMCP refuses a request that could carry another message than the one that was routed.
-func (r *inputReader) checkMCP() error {
+func (r *sentValues) checkMCP() (reply Place, err error) {
 	if _, upgrades := r.request.Headers.Get("upgrade"); upgrades > 0 {
-		return errors.New("an MCP request cannot upgrade its connection: later messages would not be checked")
+		return reply, errors.New("an MCP request cannot upgrade its connection: later messages would not be checked")
 	}
 	if !strings.EqualFold(r.request.Method, http.MethodPost) {
 		if payload.IsAnnounced(r.request) {
-			return errors.New("only a POST may carry an MCP message")
+			return reply, errors.New("only a POST may carry an MCP message")
 		}
-		return errors.Join(r.checkMirror("mcp-method", ""), r.checkMirror("mcp-name", ""))
+		return reply, errors.Join(r.checkMirror("mcp-method", ""), r.checkMirror("mcp-name", ""))
 	}
 
 	methods, isList, err := r.bodyField(Place{fromBody, "method"}, false)
 	switch {
 	case err != nil:
-		return err
+		return reply, err
 	case isList:
-		return errors.New("an MCP message has one method")
+		return reply, errors.New("an MCP message has one method")
 	case methods == nil:
-		if err := r.checkMCPReply(); err != nil {
-			return err
+		if reply, err = r.checkMCPReply(); err != nil {
+			return reply, err
 		}
 	}
 	nameField := "params.name"
@@ -47,26 +49,25 @@ func (r *inputReader) checkMCP() error {
 		nameField = "params.taskId"
 	}
 	if err := r.checkMirror("mcp-method", "method"); err != nil {
-		return err
+		return reply, err
 	}
-	return r.checkMirror("mcp-name", nameField)
+	return reply, r.checkMirror("mcp-name", nameField)
 }
 
-func (r *inputReader) checkMCPReply() error {
-	for _, key := range []string{"result", "error"} {
+func (r *sentValues) checkMCPReply() (Place, error) {
+	for _, key := range mcpReplyKeys {
 		if field, err := r.field(Place{fromBody, key}); err != nil {
-			return err
+			return Place{}, err
 		} else if field != nil {
-			r.note(Place{fromBody, key}, nil)
-			return nil
+			return Place{fromBody, key}, nil
 		}
 	}
-	return errors.New("the body is no MCP message: it has no method, result or error")
+	return Place{}, errors.New("the body is no MCP message: it has no method, result or error")
 }
 
 // checkMirror compares a header with the field that it repeats, since a later proxy may go by
 // the header alone. Clients of earlier revisions send none. An empty field is for a request with no body.
-func (r *inputReader) checkMirror(header, field string) error {
+func (r *sentValues) checkMirror(header, field string) error {
 	lines, err := r.headerLines(Place{fromHeader, header})
 	if err != nil || len(lines) == 0 {
 		return err

@@ -12,36 +12,38 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
 )
 
+var errReplacedByQuery = errors.New("could be replaced by a parameter of the query (if the backend keeps the two apart, give the route form: ignore)")
+
 func hidden(why string) error {
 	return fmt.Errorf("a body could override a checked query parameter, and this one %s "+
 		"(if the backend takes no parameter from a body, give each route that reads this one form: ignore)", why)
 }
 
 // parameter returns every value that some backend could take for a query parameter's.
-func (r *inputReader) parameter(place Place, inBodies bool) (inQuery, inBody []string, err error) {
+func (r *sentValues) parameter(place Place, bodies bodyReading) (inQuery, inBody []string, err error) {
 	// The type counts even with no body: Django decodes the query in its charset.
 	t, err := r.contentType()
 	if err != nil {
 		return nil, nil, err
 	}
 	if r.query == nil {
-		if strings.Contains(r.target.Query, "#") {
+		if strings.Contains(r.rawQuery, "#") {
 			return nil, nil, errors.New(`ambiguous query: it holds "#"`)
 		}
-		if r.query, err = parameters.Parse(r.target.Query, maxQueryParameters); err != nil {
+		if r.query, err = parameters.Parse(r.rawQuery, maxQueryParameters); err != nil {
 			return nil, nil, fmt.Errorf("ambiguous query: it %w", err)
 		}
 	}
 	if inQuery, err = r.query.Values(place.Key, t.OnlyASCII); err != nil {
 		return nil, nil, place.fault(err)
 	}
-	if inBodies && !payload.IsEmpty(r.request) {
-		inBody, err = r.parameterInBody(place, t, len(inQuery) > 0)
+	if bodies != noBodies && !payload.IsEmpty(r.request) {
+		inBody, err = r.parameterInBody(place, t, bodies, len(inQuery) > 0)
 	}
 	return inQuery, inBody, err
 }
 
-func (r *inputReader) contentType() (t payload.Type, err error) {
+func (r *sentValues) contentType() (t payload.Type, err error) {
 	if !r.typeRead {
 		if r.bodyType, err = payload.TypeOf(r.request.Headers); err != nil {
 			return t, fmt.Errorf("the Content-Type %w", err)
@@ -52,7 +54,7 @@ func (r *inputReader) contentType() (t payload.Type, err error) {
 }
 
 // parameterInBody returns an error if the body may have values that we cannot see.
-func (r *inputReader) parameterInBody(place Place, t payload.Type, isInQuery bool) ([]string, error) {
+func (r *sentValues) parameterInBody(place Place, t payload.Type, bodies bodyReading, isInQuery bool) ([]string, error) {
 	method := strings.ToUpper(r.request.Method)
 	takesBody := method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch
 	switch {
@@ -73,7 +75,7 @@ func (r *inputReader) parameterInBody(place Place, t payload.Type, isInQuery boo
 		return nil, hidden(err.Error())
 	}
 	if t.Kind == payload.JSON {
-		return r.parameterInJSON(place, isInQuery)
+		return r.parameterInJSON(place, bodies, isInQuery)
 	}
 	var err error
 	if r.form == nil {
@@ -99,11 +101,11 @@ func replacedBy(place Place, root string) error {
 }
 
 // parameterInJSON is for backends such as Rails and Laravel, which merge the query with a JSON object.
-func (r *inputReader) parameterInJSON(place Place, isInQuery bool) (values []string, err error) {
+func (r *sentValues) parameterInJSON(place Place, bodies bodyReading, isInQuery bool) (values []string, err error) {
 	if err := r.readJSON(); err != nil {
 		return nil, hidden(err.Error())
 	}
-	if !r.body.IsObject() || r.reads(Place{fromBody, place.Key}) {
+	if !r.body.IsObject() || bodies == onlyForms {
 		return nil, nil
 	}
 	for _, path := range fieldsFor(place.Key) {
@@ -128,23 +130,15 @@ func fieldsFor(key string) []string {
 }
 
 // checkQueryAgrees is the other half of that merge: in Rails, the query wins over the body's field.
-func (r *inputReader) checkQueryAgrees(place Place, values []string) error {
-	if r.target.Query == "" || r.reads(Place{fromQuery, place.Key}) {
+func (r *sentValues) checkQueryAgrees(place Place, values []string) error {
+	if r.rawQuery == "" {
 		return nil
 	}
 	root, _, _ := strings.Cut(place.Key, ".")
-	for key, value := range parameters.Under(root, r.target.Query) {
+	for key, value := range parameters.Under(root, r.rawQuery) {
 		if key != place.Key || !slices.Contains(values, value) {
-			return place.fault(errors.New("could be replaced by a parameter of the query (if the backend keeps the two apart, give the route form: ignore)"))
+			return place.fault(errReplacedByQuery)
 		}
 	}
 	return nil
-}
-
-// reads tells whether the routes look at a place in its own right, and so keep it apart from its twin.
-func (r *inputReader) reads(place Place) bool {
-	if r.route != nil {
-		return slices.Contains(r.route.places(), place)
-	}
-	return r.claims[place] != nil
 }

@@ -52,62 +52,10 @@ func ParseFor(version engines.KubernetesVersion, file string, text []byte, probl
 	before := len(problems.Errors())
 	p := &parser{problems: problems, patterns: map[string]*Pattern{}, ports: map[string]string{}, version: version}
 	routes := p.file(file, text)
-	named := map[string]*Route{}
-	for _, route := range routes {
-		if first, twice := named[route.Name]; twice {
-			problems.Errorf(route.place(), "route %s: the name is already used at %s", route.Name, first.place())
-		}
-		named[route.Name] = route
-	}
-	if len(routes) > maxRoutes {
-		problems.Errorf(problem.Position{File: file}, "more than %d routes", maxRoutes)
-	}
-	setHeaders := headersSetBy(routes)
-	if len(setHeaders) > maxSetHeaders {
-		problems.Errorf(problem.Position{File: file}, "the routes set more than %d different headers", maxSetHeaders)
-	}
-	if len(problems.Errors()) > before {
+	if checkNames(file, routes, problems); len(problems.Errors()) > before {
 		return new(Map)
 	}
-
-	m := newMap(fallbacksLast(routes), setHeaders)
-	for _, s := range p.slips {
-		s.report(m)
-	}
-	m.reportUnreachable(problems)
-	if len(problems.Errors()) == before {
-		refuseOvertaken(routes, problems)
-	}
-	var firstKubernetes *Route
-	for _, route := range m.Routes {
-		for _, s := range route.Match.Selectors {
-			sets := slices.ContainsFunc(route.SetHeaders, func(h HeaderTemplate) bool { return h.Name == s.Key })
-			if s.From == fromHeader && !sets && slices.Contains(route.removeHeaders, s.Key) {
-				problems.Errorf(route.place(), "route %s selects on the header %s, which another route sets, so the backend would not get it: set it here too", route.Name, s.Key)
-			}
-		}
-		if route.Kubernetes != nil && firstKubernetes != nil {
-			problems.Warnf(route.place(), "route %s: policy is not scoped by host or prefix, so every grant for %s opens this route too", route.Name, firstKubernetes.Name)
-		} else if route.Kubernetes != nil {
-			firstKubernetes = route
-		}
-	}
-	if len(problems.Errors()) > before {
-		return new(Map)
-	}
-	return m
-}
-
-func fallbacksLast(routes []*Route) []*Route {
-	var first, last []*Route
-	for _, route := range routes {
-		if route.Fallback {
-			last = append(last, route)
-		} else {
-			first = append(first, route)
-		}
-	}
-	return append(first, last...)
+	return compile(routes, p.slips, problems)
 }
 
 // Preset returns the text of a built-in route map.

@@ -1,16 +1,12 @@
 package routes
 
 import (
-	"encoding/json"
 	"errors"
-	"maps"
-	"net/url"
+	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/override"
 )
 
 // withheld stands in for a value of which the log says only that it was there.
@@ -19,20 +15,30 @@ const withheld = "\ue000"
 // ErrNotRecorded is Reroute's error if the outcome depends on what the log did not keep.
 var ErrNotRecorded = errors.New("the log does not hold all that the routes read")
 
-// Reroute routes a recorded request again. It takes one that has only a path, and puts back the Values of its Plan.
-func (m *Map) Reroute(request *attributes.Request, values map[string][]string) (decide.Plan, error) {
-	restore(request, values)
-	from := recording{absent: values[Absent]}
-	route := func(request *attributes.Request) (decide.Plan, error) { return m.route(request, &from) }
-	plan, err := decide.PlanFor(request, route)
-	if errors.Is(err, errNoBody) {
-		// It may have had a body with none of the claimed fields.
-		setBody(request, "application/json", "{}")
-		plan, err = decide.PlanFor(request, route)
-		from.incomplete = from.incomplete || err != nil
+// Recorded is what the log keeps of a request. Values are those of its plan.
+type Recorded struct {
+	Method, Host, Path string
+	Preflight          bool
+	Values             map[string][]string
+}
+
+// Reroute matches the facts that the log holds.
+func (m *Map) Reroute(line Recorded) (decide.Plan, error) {
+	from := &recordedValues{values: line.Values}
+	match := func(method string) (decide.Plan, error) {
+		facts, err := m.readLine(method, line.Host, line.Path)
+		if err != nil {
+			return decide.Plan{}, err
+		}
+		from.method, facts.keyed, facts.preflight = method, from, line.Preflight && method == http.MethodOptions
+		return m.Match(&facts)
+	}
+	plan, err := match(line.Method)
+	if other := line.Values[decide.Overridden]; len(other) > 0 && err == nil {
+		plan, err = plan.AlsoAs(other[0], match)
 	}
 	unknown := from.incomplete
-	for name, list := range values {
+	for name, list := range line.Values {
 		unknown = unknown || len(list) == 0 && (err != nil || len(plan.Values[name]) > 0)
 	}
 	// An older log may have cut the path short without saying so.
@@ -42,21 +48,68 @@ func (m *Map) Reroute(request *attributes.Request, values map[string][]string) (
 	return plan, err
 }
 
-// recording is what a line of the log says about the keys that its request lacked.
-type recording struct {
-	absent []string
-	// incomplete is set once the outcome depends on another key.
+// recordedValues are the keyed facts of a line. How they were spelt was checked when it was written.
+type recordedValues struct {
+	method string
+	values map[string][]string
+	// incomplete is set once the outcome depends on a key about which the line says nothing.
 	incomplete bool
 }
 
-func (from *recording) consider(r *inputReader, claimants []*Route) {
+func (from *recordedValues) at(place Place) []string {
+	if list, ok := from.values[place.String()]; !ok || len(list) > 0 {
+		return list
+	}
+	return []string{withheld}
+}
+
+func (from *recordedValues) header(place Place) ([]string, error) { return from.at(place), nil }
+func (from *recordedValues) extension(key string) []string        { return from.at(Place{fromContext, key}) }
+func (*recordedValues) mayBeMultipart() bool                      { return false }
+func (*recordedValues) bodyIsJSON() bool                          { return true }
+func (*recordedValues) hidesBody() bool                           { return false }
+
+func (from *recordedValues) parameter(place Place, bodies bodyReading) (inQuery, inBody []string, err error) {
+	if bodies != noBodies {
+		inBody = from.at(Place{fromForm, place.Key})
+	}
+	if bodies == formsAndJSON {
+		for _, path := range fieldsFor(place.Key) {
+			inBody = slices.Concat(inBody, from.at(Place{fromBody, path}))
+		}
+	}
+	return from.at(place), inBody, nil
+}
+
+func (from *recordedValues) bodyField(place Place, mayMerge bool) (values []string, isList bool, err error) {
+	values = from.at(place)
+	if mayMerge && slices.ContainsFunc(from.at(Place{fromQuery, place.Key}), func(value string) bool { return !slices.Contains(values, value) }) {
+		err = place.fault(errReplacedByQuery)
+	}
+	return values, len(values) > 1, err
+}
+
+func (from *recordedValues) checkMCP() (reply Place, err error) {
+	method := Place{fromBody, "method"}
+	if !strings.EqualFold(from.method, http.MethodPost) || len(from.at(method)) == 1 {
+		return Place{}, nil
+	}
+	for _, key := range mcpReplyKeys {
+		if reply = (Place{fromBody, key}); from.at(reply) != nil {
+			return reply, nil
+		}
+	}
+	return Place{}, method.fault(ErrMissing)
+}
+
+func (from *recordedValues) consider(r *matcher, claimants []*Route) {
 	for _, route := range claimants {
-		from.incomplete = from.incomplete || r.mayHaveFitted(route, from.absent)
+		from.incomplete = from.incomplete || r.mayHaveFitted(route, from.values[Absent])
 	}
 }
 
 // mayHaveFitted tells whether the route could take the request, if that had keys which no route looked for then.
-func (r *inputReader) mayHaveFitted(route *Route, knownAbsent []string) bool {
+func (r *matcher) mayHaveFitted(route *Route, knownAbsent []string) bool {
 	unrecorded := false
 	for i := range route.Match.Selectors {
 		s := &route.Match.Selectors[i]
@@ -68,76 +121,4 @@ func (r *inputReader) mayHaveFitted(route *Route, knownAbsent []string) bool {
 		}
 	}
 	return unrecorded
-}
-
-func restore(request *attributes.Request, values map[string][]string) {
-	query, form, body := url.Values{}, url.Values{}, map[string][]string{}
-	for name, list := range values {
-		if len(list) == 0 {
-			list = []string{withheld}
-		}
-		switch from, key, _ := strings.Cut(name, "."); from {
-		case fromQuery:
-			query[key] = list
-		case fromForm:
-			form[key] = list
-		case fromBody:
-			body[key] = list
-		case fromHeader:
-			for _, value := range list {
-				request.Headers = append(request.Headers, attributes.Header{Name: key, Value: value})
-			}
-		case decide.Overridden:
-			request.Headers = append(request.Headers, attributes.Header{Name: override.Headers()[0], Value: list[0]})
-		case fromContext:
-			if request.Context == nil {
-				request.Context = map[string]string{}
-			}
-			request.Context[key] = list[len(list)-1]
-		}
-	}
-	if len(query) > 0 {
-		request.Target += "?" + query.Encode()
-	}
-	if len(body) > 0 {
-		maps.Copy(body, form)
-		setBody(request, "application/json", string(objectOf(body)))
-	} else if len(form) > 0 {
-		setBody(request, "application/x-www-form-urlencoded", form.Encode())
-	}
-}
-
-func setBody(request *attributes.Request, contentType, body string) {
-	if _, types := request.Headers.Get("content-type"); types == 0 {
-		request.Headers = append(request.Headers, attributes.Header{Name: "content-type", Value: contentType})
-	}
-	request.Body = body
-}
-
-// objectOf returns the JSON object that has these values, by their paths.
-func objectOf(fields map[string][]string) json.RawMessage {
-	object, nested := map[string]json.RawMessage{}, map[string]map[string][]string{}
-	for _, path := range slices.Sorted(maps.Keys(fields)) {
-		name, rest, isNested := strings.Cut(path, ".")
-		switch list := fields[path]; {
-		case isNested && strings.Count(rest, ".") < maxFieldDepth:
-			if nested[name] == nil {
-				nested[name] = map[string][]string{}
-			}
-			nested[name][rest] = list
-		case len(list) == 1:
-			object[name] = marshal(list[0])
-		default:
-			object[name] = marshal(list)
-		}
-	}
-	for name, fields := range nested {
-		object[name] = objectOf(fields)
-	}
-	return marshal(object)
-}
-
-func marshal[T string | []string | map[string]json.RawMessage](value T) json.RawMessage {
-	encoded, _ := json.Marshal(value) //nolint:errcheck // These types always encode.
-	return encoded
 }

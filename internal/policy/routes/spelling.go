@@ -88,7 +88,7 @@ func (m *Map) checkPathCase(q query, chosen *Route) error {
 }
 
 // checkValueCase refuses ?op=WIPE for a route that takes any op, if an earlier one selects on op=wipe.
-func (r *inputReader) checkValueCase(earlier, chosen *Route) error {
+func (r *matcher) checkValueCase(earlier, chosen *Route) error {
 	var lost *claim
 	for i := range earlier.Match.Selectors {
 		s := &earlier.Match.Selectors[i]

@@ -39,7 +39,7 @@ func (d *Decider) replayImpersonation(ctx context.Context, line *decisionlog.Lin
 	}
 	asCaller := func(request attributes.Request, plan decide.Plan) *extauthz.Result {
 		request.Headers = slices.Concat(request.Headers, impersonationHeaders(&wanted))
-		return d.decide(ctx, caller, &plan, request)
+		return d.decide(ctx, caller, &givenPlan{plan: plan}, request)
 	}
 	direct := *line
 	direct.Impersonator, direct.ImpersonationChecks = nil, nil

@@ -135,7 +135,13 @@ type Decider struct {
 	service  extauthz.Service
 	policy   *Policy
 	user     attributes.User
-	plan     *decide.Plan
+	plan     *givenPlan
+}
+
+// givenPlan stands in for what the routes would say.
+type givenPlan struct {
+	plan      decide.Plan
+	malformed error
 }
 
 // NewDecider returns a Decider for the policy.
@@ -173,11 +179,11 @@ func (d *Decider) Request(ctx context.Context, user attributes.User, request att
 
 // Checks decides questions as they stand, in groups of that many alternatives.
 func (d *Decider) Checks(ctx context.Context, user attributes.User, checks []attributes.Attributes, alternatives int) *extauthz.Result {
-	return d.decide(ctx, user, &decide.Plan{Checks: checks, Alternatives: alternatives}, attributes.Request{Target: "/"})
+	return d.decide(ctx, user, &givenPlan{plan: decide.Plan{Checks: checks, Alternatives: alternatives}}, attributes.Request{Target: "/"})
 }
 
 // decide routes the request if plan is nil.
-func (d *Decider) decide(ctx context.Context, user attributes.User, plan *decide.Plan, request attributes.Request) *extauthz.Result {
+func (d *Decider) decide(ctx context.Context, user attributes.User, plan *givenPlan, request attributes.Request) *extauthz.Result {
 	if d.user, d.plan = user, plan; d.Occasion.ClientAddress.IsValid() {
 		request.SourceAddress = d.Occasion.ClientAddress.String()
 	}
@@ -192,7 +198,7 @@ type deciderRouter struct {
 func (d deciderRouter) Route(request *attributes.Request) (decide.Plan, error) {
 	switch {
 	case d.plan != nil:
-		return *d.plan, nil
+		return d.plan.plan, d.plan.malformed
 	case d.routes != nil:
 		return d.routes.Route(request)
 	}

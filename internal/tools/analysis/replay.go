@@ -52,20 +52,14 @@ func (d *Decider) Replay(ctx context.Context, line *decisionlog.Line) *extauthz.
 
 // reroute sends the request through this policy's routes, with what the log kept of it.
 func (d *Decider) reroute(ctx context.Context, line *decisionlog.Line, questions []attributes.Attributes) *extauthz.Result {
-	request := attributes.Request{Method: line.Method, Host: line.Host, Target: line.Path, BodyKnown: true}
-	if line.Method == http.MethodOptions && line.Allowed && len(questions) == 0 {
-		// It was public, and the log does not say whether as a preflight.
-		request.Headers = append(request.Headers, attributes.Header{Name: "origin", Value: "null"}, attributes.Header{Name: "access-control-request-method", Value: "GET"})
-	}
-	plan, err := d.policy.Routes.Reroute(&request, line.Values)
-	switch {
-	case errors.Is(err, routes.ErrNotRecorded):
+	// The log does not say whether a public OPTIONS was so as a preflight.
+	preflight := line.Allowed && len(questions) == 0
+	plan, err := d.policy.Routes.Reroute(routes.Recorded{Method: line.Method, Host: line.Host, Path: line.Path, Preflight: preflight, Values: line.Values})
+	if errors.Is(err, routes.ErrNotRecorded) {
 		return nil
-	case err != nil:
-		return d.Request(ctx, line.User(), request)
 	}
 	// What the grammar took from the query is not in the path, but in the recorded check.
-	if !plan.Discreet && len(plan.Checks) == 1 && len(questions) == 1 {
+	if err == nil && !plan.Discreet && len(plan.Checks) == 1 && len(questions) == 1 {
 		now, then := &plan.Checks[0], &questions[0]
 		if now.Name == "" && now.Resource == then.Resource && now.Namespace == then.Namespace && now.APIGroup == then.APIGroup && now.APIVersion == then.APIVersion {
 			now.FieldSelector, now.LabelSelector = then.FieldSelector, then.LabelSelector
@@ -78,7 +72,7 @@ func (d *Decider) reroute(ctx context.Context, line *decisionlog.Line, questions
 			}
 		}
 	}
-	return d.decide(ctx, line.User(), &plan, request)
+	return d.decide(ctx, line.User(), &givenPlan{plan, err}, attributes.Request{Method: line.Method, Host: line.Host, Target: line.Path})
 }
 
 // ReplayReport is the recorded decisions that a policy would change.
