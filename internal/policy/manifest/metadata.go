@@ -2,12 +2,13 @@ package manifest
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validate/content"
-
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/objects"
 )
 
 type metadata struct {
@@ -28,33 +29,42 @@ func (r *reader) open(o *object) metadata {
 	if strings.ContainsFunc(label, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		label = strconv.Quote(label)
 	}
-	o.Value = o.About(strings.TrimSpace(o.kind.name + " " + label))
+	o.about, o.firstProblem = strings.TrimSpace(o.kind.name+" "+label), len(r.Problems)
+	o.Value = o.About(o.about)
 
 	m.fields = o.Fields().Get("metadata").Struct("name", "namespace", "labels", "annotations", "generateName",
 		"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
 		"ownerReferences", "finalizers", "managedFields", "selfLink", "clusterName")
-	objectName(m.fields.Get("name"))
-	if namespace := m.fields.Get("namespace"); o.kind.namespaced {
-		if m.namespace == "" && !namespace.IsMapping() {
-			namespace.Errorf("no namespace: add metadata.namespace, or give one with --policy-namespace")
-		}
-		namespaceName(namespace)
+	// These report what the quiet look did not.
+	if m.fields.Get("name").Text(); o.kind.namespaced {
+		m.fields.Get("namespace").Text()
 	}
+	objects.CheckMetadata(m.name, m.namespace, o.kind.namespaced, r.at(o))
 	return m
 }
 
-func objectName(v document.Value) string {
-	name := v.RequiredText()
-	if faults := content.IsPathSegmentName(name); len(faults) > 0 {
-		v.Errorf("invalid name %q: it %s", name, faults[0])
-	}
-	return name
+// at is for checking an object, once its fields have been read.
+func (r *reader) at(o *object) objects.At {
+	return objects.Root(&locator{o.Value, r.Problems[o.firstProblem:]}, o.about, &r.Problems)
 }
 
-func namespaceName(v document.Value) string {
-	namespace := v.Text()
-	if namespace != "" && len(content.IsDNS1123Label(namespace)) > 0 {
-		v.Errorf("invalid namespace %q: use at most 63 lower-case letters, digits and hyphens", namespace)
+// locator finds an object's fields in its document.
+type locator struct {
+	root document.Value
+	// found are the problems of reading it.
+	found problem.List
+}
+
+func (l *locator) Locate(path []objects.Step) (problem.Position, bool) {
+	v := l.root.Quietly()
+	for _, step := range path {
+		if step.Key != "" {
+			v = v.Fields().Get(step.Key)
+		} else {
+			v = v.Items()[step.Index]
+		}
 	}
-	return namespace
+	// A key without a value has its error at the key.
+	at, isNull := v.Position(), v.Written() && !v.Present()
+	return at, slices.ContainsFunc(l.found, func(p problem.Problem) bool { return !p.Warning && (p.Position == at || isNull && p.Line == at.Line) })
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/kustomization"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/objects"
 )
 
 // ownGroup is the API group of our own formats.
@@ -22,8 +23,8 @@ const ownGroup = "kube-extauthz"
 type Objects struct {
 	RBAC      rbac.Policy
 	Graph     []*node.Object
-	DenyRules []DenyRule
-	Grants    []Grant
+	DenyRules []objects.DenyRule
+	Grants    []objects.Grant
 	// APIKeys are put to use only through --api-keys.
 	APIKeys []*APIKey
 	// RouteMaps are where route maps were seen. They load through --routes only.
@@ -101,6 +102,9 @@ type reader struct {
 type object struct {
 	document.Value
 	kind *kindInfo
+	// open sets about, which names it in messages, and where its problems start.
+	about        string
+	firstProblem int
 }
 
 func (l *Loader) parse(parser *document.Parser, chunks []document.Chunk) *Objects {
@@ -153,7 +157,7 @@ func (r *reader) document(v document.Value, apiVersion, kind string) {
 		r.Skipped++
 	default:
 		r.Loaded++
-		r.kinds[i].read(r, object{v, &r.kinds[i]})
+		r.kinds[i].read(r, object{Value: v, kind: &r.kinds[i]})
 		// A pod has much free text, and a route map is checked where it is used.
 		if r.advise && (group == rbacv1.GroupName || group == ownGroup && kind != "RouteMap") {
 			v.CheckSpelling(&r.Misspellings)

@@ -11,7 +11,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/objects"
 )
 
 // mergeRBAC lays files over a cluster. The built-in roles take no part: a
@@ -26,7 +26,7 @@ func mergeRBAC(fromFiles, fromCluster rbac.Policy) (*rbac.Authorizer, problem.Li
 	if err != nil {
 		return nil, nil, err
 	}
-	manifest.CheckReferences(policy, built, &warnings)
+	objects.CheckReferences(policy, built, &warnings)
 	for _, binding := range policy.Bindings[len(fromFiles.Bindings):] {
 		warnOfBroadPaths(binding, built, &warnings)
 	}

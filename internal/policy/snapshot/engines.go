@@ -12,7 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/abacfile"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/objects"
 )
 
 // registration is one engine that a chain can have.
@@ -87,7 +87,11 @@ func (l *load) rbac(*authzconfig.Authorizer) inspect.Engine {
 	if len(l.objects.Problems.Errors()) > 0 {
 		return engines.AlwaysDeny{}
 	}
-	policy := rbac.Policy{Roles: manifest.Underlay(l.objects.RBAC.Roles, l.builtinRoles), Bindings: l.objects.RBAC.Bindings}
+	policy := rbac.Policy{Roles: objects.Underlay(l.objects.RBAC.Roles, l.builtinRoles), Bindings: l.objects.RBAC.Bindings}
+	// With a cluster, the bindings are indexed only after merging. The roles may still fail to aggregate.
+	if l.options.Cluster.Enabled() {
+		policy.Bindings = nil
+	}
 	// The objects of unchanged files keep their identity, so equal lists mean that the index still holds.
 	built := l.lastRBAC
 	if built == nil || !slices.Equal(built.Policy().Roles, policy.Roles) || !slices.Equal(built.Policy().Bindings, policy.Bindings) {
@@ -102,7 +106,7 @@ func (l *load) rbac(*authzconfig.Authorizer) inspect.Engine {
 	}
 	// With a cluster, what a reference leads to is known only after merging.
 	if !l.options.Cluster.Enabled() {
-		manifest.CheckReferences(policy, built, &l.problems)
+		objects.CheckReferences(policy, built, &l.problems)
 	}
 	return built
 }

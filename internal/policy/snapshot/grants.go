@@ -10,7 +10,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/condition"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/objects"
 )
 
 // grants comes after rbac, which has its ClusterRoles.
@@ -50,7 +50,7 @@ func checkGrantedRoles(built *grant.Authorizer, problems *problem.List) {
 }
 
 // condition compiles each text once, for as long as the files have it: many grants share one, and a reload changes few.
-func (l *load) condition(of engines.Source, expression manifest.Expression) *condition.Rule {
+func (l *load) condition(of engines.Source, expression objects.Expression) *condition.Rule {
 	compiled := l.compiled[expression.Text]
 	if compiled == nil {
 		compiled = l.lastCompiled[expression.Text]
@@ -67,7 +67,7 @@ func (l *load) condition(of engines.Source, expression manifest.Expression) *con
 
 // checkAddressKnown follows condition. Behind a load balancer the proxy's peer is that balancer,
 // so a private range would admit everyone, and a deny rule for a public one would stop nobody.
-func (l *load) checkAddressKnown(of engines.Source, bounds *engines.Bounds, expression manifest.Expression) {
+func (l *load) checkAddressKnown(of engines.Source, bounds *engines.Bounds, expression objects.Expression) {
 	if o := &l.options; !o.Serves || o.Identity.AddressPeer || o.Identity.AddressHeader != "" {
 		return
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/objects"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 )
 
@@ -30,11 +30,11 @@ func (l *load) refuseSlips(m *routes.Map) {
 }
 
 // resourcesOf returns nil unless the routes name every resource that they ask about.
-func resourcesOf(m *routes.Map) (all manifest.Resources) {
+func resourcesOf(m *routes.Map) (all objects.Resources) {
 	if m == nil {
 		return nil
 	}
-	all = manifest.Resources{}
+	all = objects.Resources{}
 	for _, route := range m.Routes {
 		for _, q := range route.Requirements {
 			group, fixedGroup := q.APIGroup.Fixed()
@@ -51,7 +51,7 @@ func resourcesOf(m *routes.Map) (all manifest.Resources) {
 	return all
 }
 
-func asksFor(m *routes.Map, slip manifest.Slip) bool {
+func asksFor(m *routes.Map, slip objects.Slip) bool {
 	resource, _, _ := strings.Cut(slip.Word, "/")
 	is := func(t routes.Template, word string) bool {
 		text, fixed := t.Fixed()

@@ -1,4 +1,4 @@
-package manifest
+package objects
 
 import (
 	"regexp"
@@ -28,9 +28,8 @@ type Slip struct {
 type correction func(word string) (meant, fix string)
 
 // findSlips passes over a word if the list also has what it was meant to be, since nothing then gets through.
-func findSlips(list document.Value, key string, correct correction) (slips []Slip) {
-	words := list.Quietly().Texts()
-	for i, item := range list.Quietly().Items() {
+func findSlips(words []string, parent At, key string, correct correction) (slips []Slip) {
+	for i := range words {
 		meant, fix := retyped(words[i])
 		if fix == "" {
 			meant, fix = correct(words[i])
@@ -38,9 +37,8 @@ func findSlips(list document.Value, key string, correct correction) (slips []Sli
 		if fix == "" || meant != noWord && slices.Contains(words, meant) || key != "resourceNames" && slices.Contains(words, "*") {
 			continue
 		}
-		var found problem.List
-		item.ReportingTo(&found).Errorf("%s: %q would deny nothing: %s", key, words[i], fix)
-		slips = append(slips, Slip{Problem: found[0], Key: key, Word: words[i], ByGrammar: fix == readAsResource})
+		found, _ := parent.Key(key).Item(i).problemf("%s: %q would deny nothing: %s", key, words[i], fix)
+		slips = append(slips, Slip{Problem: found, Key: key, Word: words[i], ByGrammar: fix == readAsResource})
 	}
 	return slips
 }
@@ -56,21 +54,21 @@ func retyped(word string) (meant, fix string) {
 }
 
 // findSlips looks at the parts of a rule that loaded without an error.
-func (d *DenyRule) findSlips(spec document.Fields) {
-	d.Slips = findSlips(spec.Get("namespaces"), "namespaces", correctNamespace)
-	for i, item := range spec.Get("rules").Items() {
-		rule, fields := &d.Rules[i], item.Quietly().Fields()
-		find := func(key string, correct correction) {
-			for _, slip := range findSlips(fields.Get(key), key, correct) {
+func (d *DenyRule) findSlips(spec At) {
+	d.Slips = findSlips(d.Namespaces, spec, "namespaces", correctNamespace)
+	for i := range d.Rules {
+		rule := &d.Rules[i]
+		find := func(words []string, key string, correct correction) {
+			for _, slip := range findSlips(words, spec.Key("rules").Item(i), key, correct) {
 				slip.OfPaths = len(rule.NonResourceURLs) > 0
 				d.Slips = append(d.Slips, slip)
 			}
 		}
-		find("verbs", func(verb string) (string, string) { return correctVerb(rule, verb) })
-		find("apiGroups", correctGroup)
-		find("resources", func(resource string) (string, string) { return d.correctResource(rule, resource) })
-		find("resourceNames", func(name string) (string, string) { return correctName(rule, name) })
-		find("nonResourceURLs", d.correctPath)
+		find(rule.Verbs, "verbs", func(verb string) (string, string) { return correctVerb(rule, verb) })
+		find(rule.APIGroups, "apiGroups", correctGroup)
+		find(rule.Resources, "resources", func(resource string) (string, string) { return d.correctResource(rule, resource) })
+		find(rule.ResourceNames, "resourceNames", func(name string) (string, string) { return correctName(rule, name) })
+		find(rule.NonResourceURLs, "nonResourceURLs", d.correctPath)
 	}
 }
 
@@ -88,17 +86,16 @@ var (
 	systemUser  = regexp.MustCompile(`^system:(anonymous|node:.+|serviceaccount:[^:]+:[^:]+)$`)
 )
 
-// checkSubjects refuses those who are nobody, and a rule that spares all whom it names.
-func (d *DenyRule) checkSubjects(list document.Value) {
-	for i, item := range list.Items() {
-		subject := d.Subjects[i]
+// refuseNobody refuses those who are nobody, and a rule that spares all whom it names.
+func (d *DenyRule) refuseNobody(list At) {
+	for i, subject := range d.Subjects {
 		meant, fix := correctSubject(subject)
 		if fix != "" && (meant == subject || !slices.Contains(d.Subjects, meant)) {
-			item.Errorf("the %s %q is nobody: %s", subject.Kind, subject.Name, fix)
+			list.Item(i).errorf("the %s %q is nobody: %s", subject.Kind, subject.Name, fix)
 		}
 	}
 	if !slices.ContainsFunc(d.Subjects, func(s rbacv1.Subject) bool { return !d.spares(s) }) {
-		list.Errorf("exceptSubjects takes in every subject, so the rule would deny nothing")
+		list.errorf("exceptSubjects takes in every subject, so the rule would deny nothing")
 	}
 }
 
