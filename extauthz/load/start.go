@@ -96,7 +96,7 @@ func (c *Config) parse() (live.Options, error) {
 		settings.AddIdentity(flags, &options.Sources.Identity)
 		takes = "policy, routes and identity"
 	} else {
-		settings.AddAddress(flags, &options.Sources.Identity)
+		options.Sources.Identity.AddAddressFlags(flags)
 	}
 	err := flags.Parse(c.Flags)
 	if errors.As(err, new(*pflag.NotExistError)) {

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
@@ -19,7 +19,7 @@ import (
 type caller struct {
 	name, token string
 	groups      []string
-	identity    snapshot.IdentityOptions
+	identity    authn.Options
 }
 
 func (c *caller) addFlags(flags *pflag.FlagSet) {
@@ -51,7 +51,7 @@ func (c *caller) load(cmd *cobra.Command, o *offline) (*analysis.Policy, attribu
 	}
 	request := attributes.Request{Target: "/", Headers: attributes.Headers{{Name: "authorization", Value: "Bearer " + token}}}
 	switch user, err := policy.Authenticator.Authenticate(cmd.Context(), &request); {
-	case !policy.TakesTokens():
+	case !policy.Identity.TakesTokens():
 		return nil, user, errors.New("--token needs the server's flags for tokens, such as --token-auth-file, --api-keys or --authentication-config")
 	case err != nil:
 		return nil, user, fmt.Errorf("the server would not accept this token: %w", err)

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/policies"
 )
@@ -25,7 +25,7 @@ func completeFlagValues(cmd *cobra.Command) {
 }
 
 func completionOf(flag *pflag.Flag) cobra.CompletionFunc {
-	if choices := settings.Choices(flag); choices != nil {
+	if choices := flagvalue.Choices(flag); choices != nil {
 		return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
 	}
 	switch flag.Name {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
@@ -47,10 +48,9 @@ func diffCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().SortFlags = false
-	settings.Choice(cmd.Flags(), &o.format, "output", "o", "the output format", "text", formatJSON, formatMarkdown)
+	flagvalue.Choice(cmd.Flags(), &o.format, "output", "o", "the output format", "text", formatJSON, formatMarkdown)
 	o.addPolicyFlags(cmd.Flags())
 	settings.AddIdentity(cmd.Flags(), &o.options.Identity)
-	o.options.Identity.Offered = false // APIKeys in a tree are compared, and draw no warning, without --api-keys too.
 	return cmd
 }
 
@@ -70,22 +70,10 @@ func loadTree(cmd *cobra.Command, o offline, tree string, both []string, warn bo
 		}
 		return path
 	}
-	id, tokens := &options.Identity, &options.Identity.Tokens
-	paths := []*string{
-		&options.Routes, &options.Policy.ABACFile, &options.Policy.ConfigFile, &options.Policy.Webhook.ConfigFile,
-		&id.TokenFile, &id.APIKeys, &id.ClientCAFile, &id.FrontProxyCAFile, &tokens.ConfigFile, &tokens.Review.ConfigFile,
-	}
-	tokens.KeyFiles, tokens.ServiceAccounts.KeyFiles = slices.Clone(tokens.KeyFiles), slices.Clone(tokens.ServiceAccounts.KeyFiles)
-	for i := range tokens.ServiceAccounts.KeyFiles {
-		paths = append(paths, &tokens.ServiceAccounts.KeyFiles[i])
-	}
-	for _, path := range paths {
+	for _, path := range []*string{&options.Routes, &options.Policy.ABACFile, &options.Policy.ConfigFile, &options.Policy.Webhook.ConfigFile} {
 		*path = inTree(*path)
 	}
-	for i, pair := range tokens.KeyFiles {
-		file := strings.IndexByte(pair, '=') + 1
-		tokens.KeyFiles[i] = pair[:file] + inTree(pair[file:])
-	}
+	options.Identity.InTree = inTree
 	options.FindRoutes = true
 	return o.load(cmd)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
@@ -67,7 +68,7 @@ func lintCommand() *cobra.Command {
 			})
 		},
 	}
-	settings.List(cmd.Flags(), &ignored, "ignore", "advice to leave out: "+strings.Join(analysis.LintChecks(), ", "))
+	flagvalue.List(cmd.Flags(), &ignored, "ignore", "advice to leave out: "+strings.Join(analysis.LintChecks(), ", "))
 	o.addFlags(cmd)
 	// So that the files which these name are checked too, and the revision is the server's.
 	settings.AddIdentity(cmd.Flags(), &o.options.Identity)

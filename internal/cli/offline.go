@@ -91,7 +91,7 @@ func (usedUp) Read([]byte) (int, error) {
 
 // requirePolicy keeps a forgotten flag from passing for a clean policy, or for a no.
 func (o *offline) requirePolicy(cmd *cobra.Command, _ []string) error {
-	if len(o.options.Policy.Paths) == 0 && !o.options.Cluster.Enabled() && o.options.Routes == "" && o.options.Identity.APIKeys == "" &&
+	if len(o.options.Policy.Paths) == 0 && !o.options.Cluster.Enabled() && o.options.Routes == "" && !o.options.Identity.Given("api-keys") &&
 		!cmd.Flags().Changed("authorization-mode") && o.options.Policy.ConfigFile == "" {
 		return errors.New("no policy to read: give --policy PATH")
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
 )
 
 // report is text for a person. Every string that it formats is made printable.
@@ -72,7 +72,7 @@ func answer[T any](cmd *cobra.Command, format string, result T, yes bool, render
 const formatJSON = "json"
 
 func addOutputFlag(flags *pflag.FlagSet, format *string) {
-	settings.Choice(flags, format, "output", "o", "the output format", "text", formatJSON)
+	flagvalue.Choice(flags, format, "output", "o", "the output format", "text", formatJSON)
 }
 
 func printJSON[T any](out io.Writer, value T) error {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/klogsink"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/serving"
@@ -59,7 +60,7 @@ func serveCommand() *cobra.Command {
 	flags.BoolVar(&options.DynamicMetadata, "dynamic-metadata", false, "return dynamic metadata to every gRPC check, and not only to one that asks")
 	flags.StringVar(&options.AdminAddress, "admin-addr", defaultAdminAddress, "the `ADDRESS` for /livez, /readyz and /metrics")
 	flags.StringVar(&options.HTTP.Address, "http-addr", "", "the `ADDRESS` for checks over HTTP")
-	settings.Choice(flags, &options.HTTP.Mode, "http-mode", "", "how those checks describe a request",
+	flagvalue.Choice(flags, &options.HTTP.Mode, "http-mode", "", "how those checks describe a request",
 		string(extauthz.HTTPEnvoy), string(extauthz.HTTPForwarded), string(extauthz.HTTPOriginal))
 	flags.StringVar(&options.HTTP.PathPrefix, "http-path-prefix", "", "the path_prefix of Envoy's HTTP service, if it has one")
 	flags.DurationVar(&options.HTTP.Timeout, "http-timeout", 2*time.Second, "how long a check over HTTP may wait for a dependency; keep it below the proxy's timeout")
@@ -75,7 +76,7 @@ func serveCommand() *cobra.Command {
 	settings.AddAnswers(flags, &options.Sources)
 	flags.StringVar(&decisionLog, "decision-log", "stdout", "stdout, off, or a `FILE` to append to")
 	flags.StringVar(&auditLog, "audit-log-path", "", "also write each decision as a Kubernetes audit Event: a `FILE` to append to, or - for stdout")
-	settings.Choice(flags, &logLevel, "log-level", "", "the least level logged to stderr", "info", "debug", "warn", "error")
+	flagvalue.Choice(flags, &logLevel, "log-level", "", "the least level logged to stderr", "info", "debug", "warn", "error")
 	flags.DurationVar(&options.ShutdownDelay, "shutdown-delay-duration", 0, "how long to go on serving after SIGTERM, with health checks failing")
 	return cmd
 }

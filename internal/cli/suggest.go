@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
@@ -56,7 +56,7 @@ func suggestCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&suggestion.AnyName, "any-name", false, "grant on every object of a resource, not just on the names seen")
 	cmd.Flags().StringVar(&suggestion.Group, "group", "", "grant to this `GROUP`, in place of each user, what all of them asked for")
 	cmd.Flags().BoolVar(&missingOnly, "missing-only", false, "leave out what --policy allows already")
-	settings.Choice(cmd.Flags(), &o.format, "output", "o", "the output format", "yaml", formatJSON)
+	flagvalue.Choice(cmd.Flags(), &o.format, "output", "o", "the output format", "yaml", formatJSON)
 	o.addPolicyFlags(cmd.Flags())
 	return cmd
 }

@@ -77,7 +77,7 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 	switch {
 	case malformed != nil:
 		e.refuse(cause.Malformed, malformed.Error())
-		if _, ok := errors.AsType[BodyNeededError](malformed); ok && e.bodyFollows {
+		if e.bodyFollows && errors.As(malformed, new(BodyNeededError)) {
 			e.Needs = NeedsBody
 		}
 		return

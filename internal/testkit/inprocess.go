@@ -8,6 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/serving"
 )
@@ -18,7 +19,7 @@ func ServeImpatiently(t testing.TB, address string, idleTimeout time.Duration) {
 	t.Helper()
 	var log Output
 	options := serving.Options{GRPCAddress: address, IdleTimeout: idleTimeout, Log: zerolog.New(&log)}
-	options.Sources = snapshot.Options{Policy: snapshot.PolicyOptions{Modes: []string{"AlwaysAllow"}}, Identity: snapshot.IdentityOptions{Anonymous: true}}
+	options.Sources = snapshot.Options{Policy: snapshot.PolicyOptions{Modes: []string{"AlwaysAllow"}}, Identity: authn.Options{Anonymous: true}}
 	ctx, stop := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- serving.Run(ctx, options) }()

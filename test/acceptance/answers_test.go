@@ -150,7 +150,7 @@ func TestBadInputIsADenialAndNeverAFailedCall(t *testing.T) {
 	} {
 		request, response := new(emptypb.Empty), new(authv3.CheckResponse)
 		request.ProtoReflect().SetUnknown(message)
-		if err := server.Conn.Invoke(t.Context(), authv3.Authorization_Check_FullMethodName, request, response); err != nil {
+		if err := server.Conn.Invoke(metadata.AppendToOutgoingContext(t.Context(), "x-authz-metadata", "true"), authv3.Authorization_Check_FullMethodName, request, response); err != nil {
 			t.Errorf("%s: the call failed: %v", name, err)
 			continue
 		}

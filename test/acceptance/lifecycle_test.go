@@ -112,7 +112,7 @@ func TestShutdownFailsHealthChecksFirstAndThenDrains(t *testing.T) {
 	response := new(authv3.CheckResponse)
 	testkit.Check(t, inFlight.SendMsg(testkit.Request("GET", "/late")))
 	testkit.Check(t, inFlight.RecvMsg(response))
-	if exit := server.Wait(); exit != 0 || server.Decisions()[testkit.Unpack(response).ID].Path != "/late" {
+	if exit := server.Wait(); exit != 0 || !strings.Contains(server.Stdout.String(), `"path":"/late"`) {
 		t.Errorf("exit %d with the log:\n%s", exit, server.Stdout.String())
 	}
 }

@@ -109,3 +109,10 @@ func foreignLetter(key, word string) string {
 	}
 	return ""
 }
+
+// CheckFileSpelling is CheckSpelling for each document of a file that parses.
+func CheckFileSpelling(file string, text []byte, into *problem.List) {
+	for _, root := range ParseFile(file, text, new(problem.List)) {
+		root.CheckSpelling(into)
+	}
+}

@@ -80,7 +80,9 @@ func New(options Options) (*Reloader, error) {
 	}
 	r := &Reloader{options: options, builder: builder, keeper: snapshot.NewKeeper(builder)}
 	r.watcher = files.Watcher[*snapshot.Reload]{Load: r.load, PollOnly: options.PollOnly, Log: options.Log}
-	r.warnOfFlags()
+	for _, warning := range builder.Warnings() {
+		options.Log.Warn().Msg(warning)
+	}
 	return r, nil
 }
 
@@ -139,7 +141,7 @@ func (r *Reloader) load(reader *files.Reader) *snapshot.Reload {
 // apply publishes a whole load, or the last one beside the candidate of a failed one.
 func (r *Reloader) apply(reload *snapshot.Reload, forced bool) {
 	lifted := r.keeper.Accept(reload)
-	reload.Served.FollowKeys(r.options.Log)
+	r.builder.Follow(reload.Served, r.options.Log)
 	// Even at the same revision: a file may have a new name, and decisions name files.
 	revision := r.publish(reload.Served)
 	r.keeper.CloseUnused()

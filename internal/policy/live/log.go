@@ -8,7 +8,6 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
@@ -20,12 +19,6 @@ const maxLoggedProblems = 100
 type loadSummary struct {
 	revision string
 	problems problem.List
-}
-
-func (r *Reloader) warnOfFlags() {
-	if slices.Contains(r.options.Sources.Identity.AllowedNames, identity.AnyClient) {
-		r.options.Log.Warn().Msg("--requestheader-allowed-names=* lets every client claim any identity")
-	}
 }
 
 // logLoad follows the publishing of a load. served is the revision that decisions now carry.

@@ -43,3 +43,12 @@ func (l *Loader) refuseUnreadDenyRules(reader *files.Reader, loaded map[string]b
 func (l *Loader) holdsDenyRule(path string, text []byte) bool {
 	return bytes.Contains(text, []byte("DenyRule")) && (files.IsMisnamed(path) || len(l.Parse(path, text).DenyRules) > 0)
 }
+
+// WarnOfMisnamed finds the files of a tree that look like manifests, and are not loaded.
+func WarnOfMisnamed(reader *files.Reader, root string, advice *problem.List) {
+	for _, path := range reader.Others(root) {
+		if files.IsMisnamed(path) {
+			advice.Warnf(problem.Position{File: path}, "this file is not loaded: save it as plain text, with a name that ends in .yaml, .yml or .json")
+		}
+	}
+}

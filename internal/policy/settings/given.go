@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
 )
 
 // CheckArgs refuses a command line, which flags has parsed, if a value on it would be lost
@@ -36,7 +38,7 @@ func settingsOf(flag *pflag.Flag, value string) map[string]string {
 	settings := map[string]string{}
 	_, adds := flag.Value.(pflag.SliceValue)
 	switch kind := flag.Value.Type(); {
-	case adds || kind == listType:
+	case adds || kind == flagvalue.ListType:
 	case kind == "stringToString":
 		for pair := range strings.SplitSeq(value, ",") {
 			if key, value, ok := strings.Cut(pair, "="); ok {
@@ -53,7 +55,7 @@ var errEmpty = errors.New("the value is empty, as when a variable is not set: gi
 
 // CheckValue refuses an empty value, which would otherwise pass for no limit, unless the flag is known to be safe with one.
 func CheckValue(flag *pflag.Flag, value string) error {
-	if flag.Value.Type() == listType {
+	if flag.Value.Type() == flagvalue.ListType {
 		value = strings.Trim(value, `", `)
 	}
 	if strings.TrimSpace(value) == "" && !mayBeEmpty(flag.Name) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
@@ -21,13 +22,13 @@ func AddPolicy(flags *pflag.FlagSet, options *snapshot.Options) {
 	flags.StringArrayVar(&o.Paths, "policy", nil, "a manifest file, or a directory tree of .yaml, .yml and .json files; repeatable (`PATH`)")
 	flags.StringVar(&o.Namespace, "policy-namespace", "", "the namespace of objects and ServiceAccount subjects that name none")
 	addCluster(flags, &options.Cluster)
-	List(flags, &o.Modes, "authorization-mode", "the engines, in order: "+strings.Join(snapshot.Modes(), ", "), "Node", "RBAC")
+	flagvalue.List(flags, &o.Modes, "authorization-mode", "the engines, in order: "+strings.Join(snapshot.Modes(), ", "), "Node", "RBAC")
 	flags.StringVar(&o.ABACFile, "authorization-policy-file", "", "the ABAC policy `FILE`")
 	addWebhook(flags, &o.Webhook)
 	flags.StringVar(&o.ConfigFile, "authorization-config", "", "an AuthorizationConfiguration `FILE`, in place of the mode and webhook flags")
-	List(flags, &o.PrivilegedGroups, "privileged-groups", "groups that are allowed everything; empty for none", "system:masters")
+	flagvalue.List(flags, &o.PrivilegedGroups, "privileged-groups", "groups that are allowed everything; empty for none", "system:masters")
 	flags.StringVar(&options.Routes, "routes", "", "a route map `FILE`, or preset:NAME; without one, every URL is read as Kubernetes'")
-	addVersion(flags, &o.EmulatedVersion)
+	flagvalue.Version(flags, &o.EmulatedVersion)
 	flags.BoolVar(&options.Strict, "strict", false, "treat warnings about the policy as errors")
 }
 
@@ -48,7 +49,7 @@ func AddAnswers(flags *pflag.FlagSet, options *snapshot.Options) {
 
 func addWebhook(flags *pflag.FlagSet, o *snapshot.WebhookOptions) {
 	flags.StringVar(&o.ConfigFile, "authorization-webhook-config-file", "", "the webhook's URL and our credentials for it, a kubeconfig `FILE`")
-	Choice(flags, &o.Version, "authorization-webhook-version", "", "the version of SubjectAccessReview to send", "v1beta1", "v1")
+	flagvalue.Choice(flags, &o.Version, "authorization-webhook-version", "", "the version of SubjectAccessReview to send", "v1beta1", "v1")
 	flags.DurationVar(&o.AuthorizedTTL, "authorization-webhook-cache-authorized-ttl", webhook.DefaultAuthorizedTTL, "how long to cache the webhook's allows")
 	flags.DurationVar(&o.UnauthorizedTTL, "authorization-webhook-cache-unauthorized-ttl", webhook.DefaultUnauthorizedTTL, "how long to cache its other answers")
 }

@@ -1,12 +1,8 @@
 package snapshot
 
 import (
-	"slices"
-
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/abacfile"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
@@ -18,57 +14,32 @@ type Advice struct {
 	Spelling, Expiry problem.List
 }
 
-// advise reads files again, and leaves their faults to the load.
-func (l *load) advise(objects *manifest.Objects) Advice {
-	o := &l.options
-	advice := Advice{
-		Spelling: slices.Concat(objects.Misspellings, l.keyMisspellings),
-		Expiry:   l.expiringAPIKeys(),
+// adviseOf reads a file again, and leaves its faults to the load.
+func (l *load) adviseOf(path string, advise func(file string, text []byte, into *problem.List)) {
+	if path == "" || !l.options.Advise {
+		return
 	}
-	check := func(path string, advise func(file string, text []byte, into *problem.List)) {
-		if path == "" {
-			return
-		}
-		if text, err := l.reader.Unversioned(path); err == nil {
-			advise(path, text, &advice.Spelling)
-		}
+	if text, err := l.reader.Unversioned(path); err == nil {
+		advise(path, text, &l.advice.Spelling)
 	}
-	check(o.Policy.ABACFile, func(file string, text []byte, into *problem.List) {
-		for chunk := range abacfile.Lines(file, text) {
-			checkSpelling(chunk.Parse(new(problem.List)), into)
-		}
-	})
-	check(o.Identity.TokenFile, identity.CheckTokenFile)
-	check(o.Identity.ClientCAFile, identity.CheckBundle)
-	check(o.Identity.FrontProxyCAFile, identity.CheckBundle)
-	tokens := &o.Identity.Tokens
-	for _, path := range []string{o.Policy.ConfigFile, o.Routes, tokens.ConfigFile} {
-		check(path, func(file string, text []byte, into *problem.List) {
-			checkSpelling(document.ParseFile(file, text, new(problem.List)), into)
-		})
-	}
-	for _, path := range []string{o.Cluster.Kubeconfig, tokens.Review.ConfigFile, tokens.ServiceAccounts.Kubeconfig} {
-		check(path, kubeconfig.Check)
-	}
-	for _, key := range l.webhookKeys {
-		check(key.settings.Kubeconfig, kubeconfig.Check)
-	}
-	roots := slices.Clip(o.Policy.Paths)
-	if o.Identity.APIKeys != "" {
-		roots = append(roots, o.Identity.APIKeys)
-	}
-	for _, root := range roots {
-		for _, path := range l.reader.Others(root) {
-			if files.IsMisnamed(path) {
-				advice.Spelling.Warnf(problem.Position{File: path}, "this file is not loaded: save it as plain text, with a name that ends in .yaml, .yml or .json")
-			}
-		}
-	}
-	return advice
 }
 
-func checkSpelling(documents []document.Value, into *problem.List) {
-	for _, root := range documents {
-		root.CheckSpelling(into)
+// advise completes the advice that the load has gathered.
+func (l *load) advise(objects *manifest.Objects) Advice {
+	o := &l.options
+	l.advice.Spelling = append(l.advice.Spelling, objects.Misspellings...)
+	l.adviseOf(o.Policy.ABACFile, func(file string, text []byte, into *problem.List) {
+		for chunk := range abacfile.Lines(file, text) {
+			for _, root := range chunk.Parse(new(problem.List)) {
+				root.CheckSpelling(into)
+			}
+		}
+	})
+	l.adviseOf(o.Policy.ConfigFile, document.CheckFileSpelling)
+	l.adviseOf(o.Routes, document.CheckFileSpelling)
+	l.adviseOf(o.Cluster.Kubeconfig, kubeconfig.Check)
+	for _, root := range o.Policy.Paths {
+		manifest.WarnOfMisnamed(l.reader, root, &l.advice.Spelling)
 	}
+	return Advice{l.advice.Spelling.Sorted(), l.advice.Expiry}
 }

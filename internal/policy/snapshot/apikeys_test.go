@@ -13,7 +13,7 @@ import (
 )
 
 func withKeys(path func(string) string) snapshot.Options {
-	return snapshot.Options{Strict: true, Identity: snapshot.IdentityOptions{APIKeys: path("keys")}}
+	return snapshot.Options{Strict: true, Identity: identityOf("--api-keys", path("keys"))}
 }
 
 func TestAKeyExpiresWithoutAReload(t *testing.T) {
@@ -83,18 +83,11 @@ func TestABrokenKeyFileHoldsBackNoOthersRevocation(t *testing.T) {
 
 func TestOnlyAChangeOfKeysOrFlagsChangesTheRevision(t *testing.T) {
 	revisions := map[string]bool{}
-	for _, change := range []func(*snapshot.IdentityOptions){
-		func(*snapshot.IdentityOptions) {},
-		func(o *snapshot.IdentityOptions) { o.Places.Basic = true },
-		func(o *snapshot.IdentityOptions) { o.Places.WebSocket = true },
-		func(o *snapshot.IdentityOptions) { o.Places.Headers = []string{"a"} },
-		func(o *snapshot.IdentityOptions) { o.Places.Cookies = []string{"a"} },
-		func(o *snapshot.IdentityOptions) { o.ResourceMetadataURL = "https://a.example" },
-	} {
+	for _, flag := range strings.Fields("--token-bearer --token-basic-auth --token-websocket --token-headers=a --token-cookies=a --client-address-header=a") {
 		for _, user := range strings.Fields("ann ann bob") {
 			k := keep(t, func(path func(string) string) snapshot.Options {
 				o := withKeys(path)
-				change(&o.Identity)
+				o.Identity = identityOf("--api-keys", path("keys"), flag)
 				return o
 			}, "policy/a.yaml", everyoneInOpen, "keys/a.yaml", testkit.APIKey("a", user))
 			revisions[k.last.Served.Revision] = true

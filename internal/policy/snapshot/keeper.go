@@ -60,18 +60,10 @@ func (c *candidate) beside(whole *Built) *Built {
 	if c.Revision == whole.Revision {
 		return c.Built
 	}
-	s, now := *whole, &c.identity
-	s.Engines = c.load.reconnected(whole.Engines)
-	s.identity.static = s.identity.static.WithNewSecrets(now.static)
-	s.identity.apiKeys = s.identity.apiKeys.WithNewSecrets(now.apiKeys)
-	if s.identity.verifier != nil {
-		s.identity.issuers = s.identity.issuers.WithKeysOf(now.issuers)
-		s.identity.verifier = c.load.tokenVerifier(s.identity.issuers)
-	}
-	if s.identity.review.server == now.review.server {
-		s.identity.review = now.review
-	}
-	s.Authenticator, s.Authorizer = c.load.authenticator(&s.identity), s.Engines
+	s := *whole
+	s.Engines, s.Identity = c.load.reconnected(whole.Engines), whole.Identity.WithSecretsOf(c.Identity)
+	s.Authorizer = s.Engines
+	s.Identity.Fill(&s.Snapshot)
 	s.setNewer(c.Built)
 	return &s
 }

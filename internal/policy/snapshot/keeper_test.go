@@ -10,15 +10,17 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/spf13/pflag"
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
@@ -40,7 +42,7 @@ type kept struct {
 func keep(t *testing.T, options func(path func(string) string) snapshot.Options, namesAndTexts ...string) *kept {
 	k := &kept{t: t, dir: t.TempDir()}
 	o := options(k.path)
-	o.Policy.Paths, o.Identity.Tokens.KeyRefresh, o.Identity.Tokens.KeyMaxAge = append(o.Policy.Paths, k.path("policy")), time.Hour, 2*time.Hour
+	o.Policy.Paths = append(o.Policy.Paths, k.path("policy"))
 	if o.Policy.Modes == nil {
 		o.Policy.Modes = []string{"RBAC"}
 	}
@@ -122,8 +124,21 @@ func denyGroup(group, more string) string {
 		"spec: {subjects: [{kind: Group, name: %[1]s}], rules: [{apiGroups: [''], resources: [pods], verbs: [list]}]%s}}\n", group, more)
 }
 
+// identityOf reads identity flags. Anonymous callers are refused.
+func identityOf(args ...string) (o authn.Options) {
+	flags := pflag.NewFlagSet("", pflag.PanicOnError)
+	settings.AddIdentity(flags, &o)
+	_ = flags.Parse(args)
+	o.Anonymous = false
+	return o
+}
+
+func reviewedBy(kubeconfig string) authn.Options {
+	return identityOf("--authentication-token-webhook-config-file", kubeconfig, "--authentication-token-webhook-version=v1")
+}
+
 func withTokens(path func(string) string) snapshot.Options {
-	return snapshot.Options{Identity: snapshot.IdentityOptions{TokenFile: path("tokens.csv")}}
+	return snapshot.Options{Identity: identityOf("--token-auth-file", path("tokens.csv"))}
 }
 
 var everyoneInOpen = bindGroup(attributes.AllAuthenticated, "open")
@@ -237,9 +252,8 @@ func TestUnderABrokenManifestKeysRotateAndIssuersWait(t *testing.T) {
 	}
 	first := testkit.AuthenticationConfig(entry(ours, "shop, retired", testkit.PlainMapping))
 	k := keep(t, func(path func(string) string) snapshot.Options {
-		return snapshot.Options{Identity: snapshot.IdentityOptions{Tokens: snapshot.TokenOptions{
-			ConfigFile: path("authn.yaml"), KeyFiles: []string{ours + "=" + path("keys.json"), theirs + "=" + path("keys.json")},
-		}}}
+		return snapshot.Options{Identity: identityOf("--authentication-config", path("authn.yaml"),
+			"--issuer-key-file", ours+"="+path("keys.json"), "--issuer-key-file", theirs+"="+path("keys.json"))}
 	}, "policy/a.yaml", everyoneInOpen+bindGroup(attributes.AllUnauthenticated, "lobby"), "keys.json", testkit.JWKS(old), "authn.yaml", first)
 	token := func(changes testkit.Claims) string { return next.Sign(testkit.NewClaims(ours, changes)) }
 
@@ -271,7 +285,7 @@ func TestUnderABrokenManifestKeysRotateAndIssuersWait(t *testing.T) {
 func TestUnderABrokenManifestANewAuthorityWaits(t *testing.T) {
 	stays, goes, comes := testkit.NewCA(), testkit.NewCA(), testkit.NewCA()
 	k := keep(t, func(path func(string) string) snapshot.Options {
-		return snapshot.Options{Identity: snapshot.IdentityOptions{ClientCAFile: path("ca.pem")}}
+		return snapshot.Options{Identity: identityOf("--client-ca-file", path("ca.pem"))}
 	}, "policy/a.yaml", everyoneInOpen, "ca.pem", stays.PEM+goes.PEM)
 	k.fails("policy/b.yaml", broken, "ca.pem", stays.PEM+comes.PEM)
 	for ca, want := range map[*testkit.Certificate]string{stays: "ann", goes: "401", comes: "401"} {
@@ -299,9 +313,7 @@ func TestUnderBrokenFilesOurOwnCertificateRotates(t *testing.T) {
 	write("key.pem", first.KeyPEM)
 	kubeconfig := write("kubeconfig", serve())
 	k := keep(t, func(path func(string) string) snapshot.Options {
-		return snapshot.Options{Policy: snapshot.PolicyOptions{ConfigFile: path("authz.yaml")}, Identity: snapshot.IdentityOptions{
-			Tokens: snapshot.TokenOptions{Review: snapshot.TokenReviewOptions{ConfigFile: kubeconfig, Version: "v1"}},
-		}}
+		return snapshot.Options{Policy: snapshot.PolicyOptions{ConfigFile: path("authz.yaml")}, Identity: reviewedBy(kubeconfig)}
 	}, "policy/a.yaml", everyoneInOpen, "authz.yaml", webhookConfiguration("type: KubeConfigFile, kubeConfigFile: "+kubeconfig))
 	k.expect("any", "open", "403")
 

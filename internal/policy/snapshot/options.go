@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
@@ -18,7 +19,7 @@ import (
 // Options are the flags that a snapshot is built from.
 type Options struct {
 	Policy   PolicyOptions
-	Identity IdentityOptions
+	Identity authn.Options
 	Cluster  cluster.Options
 	// Routes is a route map's file, or "preset:NAME". Empty means the Kubernetes URL grammar.
 	Routes string
@@ -42,7 +43,7 @@ type Options struct {
 }
 
 func (o *Options) validate(modes []string) error {
-	errs := []error{o.Policy.validate(modes), o.Identity.validate(), o.Cluster.Validate()}
+	errs := []error{o.Policy.validate(modes), o.Identity.Check(), o.Cluster.Validate()}
 	if o.MaxStreamDuration < 0 {
 		errs = append(errs, errors.New("--max-stream-duration must not be negative: 0 is no bound"))
 	}

@@ -86,10 +86,9 @@ func (p pooled) options(path func(string) string) (o snapshot.Options) {
 	case "webhook":
 		o.Policy.Modes, o.Policy.Webhook = []string{"Webhook"}, snapshot.WebhookOptions{ConfigFile: path("kubeconfig"), Version: "v1"}
 	case "tokenreview":
-		o.Identity.Tokens.Review = snapshot.TokenReviewOptions{ConfigFile: path("kubeconfig"), Version: "v1"}
+		o.Identity = reviewedBy(path("kubeconfig"))
 	case "keys":
-		o.Identity.Tokens.Audiences = []string{"cluster"}
-		o.Identity.Tokens.ServiceAccounts = snapshot.ServiceAccountOptions{Issuers: []string{"cluster"}, Kubeconfig: path("kubeconfig")}
+		o.Identity = identityOf("--api-audiences=cluster", "--service-account-issuer=cluster", "--service-account-kubeconfig", path("kubeconfig"))
 	}
 	return o
 }

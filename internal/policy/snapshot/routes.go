@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"strings"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
@@ -48,7 +49,7 @@ func (l *load) routes(objects *manifest.Objects) *routes.Map {
 // refuseLoggedTokens does for the places that flags name what the route map's parser does for Authorization and Cookie.
 func (l *load) refuseLoggedTokens(m *routes.Map) {
 	places := l.options.Identity.Places
-	headers := lower(places.Headers)
+	headers := authn.Lower(places.Headers)
 	if places.WebSocket {
 		headers = append(headers, credential.Subprotocols)
 	}

@@ -11,12 +11,14 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/condition"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 // Built is the outcome of one load. It is fit for use only if Err is nil.
@@ -24,6 +26,8 @@ type Built struct {
 	extauthz.Snapshot
 	// Engines is the Authorizer, which lists rules too.
 	Engines engines.Union
+	// Identity is what the Authenticator is made of.
+	Identity authn.Set
 	// Routes is the Router, or nil.
 	Routes *routes.Map
 	// Modes are the types of the engines in order, by the flags or by --authorization-config.
@@ -37,9 +41,6 @@ type Built struct {
 
 	webhookKeys []webhookKey
 	objects     fileObjects
-	identity    identitySources
-	// keysAmongManifests are in use only if --api-keys names their files too.
-	keysAmongManifests []*manifest.APIKey
 	// newer is the snapshot's Candidate, if it has one.
 	newer *Built
 }
@@ -62,15 +63,15 @@ func (s *Built) Err() error {
 // Builder builds snapshots, and keeps between them what did not change. It is
 // not safe for concurrent use. If its snapshots ask other servers, it needs a Close.
 type Builder struct {
-	options      Options
-	registry     []registration
-	manifests    manifest.Loader
-	builtinRoles []*rbac.Role
-	lastRBAC     *rbac.Authorizer
-	conditions   condition.Compiler
-	lastCompiled map[string]*condition.Rule
-	pool         pool
-	tokens       tokenState
+	options       Options
+	registry      []registration
+	manifests     manifest.Loader
+	builtinRoles  []*rbac.Role
+	lastRBAC      *rbac.Authorizer
+	conditions    condition.Compiler
+	lastCompiled  map[string]*condition.Rule
+	pool          remote.Pool
+	stopFollowing func()
 }
 
 // NewBuilder checks the options. It reads no file.
@@ -82,23 +83,26 @@ func newBuilder(options Options, registry []registration) (*Builder, error) {
 	}
 	version := options.Policy.EmulatedVersion
 	return &Builder{
-		options:      options,
-		registry:     registry,
-		manifests:    manifest.Loader{Paths: options.Policy.Paths, DefaultNamespace: options.Policy.Namespace, Advise: options.Advise, EmulatedVersion: version},
-		builtinRoles: manifest.BuiltinRoles(version),
+		options:       options,
+		registry:      registry,
+		stopFollowing: func() {},
+		manifests:     manifest.Loader{Paths: options.Policy.Paths, DefaultNamespace: options.Policy.Namespace, Advise: options.Advise, EmulatedVersion: version},
+		builtinRoles:  manifest.BuiltinRoles(version),
 	}, nil
 }
+
+// Warnings are about flags that are unsafe on purpose.
+func (b *Builder) Warnings() []string { return b.options.Identity.Warnings() }
 
 // load is one run of a Builder.
 type load struct {
 	*Builder
-	reader          *files.Reader
-	objects         *manifest.Objects
-	problems        problem.List
-	keys            []*manifest.APIKey
-	webhookKeys     []webhookKey
-	keyMisspellings problem.List
-	compiled        map[string]*condition.Rule
+	reader      *files.Reader
+	objects     *manifest.Objects
+	problems    problem.List
+	webhookKeys []webhookKey
+	advice      Advice
+	compiled    map[string]*condition.Rule
 }
 
 // Build reads the files, and no cluster. It goes on after an error, to report them all.
@@ -124,18 +128,14 @@ func (l *load) snapshot() *Built {
 		first := objects.Grants[0]
 		l.problems.Warnf(problem.Position{File: first.File, Line: first.Line}, "Grants are asked only where RBAC is: add it to the authorization modes")
 	}
-	s.identity, s.keysAmongManifests = l.identitySources(), objects.APIKeys
-	s.EmulatedVersion = l.options.Policy.EmulatedVersion
-	s.Authenticator = l.authenticator(&s.identity)
-	l.describeCredentials(&s.Snapshot)
-	l.warnOfDroppedHeaders()
+	s.EmulatedVersion, s.Identity = l.options.Policy.EmulatedVersion, l.identity()
+	s.Identity.Fill(&s.Snapshot)
 	if s.Routes = l.routes(objects); s.Routes != nil {
 		s.Router = s.Routes
 		l.refuseLoggedTokens(s.Routes)
 	}
 	l.refuseSlips(s.Routes)
 	s.DryRun, s.WholeBodies = l.options.DryRun, l.options.WholeBodies
-	s.ClientAddressHeader, s.Proxies = l.options.Identity.AddressHeader, l.options.Identity.proxies()
 	s.MaxStreamDuration = cmp.Or(l.options.MaxStreamDuration, -1)
 
 	l.reader.Include(sha256.Sum256(l.options.fingerprint()))
@@ -147,12 +147,23 @@ func (l *load) snapshot() *Built {
 	return s
 }
 
+func (l *load) identity() authn.Set {
+	loading := authn.Loading{
+		Options: &l.options.Identity, Reader: l.reader, Problems: &l.problems, Pool: &l.pool,
+		Policy: l.objects, Manifests: &l.manifests, Connect: l.connection,
+	}
+	if l.options.Advise {
+		loading.Spelling, loading.Expiry = &l.advice.Spelling, &l.advice.Expiry
+	}
+	return authn.Load(loading)
+}
+
 // fingerprint covers the options that bear on a decision. It leaves out paths:
 // the files' content stands for them.
 func (o Options) fingerprint() []byte {
 	p := o.Policy
 	return fmt.Appendf(nil, "%s %q %q %q %q %d %d %s %t %t %d", p.EmulatedVersion, p.Namespace, p.Modes, p.PrivilegedGroups,
-		p.Webhook.Version, p.Webhook.AuthorizedTTL, p.Webhook.UnauthorizedTTL, o.Identity.fingerprint(), o.DryRun, o.WholeBodies, o.MaxStreamDuration)
+		p.Webhook.Version, p.Webhook.AuthorizedTTL, p.Webhook.UnauthorizedTTL, o.Identity.Fingerprint(), o.DryRun, o.WholeBodies, o.MaxStreamDuration)
 }
 
 // text reads a file, and reports it if that fails.

@@ -14,10 +14,9 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
 )
 
-func tokenBuilder(t *testing.T, tokens snapshot.TokenOptions) *snapshot.Builder {
-	tokens.KeyRefresh, tokens.KeyMaxAge = time.Hour, 2*time.Hour
+func tokenBuilder(t *testing.T, flags ...string) *snapshot.Builder {
 	builder := testkit.Must(snapshot.NewBuilder(snapshot.Options{
-		Policy: snapshot.PolicyOptions{Modes: []string{"RBAC"}}, Identity: snapshot.IdentityOptions{Tokens: tokens},
+		Policy: snapshot.PolicyOptions{Modes: []string{"RBAC"}}, Identity: identityOf(flags...),
 	}))
 	t.Cleanup(builder.Close)
 	return builder
@@ -27,7 +26,7 @@ func TestKeysAreFetchedOnPublishingAndOutliveAReload(t *testing.T) {
 	issuer := testkit.StartIssuer(t)
 	text := testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping))
 	path := testkit.File(t, "config.yaml", text)
-	builder := tokenBuilder(t, snapshot.TokenOptions{ConfigFile: path})
+	builder := tokenBuilder(t, "--authentication-config", path)
 	build := func(text string) *snapshot.Built {
 		testkit.Write(t, path, text)
 		s := builder.Build(files.NewReader())
@@ -44,16 +43,16 @@ func TestKeysAreFetchedOnPublishingAndOutliveAReload(t *testing.T) {
 
 	first := build(text)
 	var log testkit.Output
-	first.FollowKeys(zerolog.New(&log))
+	builder.Follow(first, zerolog.New(&log))
 	testkit.Eventually(t, "the keys load", func() bool { return strings.Contains(log.String(), "signing keys loaded") })
 	issuer.Down.Store(true)
 	expect(first, "alice")
 	expect(first, "alice")
 
 	second := build(strings.Replace(text, `prefix: ""`, `prefix: "new:"`, 1))
-	second.FollowKeys(zerolog.Nop())
+	builder.Follow(second, zerolog.Nop())
 	expect(second, "new:alice")
-	stats := second.TokenStats()
+	stats := second.Identity.Stats()
 	if keys := stats.Issuers[issuer.URL]; keys.Keys != 1 || keys.Succeeded != 1 || keys.Failed != 0 || time.Since(keys.Fetched) > time.Hour ||
 		stats.Verified.Hits != 1 || stats.Verified.Misses != 2 || stats.Verified.Entries != 1 {
 		t.Errorf("got %+v", stats)
@@ -68,14 +67,12 @@ func TestClusterKeysOutliveOurCredentials(t *testing.T) {
 	// This issuer has no such path, so every fetch is a counted failure.
 	issuer := testkit.StartIssuer(t)
 	path := testkit.File(t, "kubeconfig", kube.Kubeconfig(issuer.URL, issuer.CA, "one"))
-	builder := tokenBuilder(t, snapshot.TokenOptions{
-		Audiences: []string{"shop"}, ServiceAccounts: snapshot.ServiceAccountOptions{Issuers: []string{"cluster"}, Kubeconfig: path},
-	})
+	builder := tokenBuilder(t, "--api-audiences=shop", "--service-account-issuer=cluster", "--service-account-kubeconfig", path)
 	first := builder.Build(files.NewReader())
-	first.FollowKeys(zerolog.Nop())
-	testkit.Eventually(t, "a fetch is counted", func() bool { return first.TokenStats().Issuers["cluster"].Failed > 0 })
+	builder.Follow(first, zerolog.Nop())
+	testkit.Eventually(t, "a fetch is counted", func() bool { return first.Identity.Stats().Issuers["cluster"].Failed > 0 })
 	testkit.Write(t, path, kube.Kubeconfig(issuer.URL, issuer.CA, "two"))
-	if builder.Build(files.NewReader()).TokenStats().Issuers["cluster"].Failed == 0 {
+	if builder.Build(files.NewReader()).Identity.Stats().Issuers["cluster"].Failed == 0 {
 		t.Error("a new token made a new store")
 	}
 }
@@ -87,6 +84,7 @@ func TestAFetchedKeyThatIsDroppedIsLogged(t *testing.T) {
 	issuer.Publish(issuer.Key, odd)
 	path := testkit.File(t, "config.yaml", testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping)))
 	var log testkit.Output
-	tokenBuilder(t, snapshot.TokenOptions{ConfigFile: path}).Build(files.NewReader()).FollowKeys(zerolog.New(&log))
+	builder := tokenBuilder(t, "--authentication-config", path)
+	builder.Follow(builder.Build(files.NewReader()), zerolog.New(&log))
 	testkit.Eventually(t, "it is logged", func() bool { return strings.Contains(log.String(), `"kid":"for-encryption","cause":"alg: expected`) })
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
 )
 
@@ -53,13 +54,14 @@ func (l *load) webhook(a *authzconfig.Authorizer) (locatedWebhook, bool) {
 		l.problems.Errorf(a.Position, "%v", err)
 		return locatedWebhook{}, false
 	}
-	return locatedWebhook{l.pool.webhooks.get(key, engine), a, server.Host}, true
+	return locatedWebhook{remote.Pooled(&l.pool, key, engine), a, server.Host}, true
 }
 
 // connection reads a kubeconfig or, without one, the pod's service account. It
 // returns nil only after reporting an error.
 func (l *load) connection(path string) *kubeconfig.Connection {
 	if path != "" {
+		l.adviseOf(path, kubeconfig.Check)
 		return kubeconfig.Load(l.reader, path, &l.problems)
 	}
 	return kubeconfig.InCluster(l.reader, cmp.Or(l.options.ServiceAccountDir, kubeconfig.ServiceAccountDir), &l.problems)

@@ -33,7 +33,7 @@ func (s *server) httpCheckEndpoint() *endpoint {
 
 func (s *server) reviewEndpoint() *endpoint {
 	clientAuth := tls.NoClientCert
-	if identity := s.Sources.Identity; identity.ClientCAFile != "" || identity.FrontProxyCAFile != "" {
+	if identity := &s.Sources.Identity; identity.Given("client-ca-file") || identity.Given("requestheader-client-ca-file") {
 		clientAuth = tls.RequestClientCert // The pipeline verifies it.
 	}
 	e := s.httpEndpoint("--review-addr", s.ReviewAddress, s.service.ReviewHandler(), s.certificates.config(clientAuth))

@@ -2,8 +2,8 @@ package telemetry
 
 import (
 	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
+	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
@@ -44,7 +44,7 @@ func collectWebhooks(s scrape, webhooks []*webhook.Authorizer) {
 	}
 }
 
-func collectTokens(s scrape, tokens snapshot.TokenStats) {
+func collectTokens(s scrape, tokens authn.Stats) {
 	keys := s.gauge("issuer_keys", "Signing keys held for an issuer.", "issuer")
 	fetches := s.counter("issuer_key_fetches_total", "Fetches of an issuer's keys.", "issuer", "result")
 	failing := s.gauge("issuer_failing", "Whether the last fetch of an issuer's keys failed.", "issuer")

@@ -88,7 +88,7 @@ func (m *Metrics) collect(s scrape) {
 			expiry.set(timestamp(when), kind)
 		}
 		collectWebhooks(s, current.Webhooks())
-		collectTokens(s, current.TokenStats())
+		collectTokens(s, current.Identity.Stats())
 	}
 	if source := m.cluster.Load(); source != nil {
 		collectCluster(s, source.Status())

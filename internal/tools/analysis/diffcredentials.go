@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 )
 
 // CredentialChange is a change in who can prove to be whom. It holds no secret, and no hash of one.
@@ -19,9 +19,9 @@ type CredentialChange struct {
 }
 
 func diffCredentials(before, after *Policy) (changes []CredentialChange) {
-	key := func(c snapshot.Credential) string { return fmt.Sprintf("%q %q %x", c.Name, c.Text, c.Secret) }
-	gone, come := changed(before.Credentials(), after.Credentials(), key, key)
-	unpaired := map[string][]snapshot.Credential{}
+	key := func(c authn.Credential) string { return fmt.Sprintf("%q %q %x", c.Name, c.Text, c.Secret) }
+	gone, come := changed(before.Identity.Credentials(), after.Identity.Credentials(), key, key)
+	unpaired := map[string][]authn.Credential{}
 	for _, old := range gone {
 		unpaired[old.Name] = append(unpaired[old.Name], old)
 	}

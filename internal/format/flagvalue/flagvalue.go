@@ -1,4 +1,5 @@
-package settings
+// Package flagvalue has the kinds of flag that pflag lacks.
+package flagvalue
 
 import (
 	"encoding/csv"
@@ -20,7 +21,8 @@ type list struct {
 	set   bool
 }
 
-const listType = "list"
+// ListType is the Type of a List.
+const ListType = "list"
 
 // List adds a flag that takes a list.
 func List(flags *pflag.FlagSet, items *[]string, name, usage string, defaults ...string) {
@@ -28,7 +30,7 @@ func List(flags *pflag.FlagSet, items *[]string, name, usage string, defaults ..
 	flags.Var(&list{items: items}, name, usage)
 }
 
-func (l *list) Type() string   { return listType }
+func (l *list) Type() string   { return ListType }
 func (l *list) String() string { return strings.Join(*l.items, ",") }
 
 func (l *list) Set(text string) error {
@@ -78,6 +80,11 @@ func (c choice) Set(text string) error {
 	return nil
 }
 
+// Negated adds a flag that is on by default, and sets off.
+func Negated(flags *pflag.FlagSet, off *bool, name, usage string) {
+	flags.VarPF(negated{off}, name, "", usage).NoOptDefVal = "true"
+}
+
 // negated is a flag that is on by default, for an option whose zero value is that default.
 type negated struct{ off *bool }
 
@@ -97,7 +104,8 @@ type version struct{ *engines.KubernetesVersion }
 func (v version) Type() string          { return "version" }
 func (v version) Set(text string) error { return v.UnmarshalText([]byte(text)) }
 
-func addVersion(flags *pflag.FlagSet, value *engines.KubernetesVersion) {
+// Version adds --emulated-version.
+func Version(flags *pflag.FlagSet, value *engines.KubernetesVersion) {
 	flags.Var(version{value}, "emulated-version", "the release of Kubernetes to answer as: "+strings.Join(versionNames(), ", "))
 }
 
