@@ -20,19 +20,19 @@ linters:
     # On a request's way to its verdict, not even "_" may drop an error. Elsewhere it may.
     - linters: [errcheck]
       source: '\b_\b.*=[^=]'
-      path-except: '^(attributes|engines|extauthz|internal/(kube|decide|frontend|identity|remote|format/(peer|quote|wire)|policy/(authzconfig|condition|live|routes|snapshot)))/'
+      path-except: '^(attributes|engines|extauthz|internal/(kube|decide|frontend|identity|remote|routes|authn|reload|format/(peer|quote|wire)|policy/(authzconfig|condition|snapshot)))/'
     - {linters: [errcheck], source: '\b_\b.*=[^=]', path: _test\.go}
   settings:
     errcheck: {check-blank: true}
-    # Imports run one way between the rooms of CONTRIBUTING.md. Each rule forbids
-    # all of our own packages, and then lists the ones that its room may use.
+    # Imports run one way between the rooms of CONTRIBUTING.md. The rule of an early room
+    # lists the packages that it may use, and that of a late one those that it may not.
     depguard:
       rules:
         kube:
           files: ["**/internal/kube/**", "**/attributes/**"]
           list-mode: lax
           deny: &ours
-          - {pkg: github.com/kube-extauthz/kube-extauthz, desc: this import runs against the order of the rooms; see CONTRIBUTING.md}
+          - {pkg: github.com/kube-extauthz/kube-extauthz, desc: &order this import runs against the order of the rooms; see CONTRIBUTING.md}
           allow:
           - github.com/kube-extauthz/kube-extauthz/attributes
           - github.com/kube-extauthz/kube-extauthz/engines$
@@ -105,73 +105,66 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/internal/remote
           - github.com/kube-extauthz/kube-extauthz/internal/decide
           - github.com/kube-extauthz/kube-extauthz/internal/identity
-        policy:
-          files: ["**/internal/policy/**", "**/extauthz/load/**"]
+        routes:
+          files: ["**/internal/routes/**"]
           list-mode: lax
           deny: *ours
           allow:
           - github.com/kube-extauthz/kube-extauthz/attributes
           - github.com/kube-extauthz/kube-extauthz/engines
-          - github.com/kube-extauthz/kube-extauthz/extauthz$
           - github.com/kube-extauthz/kube-extauthz/policies
           - github.com/kube-extauthz/kube-extauthz/internal/kube
           - github.com/kube-extauthz/kube-extauthz/internal/format
-          - github.com/kube-extauthz/kube-extauthz/internal/remote
           - github.com/kube-extauthz/kube-extauthz/internal/decide
-          - github.com/kube-extauthz/kube-extauthz/internal/identity
-          - github.com/kube-extauthz/kube-extauthz/internal/policy
+        objects:
+          files: ["**/internal/objects/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+          - github.com/kube-extauthz/kube-extauthz/attributes
+          - github.com/kube-extauthz/kube-extauthz/engines
+          - github.com/kube-extauthz/kube-extauthz/policies
+          - github.com/kube-extauthz/kube-extauthz/internal/kube
+          - github.com/kube-extauthz/kube-extauthz/internal/format
+        source:
+          files: ["**/internal/source/**"]
+          deny:
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/authn, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/policy, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/reload, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/tools, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/server, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/cli, desc: *order}
+        authn:
+          files: ["**/internal/authn/**"]
+          deny:
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/policy, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/reload, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/tools, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/server, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/cli, desc: *order}
+        policy:
+          files: ["**/internal/policy/**"]
+          deny:
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/reload, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/tools, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/server, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/cli, desc: *order}
+        reload:
+          files: ["**/internal/reload/**", "**/extauthz/load/**"]
+          deny:
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/tools, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/server, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/cli, desc: *order}
         tools:
           files: ["**/internal/tools/**"]
-          list-mode: lax
-          deny: *ours
-          allow:
-          - github.com/kube-extauthz/kube-extauthz/attributes
-          - github.com/kube-extauthz/kube-extauthz/engines
-          - github.com/kube-extauthz/kube-extauthz/extauthz$
-          - github.com/kube-extauthz/kube-extauthz/policies
-          - github.com/kube-extauthz/kube-extauthz/internal/kube
-          - github.com/kube-extauthz/kube-extauthz/internal/format
-          - github.com/kube-extauthz/kube-extauthz/internal/remote
-          - github.com/kube-extauthz/kube-extauthz/internal/decide
-          - github.com/kube-extauthz/kube-extauthz/internal/identity
-          - github.com/kube-extauthz/kube-extauthz/internal/policy
-          - github.com/kube-extauthz/kube-extauthz/internal/tools
+          deny:
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/server, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/cli, desc: *order}
         server:
           files: ["**/internal/server/**"]
-          list-mode: lax
-          deny: *ours
-          allow:
-          - github.com/kube-extauthz/kube-extauthz/attributes
-          - github.com/kube-extauthz/kube-extauthz/engines
-          - github.com/kube-extauthz/kube-extauthz/extauthz$
-          - github.com/kube-extauthz/kube-extauthz/policies
-          - github.com/kube-extauthz/kube-extauthz/internal/kube
-          - github.com/kube-extauthz/kube-extauthz/internal/format
-          - github.com/kube-extauthz/kube-extauthz/internal/remote
-          - github.com/kube-extauthz/kube-extauthz/internal/decide
-          - github.com/kube-extauthz/kube-extauthz/internal/identity
-          - github.com/kube-extauthz/kube-extauthz/internal/policy
-          - github.com/kube-extauthz/kube-extauthz/internal/tools
-          - github.com/kube-extauthz/kube-extauthz/internal/server
-        cli:
-          files: ["**/internal/cli/**"]
-          list-mode: lax
-          deny: *ours
-          allow:
-          - github.com/kube-extauthz/kube-extauthz/attributes
-          - github.com/kube-extauthz/kube-extauthz/engines
-          - github.com/kube-extauthz/kube-extauthz/extauthz$
-          - github.com/kube-extauthz/kube-extauthz/policies
-          - github.com/kube-extauthz/kube-extauthz/internal/kube
-          - github.com/kube-extauthz/kube-extauthz/internal/format
-          - github.com/kube-extauthz/kube-extauthz/internal/remote
-          - github.com/kube-extauthz/kube-extauthz/internal/decide
-          - github.com/kube-extauthz/kube-extauthz/internal/identity
-          - github.com/kube-extauthz/kube-extauthz/internal/policy
-          - github.com/kube-extauthz/kube-extauthz/internal/tools
-          - github.com/kube-extauthz/kube-extauthz/internal/server
-          - github.com/kube-extauthz/kube-extauthz/internal/frontend/grpccheck
-          - github.com/kube-extauthz/kube-extauthz/internal/cli
+          deny:
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/cli, desc: *order}
         no-transport:
           files: ["**/internal/decide/**"]
           deny:

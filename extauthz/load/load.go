@@ -11,8 +11,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/live"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/reload"
 )
 
 // Options are the server's flags of the same meaning.
@@ -68,10 +68,10 @@ func Files(options Options) (Policy, error) {
 // first load fails, Watch returns the error. After a later failure apply is called twice: with the
 // last good policy less what the files that load take away, and then with the error and no policy.
 func Watch(ctx context.Context, options Options, apply func(Policy, error)) error {
-	reloader, err := live.New(live.Options{
+	reloader, err := reload.New(reload.Options{
 		Sources: options.sources(), Log: zerolog.Nop(),
-		Publish: func(next live.Published) { apply(policyOf(next.Built)) },
-		Reloaded: func(_ live.Files, errs problem.List) {
+		Publish: func(next reload.Published) { apply(policyOf(next.Built)) },
+		Reloaded: func(_ reload.Files, errs problem.List) {
 			if len(errs) > 0 {
 				apply(Policy{}, errs)
 			}

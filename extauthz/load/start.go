@@ -18,9 +18,9 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/live"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
+	"github.com/kube-extauthz/kube-extauthz/internal/reload"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 )
 
 var errClosed = fmt.Errorf("%w: the service is closed", extauthz.ErrUnavailable)
@@ -57,12 +57,12 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	s := new(Service)
 	log := zerolog.SyncWriter(quote.Visible{To: cmp.Or[io.Writer](config.Log, os.Stderr)})
 	options.Log = zerolog.New(log).Level(zerolog.InfoLevel).With().Timestamp().Logger()
-	options.Reloaded, options.Following = func(live.Files, problem.List) {}, func(*cluster.Follower) {}
-	options.Publish = func(next live.Published) {
+	options.Reloaded, options.Following = func(reload.Files, problem.List) {}, func(*cluster.Follower) {}
+	options.Publish = func(next reload.Published) {
 		utilruntime.Must(s.Publish(next.Snapshot))
 		s.ready.Store(next.Refusal == nil)
 	}
-	reloader, err := live.New(options)
+	reloader, err := reload.New(options)
 	if err != nil {
 		return nil, err
 	}
@@ -83,8 +83,8 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	return s, nil
 }
 
-func (c *Config) parse() (live.Options, error) {
-	var options live.Options
+func (c *Config) parse() (reload.Options, error) {
+	var options reload.Options
 	options.Sources.Serves, options.Sources.Identity.Authenticator = true, c.Authenticator
 	flags := pflag.NewFlagSet("load.Start", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
@@ -120,7 +120,7 @@ func (s *Service) Close() { s.stop() }
 func (s *Service) refuseAll() {
 	s.ready.Store(false)
 	utilruntime.Must(s.Publish(extauthz.Snapshot{
-		Authorizer: live.Unavailable{Err: errClosed},
+		Authorizer: reload.Unavailable{Err: errClosed},
 		Authenticator: extauthz.AuthenticatorFunc(func(context.Context, *attributes.Request) (attributes.User, error) {
 			return attributes.User{}, errClosed
 		}),

@@ -7,9 +7,9 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )
 
 // Loading is what one load gives a source.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )
 
 // tokenPrefix lets a person or a scanner tell what a leaked token is for.

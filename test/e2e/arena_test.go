@@ -16,8 +16,8 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
 )

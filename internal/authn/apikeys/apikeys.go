@@ -11,7 +11,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )
 
 // Source is an authn.Source.

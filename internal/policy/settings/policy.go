@@ -11,8 +11,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 )
 
 // AddPolicy adds the flags that say who may do what.

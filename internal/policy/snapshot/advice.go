@@ -3,9 +3,9 @@ package snapshot
 import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/abacfile"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/abacfile"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )
 
 // Advice is about files that load, but may not mean what their author does. It

@@ -11,7 +11,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/objects"
+	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 )
 
 // mergeRBAC lays files over a cluster. The built-in roles take no part: a

@@ -10,9 +10,9 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/abacfile"
+	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/objects"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/abacfile"
 )
 
 // registration is one engine that a chain can have.

@@ -8,9 +8,9 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
+	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/condition"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/objects"
 )
 
 // grants comes after rbac, which has its ClusterRoles.

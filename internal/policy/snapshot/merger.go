@@ -13,7 +13,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 )
 
 // Load builds one snapshot from the files and, if the options name one, from a

@@ -7,8 +7,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )
 
 // routes returns nil without a route map, and after reporting that it cannot be read.

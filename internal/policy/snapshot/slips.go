@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/objects"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/objects"
+	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 )
 
 // refuseSlips reports the words of deny rules that no request has. m is nil without a route map.

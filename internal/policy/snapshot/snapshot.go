@@ -16,9 +16,9 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/condition"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
+	"github.com/kube-extauthz/kube-extauthz/internal/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )
 
 // Built is the outcome of one load. It is fit for use only if Err is nil.

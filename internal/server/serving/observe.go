@@ -9,7 +9,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/live"
+	"github.com/kube-extauthz/kube-extauthz/internal/reload"
 )
 
 // observe hands a result to all that report on decisions.
@@ -30,7 +30,7 @@ func (s *server) observe(ctx context.Context, r *extauthz.Result) {
 }
 
 // publish makes a snapshot decide, after the metrics and the console know it.
-func (s *server) publish(next live.Published) {
+func (s *server) publish(next reload.Published) {
 	s.metrics.SetSnapshot(next.Built)
 	if s.console != nil {
 		s.console.SetSnapshot(next.Built, slices.Concat(next.Problems, next.ClusterWarnings), next.Refusal)
@@ -40,7 +40,7 @@ func (s *server) publish(next live.Published) {
 }
 
 // reloaded shows a load of some files, which has no errors if it succeeded, in the metrics and the console.
-func (s *server) reloaded(files live.Files, errs problem.List) {
+func (s *server) reloaded(files reload.Files, errs problem.List) {
 	s.metrics.Reloads.Record(string(files), len(errs) > 0)
 	if s.console != nil {
 		s.console.SetReloaded(string(files), errs)

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/grpc/health"
 
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/live"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/reload"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/console"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
 )
@@ -91,7 +91,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, 5*time.Minute)
 	s := &server{Options: options, readiness: readiness{health: health.NewServer()}}
 	s.Sources.Serves = true
-	reloader, err := live.New(live.Options{
+	reloader, err := reload.New(reload.Options{
 		Sources: s.Sources, PollOnly: s.PollOnly, Log: s.Log, Publish: s.publish, Reloaded: s.reloaded, Following: s.metrics.SetCluster,
 	})
 	if err != nil {
@@ -143,7 +143,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	return errors.Join(err, running.Wait())
 }
 
-func (s *server) serveUntilDone(ctx context.Context, reloader *live.Reloader) {
+func (s *server) serveUntilDone(ctx context.Context, reloader *reload.Reloader) {
 	// Policy keeps following its files for as long as checks are taken.
 	reloading, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var done sync.WaitGroup

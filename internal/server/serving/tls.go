@@ -12,11 +12,11 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/live"
+	"github.com/kube-extauthz/kube-extauthz/internal/reload"
 )
 
 // tlsFiles reload together, apart from the policy.
-const tlsFiles live.Files = "tls"
+const tlsFiles reload.Files = "tls"
 
 // TLSOptions name the PEM files for the gRPC, HTTP and review listeners.
 type TLSOptions struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 )
 
 const (

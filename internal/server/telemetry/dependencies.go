@@ -3,8 +3,8 @@ package telemetry
 import (
 	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 )
 
 func collectCluster(s scrape, status cluster.Status) {

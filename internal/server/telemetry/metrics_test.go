@@ -13,8 +13,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 )
 
 func routedMetrics() (*Metrics, *extauthz.Result) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/manifest"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )
 
 // Policy is manifests and ABAC lines, one object each.

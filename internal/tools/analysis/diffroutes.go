@@ -3,7 +3,7 @@ package analysis
 import (
 	"slices"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 )
 
 // RouteChange is a route that was added, removed, changed, or moved before one that it overlaps.

@@ -17,7 +17,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 )
 
 // vocabulary is the words that Kubernetes, the rules and the routes use. A question

@@ -16,7 +16,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 )
 
 // The kinds of advice that Lint gives, beyond the problems of loading.

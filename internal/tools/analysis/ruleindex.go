@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 )
 
 // ruleIndex lists rules under each of their values, so that a route's requirement is not tried on all.

@@ -16,7 +16,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 )
 
 // Suggestion collects questions, and writes the least RBAC that allows them, or Grants

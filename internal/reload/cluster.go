@@ -1,4 +1,4 @@
-package live
+package reload
 
 import (
 	"context"
@@ -8,8 +8,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 )
 
 // mergePause follows each merge, so that a burst of changes shares a few snapshots.

@@ -1,4 +1,4 @@
-package live_test
+package reload_test
 
 import (
 	"context"
@@ -10,8 +10,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/live"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/reload"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
 )
@@ -20,14 +20,14 @@ func TestAReloadClosesTheWebhookThatItReplacesAndCloseTheLast(t *testing.T) {
 	firstConfig, first := kube.StartAllowingWebhook(t)
 	secondConfig, second := kube.StartAllowingWebhook(t)
 	path := testkit.File(t, "kubeconfig", firstConfig)
-	published := make(chan live.Published, 1)
-	reloader := testkit.Must(live.New(live.Options{
+	published := make(chan reload.Published, 1)
+	reloader := testkit.Must(reload.New(reload.Options{
 		Sources: snapshot.Options{Policy: snapshot.PolicyOptions{
 			Modes: []string{"Webhook"}, Webhook: snapshot.WebhookOptions{ConfigFile: path, Version: "v1"},
 		}},
 		Log:      zerolog.Nop(),
-		Publish:  func(p live.Published) { published <- p },
-		Reloaded: func(live.Files, problem.List) {},
+		Publish:  func(p reload.Published) { published <- p },
+		Reloaded: func(reload.Files, problem.List) {},
 	}))
 	askNext := func() {
 		t.Helper()

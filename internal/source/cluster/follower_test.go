@@ -21,7 +21,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube/fakeapi"

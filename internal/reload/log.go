@@ -1,4 +1,4 @@
-package live
+package reload
 
 import (
 	"slices"

@@ -11,7 +11,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/kustomization"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/kustomization"
 )
 
 // Kustomized is what a tree's kustomizations mean for a load. The first try reports where they differ

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 

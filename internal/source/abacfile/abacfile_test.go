@@ -7,7 +7,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/engines/abac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/abacfile"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/abacfile"
 )
 
 const versioned = `{"apiVersion": "abac.authorization.kubernetes.io/v1beta1", "kind": "Policy", "spec": `

@@ -12,8 +12,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/kustomization"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/objects"
+	"github.com/kube-extauthz/kube-extauthz/internal/objects"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/kustomization"
 )
 
 // ownGroup is the API group of our own formats.

@@ -1,7 +1,7 @@
-// Package live keeps a service's snapshot in step with its sources: the files
+// Package reload keeps a service's snapshot in step with its sources: the files
 // that the flags name, and a cluster if they name one. The server,
 // load.Start and load.Watch all reload through it.
-package live
+package reload
 
 import (
 	"context"
@@ -13,8 +13,8 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/cluster"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 )
 
 // Files names a set of files that reload together.

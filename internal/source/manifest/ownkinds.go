@@ -8,7 +8,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/objects"
+	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 )
 
 func (r *reader) grant(o object) {

@@ -1,4 +1,4 @@
-package live_test
+package reload_test
 
 import (
 	"context"
@@ -18,9 +18,9 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/live"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/reload"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
@@ -95,12 +95,12 @@ func withFlags(t *testing.T, arguments string, first map[string]string, test fun
 		for name, text := range first {
 			r.write(name, text)
 		}
-		options := live.Options{
+		options := reload.Options{
 			Sources: sourcesIn(t, r.dir, arguments), PollOnly: true, Log: zerolog.New(&r.log),
-			Publish:  func(next live.Published) { testkit.Check(t, r.service.Publish(next.Snapshot)) },
-			Reloaded: func(_ live.Files, errs problem.List) { r.failing.Store(len(errs) > 0) },
+			Publish:  func(next reload.Published) { testkit.Check(t, r.service.Publish(next.Snapshot)) },
+			Reloaded: func(_ reload.Files, errs problem.List) { r.failing.Store(len(errs) > 0) },
 		}
-		reloader := testkit.Must(live.New(options))
+		reloader := testkit.Must(reload.New(options))
 		testkit.Check(t, reloader.Start(t.Context()))
 		var running sync.WaitGroup
 		running.Go(func() { reloader.Run(t.Context(), r.hangup) })

@@ -1,4 +1,4 @@
-package live_test
+package reload_test
 
 import (
 	"fmt"
