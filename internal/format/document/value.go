@@ -172,6 +172,9 @@ func (v Value) Items() []Value {
 	return items
 }
 
+// Item returns one of Items, which must be there.
+func (v Value) Item(index int) Value { return v.child(v.key, v.node.Content[index]) }
+
 // Texts reads a list of strings.
 func (v Value) Texts() []string {
 	items := v.Items()

@@ -94,6 +94,7 @@ func TestProblemsNamePlaceAndFix(t *testing.T) {
 		{edit("---\n", ""), `9:1: key "apiVersion" is repeated (first on line 1); put a "---" line between documents`},
 		{edit("verbs: [get]", "verbs: [get]\n  verbs: ['*']"), `8:3: Role dev/r: key "verbs" is repeated`},
 		{edit("[get]", "get"), `7:10: Role dev/r: verbs: expected a list: write ["get"]`},
+		{role + "rules:\n- verb: [get]\n", `the rule needs apiGroups`},
 		{edit("[get]", "[]"), `7:10: Role dev/r: the rule needs verbs`},
 		{edit("[get]", "[*]"), `7:11: invalid YAML: did not find expected alphabetic or numeric character; put the wildcard in quotes`},
 		{edit("  verbs", "\tverbs"), `7:1: invalid YAML: found character that cannot start any token; indent with spaces`},

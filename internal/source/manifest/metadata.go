@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -45,7 +44,7 @@ func (r *reader) open(o *object) metadata {
 
 // at is for checking an object, once its fields have been read.
 func (r *reader) at(o *object) objects.At {
-	return objects.Root(&locator{o.Value, r.Problems[o.firstProblem:]}, o.about, &r.Problems)
+	return objects.Root(&locator{root: o.Value, found: r.Problems[o.firstProblem:]}, o.about, &r.Problems)
 }
 
 // locator finds an object's fields in its document.
@@ -53,18 +52,33 @@ type locator struct {
 	root document.Value
 	// found are the problems of reading it.
 	found problem.List
+	// spoilt has the positions of their errors, and their lines with no column.
+	spoilt map[problem.Position]bool
 }
 
 func (l *locator) Locate(path []objects.Step) (problem.Position, bool) {
-	v := l.root.Quietly()
-	for _, step := range path {
-		if step.Key != "" {
-			v = v.Fields().Get(step.Key)
-		} else {
-			v = v.Items()[step.Index]
+	if l.spoilt == nil {
+		l.spoilt = map[problem.Position]bool{}
+		for _, p := range l.found.Errors() {
+			l.spoilt[p.Position], l.spoilt[problem.Position{Line: p.Line}] = true, true
 		}
 	}
-	// A key without a value has its error at the key.
-	at, isNull := v.Position(), v.Written() && !v.Present()
-	return at, slices.ContainsFunc(l.found, func(p problem.Problem) bool { return !p.Warning && (p.Position == at || isNull && p.Line == at.Line) })
+	v, inMapping := l.root.Quietly(), false
+	for _, step := range path {
+		if inMapping = v.IsMapping(); step.Key != "" {
+			v = v.Fields().Get(step.Key)
+		} else {
+			v = v.Item(step.Index)
+		}
+	}
+	switch at := v.Position(); {
+	case !v.Written():
+		// Its position is that of its mapping's first key, whose error is another.
+		return at, !inMapping && l.spoilt[at]
+	case !v.Present():
+		// A key without a value has its error at the key.
+		return at, l.spoilt[problem.Position{Line: at.Line}]
+	default:
+		return at, l.spoilt[at]
+	}
 }
