@@ -178,7 +178,7 @@ func (o *Options) Fingerprint() string {
 			if kind, _ := pflag.UnquoteUsage(flag); kind == "PATH" || strings.HasSuffix(kind, "FILE") {
 				values = append(values, strconv.FormatBool(flag.Changed))
 			} else {
-				values = append(values, flag.Value.String())
+				values = append(values, flagvalue.Quoted(flag))
 			}
 		})
 	}

@@ -33,6 +33,14 @@ func List(flags *pflag.FlagSet, items *[]string, name, usage string, defaults ..
 func (l *list) Type() string   { return ListType }
 func (l *list) String() string { return strings.Join(*l.items, ",") }
 
+// Quoted returns a flag's value so that no other reads the same.
+func Quoted(flag *pflag.Flag) string {
+	if l, ok := flag.Value.(*list); ok {
+		return fmt.Sprintf("%q", *l.items)
+	}
+	return strconv.Quote(flag.Value.String())
+}
+
 func (l *list) Set(text string) error {
 	if !l.set {
 		*l.items, l.set = nil, true

@@ -83,7 +83,7 @@ func TestABrokenKeyFileHoldsBackNoOthersRevocation(t *testing.T) {
 
 func TestOnlyAChangeOfKeysOrFlagsChangesTheRevision(t *testing.T) {
 	revisions := map[string]bool{}
-	for _, flag := range strings.Fields("--token-bearer --token-basic-auth --token-websocket --token-headers=a --token-cookies=a --client-address-header=a") {
+	for _, flag := range strings.Fields(`--token-basic-auth --token-headers=a --token-cookies=a --client-address-header=a --system-issuers=a,b --system-issuers="a,b"`) {
 		for _, user := range strings.Fields("ann ann bob") {
 			k := keep(t, func(path func(string) string) snapshot.Options {
 				o := withKeys(path)
