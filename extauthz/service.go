@@ -54,10 +54,10 @@ func (s *Service) Publish(snapshot Snapshot) error {
 func (s *Service) Decide(ctx context.Context, request attributes.Request) *Result {
 	request.Headers = decide.InLowerCase(slices.Clone(request.Headers))
 	request.Context, request.Metadata = maps.Clone(request.Context), slices.Clone(request.Metadata)
-	decider, now := core{s}.Current()
-	result := decider.Decide(ctx, &decide.Question{Request: request, Time: now})
-	core{s}.Report(ctx, result)
-	return result
+	return frontend.Ask(ctx, core{s}, func(decider *decide.Decider, q decide.Question) *Result {
+		q.Request = request
+		return decider.Decide(ctx, &q)
+	})
 }
 
 // Check is Envoy's ext_authz call, for a gRPC server of your own. It answers

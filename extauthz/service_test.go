@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 
@@ -60,5 +63,22 @@ func TestFailuresRefuse(t *testing.T) {
 				t.Errorf("%s, and the observer panics: got %v, %v", c.name, response, err)
 			}
 		}
+	}
+}
+
+func TestAPanicInAFrontEndIsARefusal(t *testing.T) {
+	var causes []string
+	service := publish(t, &extauthz.Service{
+		Now:     func() time.Time { panic("no clock") },
+		Observe: func(_ context.Context, r *extauthz.Result) { causes = append(causes, string(r.Cause)) },
+	}, extauthz.Snapshot{})
+	statuses := []int{testkit.Unpack(testkit.Must(service.Check(t.Context(), testkit.Request("GET", "/")))).Status, service.Decide(t.Context(), as("ann")).Status}
+	for _, handler := range []http.Handler{service.HTTPCheckHandler(extauthz.HTTPEnvoy, ""), service.ReviewHandler()} {
+		response := httptest.NewRecorder()
+		handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/api", nil))
+		statuses = append(statuses, response.Code)
+	}
+	if got := fmt.Sprint(statuses, causes); got != "[403 403 403 403] [Internal Internal Internal Internal]" {
+		t.Errorf("got %s", got)
 	}
 }

@@ -21,6 +21,22 @@ type Core interface {
 	Report(ctx context.Context, answer *decide.Answer)
 }
 
+// Ask has ask fill in a question and answer it, and reports the answer. A panic becomes a refusal:
+// under failure_mode_allow, Envoy forwards the request when the call itself fails.
+func Ask(ctx context.Context, core Core, ask func(*decide.Decider, decide.Question) *decide.Answer) (answer *decide.Answer) {
+	var decider *decide.Decider
+	var q decide.Question
+	defer func() {
+		if value := recover(); value != nil {
+			answer = decider.Reject(&q, cause.Internal, errors.New("internal error"))
+			decide.RefuseOnPanic(answer, value)
+		}
+		core.Report(ctx, answer)
+	}()
+	decider, q.Time = core.Current()
+	return ask(decider, q)
+}
+
 // Reject answers a request that could not be read.
 func Reject(decider *decide.Decider, q *decide.Question, err error) *decide.Answer {
 	if errors.Is(err, ErrOverloaded) {

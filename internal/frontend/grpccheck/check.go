@@ -42,20 +42,16 @@ func (c Checker) checkMessage(ctx context.Context, request *authv3.CheckRequest,
 // CheckEncoded takes ownership of the encoded CheckRequest, and returns the encoded
 // response. unread, if set, is why there is no request.
 func (c Checker) CheckEncoded(ctx context.Context, encoded []byte, unread error) []byte {
-	var q decide.Question
-	var decider *decide.Decider
-	decider, q.Time = c.Core.Current()
-	if unread == nil && Decode(encoded, &q.Request) != nil {
-		unread = errMalformed
-	}
-	var answer *decide.Answer
-	if unread != nil {
-		answer = frontend.Reject(decider, &q, unread)
-	} else {
+	answer := frontend.Ask(ctx, c.Core, func(decider *decide.Decider, q decide.Question) *decide.Answer {
+		if unread == nil && Decode(encoded, &q.Request) != nil {
+			unread = errMalformed
+		}
+		if unread != nil {
+			return frontend.Reject(decider, &q, unread)
+		}
 		q.Request.BodyKnown = frontend.HasWholeBody(&q.Request, decider != nil && decider.WholeBodies)
-		answer = decider.Decide(ctx, &q)
-	}
-	c.Core.Report(ctx, answer)
+		return decider.Decide(ctx, &q)
+	})
 
 	var response Response
 	if answer.Passes() {

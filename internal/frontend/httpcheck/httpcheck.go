@@ -40,16 +40,18 @@ const (
 func Handler(core frontend.Core, inFlight *frontend.InFlight, mode Mode, pathPrefix string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, check *http.Request) {
 		held := frontend.Lease{From: inFlight}
-		answer := mode.decide(core, &held, check, pathPrefix)
 		var set attributes.Headers
 		var remove []string
-		if answer.Passes() {
-			var err error
-			if set, remove, err = mode.edits(answer); err != nil {
-				decide.Refuse(answer, cause.Malformed, err)
+		answer := frontend.Ask(check.Context(), core, func(decider *decide.Decider, q decide.Question) *decide.Answer {
+			answer := mode.decide(decider, q, &held, check, pathPrefix)
+			if answer.Passes() {
+				var err error
+				if set, remove, err = mode.edits(answer); err != nil {
+					decide.Refuse(answer, cause.Malformed, err)
+				}
 			}
-		}
-		core.Report(check.Context(), answer)
+			return answer
+		})
 		held.Release()
 		if mode == Envoy && check.ContentLength != 0 {
 			// Envoy takes a connection that closes while it still sends for a failed call.
@@ -73,9 +75,8 @@ func Handler(core frontend.Core, inFlight *frontend.InFlight, mode Mode, pathPre
 	})
 }
 
-func (mode Mode) decide(core frontend.Core, held *frontend.Lease, check *http.Request, pathPrefix string) *decide.Answer {
-	decider, now := core.Current()
-	q := decide.Question{Time: now, ImpersonationBarred: true}
+func (mode Mode) decide(decider *decide.Decider, q decide.Question, held *frontend.Lease, check *http.Request, pathPrefix string) *decide.Answer {
+	q.ImpersonationBarred = true
 	leased, err := held.TakeHTTP(check, 1)
 	if err == nil {
 		err = mode.read(leased, pathPrefix, &q.Request)

@@ -23,15 +23,16 @@ func Handler(core frontend.Core, inFlight *frontend.InFlight) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		held := frontend.Lease{From: inFlight}
 		defer held.Release()
-		decider, now := core.Current()
-		q := decide.Question{Request: frontend.DirectRequest(request), Time: now}
-		var answer *decide.Answer
 		var object runtime.Object
 		var askedAs schema.GroupVersionKind
-		if leased, err := held.TakeHTTP(request, weight); err != nil {
-			answer = frontend.Reject(decider, &q, err)
-			answer.Review = decide.DiscoveryReview
-		} else {
+		answer := frontend.Ask(request.Context(), core, func(decider *decide.Decider, q decide.Question) (answer *decide.Answer) {
+			q.Request = frontend.DirectRequest(request)
+			leased, err := held.TakeHTTP(request, weight)
+			if err != nil {
+				answer = frontend.Reject(decider, &q, err)
+				answer.Review = decide.DiscoveryReview
+				return answer
+			}
 			answer, object = decider.Review(request.Context(), &q, func(kind schema.GroupVersionKind, namespace string) (runtime.Object, int, error) {
 				asked, status, err := codec.Read(leased, kind, namespace)
 				if askedAs = kind; errors.Is(err, frontend.ErrOverloaded) {
@@ -39,8 +40,9 @@ func Handler(core frontend.Core, inFlight *frontend.InFlight) http.Handler {
 				}
 				return asked, status, err
 			})
-		}
-		if core.Report(request.Context(), answer); object == nil || answer.Cause == cause.Internal {
+			return answer
+		})
+		if object == nil || answer.Cause == cause.Internal {
 			frontend.WriteRefusal(w, answer, answer.Status)
 			return
 		}
