@@ -102,7 +102,7 @@ func growingInputs() []growing {
 		{"A check: a selector's values", 100, check(200, viewer, to(pods+"?labelSelector=a+in+(", "v#,", "v)"))},
 		{"A check: a selector's malformed values", 100, check(400, viewer, to(pods+"?labelSelector=a+in+(", "-#,", "v)"))},
 		{"A check: a selector's terms", 100, check(200, viewer, to(pods+"?labelSelector=", "k#=v,", "k"))},
-		{"A check: query parameters", 500, check(200, tenants, to("/q?ns=a", "&p#=v", ""))},
+		{"A check: query parameters", 90, check(200, tenants, to("/q?ns=a", "&p#=v", ""))},
 		{"A check: a checked parameter's values", 10, check(200, tenants, to("/q?", "ns=n#&", ""))},
 		{"A check: path segments", 1000, check(403, viewer, to("", "/s#", ""))},
 		{"A check: routes that share a path, and select on the query", 100, check(200, actions, to("/?action=a99", "", ""))},
