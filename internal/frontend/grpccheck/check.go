@@ -70,7 +70,7 @@ func (c Checker) CheckEncoded(ctx context.Context, encoded []byte, unread error)
 }
 
 // MetadataOption is gRPC metadata by which a call asks for our dynamic metadata, with the value "true".
-// At saturation that is a tenth of the CPU time that a check adds.
+// That costs up to a tenth more CPU time.
 const MetadataOption = "x-authz-metadata"
 
 func wantsMetadata(ctx context.Context) bool {
