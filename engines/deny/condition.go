@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -52,12 +53,27 @@ func (r *readRule) conditionHolds(ctx context.Context, a *attributes.Attributes)
 	return false, nil
 }
 
-// textsIn returns the strings that a condition compares with.
-func textsIn(condition Condition) (texts []string) {
-	for _, quoted := range textInQuotes.FindAllString(policyrule.Expression(condition), -1) {
-		texts = append(texts, quoted[1:len(quoted)-1])
+// wording is read from a condition once, so that no request has to search its text.
+type wording struct {
+	// texts are the strings that it compares with.
+	texts                         []string
+	readsName, readsNamespace     bool
+	matchesName, matchesNamespace bool
+	// matchesLowerCase tells that it has a regular expression, and no string with a capital.
+	matchesLowerCase bool
+}
+
+func wordingOf(condition Condition) wording {
+	text := policyrule.Expression(condition)
+	w := wording{
+		readsName: readsName.MatchString(text), readsNamespace: readsNamespace.MatchString(text),
+		matchesName: matchesName.MatchString(text), matchesNamespace: matchesNamespace.MatchString(text),
 	}
-	return texts
+	for _, quoted := range textInQuotes.FindAllString(text, -1) {
+		w.texts = append(w.texts, quoted[1:len(quoted)-1])
+	}
+	w.matchesLowerCase = strings.Contains(text, ".matches(") && !slices.ContainsFunc(w.texts, func(text string) bool { return text != strings.ToLower(text) })
+	return w
 }
 
 // withNamedVerbs returns the request with each of the rule's verbs that it does as much as.
@@ -81,9 +97,8 @@ func (r *Rule) withNamedVerbs(a *attributes.Attributes) (forms []attributes.Attr
 	return forms
 }
 
-func (r *Rule) asksAboutWhatIsHidden(a *attributes.Attributes) bool {
-	text := policyrule.Expression(r.Condition)
-	return a.ResourceRequest && a.Name == "" && (readsName.MatchString(text) || a.Namespace == "" && readsNamespace.MatchString(text))
+func (r *readRule) asksAboutWhatIsHidden(a *attributes.Attributes) bool {
+	return a.ResourceRequest && a.Name == "" && (r.readsName || a.Namespace == "" && r.readsNamespace)
 }
 
 // maxObjects bounds how often a condition is evaluated for one request.
@@ -96,14 +111,14 @@ func (r *readRule) objectsAmong(a *attributes.Attributes) (objects []attributes.
 		!slices.ContainsFunc(r.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Verbs, "*") && reachesObject(&rule, a) }) {
 		return nil, nil
 	}
-	text, names, namespaces := policyrule.Expression(r.Condition), []string{""}, []string{a.Namespace}
-	if readsName.MatchString(text) {
+	names, namespaces := []string{""}, []string{a.Namespace}
+	if r.readsName {
 		names = append(names, r.texts...)
 	}
-	if a.Namespace == "" && readsNamespace.MatchString(text) && !isClusterScoped(a.APIGroup, a.Resource) {
+	if a.Namespace == "" && r.readsNamespace && !isClusterScoped(a.APIGroup, a.Resource) {
 		namespaces = append(namespaces, r.texts...)
 	}
-	if len(names)*len(namespaces) > maxObjects || matchesName.MatchString(text) || len(namespaces) > 1 && matchesNamespace.MatchString(text) {
+	if len(names)*len(namespaces) > maxObjects || r.matchesName || len(namespaces) > 1 && r.matchesNamespace {
 		return nil, errHiddenObjects
 	}
 	object := *a

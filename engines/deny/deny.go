@@ -67,10 +67,10 @@ type Authorizer struct {
 	refusal *engines.Decision
 }
 
-// readRule is a Rule with the strings in its condition.
+// readRule is a Rule with what its condition's text says.
 type readRule struct {
 	*Rule
-	texts []string
+	wording
 }
 
 // New indexes the rules, which must not be changed afterwards.
@@ -80,7 +80,7 @@ type readRule struct {
 func New(rules []*Rule) *Authorizer {
 	z := &Authorizer{written: rules, denied: map[policyrule.Subject][]int{}, excepted: map[policyrule.Subject][]int{}}
 	for i, rule := range rules {
-		z.rules = append(z.rules, readRule{rule, textsIn(rule.Condition)})
+		z.rules = append(z.rules, readRule{rule, wordingOf(rule.Condition)})
 		index(z.denied, rule.Subjects, i)
 		index(z.excepted, rule.ExceptSubjects, i)
 

@@ -40,8 +40,7 @@ func (r *readRule) speltAs(value string) string {
 		return spelt
 	}
 	// A regular expression is no part of the value, but one without capitals is for lower case.
-	if lower != spelt && strings.Contains(policyrule.Expression(r.Condition), ".matches(") &&
-		!slices.ContainsFunc(r.texts, func(text string) bool { return text != strings.ToLower(text) }) {
+	if lower != spelt && r.matchesLowerCase {
 		return lower
 	}
 	for _, text := range r.texts {
