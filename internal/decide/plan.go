@@ -69,8 +69,11 @@ func RouteKubernetes(r *attributes.Request) (Plan, error) { return KubernetesPla
 // opensStream tells whether a GET runs or reaches into a container. As a
 // WebSocket upgrade it does what a POST does, so reading is not enough.
 func opensStream(a *attributes.Attributes) bool {
-	return a.Verb == "get" && a.APIGroup == "" && a.Resource == "pods" &&
-		(a.Subresource == "exec" || a.Subresource == "attach" || a.Subresource == "portforward")
+	return a.Verb == "get" && a.APIGroup == "" && a.Resource == "pods" && reachesIntoContainer(a.Subresource)
+}
+
+func reachesIntoContainer(subresource string) bool {
+	return subresource == "exec" || subresource == "attach" || subresource == "portforward"
 }
 
 // route returns a copy of the Router's plan, as a Router may give one plan to many requests.

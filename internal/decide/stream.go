@@ -28,7 +28,7 @@ func isStream(request *attributes.Request, plan *Plan) bool {
 		return true
 	}
 	for i := range plan.Checks {
-		if a := &plan.Checks[i]; a.Verb == "watch" || a.Subresource == "exec" || a.Subresource == "attach" || a.Subresource == "portforward" {
+		if a := &plan.Checks[i]; a.Verb == "watch" || reachesIntoContainer(a.Subresource) {
 			return true
 		}
 	}
