@@ -54,10 +54,8 @@ func (s *Service) Publish(snapshot Snapshot) error {
 func (s *Service) Decide(ctx context.Context, request attributes.Request) *Result {
 	request.Headers = decide.InLowerCase(slices.Clone(request.Headers))
 	request.Context, request.Metadata = maps.Clone(request.Context), slices.Clone(request.Metadata)
-	return frontend.Ask(ctx, core{s}, func(decider *decide.Decider, q decide.Question) *Result {
-		q.Request = request
-		return decider.Decide(ctx, &q)
-	})
+	q := &decide.Question{Request: request}
+	return frontend.Ask(ctx, core{s}, q, func(decider *decide.Decider) *Result { return decider.Decide(ctx, q) })
 }
 
 // Check is Envoy's ext_authz call, for a gRPC server of your own. It answers
@@ -103,7 +101,6 @@ func (c core) Current() (*decide.Decider, time.Time) {
 
 func (c core) Report(ctx context.Context, result *Result) {
 	if c.service.Observe != nil {
-		defer func() { decide.RefuseOnPanic(result, recover()) }()
 		c.service.Observe(ctx, result)
 	}
 }

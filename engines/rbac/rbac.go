@@ -8,13 +8,13 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
@@ -133,14 +133,14 @@ func anyAllows(rules []maskedRule, a *attributes.Attributes, wanted mask) bool {
 func (b *Binding) reason(subject *rbacv1.Subject) string {
 	text := make([]byte, 0, 256)
 	if b.Cluster {
-		text = strconv.AppendQuote(append(text, "RBAC: allowed by ClusterRoleBinding "...), b.Name)
+		text = quote.Append(append(text, "RBAC: allowed by ClusterRoleBinding "...), b.Name)
 	} else {
-		text = strconv.AppendQuote(append(text, "RBAC: allowed by RoleBinding "...), b.Name+"/"+b.Namespace)
+		text = quote.Append(append(text, "RBAC: allowed by RoleBinding "...), b.Name+"/"+b.Namespace)
 	}
-	text = strconv.AppendQuote(append(append(append(text, " of "...), b.RoleRef.Kind...), ' '), b.RoleRef.Name)
+	text = quote.Append(append(append(append(text, " of "...), b.RoleRef.Kind...), ' '), b.RoleRef.Name)
 	name := subject.Name
 	if subject.Kind == rbacv1.ServiceAccountKind {
 		name += "/" + cmp.Or(subject.Namespace, b.scope())
 	}
-	return string(strconv.AppendQuote(append(append(append(text, " to "...), subject.Kind...), ' '), name))
+	return string(quote.Append(append(append(append(text, " to "...), subject.Kind...), ' '), name))
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 )
 
-// Answer is how one request was decided, and why. It is safe to keep, and to read from any
-// goroutine. Do not change it: its lists may be shared with the policy and with caches.
+// Answer is how one request was decided, and why. It is safe to keep, unless its Workspace is used
+// again, and to read from any goroutine. Do not change it: its lists may be shared with the policy and with caches.
 type Answer struct {
 	// ID is what a refused caller can quote to find the answer in the log.
 	ID       string

@@ -20,14 +20,14 @@ const (
 
 // headerEdits returns remove sorted, and without the names in set: Envoy would remove those too.
 func (e *evaluation) headerEdits() (set attributes.Headers, remove []string) {
-	set = append(make(attributes.Headers, 0, 2+len(e.Plan.SetHeaders)), attributes.Header{Name: UserHeader, Value: joinNames(e.User.Name)})
+	set = append(e.space.set[:0], attributes.Header{Name: UserHeader, Value: joinNames(e.User.Name)})
 	if len(e.User.Groups) > 0 {
 		set = append(set, attributes.Header{Name: GroupHeader, Value: joinNames(e.User.Groups...)})
 	}
 	set = append(set, e.Plan.SetHeaders...)
 
 	// These go even if we did not see them: Envoy's allowed_headers hides headers from us, not from the backend.
-	remove = append(make([]string, 0, 12), "impersonate-group", "impersonate-uid", "impersonate-user", GroupHeader, UIDHeader)
+	remove = append(e.space.remove[:0], "impersonate-group", "impersonate-uid", "impersonate-user", GroupHeader, UIDHeader)
 	configured := len(remove)
 	for _, name := range e.Plan.RemoveHeaders {
 		remove = append(remove, strings.ToLower(name))
@@ -37,14 +37,14 @@ func (e *evaluation) headerEdits() (set attributes.Headers, remove []string) {
 		_, lines := set.Get(name)
 		return lines > 0
 	}
-	ours := foldedNames(e.Plan.SetHeaders, remove[configured:])
+	ours := foldedNames(make([]string, 0, 8), e.Plan.SetHeaders, remove[configured:])
 	// Folding keeps a name's first letter, so that letter rules most headers out.
 	initials := letterBit(RemotePrefix) | letterBit(impersonatePrefix)
 	for _, name := range ours {
 		initials |= letterBit(name)
 	}
 	for _, header := range e.Request.Headers {
-		if initials&letterBit(header.Name) == 0 {
+		if initials&letterBit(header.Name) == 0 || header.Name == UserHeader || header.Name == GroupHeader {
 			continue
 		}
 		name := target.FoldHeader(header.Name)
@@ -89,8 +89,7 @@ func letterBit(name string) uint32 {
 }
 
 // foldedNames are sorted, and spelt as the laxest backend reads them.
-func foldedNames(set attributes.Headers, remove []string) []string {
-	names := make([]string, 0, len(set)+len(remove))
+func foldedNames(names []string, set attributes.Headers, remove []string) []string {
 	for _, header := range set {
 		names = append(names, target.FoldHeader(header.Name))
 	}

@@ -31,6 +31,15 @@ type Question struct {
 	CannotWait bool
 	// ImpersonationBarred is for proxies that cannot keep those headers from the backend.
 	ImpersonationBarred bool
+	// Workspace, if set, is the memory for the answer.
+	Workspace *Workspace
+}
+
+// Workspace holds one answer and its usual lists. It can hold the next once nothing refers to that one.
+type Workspace struct {
+	evaluation evaluation
+	set        [4]attributes.Header
+	remove     [12]string
 }
 
 // Decider decides by one snapshot. It is safe for concurrent use, and changes nothing
@@ -86,7 +95,12 @@ func (d *Decider) Reject(q *Question, why cause.Cause, err error) *Answer {
 // run gives steps an evaluation. Whatever steps does not allow is refused, even if it panics:
 // under failure_mode_allow, Envoy forwards the request when the call itself fails.
 func (d *Decider) run(q *Question, steps func(*evaluation)) (answer *Answer) {
-	e := &evaluation{decider: d, bodyFollows: q.BodyFollows, impersonationBarred: q.ImpersonationBarred}
+	space := q.Workspace
+	if space == nil {
+		space = new(Workspace)
+	}
+	e := &space.evaluation
+	*e = evaluation{decider: d, space: space, bodyFollows: q.BodyFollows, impersonationBarred: q.ImpersonationBarred}
 	e.ID, e.Time, e.Request, e.Status = newDecisionID(), q.Time, q.Request, http.StatusForbidden
 	defer func() {
 		e.decider = nil // An answer that is kept must not keep a whole policy in memory.

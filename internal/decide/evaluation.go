@@ -31,6 +31,7 @@ const (
 type evaluation struct {
 	Answer
 	decider                          *Decider
+	space                            *Workspace
 	bodyFollows, impersonationBarred bool
 	// otherCredential tells that the Authorization header is the backend's, and not ours.
 	otherCredential bool

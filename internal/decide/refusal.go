@@ -1,14 +1,11 @@
 package decide
 
 import (
-	"cmp"
+	"bytes"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
@@ -51,11 +48,50 @@ func (a *Answer) Refusal() (headers attributes.Headers, body []byte) {
 	if a.Status == http.StatusUnauthorized {
 		headers = append(headers, attributes.Header{Name: "www-authenticate", Value: a.challenge})
 	}
-	body, _ = json.Marshal(a.refusalStatus()) //nolint:errcheck // A Status always encodes.
-	return headers, append(body, '\n')
+	return headers, a.refusalStatus().encode()
 }
 
-func (a *Answer) refusalStatus() *metav1.Status {
+// status is what a refusal has of a metav1.Status.
+type status struct {
+	code    int
+	message string
+	// refused gives the details of a 403, and id a cause. Either may be missing.
+	refused *attributes.Attributes
+	id      string
+}
+
+// encode writes what encoding/json would for a metav1.Status.
+func (s status) encode() []byte {
+	out := append(make([]byte, 0, 256+len(s.message)), `{"kind":"Status","apiVersion":"v1","metadata":{},"status":"Failure",`...)
+	out = appendField(out, "message", s.message)
+	out = appendField(out, "reason", strings.ReplaceAll(http.StatusText(s.code), " ", ""))
+	if s.code == http.StatusForbidden || s.id != "" {
+		out = append(out, `"details":{`...)
+		if a := s.refused; a != nil && s.code == http.StatusForbidden {
+			out = appendField(appendField(appendField(out, "name", a.Name), "group", a.APIGroup), "kind", a.Resource)
+		}
+		if s.id != "" {
+			out = append(quote.Append(append(out, `"causes":[{"reason":"DecisionID","message":`...), s.id), "}]"...)
+		}
+		out = append(bytes.TrimSuffix(out, []byte(",")), "},"...)
+	}
+	return append(strconv.AppendInt(append(out, `"code":`...), int64(s.code), 10), "}\n"...)
+}
+
+func appendField(out []byte, key, text string) []byte {
+	if text == "" {
+		return out
+	}
+	out = append(append(append(out, '"'), key...), `":`...)
+	quoted, ok := quote.AppendASCII(out, text)
+	if !ok || strings.ContainsAny(text, "<>&") {
+		escaped, _ := json.Marshal(text) //nolint:errcheck // Text always encodes.
+		quoted = append(out, escaped...)
+	}
+	return append(quoted, ',')
+}
+
+func (a *Answer) refusalStatus() status {
 	reason, message, refused := quote.Cut(a.Decision.Reason, maxEchoedReasonBytes), "", Echoed(a.Attributes)
 	switch a.Status {
 	case http.StatusUnauthorized:
@@ -71,21 +107,12 @@ func (a *Answer) refusalStatus() *metav1.Status {
 	default:
 		message = reason
 	}
-	status := &metav1.Status{
-		TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}, Status: metav1.StatusFailure, Message: message,
-		Reason: metav1.StatusReason(strings.ReplaceAll(http.StatusText(a.Status), " ", "")), Code: int32(a.Status),
-	}
-	if a.Status == http.StatusForbidden {
-		if status.Details = new(metav1.StatusDetails); refused != nil {
-			status.Details.Name, status.Details.Group, status.Details.Kind = refused.Name, refused.APIGroup, refused.Resource
-		}
-	}
+	s := status{code: a.Status, message: message, refused: refused}
 	// People paste a body, and seldom a header. A Kubernetes URL keeps the very body that kube-apiserver sends.
 	if a.hasRouter && (a.Plan.Discreet || len(a.Plan.Checks) == 0) {
-		status.Details = cmp.Or(status.Details, new(metav1.StatusDetails))
-		status.Details.Causes = []metav1.StatusCause{{Type: "DecisionID", Message: a.ID}}
+		s.id = a.ID
 	}
-	return status
+	return s
 }
 
 func forbiddenMessage(a *attributes.Attributes, reason string) string {
@@ -95,22 +122,26 @@ func forbiddenMessage(a *attributes.Attributes, reason string) string {
 	if reason != "" {
 		reason = ": " + reason
 	}
-	text := fmt.Sprintf("User %q cannot %s", a.User.Name, a.Verb)
+	refused := append(append(quote.Append(append(make([]byte, 0, 256), "User "...), a.User.Name), " cannot "...), a.Verb...)
 	if !a.ResourceRequest {
-		return "forbidden: " + markupEscaper.Replace(fmt.Sprintf("%s path %q", text, a.Path)) + reason
+		return "forbidden: " + markupEscaper.Replace(string(quote.Append(append(refused, " path "...), a.Path))) + reason
 	}
-	resource, object, scope := a.Resource, a.Resource, "at the cluster scope"
+	resource, object := a.Resource, append(make([]byte, 0, 128), a.Resource...)
 	if a.Subresource != "" {
 		resource += "/" + a.Subresource
 	}
+	refused = quote.Append(append(refused, " resource "...), resource)
+	refused = quote.Append(append(refused, " in API group "...), a.APIGroup)
 	if a.Namespace != "" {
-		scope = "in the namespace " + strconv.Quote(a.Namespace)
+		refused = quote.Append(append(refused, " in the namespace "...), a.Namespace)
+	} else {
+		refused = append(refused, " at the cluster scope"...)
 	}
 	if a.APIGroup != "" {
-		object += "." + a.APIGroup
+		object = append(append(object, '.'), a.APIGroup...)
 	}
 	if a.Name != "" {
-		object += " " + strconv.Quote(a.Name)
+		object = quote.Append(append(object, ' '), a.Name)
 	}
-	return object + " is forbidden: " + markupEscaper.Replace(fmt.Sprintf("%s resource %q in API group %q %s", text, resource, a.APIGroup, scope)) + reason
+	return string(object) + " is forbidden: " + markupEscaper.Replace(string(refused)) + reason
 }

@@ -17,24 +17,28 @@ import (
 type Core interface {
 	// Current returns what decides a request that arrives now, and the time.
 	Current() (*decide.Decider, time.Time)
-	// Report takes each answer once, before it is sent. If that fails, it refuses the answer.
+	// Report takes each answer once, before it is sent. A panic refuses the answer.
 	Report(ctx context.Context, answer *decide.Answer)
 }
 
-// Ask has ask fill in a question and answer it, and reports the answer. A panic becomes a refusal:
+// Ask has ask fill in the question and answer it, and reports the answer. A panic becomes a refusal:
 // under failure_mode_allow, Envoy forwards the request when the call itself fails.
-func Ask(ctx context.Context, core Core, ask func(*decide.Decider, decide.Question) *decide.Answer) (answer *decide.Answer) {
+func Ask(ctx context.Context, core Core, q *decide.Question, ask func(*decide.Decider) *decide.Answer) (answer *decide.Answer) {
 	var decider *decide.Decider
-	var q decide.Question
 	defer func() {
 		if value := recover(); value != nil {
-			answer = decider.Reject(&q, cause.Internal, errors.New("internal error"))
+			answer = decider.Reject(&decide.Question{Time: q.Time}, cause.Internal, errors.New("internal error"))
 			decide.RefuseOnPanic(answer, value)
 		}
-		core.Report(ctx, answer)
+		report(ctx, core, answer)
 	}()
 	decider, q.Time = core.Current()
-	return ask(decider, q)
+	return ask(decider)
+}
+
+func report(ctx context.Context, core Core, answer *decide.Answer) {
+	defer func() { decide.RefuseOnPanic(answer, recover()) }()
+	core.Report(ctx, answer)
 }
 
 // Reject answers a request that could not be read.

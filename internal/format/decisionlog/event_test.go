@@ -18,6 +18,8 @@ import (
 	"sigs.k8s.io/json"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/testkit/fill"
 )
 
 const noon = "2027-01-04T12:00:00.000001Z"
@@ -106,7 +108,7 @@ func TestAnEventReadsBackAsItsLine(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 500 {
 		var line Line
-		fill(random, reflect.ValueOf(&line).Elem(), 2)
+		fill.Fields(random, reflect.ValueOf(&line).Elem(), 2)
 		line.ID, line.Time, line.Status = "1", noon, []int{200, 400, 401, 403, 503}[random.IntN(5)]
 		if line.Allowed = line.Status == 200; line.Review == "" {
 			line.Reviewer = nil

@@ -80,7 +80,7 @@ type Place struct {
 const TimeLayout = "2006-01-02T15:04:05.000000Z"
 
 // Line is one decision. Its fields are released: add to them, and change none.
-// A new field that holds text also needs its place in fit, and any new field in appendPlain and in an event.
+// A new field that holds text also needs its place in fit, and any new field in telemetry's appendPlain and in an event.
 type Line struct {
 	Time      string `json:"time"`
 	ID        string `json:"id"`

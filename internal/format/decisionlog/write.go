@@ -5,7 +5,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -13,8 +12,8 @@ import (
 )
 
 const (
-	// maxTextBytes bounds each part of the request line, and each reason.
-	maxTextBytes = 4096
+	// MaxTextBytes bounds each part of the request line, and each reason.
+	MaxTextBytes = 4096
 	// lineBudget is where a line stops taking values whole, and its lists stop growing.
 	lineBudget = 64 << 10
 	// minValueBytes is what each value keeps after that, so that the line still says who decided.
@@ -26,21 +25,6 @@ const (
 // Write hands the line to out in one call, cut to the log's limits.
 // It changes no slice or map that the line shares with a request.
 func (l *Line) Write(out io.Writer) error {
-	buffer := buffers.Get().(*[]byte) //nolint:errcheck // The pool holds nothing else.
-	defer buffers.Put(buffer)
-	plain, ok := l.appendPlain((*buffer)[:0])
-	if !ok {
-		// Only this copy has to leave the stack.
-		return new(*l).encode(out)
-	}
-	*buffer = plain
-	_, err := out.Write(plain)
-	return err
-}
-
-var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, 1024)) }}
-
-func (l *Line) encode(out io.Writer) error {
 	l.fit()
 	return writeJSON(out, l)
 }
@@ -53,7 +37,7 @@ func writeJSON[T any](out io.Writer, value *T) error {
 
 // fit comes before encoding, since many checks can share one long value.
 func (l *Line) fit() {
-	b := budget{left: lineBudget, cut: l.Truncated || len(l.Path) > maxTextBytes}
+	b := budget{left: lineBudget, cut: l.Truncated || len(l.Path) > MaxTextBytes}
 	b.short(&l.RequestID, &l.Method, &l.Host, &l.Path, &l.UserAgent)
 	b.identity(&l.Identity)
 	if l.Impersonator != nil {
@@ -103,7 +87,7 @@ func (b *budget) fields(fields ...*string) {
 
 func (b *budget) short(fields ...*string) {
 	for _, field := range fields {
-		*field = quote.Cut(*field, maxTextBytes)
+		*field = quote.Cut(*field, MaxTextBytes)
 	}
 	b.fields(fields...)
 }

@@ -59,8 +59,11 @@ func Method(request *attributes.Request, ignoreBody bool) (string, error) {
 }
 
 func isHeader(name string) bool {
+	if !strings.HasPrefix(name, "x") || !strings.Contains(name, "method") {
+		return false
+	}
 	headers := Headers()
-	return strings.HasPrefix(name, "x") && strings.Contains(name, "method") && slices.Contains(headers[:], target.FoldHeader(name))
+	return slices.Contains(headers[:], target.FoldHeader(name))
 }
 
 func inParameters(text string) (named []string) {

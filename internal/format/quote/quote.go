@@ -2,9 +2,11 @@
 package quote
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -65,4 +67,37 @@ func Cut(text string, bytes int) string {
 		end--
 	}
 	return text[:end] + mark
+}
+
+// Append is strconv.AppendQuote, at a fraction of its cost for the usual name.
+func Append(out []byte, text string) []byte {
+	if quoted, ok := AppendASCII(out, text); ok {
+		return quoted
+	}
+	return strconv.AppendQuote(out, text)
+}
+
+// AppendASCII quotes printable ASCII, which Go and JSON write alike. For other text it appends nothing, and returns false.
+func AppendASCII(out []byte, text string) ([]byte, bool) {
+	quoted, from := append(out, '"'), 0
+	for i := 0; i < len(text); i++ {
+		if len(text)-i >= 8 && standForThemselves(text[i:i+8]) {
+			i += 7
+			continue
+		}
+		switch c := text[i]; {
+		case c == '"' || c == '\\':
+			quoted, from = append(append(quoted, text[from:i]...), '\\'), i
+		case c < ' ' || c > '~':
+			return out, false
+		}
+	}
+	return append(append(quoted, text[from:]...), '"'), true
+}
+
+// standForThemselves tests eight bytes at once: a byte that needs more than copying sets its top bit in one of the terms.
+func standForThemselves(eight string) bool {
+	const each = 0x0101010101010101
+	word := binary.LittleEndian.Uint64([]byte(eight))
+	return (word|(word+each)|(word-each*' ')|((word^each*'"')-each)|((word^each*'\\')-each))&(each*0x80) == 0
 }

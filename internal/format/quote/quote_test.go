@@ -2,6 +2,7 @@ package quote_test
 
 import (
 	"encoding/json"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -23,6 +24,20 @@ func TestCut(t *testing.T) {
 	for text, want := range map[string]string{"12345678": "12345678", "123456789": "12345...", "1234ééé": "1234...", "\x80\x80\x80\x80\x80\x80\x80\x80\x80": "\x80\x80..."} {
 		if got := quote.Cut(text, 8); got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestAppendAgreesWithStrconvForEachByteInEachPlace(t *testing.T) {
+	for _, around := range []string{"a", "!", "]", "~", `"`} {
+		for place := range 20 {
+			for c := range 256 {
+				text := []byte(strings.Repeat(around, 20))
+				text[place] = byte(c)
+				if got, want := string(quote.Append([]byte("x"), string(text))), "x"+strconv.Quote(string(text)); got != want {
+					t.Fatalf("got %s, want %s", got, want)
+				}
+			}
 		}
 	}
 }

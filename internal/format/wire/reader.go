@@ -70,6 +70,21 @@ func (r *Reader) Text() string {
 	return r.Bytes()
 }
 
+// ShortPair reads a message that is just two short strings, in field 1 and in the given one, as most headers are.
+// It returns false for any other, which Next can still read.
+func (r *Reader) ShortPair(second protowire.Number) (key, value string, ok bool) {
+	pair := unsafe.String(unsafe.SliceData(r.rest), len(r.rest))
+	if len(pair) < 4 || len(pair) > 0x7f || pair[0] != tag(1, protowire.BytesType) {
+		return "", "", false
+	}
+	middle := 2 + int(pair[1])
+	// The tags and lengths are ASCII, so one test of UTF-8 serves both strings.
+	if middle+2 > len(pair) || pair[middle] != tag(second, protowire.BytesType) || middle+2+int(pair[middle+1]) != len(pair) || !utf8.ValidString(pair) {
+		return "", "", false
+	}
+	return pair[2:middle], pair[middle+2:], true
+}
+
 // Bytes reads a bytes field.
 func (r *Reader) Bytes() string { return unsafe.String(unsafe.SliceData(r.value), len(r.value)) }
 

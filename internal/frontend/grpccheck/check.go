@@ -6,11 +6,13 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/frontend"
 )
@@ -22,7 +24,19 @@ type Checker struct {
 	Core frontend.Core
 	// DynamicMetadata is for a proxy that cannot ask for it.
 	DynamicMetadata bool
+	// ReuseMemory is for a Core none of whose parts keeps an answer, a request or its list of headers past the check.
+	ReuseMemory bool
 }
+
+// workspace is the memory that a check needs until it is answered.
+type workspace struct {
+	decide.Workspace
+	// headers has room for those of a browser's request behind Envoy.
+	headers [32]attributes.Header
+}
+
+// workspaces are still in the processor's cache when they are used again, which new memory is not.
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // Check answers every request, however malformed, and returns no error.
 func (c Checker) Check(ctx context.Context, request *authv3.CheckRequest) (*authv3.CheckResponse, error) {
@@ -42,7 +56,9 @@ func (c Checker) checkMessage(ctx context.Context, request *authv3.CheckRequest,
 // CheckEncoded takes ownership of the encoded CheckRequest, and returns the encoded
 // response. unread, if set, is why there is no request.
 func (c Checker) CheckEncoded(ctx context.Context, encoded []byte, unread error) []byte {
-	answer := frontend.Ask(ctx, c.Core, func(decider *decide.Decider, q decide.Question) *decide.Answer {
+	space := workspaces.Get().(*workspace) //nolint:errcheck // The pool holds nothing else.
+	q := decide.Question{Workspace: &space.Workspace, Request: attributes.Request{Headers: space.headers[:0]}}
+	answer := frontend.Ask(ctx, c.Core, &q, func(decider *decide.Decider) *decide.Answer {
 		if unread == nil && Decode(encoded, &q.Request) != nil {
 			unread = errMalformed
 		}
@@ -52,7 +68,15 @@ func (c Checker) CheckEncoded(ctx context.Context, encoded []byte, unread error)
 		q.Request.BodyKnown = frontend.HasWholeBody(&q.Request, decider != nil && decider.WholeBodies)
 		return decider.Decide(ctx, &q)
 	})
+	response := c.encode(ctx, answer)
+	if c.ReuseMemory {
+		*space = workspace{} // It would keep the check, and the caller's credentials.
+		workspaces.Put(space)
+	}
+	return response
+}
 
+func (c Checker) encode(ctx context.Context, answer *decide.Answer) []byte {
 	var response Response
 	if answer.Passes() {
 		response.Set, response.Remove = answer.BackendHeaders()

@@ -58,7 +58,7 @@ func browsersCheck(t testing.TB, namespace string, status int) func() {
 		"sec-fetch-mode: cors", "sec-fetch-site: same-site", "x-forwarded-for: 198.51.100.7", "x-forwarded-proto: https",
 		"user-agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36",
 		"x-request-id: 01234567-89ab-cdef-0123-456789abcdef")...)))
-	checker, response := grpccheck.Checker{Core: s}, new(authv3.CheckResponse)
+	checker, response := grpccheck.Checker{Core: s, ReuseMemory: true}, new(authv3.CheckResponse)
 	testkit.Check(t, proto.Unmarshal(checker.CheckEncoded(t.Context(), encoded, nil), response))
 	if got := testkit.Unpack(response).Status; got != status {
 		t.Fatalf("got %d, want %d", got, status)
@@ -73,7 +73,7 @@ func TestAChecksAllocationsDoNotGrow(t *testing.T) {
 	for _, c := range []struct {
 		namespace                       string
 		status, most, mostUnderDetector int
-	}{{"dev", 200, 22, 23}, {"prod", 403, 30, 37}} {
+	}{{"dev", 200, 12, 14}, {"prod", 403, 13, 15}} {
 		if underDetector {
 			c.most = c.mostUnderDetector
 		}

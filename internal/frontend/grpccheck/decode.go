@@ -5,13 +5,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/wire"
 )
-
-// usualHeaders is room for those of a browser's request behind Envoy.
-const usualHeaders = 24
 
 // Field numbers of envoy.service.auth.v3.CheckRequest and its parts.
 const (
@@ -53,6 +52,7 @@ const (
 
 // Decode reads an encoded CheckRequest. The request's strings point into it, so it must
 // not change afterwards. Of more than MaxHeaders it keeps one, enough to refuse the request.
+// The request's Headers may be an empty list with room for them.
 func Decode(encoded []byte, request *attributes.Request) (err error) {
 	d := requestDecoder{Request: request}
 	for check := wire.NewReader(encoded, &err); check.Next(); {
@@ -60,11 +60,10 @@ func Decode(encoded []byte, request *attributes.Request) (err error) {
 			d.attributes(check.Message())
 		}
 	}
-	request.Headers, request.HeadersJoined = d.joined, true
-	if len(d.raw) > 0 {
-		request.Headers, request.HeadersJoined = d.raw, false
+	request.HeadersJoined = !d.raw
+	if d.raw {
 		// Envoy replaces invalid UTF-8 in the path field, but forwards the original, which is here.
-		if exact, count := d.raw.Get(":path"); count > 0 && !utf8.ValidString(exact) {
+		if exact, count := request.Headers.Get(":path"); count > 0 && !utf8.ValidString(exact) {
 			request.Target = exact
 		}
 	}
@@ -74,8 +73,9 @@ func Decode(encoded []byte, request *attributes.Request) (err error) {
 
 type requestDecoder struct {
 	*attributes.Request
-	joined, raw attributes.Headers
-	rawBody     string
+	// raw tells that Headers are from the header map, which outranks the joined ones.
+	raw     bool
+	rawBody string
 }
 
 func (d *requestDecoder) attributes(fields wire.Reader) {
@@ -144,30 +144,35 @@ func (d *requestDecoder) http(fields wire.Reader) {
 		case httpRawBody:
 			d.rawBody = fields.Bytes()
 		case httpHeaders:
-			d.joined = appendHeader(d.joined, fields.Message(), false)
+			d.header(fields.Message(), false)
 		case httpHeaderMap:
 			for headers := fields.Message(); headers.Next(); {
 				if headers.Number == headerMapHeaders {
-					d.raw = appendHeader(d.raw, headers.Message(), true)
+					d.header(headers.Message(), true)
 				}
 			}
 		}
 	}
 }
 
-func appendHeader(headers attributes.Headers, entry wire.Reader, raw bool) attributes.Headers {
-	if len(headers) > decide.MaxHeaders {
-		return headers
+func (d *requestDecoder) header(entry wire.Reader, raw bool) {
+	if raw && !d.raw {
+		d.Headers, d.raw = d.Headers[:0], true
 	}
-	if headers == nil {
-		headers = make(attributes.Headers, 0, usualHeaders)
+	if name, value := readEntry(entry, raw); raw == d.raw && len(d.Headers) <= decide.MaxHeaders {
+		d.Headers = append(d.Headers, attributes.Header{Name: strings.ToLower(name), Value: value})
 	}
-	name, value := readEntry(entry, raw)
-	return append(headers, attributes.Header{Name: strings.ToLower(name), Value: value})
 }
 
 // readEntry reads a map's entry or, if raw, a HeaderValue.
 func readEntry(entry wire.Reader, raw bool) (key, value string) {
+	usual := protowire.Number(entryValue)
+	if raw {
+		usual = entryRawValue
+	}
+	if key, value, ok := entry.ShortPair(usual); ok {
+		return key, value
+	}
 	var rawValue string
 	for entry.Next() {
 		switch {

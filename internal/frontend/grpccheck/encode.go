@@ -38,6 +38,9 @@ const (
 	listValues   = 1
 )
 
+// usualBytes is room for a response, but for its body.
+const usualBytes = 256
+
 // Response is the answer to a check.
 type Response struct {
 	// Refusal is nil if the request passes.
@@ -70,10 +73,12 @@ type responseWriter struct{ wire.Writer }
 
 // Encode returns the encoded CheckResponse.
 func (r *Response) Encode() []byte {
-	w := responseWriter{wire.Writer{Encoded: make([]byte, 0, 256)}}
+	var w responseWriter
 	if r.Refusal == nil {
+		w.Encoded = make([]byte, 0, usualBytes)
 		w.allow(r)
 	} else {
+		w.Encoded = make([]byte, 0, usualBytes+len(r.Refusal.Body))
 		w.deny(r.Refusal)
 	}
 	if r.Metadata != nil {

@@ -48,7 +48,18 @@ func receiveWithin(ctx context.Context, l *frontend.Lease, whole func(any) error
 	}
 	data, err := stream.Read(int(size))
 	defer data.Free()
-	return data.Materialize(), nil, err
+	return owned(data), nil, err
+}
+
+// owned returns bytes that nothing overwrites, since caches keep strings of a request.
+func owned(data mem.BufferSlice) []byte {
+	if len(data) == 1 {
+		// gRPC reads a small message into this type, which belongs to no pool.
+		if unpooled, ok := data[0].(mem.SliceBuffer); ok {
+			return unpooled
+		}
+	}
+	return data.Materialize()
 }
 
 // receiveUnsized must allow for the largest message until it has this one.

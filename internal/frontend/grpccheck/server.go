@@ -67,7 +67,7 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 
 func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
 	if request, ok := v.(*rawMessage); ok {
-		*request = data.Materialize() // A copy: data goes back to a pool, and caches keep strings of a request.
+		*request = owned(data)
 		return nil
 	}
 	return c.CodecV2.Unmarshal(data, v)

@@ -42,7 +42,8 @@ func Handler(core frontend.Core, inFlight *frontend.InFlight, mode Mode, pathPre
 		held := frontend.Lease{From: inFlight}
 		var set attributes.Headers
 		var remove []string
-		answer := frontend.Ask(check.Context(), core, func(decider *decide.Decider, q decide.Question) *decide.Answer {
+		q := &decide.Question{ImpersonationBarred: true}
+		answer := frontend.Ask(check.Context(), core, q, func(decider *decide.Decider) *decide.Answer {
 			answer := mode.decide(decider, q, &held, check, pathPrefix)
 			if answer.Passes() {
 				var err error
@@ -75,19 +76,18 @@ func Handler(core frontend.Core, inFlight *frontend.InFlight, mode Mode, pathPre
 	})
 }
 
-func (mode Mode) decide(decider *decide.Decider, q decide.Question, held *frontend.Lease, check *http.Request, pathPrefix string) *decide.Answer {
-	q.ImpersonationBarred = true
+func (mode Mode) decide(decider *decide.Decider, q *decide.Question, held *frontend.Lease, check *http.Request, pathPrefix string) *decide.Answer {
 	leased, err := held.TakeHTTP(check, 1)
 	if err == nil {
 		err = mode.read(leased, pathPrefix, &q.Request)
 	}
 	if err != nil {
-		return frontend.Reject(decider, &q, err)
+		return frontend.Reject(decider, q, err)
 	}
 	// Without a body, Envoy's note that it is whole may be the client's.
 	length := len(q.Request.Body)
 	q.Request.BodyKnown = length > 0 && length <= maxBodyBytes && frontend.HasWholeBody(&q.Request, decider != nil && decider.WholeBodies)
-	return decider.Decide(check.Context(), &q)
+	return decider.Decide(check.Context(), q)
 }
 
 func (mode Mode) read(check *http.Request, pathPrefix string, request *attributes.Request) error {

@@ -25,7 +25,8 @@ func Handler(core frontend.Core, inFlight *frontend.InFlight) http.Handler {
 		defer held.Release()
 		var object runtime.Object
 		var askedAs schema.GroupVersionKind
-		answer := frontend.Ask(request.Context(), core, func(decider *decide.Decider, q decide.Question) (answer *decide.Answer) {
+		var q decide.Question
+		answer := frontend.Ask(request.Context(), core, &q, func(decider *decide.Decider) (answer *decide.Answer) {
 			q.Request = frontend.DirectRequest(request)
 			leased, err := held.TakeHTTP(request, weight)
 			if err != nil {

@@ -13,6 +13,9 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/frontend"
+	"github.com/kube-extauthz/kube-extauthz/internal/frontend/grpccheck"
 )
 
 const (
@@ -36,7 +39,8 @@ func (s *server) grpcEndpoint() *endpoint {
 	if config := s.certificates.config(tls.NoClientCert); config != nil {
 		transport = credentials.NewTLS(config)
 	}
-	server := s.service.NewGRPCServer(
+	server := grpccheck.Checker{Core: s, DynamicMetadata: s.DynamicMetadata, ReuseMemory: true}.NewServer(
+		frontend.NewInFlight(0),
 		grpc.Creds(transport),
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.MaxConcurrentStreams(maxStreams),

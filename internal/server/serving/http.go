@@ -9,7 +9,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/frontend"
+	"github.com/kube-extauthz/kube-extauthz/internal/frontend/httpcheck"
+	"github.com/kube-extauthz/kube-extauthz/internal/frontend/reviewapi"
 )
 
 // HTTPOptions configure checks over HTTP.
@@ -20,7 +22,7 @@ type HTTPOptions struct {
 }
 
 func (s *server) httpCheckEndpoint() *endpoint {
-	checks := s.service.HTTPCheckHandler(extauthz.HTTPMode(s.HTTP.Mode), s.HTTP.PathPrefix)
+	checks := httpcheck.Handler(s, frontend.NewInFlight(0), httpcheck.Mode(s.HTTP.Mode), s.HTTP.PathPrefix)
 	return s.httpEndpoint("--http-addr", s.HTTP.Address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), s.HTTP.Timeout)
 		defer cancel()
@@ -36,7 +38,7 @@ func (s *server) reviewEndpoint() *endpoint {
 	if identity := &s.Sources.Identity; identity.Given("client-ca-file") || identity.Given("requestheader-client-ca-file") {
 		clientAuth = tls.RequestClientCert // The pipeline verifies it.
 	}
-	e := s.httpEndpoint("--review-addr", s.ReviewAddress, s.service.ReviewHandler(), s.certificates.config(clientAuth))
+	e := s.httpEndpoint("--review-addr", s.ReviewAddress, reviewapi.Handler(s, frontend.NewInFlight(0)), s.certificates.config(clientAuth))
 	if s.certificates == nil {
 		e.whyLocal = "its callers send credentials: off loopback it needs --tls-cert-file and --tls-private-key-file"
 	}

@@ -1,19 +1,22 @@
 package serving
 
 import (
+	"context"
 	"slices"
+	"time"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
-	"context"
-
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/reload"
 )
 
-// observe hands a result to all that report on decisions.
-func (s *server) observe(ctx context.Context, r *extauthz.Result) {
+// Current implements frontend.Core.
+func (s *server) Current() (*decide.Decider, time.Time) { return s.decider.Load(), time.Now() }
+
+// Report hands an answer to all that report on decisions. None may keep it: its memory serves the next check.
+func (s *server) Report(ctx context.Context, r *decide.Answer) {
 	s.metrics.Record(r)
 	if s.recent != nil {
 		s.recent.Record(r)
@@ -35,7 +38,9 @@ func (s *server) publish(next reload.Published) {
 	if s.console != nil {
 		s.console.SetSnapshot(next.Built, slices.Concat(next.Problems, next.ClusterWarnings), next.Refusal)
 	}
-	utilruntime.Must(s.service.Publish(next.Snapshot))
+	decider, err := decide.New(next.Snapshot)
+	utilruntime.Must(err)
+	s.decider.Store(decider)
 	s.readiness.setRefusing(next.Refusal != nil)
 }
 

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/health"
 
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/reload"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/console"
@@ -59,7 +59,7 @@ type Options struct {
 
 type server struct {
 	Options
-	service   extauthz.Service
+	decider   atomic.Pointer[decide.Decider]
 	readiness readiness
 	// certificates is nil without TLS.
 	certificates *certificates
@@ -113,7 +113,6 @@ func Run(ctx context.Context, options Options) (err error) {
 	} else if s.tracer != nil {
 		defer s.tracer.Close()
 	}
-	s.service.Observe, s.service.DynamicMetadata = s.observe, s.DynamicMetadata
 
 	defer reloader.Close()
 	s.readiness.setOpen(false)

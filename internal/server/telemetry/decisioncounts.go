@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
@@ -29,7 +29,7 @@ type outcome struct {
 	status    int
 }
 
-func outcomeOf(r *extauthz.Result) outcome { return outcome{r.DryRun && !r.Allowed(), r.Status} }
+func outcomeOf(r *decide.Answer) outcome { return outcome{r.DryRun && !r.Allowed(), r.Status} }
 
 // outcomes ends with the one for any other refusal, such as a review's 413.
 func outcomes() [8]outcome {
@@ -117,7 +117,7 @@ func (d *decisionCounts) setRoutes(m *routes.Map) {
 	d.routed.Store(next)
 }
 
-func (d *decisionCounts) record(r *extauthz.Result) {
+func (d *decisionCounts) record(r *decide.Answer) {
 	counts := &d.unrouted
 	if r.Plan.Route != "" {
 		if counts = d.routed.Load().find(r.Plan.Route); counts == nil {

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/rs/zerolog"
 
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 )
 
@@ -38,25 +39,38 @@ func (l *DecisionLog) Close() error {
 }
 
 // Record logs a result.
-func (l *DecisionLog) Record(r *extauthz.Result) {
+func (l *DecisionLog) Record(r *decide.Answer) {
 	// A line always encodes, and the buffer counts what it drops.
-	if line, out := lineOf(r), (lineWriter{l.buffer, r.Passes()}); l.asEvents {
-		_ = new(line).WriteEvent(out)
-	} else {
-		_ = line.Write(out)
+	if l.asEvents {
+		_ = lineOf(r).WriteEvent(lineWriter{l.buffer, r.Passes()})
+		return
 	}
+	draft := drafts.Get().(*[decisionlog.MaxTextBytes]byte) //nolint:errcheck // The pool holds nothing else.
+	defer drafts.Put(draft)
+	if line, ok := appendPlain(draft[:0], r); ok {
+		l.buffer.add(line, r.Passes())
+		return
+	}
+	_ = lineOf(r).Write(lineWriter{l.buffer, r.Passes()})
 }
 
+var drafts = sync.Pool{New: func() any { return new([decisionlog.MaxTextBytes]byte) }}
+
+const (
+	requestIDHeader = "x-request-id"
+	userAgentHeader = "user-agent"
+)
+
 // lineOf takes only the request id and the user agent from the headers, and only the selectors from the query: the rest may be credentials.
-func lineOf(r *extauthz.Result) decisionlog.Line {
-	line := decisionlog.Line{
+func lineOf(r *decide.Answer) *decisionlog.Line {
+	line := &decisionlog.Line{
 		Time: r.Time.UTC().Format(decisionlog.TimeLayout), ID: r.ID, Method: r.Request.Method, Host: r.Request.Host, ClientAddress: r.ClientAddress,
 		Identity: decisionlog.IdentityOf(&r.User), Review: r.Review, ImpersonationChecks: decisionlog.ChecksOf(r.ImpersonationChecks),
 		Route: r.Plan.Route, Values: r.Plan.Values, DryRun: r.DryRun, Allowed: r.Allowed(), Status: r.Status,
 		Cause: r.Cause, Engine: r.Decision.Engine, Reason: r.Decision.Reason, Detail: r.Decision.Detail, Revision: r.Revision,
 	}
-	line.RequestID, _ = r.Request.Headers.Get("x-request-id")
-	line.UserAgent, _ = r.Request.Headers.Get("user-agent")
+	line.RequestID, _ = r.Request.Headers.Get(requestIDHeader)
+	line.UserAgent, _ = r.Request.Headers.Get(userAgentHeader)
 	line.Path, _, _ = strings.Cut(r.Request.Target, "?")
 	if r.Impersonator != nil {
 		line.Impersonator = new(decisionlog.IdentityOf(r.Impersonator))

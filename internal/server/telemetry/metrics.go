@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 )
@@ -35,7 +35,7 @@ type Metrics struct {
 }
 
 // Record counts a result, with no lock and no allocation.
-func (m *Metrics) Record(r *extauthz.Result) {
+func (m *Metrics) Record(r *decide.Answer) {
 	m.decisions.record(r)
 	m.latency.record(time.Since(r.Time))
 }

@@ -14,7 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 )
 
 const (
@@ -77,7 +77,7 @@ func continueGRPC(ctx context.Context) context.Context {
 }
 
 // Record makes a result's span after the fact, so the pipeline knows nothing of tracing.
-func (t *Tracer) Record(ctx context.Context, r *extauthz.Result) {
+func (t *Tracer) Record(ctx context.Context, r *decide.Answer) {
 	_, span := t.tracer.Start(continueGRPC(ctx), "authorize", trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(r.Time))
 	defer span.End()
 	if !span.IsRecording() {
@@ -92,7 +92,7 @@ func (t *Tracer) Record(ctx context.Context, r *extauthz.Result) {
 
 // spanAttributes leave out headers, the query, and all that a route may have
 // taken from either: traces have more readers than the decision log.
-func spanAttributes(r *extauthz.Result) []attribute.KeyValue {
+func spanAttributes(r *decide.Answer) []attribute.KeyValue {
 	list := append(make([]attribute.KeyValue, 0, 12), attribute.Int("authz.status", r.Status))
 	add := func(key, value string) {
 		if value != "" {
