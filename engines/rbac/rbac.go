@@ -108,10 +108,12 @@ func list(rules *engines.Rules, rule *rbacv1.PolicyRule) {
 
 func (b *resolvedBinding) allows(a *attributes.Attributes, wanted mask) bool {
 	if b.Stock && !a.ResourceRequest && !a.Review && !policyrule.IsDiscovery(a.Path) {
+		covers := func(pattern string) bool {
+			return !policyrule.IsDiscoveryPattern(pattern) && policyrule.PathMatches(pattern, a.Path)
+		}
 		return slices.ContainsFunc(b.role.roles, func(role *Role) bool {
 			return slices.ContainsFunc(role.Rules, func(rule Rule) bool {
-				rule.NonResourceURLs = slices.DeleteFunc(slices.Clone(rule.NonResourceURLs), policyrule.IsDiscoveryPattern)
-				return policyrule.Allows(&rule.PolicyRule, a)
+				return policyrule.Lists(rule.Verbs, a.Verb) && slices.ContainsFunc(rule.NonResourceURLs, covers)
 			})
 		})
 	}
