@@ -2,14 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net"
-	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/serving"
 )
 
@@ -41,20 +40,14 @@ func healthcheckCommand() *cobra.Command {
 }
 
 func probe(ctx context.Context, address string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/readyz", nil)
+	const maxAnswerBytes = 1 << 20
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return serving.Dial(ctx, address) }
+	client, err := remote.NewClient(&rest.Config{Dial: dial}, maxAnswerBytes)
 	if err != nil {
 		return err
 	}
-	transport := &http.Transport{
-		DisableKeepAlives: true,
-		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return serving.Dial(ctx, address) },
-	}
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return err
-	}
-	if response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("/readyz answered %s", response.Status)
-	}
-	return errors.Join(err, response.Body.Close())
+	defer client.Disconnect()
+	// HTTP_PROXY never applies to localhost.
+	_, err = client.Send(ctx, "http://localhost/readyz", nil)
+	return remote.WithoutURL(err)
 }

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/util/connrotation"
 )
 
-// Client exchanges JSON with a server. It takes only the transport from
+// Client is the program's one HTTP client. It takes only the transport from
 // client-go, whose REST client would add a rate limit and retries of its own.
 type Client struct {
 	HTTP     http.Client
@@ -25,7 +25,7 @@ type Client struct {
 	maxBytes int
 }
 
-// NewClient returns a client that reads answers of at most maxBytes. It follows
+// NewClient returns a client whose Send reads answers of at most maxBytes. It follows
 // no redirect: its transport would give our credentials to whichever host is named.
 func NewClient(connection *rest.Config, maxBytes int) (*Client, error) {
 	connection = rest.CopyConfig(connection)
@@ -68,7 +68,7 @@ func (e *StatusError) Error() string {
 	return fmt.Sprintf("the server answered %d %s", e.Code, http.StatusText(e.Code))
 }
 
-// Send posts a question or, if that is nil, gets the target. It returns the
+// Send posts a question in JSON or, if that is nil, gets the target. It returns the
 // body of a successful response.
 func (c *Client) Send(ctx context.Context, target string, question []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, bytes.NewReader(question))
@@ -106,19 +106,12 @@ func WithoutURL(err error) error {
 	return err
 }
 
+// CloseIdle closes the connections that no request is using.
+func (c *Client) CloseIdle() { utilnet.CloseIdleConnectionsFor(c.HTTP.Transport) }
+
 // Disconnect closes every connection. A later Send makes a new one.
 func (c *Client) Disconnect() {
+	c.CloseIdle()
 	// HTTP/2 calls a connection idle only some time after its request was cancelled.
-	defer c.dialer.CloseAll()
-	for transport := c.HTTP.Transport; ; {
-		switch t := transport.(type) {
-		case interface{ CloseIdleConnections() }:
-			t.CloseIdleConnections()
-			return
-		case utilnet.RoundTripperWrapper:
-			transport = t.WrappedRoundTripper()
-		default:
-			return
-		}
-	}
+	c.dialer.CloseAll()
 }

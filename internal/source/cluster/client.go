@@ -25,6 +25,7 @@ import (
 	restwatch "k8s.io/client-go/rest/watch"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 const (
@@ -70,10 +71,9 @@ func (e boundedEvents) Decode() (watch.EventType, runtime.Object, error) {
 // watch looks the same whether it was refused a connection, cut off or ended
 // by the server, and staleness turns on the difference.
 type client struct {
-	server    *url.URL
-	http      *http.Client
-	transport *http.Transport
-	codecs    runtime.ClientNegotiator
+	*remote.Client
+	server *url.URL
+	codecs runtime.ClientNegotiator
 	// large holds an answer past usualAnswerBytes, so that all kinds together need room for only one.
 	large struct {
 		sync.Mutex
@@ -82,35 +82,23 @@ type client struct {
 }
 
 func newClient(config *rest.Config, patience time.Duration) (*client, error) {
-	server, _, err := rest.DefaultServerUrlFor(config)
+	server, err := remote.ServerURL(config)
 	if err != nil {
 		return nil, err
 	}
-	tlsConfig, err := rest.TLSConfigFor(config)
+	config.Dial = (&net.Dialer{Timeout: patience}).DialContext
+	// client-go takes 45 seconds to give up a dead connection, and until then every retry would go down that one.
+	config.Wrap(func(inner http.RoundTripper) http.RoundTripper {
+		transport := inner.(*http.Transport) //nolint:errcheck // It is one unless the config names files, and ours holds their content.
+		transport.TLSHandshakeTimeout = patience
+		transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: patience, PingTimeout: patience}
+		return transport
+	})
+	shared, err := remote.NewClient(config, maxVersionBytes)
 	if err != nil {
 		return nil, err
 	}
-	transport := &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: patience}).DialContext,
-		TLSClientConfig:     tlsConfig,
-		TLSHandshakeTimeout: patience,
-		IdleConnTimeout:     3 * longestWatch,
-		ForceAttemptHTTP2:   true,
-		// Without pings, every retry would go down the same dead connection.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: patience, PingTimeout: patience},
-	}
-	if config.Proxy != nil {
-		transport.Proxy = config.Proxy
-	}
-	config.UserAgent = "kube-extauthz"
-	signed, err := rest.HTTPWrappersForConfig(config, transport)
-	if err != nil {
-		return nil, err
-	}
-	// A redirect would take the credential along.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &client{server: server, http: &http.Client{Transport: signed, CheckRedirect: stay}, transport: transport, codecs: newCodecs()}, nil
+	return &client{Client: shared, server: server, codecs: newCodecs()}, nil
 }
 
 // newCodecs knows only our kinds: a whole group's would stay in the binary.
@@ -176,7 +164,7 @@ func (c *client) get(ctx context.Context, k *kind, query url.Values) (body *boun
 		return nil, "", err
 	}
 	request.Header.Set("Accept", runtime.ContentTypeProtobuf+", "+runtime.ContentTypeJSON)
-	response, err := c.http.Do(request) //nolint:bodyclose // The caller or decode does.
+	response, err := c.HTTP.Do(request) //nolint:bodyclose // The caller or decode does.
 	if err != nil {
 		return nil, "", err
 	}

@@ -53,7 +53,7 @@ func (s *Follower) reconnect(next connection, _ bool) {
 	}
 	s.credentials = next.digest
 	if old := s.client.Swap(next.client); old != nil {
-		old.transport.CloseIdleConnections()
+		old.CloseIdle()
 	}
 	s.log.Info().Str("server", next.client.server.Host).Msg("loaded the cluster's credentials")
 }

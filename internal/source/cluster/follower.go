@@ -103,7 +103,7 @@ func (s *Follower) Stop() {
 		s.graph.stop()
 	}
 	s.base.stop()
-	s.client.Load().transport.CloseIdleConnections()
+	s.client.Load().CloseIdle()
 }
 
 func (s *Follower) follow(kinds []kind) *crew {

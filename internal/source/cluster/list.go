@@ -89,7 +89,7 @@ func Read(ctx context.Context, options Options, graph bool) (Update, error) {
 	if c.client == nil {
 		return Update{}, c.problems
 	}
-	defer c.client.transport.CloseIdleConnections()
+	defer c.client.CloseIdle()
 	kinds := rbacKinds(options.BindingSelector)
 	if graph {
 		kinds = append(kinds, graphKinds(options.EmulatedVersion)...)

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -14,7 +13,7 @@ import (
 )
 
 const (
-	maxVersionBytes = 64 << 10
+	maxVersionBytes = 1 << 20
 	// periodsPerVersion spaces the reads of the version, which changes only when the cluster is upgraded.
 	periodsPerVersion = 4
 )
@@ -42,18 +41,13 @@ func (s *Follower) compareVersions(ctx context.Context) {
 func (c *client) release(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.server.JoinPath("version").String(), nil)
+	body, err := c.Send(ctx, c.server.JoinPath("version").String(), nil)
 	if err != nil {
 		return "", err
 	}
-	response, err := c.http.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close() //nolint:errcheck // Nothing was written.
 	var info version.Info
-	if response.StatusCode != http.StatusOK || json.NewDecoder(io.LimitReader(response.Body, maxVersionBytes)).Decode(&info) != nil || info.Minor == "" {
-		return "", fmt.Errorf("the answer has status %d, and no version", response.StatusCode)
+	if json.Unmarshal(body, &info) != nil || info.Minor == "" {
+		return "", errors.New("the answer holds no version")
 	}
 	// A cluster may emulate an older release itself. Hosted ones write their minor as "34+".
 	return fmt.Sprintf("%.8s.%.8s", cmp.Or(info.EmulationMajor, info.Major), strings.TrimSuffix(cmp.Or(info.EmulationMinor, info.Minor), "+")), nil
