@@ -11,8 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
@@ -41,7 +41,7 @@ func newRefusal(response *remote.StatusError, token string) *refusal {
 		r.delay, cause.ErrStatus.Details.RetryAfterSeconds = time.Duration(seconds)*time.Second, int32(seconds)
 	}
 	var status metav1.Status
-	if kjson.UnmarshalCaseSensitivePreserveInts(response.Body, &status) == nil && status.Kind == "Status" && status.Status == metav1.StatusFailure {
+	if json.Unmarshal(response.Body, &status) == nil && status.Kind == "Status" && status.Status == metav1.StatusFailure {
 		cause.ErrStatus = status
 		if token != "" {
 			status.Message = strings.ReplaceAll(status.Message, token, "[token]")

@@ -1,13 +1,12 @@
 package webhook
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kjson "sigs.k8s.io/json"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
@@ -60,7 +59,7 @@ func decodeAnswer(version string, body []byte) (answer, error) {
 		metav1.TypeMeta
 		Status answer `json:"status"`
 	}
-	if kjson.UnmarshalCaseSensitivePreserveInts(body, &r) != nil {
+	if json.Unmarshal(body, &r) != nil {
 		return answer{}, errors.New("the answer is not a SubjectAccessReview in JSON")
 	}
 	if r.Kind != "" && r.Kind != reviewKind || r.APIVersion != "" && r.APIVersion != apiVersion(version) {

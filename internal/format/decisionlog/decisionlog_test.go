@@ -128,6 +128,11 @@ func TestALogIsReadAsUsersSaveIt(t *testing.T) {
 		"mixed with the other log":  {`{"level":"info"}` + "\n" + decision, counts{read: 1, other: 1}, ""},
 		"torn":                      {strings.Repeat(decision, 200) + "\n" + decision[:20], counts{200, 0, 1, 202}, ""},
 		"answers edited away":       {decision + `{"status":200}` + "\n" + `{"id":"1","method":"GET"}`, counts{1, 0, 2, 2}, ""},
+		"a repeated key":            {`{"status":403,"status":200,"allowed":true}`, counts{read: 1}, ""},
+		"spoilt characters":         {`{"user":"\ud83d` + "\xff" + `","status":403}`, counts{read: 1}, ""},
+		"a key in another case":     {`{"status":403,"Allowed":true}`, counts{read: 1}, ""},
+		"null for a list":           {`{"status":403,"groups":null}`, counts{read: 1}, ""},
+		"zeros after a line":        {decision + `{"status":403}` + "\x00x", counts{1, 0, 1, 2}, ""},
 		"another kind of file":      {"kind: Role\n", counts{0, 0, 1, 1}, "no line is a decision"},
 	} {
 		r := decisionlog.NewReader(strings.NewReader(c.log))

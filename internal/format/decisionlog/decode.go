@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"regexp"
 
-	jsoniter "github.com/json-iterator/go"
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
@@ -22,8 +23,6 @@ type decoded struct {
 
 // decoder reads lines of either format, in any mixture.
 type decoder struct {
-	// json is not encoding/json, which would take three times as long.
-	json   jsoniter.API
 	stages *stages
 	// inEvents tells that the last line was an audit log's, so that the next one is tried as such first.
 	inEvents bool
@@ -32,8 +31,12 @@ type decoder struct {
 	sawUnreadable bool
 }
 
-func newDecoder() *decoder {
-	return &decoder{json: jsoniter.Config{CaseSensitive: true}.Froze(), stages: newStages()}
+func newDecoder() *decoder { return &decoder{stages: newStages()} }
+
+// unmarshal is not encoding/json's, which takes three times as long and ignores case.
+// A log's shipper may repeat a key or spoil a character, and the line is still a decision.
+func unmarshal[T any](text []byte, into *T) error {
+	return jsonv2.Unmarshal(text, into, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // appendLine appends at least one entry, and one for each event of an EventList.
@@ -84,7 +87,7 @@ func (d *decoder) appendWhole(batch []decoded, text []byte, number int) []decode
 	}
 	batch = append(batch, decoded{number: number})
 	line := &batch[len(batch)-1]
-	line.unreadable = d.json.Unmarshal(text, &line.Line) != nil || !line.whole()
+	line.unreadable = unmarshal(text, &line.Line) != nil || !line.whole()
 	if !d.inEvents && (line.unreadable || line.Status == 0) {
 		if more, ok := d.appendEvents(batch[:len(batch)-1], text, number); ok {
 			d.inEvents = true
@@ -98,7 +101,7 @@ func (d *decoder) appendWhole(batch []decoded, text []byte, number int) []decode
 // appendEvents returns false, and has changed nothing, if the text is neither an Event nor an EventList.
 func (d *decoder) appendEvents(batch []decoded, text []byte, number int) ([]decoded, bool) {
 	var e event
-	if d.json.Unmarshal(text, &e) != nil {
+	if unmarshal(text, &e) != nil {
 		return nil, false
 	}
 	if e.Kind != "EventList" {
@@ -108,13 +111,13 @@ func (d *decoder) appendEvents(batch []decoded, text []byte, number int) ([]deco
 		return d.appendEvent(batch, &e, text, number), true
 	}
 	var list struct {
-		Items []jsoniter.RawMessage `json:"items"`
+		Items []jsontext.Value `json:"items"`
 	}
-	if d.json.Unmarshal(text, &list) != nil || len(list.Items) == 0 {
+	if unmarshal(text, &list) != nil || len(list.Items) == 0 {
 		return nil, false
 	}
 	for _, item := range list.Items {
-		if e = (event{}); d.json.Unmarshal(bytes.TrimSpace(item), &e) != nil || e.Stage == "" {
+		if e = (event{}); unmarshal(item, &e) != nil || e.Stage == "" {
 			batch = append(batch, decoded{number: number, unreadable: true})
 		} else {
 			batch = d.appendEvent(batch, &e, item, number)
@@ -135,7 +138,7 @@ func (d *decoder) appendEvent(batch []decoded, e *event, text []byte, number int
 				Spec *authorizationv1.SubjectAccessReviewSpec `json:"spec"`
 			} `json:"requestObject"`
 		}
-		if d.json.Unmarshal(text, &body) == nil && body.Review.Spec != nil {
+		if unmarshal(text, &body) == nil && body.Review.Spec != nil {
 			asked, _ := sar.Attributes(body.Review.Spec)
 			line.Cluster.Asked = &asked
 		}

@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
-	kjson "sigs.k8s.io/json"
+	"k8s.io/apimachinery/pkg/runtime"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
@@ -18,7 +19,7 @@ func Decode[T any](v Value, into *T) bool {
 	if v.refusesTagWithin() {
 		return false
 	}
-	err := kjson.UnmarshalCaseSensitivePreserveInts(v.appendJSON(nil), into)
+	err := kubejson.Unmarshal(v.appendJSON(nil), into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		v.descend(mismatch.Field).Errorf("%s: expected %s, found %s", mismatch.Field, mismatch.Type.Kind(), mismatch.Value)
 	} else if err != nil {
@@ -29,11 +30,15 @@ func Decode[T any](v Value, into *T) bool {
 
 // CheckKeys warns of the keys that Decode would ignore.
 func CheckKeys[T any](v Value, into *problem.List) {
-	unknown, err := kjson.UnmarshalStrict(v.appendJSON(nil), new(T), kjson.DisallowUnknownFields)
-	if err != nil {
+	var object map[string]any
+	if kubejson.Unmarshal(v.appendJSON(nil), &object) != nil {
 		return // Decode reports that.
 	}
-	for _, key := range unknown {
+	unknown, ok := runtime.AsStrictDecodingError(runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object, new(T), true))
+	if !ok {
+		return
+	}
+	for _, key := range unknown.Errors() {
 		into.Warnf(v.Position(), "%v is ignored", key)
 	}
 }

@@ -1,13 +1,12 @@
 package tokenreview
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	kjson "sigs.k8s.io/json"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
@@ -64,7 +63,7 @@ func (f form) encode(token string) ([]byte, error) {
 
 func (f form) decode(body []byte, token string) (verdict, error) {
 	r := review{APIVersion: f.apiVersion, Kind: kind}
-	if kjson.UnmarshalCaseSensitivePreserveInts(body, &r) != nil || r.APIVersion != f.apiVersion || r.Kind != kind || r.Status == nil {
+	if json.Unmarshal(body, &r) != nil || r.APIVersion != f.apiVersion || r.Kind != kind || r.Status == nil {
 		return verdict{}, fmt.Errorf("the answer is not a %s of %s with a status", kind, f.apiVersion)
 	}
 	switch s := r.Status; {
