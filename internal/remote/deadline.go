@@ -41,6 +41,16 @@ func await(ctx context.Context, done <-chan struct{}) error {
 	}
 }
 
+// Sleep is the pause between two requests to a server. It returns false if ctx ends first.
+func Sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}
+
 var errWouldWait = errors.New("the caller cannot wait")
 
 type wouldWaitKey struct{}

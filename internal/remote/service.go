@@ -75,25 +75,14 @@ func (s *Service[V]) Ask(ctx context.Context, key Key, attempt Func[V]) (V, erro
 			if err == nil || n >= s.Retries.Attempts {
 				return answer, err
 			}
-			if delay, transient := s.Retries.Transient(err); !transient || !sleep(ctx, max(delay, pauses.Step())) {
+			delay, transient := s.Retries.Transient(err)
+			pause := max(delay, pauses.Step())
+			// A pause that leaves no time for another attempt would make the callers wait for nothing.
+			if deadline, _ := ctx.Deadline(); !transient || time.Until(deadline) <= pause || !Sleep(ctx, pause) {
 				return answer, err
 			}
 		}
 	})
-}
-
-// sleep tells whether there is time left after the pause. If there would be
-// none, it does not make the callers wait for nothing.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= pause {
-		return false
-	}
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
-	}
 }
 
 // Stats are what a Service has done, and what it holds now.

@@ -78,10 +78,8 @@ func (r *Remote) inForce(s *state) bool {
 func (r *Remote) Follow(ctx context.Context, changed func(Stats)) {
 	for told := r.Stats(); ; {
 		last := r.state.Load()
-		select {
-		case <-ctx.Done():
+		if !remote.Sleep(ctx, time.Until(last.attempted.Add(r.pause(last)))) {
 			return
-		case <-time.After(time.Until(last.attempted.Add(r.pause(last)))):
 		}
 		// A request may have caused a fetch meanwhile.
 		if r.state.Load() == last {

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 // retries pause for at most two seconds. With client-go's half minute and more,
@@ -70,7 +72,7 @@ func (f *feed) run(ctx context.Context) {
 			pause = max(pause, min(time.Duration(seconds)*time.Second, f.options.period()))
 		}
 		// If lists work and watches do not, the server gets as much rest as work.
-		sleep(ctx, max(pause, f.listed.ended.Sub(f.listed.started)-time.Since(f.listed.ended)))
+		remote.Sleep(ctx, max(pause, f.listed.ended.Sub(f.listed.started)-time.Since(f.listed.ended)))
 	}
 }
 
@@ -139,11 +141,4 @@ func (f *feed) Delete(object any) error {
 func (f *feed) Replace(items []any, _ string) error {
 	f.accept(items[0].(*listing))
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 const (
@@ -60,7 +61,7 @@ func (c *client) list(ctx context.Context, k *kind, known table) (objects table,
 		}
 		followed[token] = true
 		query.Set("continue", position.GetContinue())
-		sleep(ctx, time.Until(asked.Add(pageInterval)))
+		remote.Sleep(ctx, time.Until(asked.Add(pageInterval)))
 	}
 	return nil, "", fmt.Errorf("the list has more than %d pages", maxPages)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/url"
 	"time"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 // failureLogInterval spaces the log lines of an outage.
@@ -106,10 +108,10 @@ func (s *Follower) probe(ctx context.Context, p *pulse) {
 		if err == nil {
 			s.confirm(p, started)
 			backoff = retries()
-			sleep(ctx, s.options.period())
+			remote.Sleep(ctx, s.options.period())
 		} else if ctx.Err() == nil {
 			s.fail(p, err)
-			sleep(ctx, backoff.Step())
+			remote.Sleep(ctx, backoff.Step())
 		}
 	}
 }

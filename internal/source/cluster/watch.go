@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
 // watchInterval is the least time between two watches of one kind.
@@ -22,7 +24,7 @@ const watchInterval = 250 * time.Millisecond
 // server ends when it was asked to has brought every change up to then.
 func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	// The reflector opens the next watch at once, however soon the server ended the last.
-	sleep(ctx, time.Until(f.watched.Add(watchInterval)))
+	remote.Sleep(ctx, time.Until(f.watched.Add(watchInterval)))
 	f.watched = time.Now()
 	client := f.client.Load()
 	if client.server.String() != f.listed.server {
