@@ -1,6 +1,7 @@
 package serving
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/server/console"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
 )
 
@@ -62,4 +64,25 @@ func (s *server) adminEndpoint(checks []*endpoint) *endpoint {
 	})
 	mux.Handle("GET /metrics", s.metrics.Handler(telemetry.Process{Ready: s.readiness.ready, Decisions: s.decisions, Audit: s.audit, Operational: s.LogBuffer}))
 	return s.httpEndpoint("--admin-addr", s.AdminAddress, mux, nil)
+}
+
+// consoleEndpoint sets s.console, which its drain ends.
+func (s *server) consoleEndpoint() *endpoint {
+	if s.ConsoleAddress == "" {
+		return &endpoint{drain: func(context.Context) {}}
+	}
+	s.console = console.New()
+	// It is a log of its own, so that --decision-log can be off or stalled.
+	s.recent = telemetry.NewDecisionLog(&s.console.Recent, s.Log.With().Str("flag", "--console-addr").Logger())
+	e := s.httpEndpoint("--console-addr", s.ConsoleAddress, s.console.Handler(), nil)
+	e.whyLocal = "the console shows the policy to whoever connects: use a loopback address or a Unix socket"
+	drain := e.drain
+	e.drain = func(ctx context.Context) {
+		// Neither a browser nor a profile is worth delaying shutdown for.
+		ended, end := context.WithCancel(ctx)
+		end()
+		drain(ended)
+		_ = s.recent.Close() // Its destination is memory, which does not stall.
+	}
+	return e
 }
