@@ -132,6 +132,7 @@ func TestDecodeAgreesWithKubectl(t *testing.T) {
 func TestDecodeReportsAWrongTypeAndCheckKeysAWrongCase(t *testing.T) {
 	for text, want := range map[string]string{
 		"spec:\n  nodeName: 1":  "f:2:13: spec.nodeName: expected string, found number",
+		"{a: 1, b: 2}":          `f:1:1: warning: unknown field "a" is ignored` + "\n" + `f:1:1: warning: unknown field "b" is ignored`,
 		"spec:\n  NodeName: n1": `f:1:1: warning: unknown field "spec.NodeName" is ignored`,
 	} {
 		var problems problem.List

@@ -286,6 +286,18 @@ func TestCredentialsRotateInACluster(t *testing.T) {
 	m.waitFor("contact goes on", func(s cluster.Status) bool { return s.LastContact.After(rotated) })
 }
 
+func TestAPluginMayGiveTheCredential(t *testing.T) {
+	t.Parallel()
+	const version = "client.authentication.k8s.io/v1"
+	api := fakeapi.Start(t)
+	credential := fmt.Sprintf(`{"apiVersion": %q, "kind": "ExecCredential", "status": {"token": %q}}`, version, fakeapi.Token)
+	plugin := fmt.Sprintf("exec: {apiVersion: %s, interactiveMode: Never, command: echo, args: [%q]}", version, credential)
+	kubeconfig := strings.Replace(kube.Kubeconfig(api.URL, api.CA, ""), `token: ""`, plugin, 1)
+	if _, err := cluster.Read(t.Context(), cluster.Options{Kubeconfig: testkit.File(t, "kubeconfig", kubeconfig)}, false); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAnotherServerIsListedAfresh(t *testing.T) {
 	t.Parallel()
 	first, second := fakeapi.Start(t, fakeapi.Bind("ann", "view")), fakeapi.Start(t, fakeapi.Bind("bob", "view"))
