@@ -32,20 +32,16 @@ func New(grants []*Grant, roles *rbac.Authorizer) (*Authorizer, error) {
 			return nil, fmt.Errorf("%s: %w", g.Source().Object, err)
 		}
 	}
-	return (&Authorizer{grants: grants, index: newIndex(grants)}).WithRoles(roles), nil
-}
-
-// WithRoles returns the same grants over other ClusterRoles.
-func (z *Authorizer) WithRoles(roles *rbac.Authorizer) *Authorizer {
-	next := &Authorizer{grants: z.grants, index: z.index, roles: roles, masks: make([]policyrule.Mask, len(z.index.ruleSets))}
+	z := &Authorizer{grants: grants, index: newIndex(grants), roles: roles}
+	z.masks = make([]policyrule.Mask, len(z.index.ruleSets))
 	for i, rules := range z.index.ruleSets {
-		next.masks[i] = rules.own
-		resolved, _ := next.RolesOf(&Grant{ClusterRole: rules.clusterRole})
+		z.masks[i] = rules.own
+		resolved, _ := z.RolesOf(&Grant{ClusterRole: rules.clusterRole})
 		for _, role := range resolved {
-			next.masks[i] |= maskOf(role.Rules)
+			z.masks[i] |= maskOf(role.Rules)
 		}
 	}
-	return next
+	return z, nil
 }
 
 // Grants returns what the Authorizer was built from. It must not be changed.

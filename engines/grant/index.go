@@ -17,7 +17,7 @@ type index struct {
 	ruleSets []ruleSet
 }
 
-// ruleSet is a ClusterRole, whose rules can change under the index, or the mask of a grant's own rules.
+// ruleSet is a ClusterRole, or the mask of a grant's own rules.
 type ruleSet struct {
 	clusterRole string
 	own         policyrule.Mask

@@ -70,7 +70,7 @@ func Files(options Options) (Policy, error) {
 func Watch(ctx context.Context, options Options, apply func(Policy, error)) error {
 	reloader, err := reload.New(reload.Options{
 		Sources: options.sources(), Log: zerolog.Nop(),
-		Publish: func(next reload.Published) { apply(policyOf(next.Built)) },
+		Publish: func(next *snapshot.Built) { apply(policyOf(next)) },
 		Reloaded: func(_ reload.Files, errs problem.List) {
 			if len(errs) > 0 {
 				apply(Policy{}, errs)

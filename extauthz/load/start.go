@@ -19,6 +19,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/reload"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 )
@@ -58,7 +59,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	log := zerolog.SyncWriter(quote.Visible{To: cmp.Or[io.Writer](config.Log, os.Stderr)})
 	options.Log = zerolog.New(log).Level(zerolog.InfoLevel).With().Timestamp().Logger()
 	options.Reloaded, options.Following = func(reload.Files, problem.List) {}, func(*cluster.Follower) {}
-	options.Publish = func(next reload.Published) {
+	options.Publish = func(next *snapshot.Built) {
 		utilruntime.Must(s.Publish(next.Snapshot))
 		s.ready.Store(next.Refusal == nil)
 	}
@@ -120,7 +121,7 @@ func (s *Service) Close() { s.stop() }
 func (s *Service) refuseAll() {
 	s.ready.Store(false)
 	utilruntime.Must(s.Publish(extauthz.Snapshot{
-		Authorizer: reload.Unavailable{Err: errClosed},
+		Authorizer: snapshot.Unavailable{Err: errClosed},
 		Authenticator: extauthz.AuthenticatorFunc(func(context.Context, *attributes.Request) (attributes.User, error) {
 			return attributes.User{}, errClosed
 		}),

@@ -77,6 +77,7 @@ func (at At) required(key, text string) bool {
 // isEmptyList tells a list that is written with no item from one that is left out.
 func isEmptyList[T any](list []T) bool { return list != nil && len(list) == 0 }
 
-func positionOf(source engines.Source) problem.Position {
+// PositionOf returns where an object is written.
+func PositionOf(source engines.Source) problem.Position {
 	return problem.Position{File: source.File, Line: source.Line}
 }

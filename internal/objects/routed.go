@@ -31,7 +31,7 @@ func (d *DenyRule) CheckAgainst(asked Resources, problems *problem.List) {
 		rule := &d.Rules[i]
 		for _, resource := range rule.Resources {
 			if meant := asked.meantBy(rule, baseOf(resource)); meant != "" {
-				problems.Errorf(positionOf(d.Source()), "%s: no route asks about %q as the rule names it, so it would deny nothing: %s", d.Source().Object, resource, meant)
+				problems.Errorf(PositionOf(d.Source()), "%s: no route asks about %q as the rule names it, so it would deny nothing: %s", d.Source().Object, resource, meant)
 			}
 		}
 	}

@@ -5,10 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 )
 
@@ -17,20 +14,14 @@ const mergePause = 20 * time.Millisecond
 
 var errStale = errors.New("the cluster's policy is older than --policy-max-staleness")
 
-// clusterOverlay joins the last good files with a cluster's objects.
-type clusterOverlay struct {
-	follower     *cluster.Follower
-	merger       snapshot.Merger
-	maxStaleness time.Duration
-}
-
-// followCluster returns once the cluster has been read, or ctx has ended.
-func followCluster(ctx context.Context, o *Options, graph bool) (*clusterOverlay, error) {
+// awaitCluster starts the follower. It returns once the cluster has been read, or ctx has ended.
+func (r *Reloader) awaitCluster(ctx context.Context, graph bool) error {
+	o := &r.options
 	options := o.Sources.ClusterOptions()
 	options.Reloaded = func(errs problem.List) { o.Reloaded(ClusterFiles, errs) }
 	follower, err := cluster.Start(ctx, options, o.PollOnly, o.Log)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	follower.FollowGraph(graph)
 	o.Following(follower)
@@ -42,65 +33,62 @@ func followCluster(ctx context.Context, o *Options, graph bool) (*clusterOverlay
 				event.Int(resource, count)
 			}
 			event.Msg("read the cluster")
-			return &clusterOverlay{follower: follower, maxStaleness: options.MaxStaleness}, nil
+			r.follower = follower
+			return nil
 		}
 		select {
 		case <-follower.Changed():
 		case <-ctx.Done():
 			follower.Stop()
-			return nil, ctx.Err()
+			return ctx.Err()
 		}
 	}
 }
 
-// run calls publish whenever the cluster or its health may have changed.
-func (c *clusterOverlay) run(ctx context.Context, publish func()) {
+// followCluster publishes each change of the cluster or its health, until ctx ends.
+func (r *Reloader) followCluster(ctx context.Context) {
+	maxStaleness := r.options.Sources.Cluster.MaxStaleness
 	for {
-		// Read first, so that an expiry during publish is not missed.
-		status := c.follower.Status()
-		publish()
+		// Read first, so that an expiry during publishCluster is not missed.
+		status := r.follower.Status()
+		r.publishCluster()
 		var expiry <-chan time.Time
-		if c.maxStaleness > 0 && !status.Stale {
-			expiry = time.After(time.Until(status.LastContact.Add(c.maxStaleness)))
+		if maxStaleness > 0 && !status.Stale {
+			expiry = time.After(time.Until(status.LastContact.Add(maxStaleness)))
 		}
 		time.Sleep(mergePause)
 		select {
 		case <-ctx.Done():
 			return
-		case <-c.follower.Changed():
+		case <-r.follower.Changed():
 		case <-expiry:
 		}
 	}
 }
 
-// merge returns the next snapshot, or the zero value if nothing has changed.
-// New files that add Node to the chain go out at once, and nodes gain their access
-// as the graph arrives: waiting for it would hold up whatever else the files revoke.
-func (c *clusterOverlay) merge(newFiles *snapshot.Built, wasStale bool) Published {
-	if newFiles != nil {
-		c.follower.FollowGraph(newFiles.NeedsGraph())
-		c.merger.SetFiles(newFiles)
+func (r *Reloader) publishCluster() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	wasStale := r.cluster.Refusal != nil
+	update, stale := r.takeCluster()
+	if update.Empty() && stale == wasStale {
+		return
 	}
-	// In this order, so that a healthy status never covers changes that were not taken.
-	status, update := c.follower.Status(), c.follower.Take()
-	if newFiles == nil && update.Empty() && status.Stale == wasStale {
-		return Published{}
+	r.publish(r.current.Files.Compile(r.cluster, r.current))
+	if update.RBAC != nil {
+		r.options.Log.Info().Str("revision", r.current.Revision).Msg("the cluster's RBAC objects changed")
 	}
-	c.merger.Apply(update)
-	merged, refusal := c.merger.Merged()
-	if status.Stale {
-		refusal = errStale
-	}
-	if refusal != nil {
-		merged.Authorizer = Unavailable{refusal}
-	}
-	return Published{merged, c.merger.Warnings(), refusal, status, update.RBAC != nil}
 }
 
-// Unavailable stands in for the whole chain, and so every check is a 503.
-type Unavailable struct{ Err error }
-
-// Authorize fails.
-func (u Unavailable) Authorize(context.Context, *attributes.Attributes) (engines.Decision, error) {
-	return engines.Decision{Verdict: engines.NoOpinion, Reason: u.Err.Error()}, u.Err
+// takeCluster brings r.cluster up to date. The caller holds mu.
+func (r *Reloader) takeCluster() (update cluster.Update, stale bool) {
+	// In this order, so that a healthy status never covers changes that were not taken.
+	stale = r.follower.Status().Stale
+	update = r.follower.Take()
+	r.cluster = r.cluster.With(update)
+	r.cluster.Refusal = nil
+	if stale {
+		r.cluster.Refusal = errStale
+	}
+	return update, stale
 }

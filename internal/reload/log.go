@@ -6,8 +6,8 @@ import (
 	"github.com/rs/zerolog"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
@@ -22,17 +22,17 @@ type loadSummary struct {
 }
 
 // logLoad follows the publishing of a load. served is the revision that decisions now carry.
-func (r *Reloader) logLoad(reload *snapshot.Reload, served string, lifted []*deny.Rule, forced bool) {
-	read := reload.Read
-	if !forced && read.Revision == r.logged.revision && slices.Equal(read.Problems, r.logged.problems) {
+func (r *Reloader) logLoad(loaded *outcome, served string, lifted []objects.DenyRule, forced bool) {
+	read := loaded.read
+	if !forced && read.Files.Revision == r.logged.revision && slices.Equal(read.Problems, r.logged.problems) {
 		return
 	}
-	r.logged = loadSummary{read.Revision, read.Problems}
+	r.logged = loadSummary{read.Files.Revision, read.Problems}
 	log, errs := &r.options.Log, read.Problems.Errors()
 	r.options.Reloaded(PolicyFiles, errs)
 	if len(errs) > 0 {
 		r.logProblems(errs, zerolog.ErrorLevel)
-		log.Error().Int("errors", len(errs)).Strs("broken", reload.Held[:min(len(reload.Held), maxLoggedProblems)]).Str("revision", served).
+		log.Error().Int("errors", len(errs)).Strs("broken", loaded.held[:min(len(loaded.held), maxLoggedProblems)]).Str("revision", served).
 			Msg("reload failed; keeping the last good policy, less what the files that load take away")
 		return
 	}
@@ -61,21 +61,19 @@ func (r *Reloader) warnOfModes(next []string) {
 }
 
 // logCluster tells what has changed about the cluster between two snapshots. Without a cluster nothing has.
-func (r *Reloader) logCluster(last, next *Published, newFiles bool) {
+func (r *Reloader) logCluster(last, next *snapshot.Built) {
 	log := &r.options.Log
 	switch {
 	case next.Refusal != nil && last.Refusal == nil:
-		log.Error().Err(next.Refusal).AnErr("cause", next.status.Err).Time("lastContact", next.status.LastContact).Msg("answering 503")
+		status := r.follower.Status()
+		log.Error().Err(next.Refusal).AnErr("cause", status.Err).Time("lastContact", status.LastContact).Msg("answering 503")
 	case next.Refusal == nil && last.Refusal != nil:
 		log.Info().Msg("the cluster's policy is in use again")
 	}
-	if newFiles || next.newRBAC {
-		// Each warning is logged when it appears, and not again with every change.
+	// Each warning is logged when it appears, and not again with every change.
+	if !slices.Equal(last.ClusterWarnings, next.ClusterWarnings) {
 		warned := sets.New(last.ClusterWarnings...)
 		r.logProblems(slices.DeleteFunc(slices.Clone(next.ClusterWarnings), warned.Has), zerolog.WarnLevel)
-	}
-	if !newFiles && next.newRBAC {
-		log.Info().Str("revision", next.Revision).Msg("the cluster's RBAC objects changed")
 	}
 }
 

@@ -4,8 +4,8 @@
 package reload
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -35,41 +35,32 @@ type Options struct {
 	PollOnly bool
 	Log      zerolog.Logger
 	// Publish is given each snapshot to serve. Calls do not overlap.
-	Publish func(Published)
+	Publish func(*snapshot.Built)
 	// Reloaded is told of each load of some files, which has no errors if it succeeded.
 	Reloaded func(files Files, errs problem.List)
 	// Following is given the cluster's follower, before the wait for its first answer.
 	Following func(*cluster.Follower)
 }
 
-// Published is a snapshot to serve.
-type Published struct {
-	*snapshot.Built
-	// ClusterWarnings are about the cluster's objects.
-	ClusterWarnings problem.List
-	// Refusal, if set, is why the snapshot answers every check with 503.
-	Refusal error
-
-	status cluster.Status
-	// newRBAC tells that the cluster's RBAC objects have changed.
-	newRBAC bool
-}
-
 // Reloader follows the sources. Call Start, then Run, and Close at the end.
 type Reloader struct {
 	options Options
-	builder *snapshot.Builder
-	keeper  *snapshot.Keeper
-	watcher files.Watcher[*snapshot.Reload]
+	keeper  keeper
+	watcher files.Watcher[*outcome]
+	// tried is the last snapshot that a load has compiled, until the next is published with its engines.
+	tried *snapshot.Built
+	// stopFetching ends the background work of the published identity sources, such as fetching keys.
+	stopFetching func()
 	// logged is the last load that the log has told of, and modes are those of the last good one.
 	logged loadSummary
 	modes  []string
+	// follower is nil without a cluster.
+	follower *cluster.Follower
 
 	// mu is held from reading the cluster to publishing, so snapshots go out in order.
-	mu sync.Mutex
-	// cluster is nil without one.
-	cluster *clusterOverlay
-	current Published
+	mu      sync.Mutex
+	cluster snapshot.Cluster
+	current *snapshot.Built
 }
 
 // New checks the options. It reads no file.
@@ -78,8 +69,9 @@ func New(options Options) (*Reloader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reloader{options: options, builder: builder, keeper: snapshot.NewKeeper(builder)}
-	r.watcher = files.Watcher[*snapshot.Reload]{Load: r.load, PollOnly: options.PollOnly, Log: options.Log}
+	r := &Reloader{options: options, stopFetching: func() {}}
+	r.keeper = keeper{builder: builder, compile: r.try}
+	r.watcher = files.Watcher[*outcome]{Load: r.load, PollOnly: options.PollOnly, Log: options.Log}
 	for _, warning := range builder.Warnings() {
 		options.Log.Warn().Msg(warning)
 	}
@@ -92,7 +84,7 @@ func (r *Reloader) Start(ctx context.Context) error {
 	first, err := r.loadFirst(ctx)
 	if err == nil && r.options.Sources.Cluster.Enabled() {
 		loaded := time.Now()
-		r.cluster, err = followCluster(ctx, &r.options, first.Served.NeedsGraph())
+		err = r.awaitCluster(ctx, first.served.NeedsGraph())
 		// The files may have revoked something during a long wait.
 		if err == nil && time.Since(loaded) > time.Second {
 			first, err = r.loadFirst(ctx)
@@ -104,10 +96,10 @@ func (r *Reloader) Start(ctx context.Context) error {
 	return err
 }
 
-func (r *Reloader) loadFirst(ctx context.Context) (*snapshot.Reload, error) {
+func (r *Reloader) loadFirst(ctx context.Context) (*outcome, error) {
 	loaded, err := r.watcher.First(ctx)
-	if err == nil && loaded.Read.Err() != nil {
-		return nil, loaded.Read.Problems
+	if err == nil && loaded.read.Err() != nil {
+		return nil, loaded.read.Problems
 	}
 	return loaded, err
 }
@@ -115,8 +107,8 @@ func (r *Reloader) loadFirst(ctx context.Context) (*snapshot.Reload, error) {
 // Run publishes each change until ctx ends. A signal on force reads all files again.
 func (r *Reloader) Run(ctx context.Context, force <-chan struct{}) {
 	var following sync.WaitGroup
-	if r.cluster != nil {
-		following.Go(func() { r.cluster.run(ctx, func() { r.publish(nil) }) })
+	if r.follower != nil {
+		following.Go(func() { r.followCluster(ctx) })
 	}
 	r.watcher.Run(ctx, force, r.apply)
 	following.Wait()
@@ -125,42 +117,62 @@ func (r *Reloader) Run(ctx context.Context, force <-chan struct{}) {
 // Close ends all requests to other servers, except that a check still gets the
 // answer that it waits for. Start and Run must have returned.
 func (r *Reloader) Close() {
-	if r.cluster != nil {
-		r.cluster.follower.Stop()
+	if r.follower != nil {
+		r.follower.Stop()
 	}
-	r.builder.Close()
+	r.stopFetching()
+	r.keeper.builder.Close()
 }
 
 // load first closes what the last load made, if the watcher discarded it:
 // files that never rest would otherwise pile up clients.
-func (r *Reloader) load(reader *files.Reader) *snapshot.Reload {
-	r.keeper.CloseUnused()
-	return r.keeper.Load(reader)
+func (r *Reloader) load(reader *files.Reader) *outcome {
+	r.keeper.closeUnused()
+	return r.keeper.load(reader)
 }
 
-// apply publishes a whole load, or the last one beside the candidate of a failed one.
-func (r *Reloader) apply(reload *snapshot.Reload, forced bool) {
-	lifted := r.keeper.Accept(reload)
-	r.builder.Follow(reload.Served, r.options.Log)
-	// Even at the same revision: a file may have a new name, and decisions name files.
-	revision := r.publish(reload.Served)
-	r.keeper.CloseUnused()
-	r.logLoad(reload, revision, lifted, forced)
+// try compiles a load beside the cluster as it was last published. It does not hold up the cluster's changes meanwhile.
+func (r *Reloader) try(read *snapshot.Files) *snapshot.Built {
+	r.mu.Lock()
+	cluster, current := r.cluster, r.current
+	r.mu.Unlock()
+	r.tried = read.Compile(cluster, r.tried, current)
+	return r.tried
 }
 
-// publish is the one way by which a snapshot goes out. newFiles is nil if only
-// the cluster may have changed. It returns the revision that decisions now carry.
-func (r *Reloader) publish(newFiles *snapshot.Built) string {
+// apply serves a load, and hands the background work over to it.
+func (r *Reloader) apply(loaded *outcome, forced bool) {
+	r.stopFetching()
+	r.stopFetching = r.serve(loaded, forced).Identity.Follow(r.options.Log)
+}
+
+// serve publishes a whole load, or the last one beside the candidate of a failed one.
+// It does so even at the same revision: a file may have a new name, and decisions name files.
+func (r *Reloader) serve(loaded *outcome, forced bool) *snapshot.Built {
+	lifted := r.keeper.accept(loaded)
+	published := r.publishFiles(loaded.served)
+	r.keeper.closeUnused()
+	r.logLoad(loaded, published.Revision, lifted, forced)
+	return published
+}
+
+func (r *Reloader) publishFiles(served *snapshot.Files) *snapshot.Built {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	next := Published{Built: newFiles}
-	if r.cluster != nil {
-		next = r.cluster.merge(newFiles, errors.Is(r.current.Refusal, errStale))
+	if r.follower != nil {
+		// Files that add Node to the chain go out at once, and nodes gain their access as
+		// the graph arrives: waiting for it would hold up whatever else the files revoke.
+		r.follower.FollowGraph(served.NeedsGraph())
+		r.takeCluster()
 	}
-	if next.Built != nil {
-		r.options.Publish(next)
-		r.logCluster(&r.current, &next, newFiles != nil)
-		r.current = next
-	}
-	return r.current.Revision
+	r.publish(served.Compile(r.cluster, r.tried, r.current))
+	r.tried = nil
+	return r.current
+}
+
+// publish is the one way by which a snapshot goes out. The caller holds mu.
+func (r *Reloader) publish(next *snapshot.Built) {
+	r.options.Publish(next)
+	r.logCluster(cmp.Or(r.current, new(snapshot.Built)), next)
+	r.current = next
 }

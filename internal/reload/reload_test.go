@@ -20,13 +20,13 @@ func TestAReloadClosesTheWebhookThatItReplacesAndCloseTheLast(t *testing.T) {
 	firstConfig, first := kube.StartAllowingWebhook(t)
 	secondConfig, second := kube.StartAllowingWebhook(t)
 	path := testkit.File(t, "kubeconfig", firstConfig)
-	published := make(chan reload.Published, 1)
+	published := make(chan *snapshot.Built, 1)
 	reloader := testkit.Must(reload.New(reload.Options{
 		Sources: snapshot.Options{Policy: snapshot.PolicyOptions{
 			Modes: []string{"Webhook"}, Webhook: snapshot.WebhookOptions{ConfigFile: path, Version: "v1"},
 		}},
 		Log:      zerolog.Nop(),
-		Publish:  func(p reload.Published) { published <- p },
+		Publish:  func(p *snapshot.Built) { published <- p },
 		Reloaded: func(reload.Files, problem.List) {},
 	}))
 	askNext := func() {

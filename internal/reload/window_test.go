@@ -97,7 +97,7 @@ func withFlags(t *testing.T, arguments string, first map[string]string, test fun
 		}
 		options := reload.Options{
 			Sources: sourcesIn(t, r.dir, arguments), PollOnly: true, Log: zerolog.New(&r.log),
-			Publish:  func(next reload.Published) { testkit.Check(t, r.service.Publish(next.Snapshot)) },
+			Publish:  func(next *snapshot.Built) { testkit.Check(t, r.service.Publish(next.Snapshot)) },
 			Reloaded: func(_ reload.Files, errs problem.List) { r.failing.Store(len(errs) > 0) },
 		}
 		reloader := testkit.Must(reload.New(options))

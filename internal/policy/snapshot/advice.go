@@ -25,9 +25,9 @@ func (l *load) adviseOf(path string, advise func(file string, text []byte, into 
 }
 
 // advise completes the advice that the load has gathered.
-func (l *load) advise(objects *manifest.Objects) Advice {
-	o := &l.options
-	l.advice.Spelling = append(l.advice.Spelling, objects.Misspellings...)
+func (l *load) advise() {
+	o := l.options
+	l.advice.Spelling = append(l.advice.Spelling, l.objects.Misspellings...)
 	l.adviseOf(o.Policy.ABACFile, func(file string, text []byte, into *problem.List) {
 		for chunk := range abacfile.Lines(file, text) {
 			for _, root := range chunk.Parse(new(problem.List)) {
@@ -41,5 +41,5 @@ func (l *load) advise(objects *manifest.Objects) Advice {
 	for _, root := range o.Policy.Paths {
 		manifest.WarnOfMisnamed(l.reader, root, &l.advice.Spelling)
 	}
-	return Advice{l.advice.Spelling.Sorted(), l.advice.Expiry}
+	l.advice.Spelling = l.advice.Spelling.Sorted()
 }

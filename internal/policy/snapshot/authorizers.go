@@ -20,7 +20,7 @@ func (l *load) authorizers() []authzconfig.Authorizer {
 		return nil
 	}
 	before := len(l.problems)
-	list := authzconfig.Parse(o.ConfigFile, text, modesOf(l.registry), &l.conditions, &l.problems)
+	list := authzconfig.Parse(o.ConfigFile, text, modesOf(l.builder.registry), &l.builder.conditions, &l.problems)
 	whole := len(l.problems[before:].Errors()) == 0
 
 	switch i := slices.IndexFunc(list, func(a authzconfig.Authorizer) bool { return a.Type == authzconfig.TypeABAC }); {

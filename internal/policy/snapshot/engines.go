@@ -1,16 +1,11 @@
 package snapshot
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/abac"
-	"github.com/kube-extauthz/kube-extauthz/engines/node"
-	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
-	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/abacfile"
 )
@@ -20,8 +15,16 @@ type registration struct {
 	// mode is the value of --authorization-mode, and the type in --authorization-config, that
 	// asks for the engine. Engines of the same mode are asked in the order of the registry.
 	mode string
-	// build reports faults to the load's problems. It returns nil to leave the engine out.
-	build func(*load, *authzconfig.Authorizer) inspect.Engine
+	// read is for an engine that only files bear on, and merge for one that a cluster's objects do too.
+	// An engine has one of the two. Each reports faults to its argument, and returns nil to leave the engine out.
+	read  func(*load, *authzconfig.Authorizer) inspect.Engine
+	merge func(*merge) inspect.Engine
+}
+
+// link is a place in a chain. It has its engine, or else what makes that once a cluster's objects are known.
+type link struct {
+	engine inspect.Engine
+	merge  func(*merge) inspect.Engine
 }
 
 // everyChain is the mode of the engines that come first, whatever is asked for.
@@ -30,24 +33,22 @@ const everyChain = ""
 // registry is the one list of engines. Flags, their help and the configuration file take their modes from it.
 func registry() []registration {
 	return []registration{
-		{everyChain, func(l *load, _ *authzconfig.Authorizer) inspect.Engine {
+		{mode: everyChain, read: func(l *load, _ *authzconfig.Authorizer) inspect.Engine {
 			return engines.PrivilegedGroups(l.options.Policy.PrivilegedGroups)
 		}},
-		{everyChain, (*load).deny},
-		{authzconfig.TypeNode, func(l *load, _ *authzconfig.Authorizer) inspect.Engine {
-			return node.New(l.objects.Graph).Emulating(l.options.Policy.EmulatedVersion)
-		}},
-		{authzconfig.TypeRBAC, (*load).rbac},
-		{authzconfig.TypeRBAC, (*load).grants},
-		{authzconfig.TypeABAC, (*load).abac},
-		{authzconfig.TypeWebhook, func(l *load, a *authzconfig.Authorizer) inspect.Engine {
+		{mode: everyChain, read: (*load).deny},
+		{mode: authzconfig.TypeNode, merge: (*merge).nodeEngine},
+		{mode: authzconfig.TypeRBAC, merge: (*merge).rbacEngine},
+		{mode: authzconfig.TypeRBAC, merge: (*merge).grantEngine},
+		{mode: authzconfig.TypeABAC, read: (*load).abac},
+		{mode: authzconfig.TypeWebhook, read: func(l *load, a *authzconfig.Authorizer) inspect.Engine {
 			if engine, ok := l.webhook(a); ok {
 				return engine
 			}
 			return nil
 		}},
-		{authzconfig.TypeAlwaysAllow, func(*load, *authzconfig.Authorizer) inspect.Engine { return engines.AlwaysAllow{} }},
-		{authzconfig.TypeAlwaysDeny, func(*load, *authzconfig.Authorizer) inspect.Engine { return engines.AlwaysDeny{} }},
+		{mode: authzconfig.TypeAlwaysAllow, read: func(*load, *authzconfig.Authorizer) inspect.Engine { return engines.AlwaysAllow{} }},
+		{mode: authzconfig.TypeAlwaysDeny, read: func(*load, *authzconfig.Authorizer) inspect.Engine { return engines.AlwaysDeny{} }},
 	}
 }
 
@@ -63,50 +64,24 @@ func modesOf(registry []registration) (modes []string) {
 	return modes
 }
 
-func (l *load) engines(authorizers []authzconfig.Authorizer) (chain engines.Union) {
+func (l *load) readChain(authorizers []authzconfig.Authorizer) {
+	for _, a := range authorizers {
+		l.modes = append(l.modes, a.Type)
+	}
 	for _, a := range slices.Concat([]authzconfig.Authorizer{{Type: everyChain}}, authorizers) {
-		for _, r := range l.registry {
-			if r.mode != a.Type {
-				continue
-			}
-			if engine := r.build(l, &a); engine != nil {
-				chain = append(chain, engine)
+		for _, r := range l.builder.registry {
+			switch {
+			case r.mode != a.Type:
+			case r.read != nil:
+				l.chain = append(l.chain, link{engine: r.read(l, &a)})
+			default:
+				l.chain = append(l.chain, link{merge: r.merge})
 			}
 		}
 	}
-	return chain
 }
 
 func (l *load) abac(*authzconfig.Authorizer) inspect.Engine {
 	text, _ := l.text(l.options.Policy.ABACFile)
 	return abac.New(abacfile.Parse(l.options.Policy.ABACFile, text, &l.problems))
-}
-
-func (l *load) rbac(*authzconfig.Authorizer) inspect.Engine {
-	// Broken objects would only draw a second, vaguer complaint from the engine.
-	if len(l.objects.Problems.Errors()) > 0 {
-		return engines.AlwaysDeny{}
-	}
-	policy := rbac.Policy{Roles: objects.Underlay(l.objects.RBAC.Roles, l.builtinRoles), Bindings: l.objects.RBAC.Bindings}
-	// With a cluster, the bindings are indexed only after merging. The roles may still fail to aggregate.
-	if l.options.Cluster.Enabled() {
-		policy.Bindings = nil
-	}
-	// The objects of unchanged files keep their identity, so equal lists mean that the index still holds.
-	built := l.lastRBAC
-	if built == nil || !slices.Equal(built.Policy().Roles, policy.Roles) || !slices.Equal(built.Policy().Bindings, policy.Bindings) {
-		var err error
-		if built, err = rbac.New(policy); err != nil {
-			located := problem.List{{Message: err.Error()}}
-			errors.As(err, &located)
-			l.problems = append(l.problems, located...)
-			return engines.AlwaysDeny{}
-		}
-		l.lastRBAC = built
-	}
-	// With a cluster, what a reference leads to is known only after merging.
-	if !l.options.Cluster.Enabled() {
-		objects.CheckReferences(policy, built, &l.problems)
-	}
-	return built
 }

@@ -9,6 +9,6 @@ import (
 
 // NewBuilderWith is NewBuilder with one more entry in the registry.
 func NewBuilderWith(options Options, mode string, engine inspect.Engine) (*Builder, error) {
-	entry := registration{mode, func(*load, *authzconfig.Authorizer) inspect.Engine { return engine }}
+	entry := registration{mode: mode, read: func(*load, *authzconfig.Authorizer) inspect.Engine { return engine }}
 	return newBuilder(options, slices.Concat(registry(), []registration{entry}))
 }

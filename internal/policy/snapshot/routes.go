@@ -8,20 +8,19 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
-	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )
 
-// routes returns nil without a route map, and after reporting that it cannot be read.
-func (l *load) routes(objects *manifest.Objects) *routes.Map {
-	path := l.options.Routes
-	if path == "" && l.options.FindRoutes && len(objects.RouteMaps) > 0 {
-		if len(objects.RouteMaps) > 1 {
-			l.problems.Errorf(objects.RouteMaps[1], "the tree has several RouteMaps: choose one with --routes")
+// readRoutes returns nil without a route map, and after reporting that it cannot be read.
+func (l *load) readRoutes() *routes.Map {
+	path, found := l.options.Routes, l.objects.RouteMaps
+	if path == "" && l.options.FindRoutes && len(found) > 0 {
+		if len(found) > 1 {
+			l.problems.Errorf(found[1], "the tree has several RouteMaps: choose one with --routes")
 		}
-		path = objects.RouteMaps[0].File
+		path = found[0].File
 	}
 	if path == "" {
-		for _, at := range objects.RouteMaps {
+		for _, at := range found {
 			if l.options.Serves {
 				l.problems.Errorf(at, "this RouteMap is not in use, so the deny rules written for it would miss: name it with --routes, or move it out of --policy")
 			} else {

@@ -6,18 +6,22 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
 )
 
 func tokenBuilder(t *testing.T, flags ...string) *snapshot.Builder {
-	builder := testkit.Must(snapshot.NewBuilder(snapshot.Options{
-		Policy: snapshot.PolicyOptions{Modes: []string{"RBAC"}}, Identity: identityOf(flags...),
-	}))
+	options := snapshot.Options{Policy: snapshot.PolicyOptions{Modes: []string{"RBAC"}}}
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	settings.AddIdentity(set, &options.Identity)
+	testkit.Check(t, set.Parse(flags))
+	builder := testkit.Must(snapshot.NewBuilder(options))
 	t.Cleanup(builder.Close)
 	return builder
 }
@@ -43,14 +47,15 @@ func TestKeysAreFetchedOnPublishingAndOutliveAReload(t *testing.T) {
 
 	first := build(text)
 	var log testkit.Output
-	builder.Follow(first, zerolog.New(&log))
+	stop := first.Identity.Follow(zerolog.New(&log))
 	testkit.Eventually(t, "the keys load", func() bool { return strings.Contains(log.String(), "signing keys loaded") })
 	issuer.Down.Store(true)
 	expect(first, "alice")
 	expect(first, "alice")
 
 	second := build(strings.Replace(text, `prefix: ""`, `prefix: "new:"`, 1))
-	builder.Follow(second, zerolog.Nop())
+	stop()
+	t.Cleanup(second.Identity.Follow(zerolog.Nop()))
 	expect(second, "new:alice")
 	stats := second.Identity.Stats()
 	if keys := stats.Issuers[issuer.URL]; keys.Keys != 1 || keys.Succeeded != 1 || keys.Failed != 0 || time.Since(keys.Fetched) > time.Hour ||
@@ -69,7 +74,7 @@ func TestClusterKeysOutliveOurCredentials(t *testing.T) {
 	path := testkit.File(t, "kubeconfig", kube.Kubeconfig(issuer.URL, issuer.CA, "one"))
 	builder := tokenBuilder(t, "--api-audiences=shop", "--service-account-issuer=cluster", "--service-account-kubeconfig", path)
 	first := builder.Build(files.NewReader())
-	builder.Follow(first, zerolog.Nop())
+	t.Cleanup(first.Identity.Follow(zerolog.Nop()))
 	testkit.Eventually(t, "a fetch is counted", func() bool { return first.Identity.Stats().Issuers["cluster"].Failed > 0 })
 	testkit.Write(t, path, kube.Kubeconfig(issuer.URL, issuer.CA, "two"))
 	if builder.Build(files.NewReader()).Identity.Stats().Issuers["cluster"].Failed == 0 {
@@ -85,6 +90,6 @@ func TestAFetchedKeyThatIsDroppedIsLogged(t *testing.T) {
 	path := testkit.File(t, "config.yaml", testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping)))
 	var log testkit.Output
 	builder := tokenBuilder(t, "--authentication-config", path)
-	builder.Follow(builder.Build(files.NewReader()), zerolog.New(&log))
+	t.Cleanup(builder.Build(files.NewReader()).Identity.Follow(zerolog.New(&log)))
 	testkit.Eventually(t, "it is logged", func() bool { return strings.Contains(log.String(), `"kid":"for-encryption","cause":"alg: expected`) })
 }

@@ -54,7 +54,7 @@ func (l *load) webhook(a *authzconfig.Authorizer) (locatedWebhook, bool) {
 		l.problems.Errorf(a.Position, "%v", err)
 		return locatedWebhook{}, false
 	}
-	return locatedWebhook{remote.Pooled(&l.pool, key, engine), a, server.Host}, true
+	return locatedWebhook{remote.Pooled(&l.builder.pool, key, engine), a, server.Host}, true
 }
 
 // connection reads a kubeconfig or, without one, the pod's service account. It
@@ -69,12 +69,12 @@ func (l *load) connection(path string) *kubeconfig.Connection {
 
 // reconnected returns an earlier chain that asks its webhooks with today's
 // credentials. It asks no other server than it did.
-func (l *load) reconnected(earlier engines.Union) engines.Union {
+func (l *load) reconnected(earlier []link) []link {
 	chain := slices.Clone(earlier)
-	for i, engine := range chain {
-		if was, ok := engine.(locatedWebhook); ok {
+	for i, link := range chain {
+		if was, ok := link.engine.(locatedWebhook); ok {
 			if now, ok := l.webhook(was.written); ok && now.server == was.server {
-				chain[i] = now
+				chain[i].engine = now
 			}
 		}
 	}
@@ -110,5 +110,5 @@ func (s *Built) Webhooks() []*webhook.Authorizer {
 
 // SameWebhooks tells whether two snapshots ask the same webhooks in the same way.
 func (s *Built) SameWebhooks(other *Built) bool {
-	return slices.Equal(s.webhookKeys, other.webhookKeys)
+	return slices.Equal(s.Files.webhookKeys, other.Files.webhookKeys)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/reload"
 )
 
@@ -33,10 +34,10 @@ func (s *server) Report(ctx context.Context, r *decide.Answer) {
 }
 
 // publish makes a snapshot decide, after the metrics and the console know it.
-func (s *server) publish(next reload.Published) {
-	s.metrics.SetSnapshot(next.Built)
+func (s *server) publish(next *snapshot.Built) {
+	s.metrics.SetSnapshot(next)
 	if s.console != nil {
-		s.console.SetSnapshot(next.Built, slices.Concat(next.Problems, next.ClusterWarnings), next.Refusal)
+		s.console.SetSnapshot(next, slices.Concat(next.Problems, next.ClusterWarnings), next.Refusal)
 	}
 	decider, err := decide.New(next.Snapshot)
 	utilruntime.Must(err)

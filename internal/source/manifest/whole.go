@@ -16,10 +16,6 @@ import (
 // objectKey has an empty namespace for a cluster-wide object.
 type objectKey struct{ namespace, name string }
 
-func positionOf(source engines.Source) problem.Position {
-	return problem.Position{File: source.File, Line: source.Line}
-}
-
 // checkDuplicates refuses an object that is defined twice: which one kubectl
 // would leave standing depends on the order in which it is given the files.
 func (o *Objects) checkDuplicates(reader *files.Reader) {
@@ -41,34 +37,34 @@ type sourced interface{ Source() engines.Source }
 
 // WithoutMoved drops each object of a held file that another file has too, with a warning that names
 // both. A file that loads must not be blamed for what a broken one only used to say.
-func WithoutMoved[T sourced](objects []T, reader *files.Reader, problems *problem.List) []T {
+func WithoutMoved[T sourced](all []T, reader *files.Reader, problems *problem.List) []T {
 	places := map[string]engines.Source{}
-	for _, object := range objects {
+	for _, object := range all {
 		if source := object.Source(); places[source.Object].File == "" || !reader.Holds(source.File) {
 			places[source.Object] = source
 		}
 	}
-	return slices.DeleteFunc(objects, func(object T) bool {
+	return slices.DeleteFunc(all, func(object T) bool {
 		source := object.Source()
 		now := places[source.Object]
 		if now == source || !reader.Holds(source.File) {
 			return false
 		}
-		*problems = append(*problems, problem.Problem{Position: positionOf(now), Message: source.Object + " has moved here", Warning: true, Other: source.File})
+		*problems = append(*problems, problem.Problem{Position: objects.PositionOf(now), Message: source.Object + " has moved here", Warning: true, Other: source.File})
 		return true
 	})
 }
 
-func reportDuplicates[T sourced](objects []T, problems *problem.List, keyOf func(T) objectKey) {
-	seen := make(map[objectKey]T, len(objects))
-	for _, object := range objects {
+func reportDuplicates[T sourced](all []T, problems *problem.List, keyOf func(T) objectKey) {
+	seen := make(map[objectKey]T, len(all))
+	for _, object := range all {
 		key := keyOf(object)
 		first, twice := seen[key]
 		if !twice {
 			seen[key] = object
 		} else if source := object.Source(); key.name != "" && source.Object == first.Source().Object {
-			problems.Conflictf(positionOf(source), first.Source().File,
-				"%s is already defined at %s: remove or rename one", source.Object, positionOf(first.Source()))
+			problems.Conflictf(objects.PositionOf(source), first.Source().File,
+				"%s is already defined at %s: remove or rename one", source.Object, objects.PositionOf(first.Source()))
 		}
 	}
 }

@@ -1,17 +1,18 @@
-package snapshot
+package reload
 
 import (
 	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
 // candidate is a load in which the held files are as they last loaded.
 type candidate struct {
-	*Built
-	load *load
-	held []string
+	*snapshot.Built
+	reader *files.Reader
+	held   []string
 	// errors leave out what only --strict makes one. Such a warning may be about a file
 	// that is held back, and must not keep the file that it stands in from revoking.
 	errors problem.List
@@ -19,19 +20,16 @@ type candidate struct {
 
 // search looks for the files that broke a load.
 type search struct {
-	builder *Builder
-	reader  *files.Reader
-	// good is what a held file is taken back to, and heldBefore are those that the last load held.
-	good       files.Version
-	heldBefore []string
+	*keeper
+	reader *files.Reader
 	// conflicts are the pairs of files that cannot load together as they are now.
 	conflicts map[[2]string]bool
 }
 
 // findCandidate holds back the files that broke a load, and no others. It returns nil if not
 // even the bytes that loaded before do so now.
-func (k *Keeper) findCandidate(reader *files.Reader, errors problem.List) *candidate {
-	s := search{k.builder, reader, k.state.good, k.state.held, map[[2]string]bool{}}
+func (k *keeper) findCandidate(reader *files.Reader, errors problem.List) *candidate {
+	s := search{k, reader, map[[2]string]bool{}}
 	for _, e := range errors {
 		if e.Other != "" {
 			s.conflicts[[2]string{e.File, e.Other}], s.conflicts[[2]string{e.Other, e.File}] = true, true
@@ -53,7 +51,7 @@ func (k *Keeper) findCandidate(reader *files.Reader, errors problem.List) *candi
 }
 
 func (c *candidate) warnsOf(p problem.Problem) bool {
-	return slices.ContainsFunc(c.Problems, func(warning problem.Problem) bool {
+	return slices.ContainsFunc(c.Lenient, func(warning problem.Problem) bool {
 		return warning.Other == "" && warning.File == p.File && warning.Message == p.Message
 	})
 }
@@ -61,7 +59,7 @@ func (c *candidate) warnsOf(p problem.Problem) bool {
 func (s *search) holdingAtLeast(held []string) *candidate {
 	c := s.tryHolding(held)
 	for c != nil && len(c.errors) > 0 {
-		if blamed := s.blamed(c.load.reader, c.errors); len(blamed) > 0 {
+		if blamed := s.blamed(c.reader, c.errors); len(blamed) > 0 {
 			c = s.tryHolding(slices.Concat(c.held, blamed))
 		} else {
 			c = s.trySuspects(c)
@@ -71,11 +69,11 @@ func (s *search) holdingAtLeast(held []string) *candidate {
 }
 
 func (s *search) tryHolding(held []string) *candidate {
-	l := &load{Builder: s.builder, reader: s.reader.HoldingBack(held, s.good)}
-	built := l.snapshot()
+	reader := s.reader.HoldingBack(held, s.accepted.good)
+	built := s.compile(s.builder.Read(reader))
 	// An object has not moved out of a held file that still has it.
-	errors := slices.DeleteFunc(slices.Clone(built.Problems), func(p problem.Problem) bool { return p.Warning && !s.conflicts[[2]string{p.File, p.Other}] })
-	return &candidate{built, l, slices.Compact(slices.Sorted(slices.Values(held))), errors}
+	errors := slices.DeleteFunc(slices.Clone(built.Lenient), func(p problem.Problem) bool { return p.Warning && !s.conflicts[[2]string{p.File, p.Other}] })
+	return &candidate{built, reader, slices.Compact(slices.Sorted(slices.Values(held))), errors}
 }
 
 // blamed returns each file that is the only changed one among those that an error names.
@@ -92,16 +90,16 @@ func (s *search) blamed(reader *files.Reader, errors problem.List) (paths []stri
 // file that makes the errors fewer. The one changed last goes first, unless another is known to
 // be broken: an edit to the older file of a conflict must still apply.
 func (s *search) trySuspects(c *candidate) *candidate {
-	version := c.load.reader.Version()
-	suspects := s.changedAmong(c.load.reader, c.errors[0].File, c.errors[0].Other)
+	version := c.reader.Version()
+	suspects := s.changedAmong(c.reader, c.errors[0].File, c.errors[0].Other)
 	if len(suspects) == 0 {
-		suspects = s.changedAmong(c.load.reader, version.Changes(s.good)...)
+		suspects = s.changedAmong(c.reader, version.Changes(s.accepted.good)...)
 	}
 	if len(suspects) == 0 {
 		return nil
 	}
 	slices.SortFunc(suspects, version.LatestFirst)
-	known := slices.DeleteFunc(slices.Clone(suspects), func(path string) bool { return !slices.Contains(s.heldBefore, path) })
+	known := slices.DeleteFunc(slices.Clone(suspects), func(path string) bool { return !slices.Contains(s.accepted.held, path) })
 	others := slices.DeleteFunc(slices.Clone(suspects), func(path string) bool { return slices.Contains(known, path) })
 	for _, path := range slices.Concat(known, others) {
 		if next := s.tryHolding(append(slices.Clip(c.held), path)); len(next.errors) < len(c.errors) {
@@ -114,6 +112,6 @@ func (s *search) trySuspects(c *candidate) *candidate {
 // changedAmong returns, once each, the paths for which holding back would make a difference.
 func (s *search) changedAmong(reader *files.Reader, paths ...string) []string {
 	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
-		return path == "" || reader.Holds(path) || reader.Version().Unchanged(path, s.good)
+		return path == "" || reader.Holds(path) || reader.Version().Unchanged(path, s.accepted.good)
 	})
 }

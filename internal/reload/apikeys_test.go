@@ -1,4 +1,4 @@
-package snapshot_test
+package reload_test
 
 import (
 	"os"
@@ -90,7 +90,7 @@ func TestOnlyAChangeOfKeysOrFlagsChangesTheRevision(t *testing.T) {
 				o.Identity = identityOf("--api-keys", path("keys"), flag)
 				return o
 			}, "policy/a.yaml", everyoneInOpen, "keys/a.yaml", testkit.APIKey("a", user))
-			revisions[k.last.Served.Revision] = true
+			revisions[k.served.Revision] = true
 		}
 	}
 	if len(revisions) != 12 {

@@ -1,4 +1,4 @@
-package snapshot_test
+package reload_test
 
 import (
 	"os"
@@ -20,7 +20,7 @@ func (k *kept) expectHeld(names ...string) {
 	for i, name := range names {
 		names[i] = k.path(name)
 	}
-	if got := slices.Sorted(slices.Values(k.last.Held)); !slices.Equal(got, names) {
+	if got := slices.Sorted(slices.Values(k.heldBack)); !slices.Equal(got, names) {
 		k.t.Errorf("the files that count as broken are %q, want %q", got, names)
 	}
 }

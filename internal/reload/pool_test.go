@@ -1,4 +1,4 @@
-package snapshot_test
+package reload_test
 
 import (
 	"context"
@@ -13,7 +13,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
@@ -57,14 +56,14 @@ func startCountingServer(t *testing.T, protocol string) *countingServer {
 	return s
 }
 
-// pooled is a Keeper whose snapshots have one client, which asks a countingServer.
+// pooled is a Reloader whose snapshots have one client, which asks a countingServer.
 type pooled struct {
 	*kept
 	*countingServer
 	kind string
 }
 
-// forEachClient also checks that closing the Builder leaves nothing behind.
+// forEachClient also checks that closing the Reloader leaves nothing behind.
 func forEachClient(t *testing.T, kinds []string, test func(*testing.T, pooled)) {
 	for _, kind := range kinds {
 		for _, protocol := range []string{"HTTP1", "HTTP2"} {
@@ -73,7 +72,7 @@ func forEachClient(t *testing.T, kinds []string, test func(*testing.T, pooled)) 
 				before := goleak.IgnoreCurrent()
 				p.kept = keep(t, p.options, "policy/a.yaml", "", "kubeconfig", p.kubeconfig("first"))
 				test(t, p)
-				p.builder.Close()
+				p.reloader.Close()
 				p.ExpectOpen(t, 0)
 				goleak.VerifyNone(t, before)
 			})
@@ -129,11 +128,11 @@ var (
 
 func TestAReloadClosesWhatItReplaces(t *testing.T) {
 	forEachClient(t, connectedClients, func(t *testing.T, p pooled) {
-		testkit.Check(t, p.ask(t.Context(), p.last.Served))
+		testkit.Check(t, p.ask(t.Context(), p.served))
 		p.ExpectOpen(t, 1)
 		p.loads("kubeconfig", p.kubeconfig("second"))
 		p.ExpectOpen(t, 0)
-		testkit.Check(t, p.ask(t.Context(), p.last.Served))
+		testkit.Check(t, p.ask(t.Context(), p.served))
 		p.ExpectOpen(t, 1)
 	})
 }
@@ -141,7 +140,7 @@ func TestAReloadClosesWhatItReplaces(t *testing.T) {
 func TestAReloadClosesWhatADiscardedLoadMade(t *testing.T) {
 	forEachClient(t, connectedClients, func(t *testing.T, p pooled) {
 		testkit.Write(t, p.path("kubeconfig"), p.kubeconfig("discarded"))
-		testkit.Check(t, p.ask(t.Context(), p.keeper.Load(files.NewReader()).Served))
+		testkit.Check(t, p.ask(t.Context(), p.reloader.Discard()))
 		p.ExpectOpen(t, 1)
 		p.loads("kubeconfig", p.kubeconfig("first"))
 		p.ExpectOpen(t, 0)
@@ -157,7 +156,7 @@ func TestAReloadClosesNothingThatMayBeServed(t *testing.T) {
 			{"policy/a.yaml", ""},
 		} {
 			_ = p.reload(change) // Some are meant to fail.
-			testkit.Check(t, p.ask(t.Context(), p.last.Served))
+			testkit.Check(t, p.ask(t.Context(), p.served))
 			if opened := p.Opened(); opened != 1 {
 				t.Fatalf("%d connections were made by the change %q", opened, change)
 			}
@@ -169,7 +168,7 @@ func TestCredentialsThatRotateDuringAFailedReloadAreKept(t *testing.T) {
 	forEachClient(t, connectedClients, func(t *testing.T, p pooled) {
 		rotate := func(token string) {
 			p.fails("policy/a.yaml", broken, "kubeconfig", kube.Kubeconfig(p.URL+"/first/"+p.kind, p.ca, token))
-			testkit.Check(t, p.ask(t.Context(), p.last.Served))
+			testkit.Check(t, p.ask(t.Context(), p.served))
 			p.ExpectOpen(t, 1)
 		}
 		rotate("second")
@@ -182,7 +181,7 @@ func TestCredentialsThatRotateDuringAFailedReloadAreKept(t *testing.T) {
 
 func TestAReplacedClientFailsNoRequest(t *testing.T) {
 	forEachClient(t, allClients, func(t *testing.T, p pooled) {
-		older := p.last.Served
+		older := p.served
 		outcome := p.askSlowly(t.Context(), t, older)
 		p.loads("kubeconfig", p.kubeconfig("second"))
 		close(p.release)
@@ -198,7 +197,7 @@ func TestAReplacedClientFailsNoRequest(t *testing.T) {
 func TestAReplacedClientEndsACallThatNobodyWaitsFor(t *testing.T) {
 	forEachClient(t, allClients, func(t *testing.T, p pooled) {
 		ctx, cancel := context.WithCancel(t.Context())
-		outcome := p.askSlowly(ctx, t, p.last.Served)
+		outcome := p.askSlowly(ctx, t, p.served)
 		if cancel(); outcome() == nil {
 			t.Error("a cancelled request was answered")
 		}

@@ -1,4 +1,4 @@
-package snapshot_test
+package reload_test
 
 import (
 	"crypto/tls"
@@ -8,9 +8,11 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
 	authorizationv1 "k8s.io/api/authorization/v1"
 
@@ -18,24 +20,25 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/reload"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
 const broken = "kind: [Role"
 
-// kept is a directory of files under a Keeper.
+// kept is a directory of files under a Reloader.
 type kept struct {
-	t       *testing.T
-	dir     string
-	builder *snapshot.Builder
-	keeper  *snapshot.Keeper
-	service extauthz.Service
-	last    *snapshot.Reload
-	lifted  []string
+	t        *testing.T
+	dir      string
+	reloader reload.Steps
+	service  extauthz.Service
+	log      testkit.Output
+	served   *snapshot.Built
+	heldBack []string
 }
 
 // keep takes the options, which it gives the policy in "policy/", and the first files.
@@ -46,28 +49,26 @@ func keep(t *testing.T, options func(path func(string) string) snapshot.Options,
 	if o.Policy.Modes == nil {
 		o.Policy.Modes = []string{"RBAC"}
 	}
-	k.builder = testkit.Must(snapshot.NewBuilder(o))
-	k.keeper = snapshot.NewKeeper(k.builder)
-	t.Cleanup(k.builder.Close)
+	k.reloader.Reloader = testkit.Must(reload.New(reload.Options{
+		Sources: o, Log: zerolog.New(&k.log), Reloaded: func(reload.Files, problem.List) {},
+		Publish: func(next *snapshot.Built) {
+			k.served = next
+			testkit.Check(t, k.service.Publish(next.Snapshot))
+		},
+	}))
+	t.Cleanup(k.reloader.Close)
 	k.loads(namesAndTexts...)
 	return k
 }
 
 func (k *kept) path(name string) string { return filepath.Join(k.dir, name) }
 
-func (k *kept) reload(namesAndTexts []string) error {
+func (k *kept) reload(namesAndTexts []string) (err error) {
 	for i := 0; i < len(namesAndTexts); i += 2 {
 		testkit.Write(k.t, k.path(namesAndTexts[i]), namesAndTexts[i+1])
 	}
-	k.last, k.lifted = k.keeper.Load(files.NewReader()), nil
-	for _, rule := range k.keeper.Accept(k.last) {
-		k.lifted = append(k.lifted, rule.Name)
-	}
-	if k.last.Served != nil {
-		testkit.Check(k.t, k.service.Publish(k.last.Served.Snapshot))
-	}
-	k.keeper.CloseUnused()
-	return k.last.Read.Err()
+	k.heldBack, err = k.reloader.Apply()
+	return err
 }
 
 func (k *kept) loads(namesAndTexts ...string) {
@@ -77,9 +78,9 @@ func (k *kept) loads(namesAndTexts ...string) {
 
 func (k *kept) fails(namesAndTexts ...string) {
 	k.t.Helper()
-	revision := k.last.Served.Revision
-	if err := k.reload(namesAndTexts); err == nil || k.last.Served.Revision != revision {
-		k.t.Fatalf("got %v and revision %s, want an error and still %s", err, k.last.Served.Revision, revision)
+	revision := k.served.Revision
+	if err := k.reload(namesAndTexts); err == nil || k.served.Revision != revision {
+		k.t.Fatalf("got %v and revision %s, want an error and still %s", err, k.served.Revision, revision)
 	}
 }
 
@@ -223,7 +224,7 @@ func TestBesideABrokenTokenFileThePolicyOnlyTakesAway(t *testing.T) {
 	if got := k.decide("a", "/api/v1/namespaces/old/pods").Decision.Detail; got != "refused by the newer files of a reload that failed on another file" {
 		t.Errorf("got the detail %q", got)
 	}
-	if _, listed := review.NewDiscovery(k.last.Served.Authorizer)["shop.example"]["orders"]; !listed {
+	if _, listed := review.NewDiscovery(k.served.Authorizer)["shop.example"]["orders"]; !listed {
 		t.Error("discovery has lost a resource that the policy names")
 	}
 	k.fails("policy/a.yaml", broken)
@@ -314,7 +315,8 @@ func TestUnderBrokenFilesOurOwnCertificateRotates(t *testing.T) {
 	kubeconfig := write("kubeconfig", serve())
 	k := keep(t, func(path func(string) string) snapshot.Options {
 		return snapshot.Options{Policy: snapshot.PolicyOptions{ConfigFile: path("authz.yaml")}, Identity: reviewedBy(kubeconfig)}
-	}, "policy/a.yaml", everyoneInOpen, "authz.yaml", webhookConfiguration("type: KubeConfigFile, kubeConfigFile: "+kubeconfig))
+	}, "policy/a.yaml", everyoneInOpen, "authz.yaml", "{apiVersion: apiserver.config.k8s.io/v1, kind: AuthorizationConfiguration, authorizers: [{type: Webhook, name: remote, "+
+		"webhook: {timeout: 30s, subjectAccessReviewVersion: v1, failurePolicy: Deny, connectionInfo: {type: KubeConfigFile, kubeConfigFile: "+kubeconfig+"}}}]}")
 	k.expect("any", "open", "403")
 
 	// Another server is a new authority, so the old one is still asked, with the certificate that was made for it.
@@ -325,10 +327,10 @@ func TestUnderBrokenFilesOurOwnCertificateRotates(t *testing.T) {
 	k.fails("policy/a.yaml", broken, "authz.yaml", broken)
 	k.expect("any", "open", "403")
 	bearer := attributes.Request{Headers: attributes.Headers{{Name: "authorization", Value: "Bearer unseen"}}}
-	if user, err := k.last.Served.Authenticator.Authenticate(t.Context(), &bearer); user.Name != "first" || err != nil {
+	if user, err := k.served.Authenticator.Authenticate(t.Context(), &bearer); user.Name != "first" || err != nil {
 		t.Errorf("got %+v, %v; want the old reviewer's user", user, err)
 	}
-	if decision, err := k.last.Served.Authorizer.Authorize(t.Context(), &attributes.Attributes{User: attributes.User{Name: "ann"}}); decision.Verdict == engines.Allow || err != nil {
+	if decision, err := k.served.Authorizer.Authorize(t.Context(), &attributes.Attributes{User: attributes.User{Name: "ann"}}); decision.Verdict == engines.Allow || err != nil {
 		t.Errorf("got %+v, %v; want the old webhook's refusal", decision, err)
 	}
 
@@ -343,8 +345,13 @@ func TestUnderBrokenFilesOurOwnCertificateRotates(t *testing.T) {
 func TestAReloadTellsWhichDenyRulesItLifts(t *testing.T) {
 	k := keep(t, withTokens, "tokens.csv", "", "policy/a.yaml", denyGroup("stays", "")+denyGroup("goes", ""))
 	for _, step := range []struct{ text, want string }{{broken, ""}, {denyGroup("stays", ""), "goes"}, {denyGroup("stays", ""), ""}, {"", "stays"}} {
+		before := len(k.log.String())
 		err := k.reload([]string{"policy/a.yaml", step.text})
-		if got := strings.Join(k.lifted, ","); got != step.want {
+		var lifted []string
+		for _, match := range regexp.MustCompile(`removed the deny rule (\w+)`).FindAllStringSubmatch(k.log.String()[before:], -1) {
+			lifted = append(lifted, match[1])
+		}
+		if got := strings.Join(lifted, ","); got != step.want {
 			t.Errorf("got %q and %v, want %q", got, err, step.want)
 		}
 	}

@@ -1,0 +1,145 @@
+package snapshot
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/kube-extauthz/kube-extauthz/engines/grant"
+	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
+	"github.com/kube-extauthz/kube-extauthz/internal/authn"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/objects"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/condition"
+	"github.com/kube-extauthz/kube-extauthz/internal/remote"
+	"github.com/kube-extauthz/kube-extauthz/internal/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
+)
+
+// Files is what the files held at one moment, read and checked.
+type Files struct {
+	// Revision covers the files' content and the flags, and no cluster.
+	Revision string
+
+	options *Options
+	objects *manifest.Objects
+	// roles are those of the objects, and the built-in ones that these do not redefine.
+	roles []*rbac.Role
+	// grants have their conditions.
+	grants      []*grant.Grant
+	modes       []string
+	chain       []link
+	webhookKeys []webhookKey
+	identity    authn.Set
+	routes      *routes.Map
+	problems    problem.List
+	advice      Advice
+	// candidate, if set, must allow each request too.
+	candidate *Files
+}
+
+// load is one run of a Builder, which fills in the Files.
+type load struct {
+	Files
+	builder  *Builder
+	reader   *files.Reader
+	compiled map[string]*condition.Rule
+}
+
+func (b *Builder) newLoad(reader *files.Reader) *load {
+	return &load{Files: Files{options: &b.options}, builder: b, reader: reader, compiled: map[string]*condition.Rule{}}
+}
+
+// Read goes on after an error, to report them all.
+func (b *Builder) Read(reader *files.Reader) *Files {
+	l := b.newLoad(reader)
+	l.objects = b.manifests.Load(reader)
+	l.problems = slices.Clone(l.objects.Problems)
+	l.roles, _ = overlay(l.objects.RBAC.Roles, b.builtinRoles)
+	l.readChain(l.authorizers())
+	l.readGrants()
+	b.lastCompiled = l.compiled
+	l.readIdentity()
+	if l.routes = l.readRoutes(); l.routes != nil {
+		l.refuseLoggedTokens(l.routes)
+	}
+	l.refuseSlips(l.routes)
+
+	reader.Include(sha256.Sum256(l.options.fingerprint()))
+	l.Revision = reader.Revision()
+	if l.options.Advise {
+		l.advise()
+	}
+	return new(l.Files)
+}
+
+func (l *load) readIdentity() {
+	loading := authn.Loading{
+		Options: &l.options.Identity, Reader: l.reader, Problems: &l.problems, Pool: &l.builder.pool,
+		Policy: l.objects, Manifests: &l.builder.manifests, Connect: l.connection,
+	}
+	if l.options.Advise {
+		loading.Spelling, loading.Expiry = &l.advice.Spelling, &l.advice.Expiry
+	}
+	l.identity = authn.Load(loading)
+}
+
+// fingerprint covers the options that bear on a decision. It leaves out paths:
+// the files' content stands for them.
+func (o Options) fingerprint() []byte {
+	p := o.Policy
+	return fmt.Appendf(nil, "%s %q %q %q %q %d %d %s %t %t %d", p.EmulatedVersion, p.Namespace, p.Modes, p.PrivilegedGroups,
+		p.Webhook.Version, p.Webhook.AuthorizedTTL, p.Webhook.UnauthorizedTTL, o.Identity.Fingerprint(), o.DryRun, o.WholeBodies, o.MaxStreamDuration)
+}
+
+// WithCandidate returns the whole load, cut down to what the candidate allows too. reader is the candidate's.
+// The whole load keeps its revision, and takes from the candidate only what admits nobody new: its users'
+// new secrets, its issuers' new keys, and the credentials with which it asks its own servers.
+func (b *Builder) WithCandidate(whole, candidate *Files, reader *files.Reader) *Files {
+	f := *whole
+	f.chain = b.newLoad(reader).reconnected(whole.chain)
+	f.identity = whole.identity.WithSecretsOf(candidate.identity)
+	f.candidate = candidate
+	return &f
+}
+
+// NeedsGraph tells whether Node is among the engines.
+func (f *Files) NeedsGraph() bool {
+	return slices.Contains(f.modes, authzconfig.TypeNode) || f.candidate != nil && f.candidate.NeedsGraph()
+}
+
+// DenyRules are as they are written.
+func (f *Files) DenyRules() []objects.DenyRule { return f.objects.DenyRules }
+
+// clients are those that the load asks, or none for nil.
+func (f *Files) clients() (used []remote.Retirer) {
+	if f == nil {
+		return nil
+	}
+	for _, link := range f.chain {
+		if w, ok := link.engine.(locatedWebhook); ok {
+			used = append(used, w.Authorizer)
+		}
+	}
+	return slices.Concat(used, f.identity.Clients(), f.candidate.clients())
+}
+
+// judge turns warnings into errors, if the options are strict.
+func (f *Files) judge(problems problem.List) problem.List {
+	judged := slices.Clone(problems)
+	for i := range judged {
+		judged[i].Warning = judged[i].Warning && !f.options.Strict
+	}
+	return judged
+}
+
+// text reads a file, and reports it if that fails.
+func (l *load) text(path string) ([]byte, bool) {
+	text, err := l.reader.Text(path)
+	if err != nil {
+		l.problems.Errorf(problem.Position{File: path}, "%v", err)
+	}
+	return text, err == nil
+}
