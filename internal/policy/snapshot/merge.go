@@ -21,15 +21,16 @@ type Cluster struct {
 	// Refusal, if set, is why the objects must not be relied on.
 	Refusal error
 
-	rbac   rbac.Policy
-	graph  node.Authorizer
-	digest [sha256.Size]byte
+	rbac     rbac.Policy
+	warnings problem.List
+	graph    node.Authorizer
+	digest   [sha256.Size]byte
 }
 
 // With returns the cluster after its next update.
 func (c Cluster) With(update cluster.Update) Cluster {
 	if update.RBAC != nil {
-		c.rbac = *update.RBAC
+		c.rbac, c.warnings = *update.RBAC, update.Warnings
 	}
 	c.graph, c.digest = *c.graph.With(update.Removed, update.Added), update.Digest
 	return c
@@ -84,7 +85,7 @@ func (m *merge) engines() (chain engines.Union) {
 	return chain
 }
 
-// warn is for what a reference leads to, which a cluster has a say in.
+// warn is for what a cluster has a say in, such as whether a role exists.
 func (m *merge) warn(warnings problem.List) {
 	if m.files.options.Cluster.Enabled() {
 		m.clusterWarnings = append(m.clusterWarnings, warnings...)
@@ -117,6 +118,7 @@ func (m *merge) rbacEngine() inspect.Engine {
 		m.blame(m.rbac.err)
 		return engines.AlwaysDeny{}
 	}
+	m.warn(m.cluster.warnings)
 	m.warn(m.rbac.warnings)
 	return m.rbac.engine
 }

@@ -1,10 +1,6 @@
 package cluster
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"strings"
-
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -14,8 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/engines/node"
-	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 )
 
 // kind says how to ask for one kind of object.
@@ -53,79 +47,4 @@ func graphKinds(version engines.KubernetesVersion) []kind {
 		})
 	}
 	return kinds
-}
-
-// entry is all that is kept of an object. At most one field is set, and none
-// for an object that grants nothing.
-type entry struct {
-	role    *rbac.Role
-	binding *rbac.Binding
-	related *node.Object
-}
-
-func entryOf(object runtime.Object) entry {
-	switch o := object.(type) {
-	case *rbacv1.ClusterRole:
-		// The aggregationRule is left out: kube-apiserver reads only the rules
-		// that its controller has filled in.
-		return entry{role: &rbac.Role{Cluster: true, Name: o.Name, Labels: o.Labels, Rules: rulesOf(o.Rules)}}
-	case *rbacv1.Role:
-		if o.Namespace != "" {
-			return entry{role: &rbac.Role{Namespace: o.Namespace, Name: o.Name, Rules: rulesOf(o.Rules)}}
-		}
-	// What the engine would refuse is dropped, or one object could stop all updates.
-	case *rbacv1.ClusterRoleBinding:
-		if o.RoleRef.Kind == "ClusterRole" {
-			stock := o.Labels["kubernetes.io/bootstrapping"] == "rbac-defaults" || strings.HasPrefix(o.Name, "system:")
-			return entry{binding: &rbac.Binding{Cluster: true, Name: o.Name, RoleRef: o.RoleRef, Subjects: o.Subjects, Stock: stock}}
-		}
-	case *rbacv1.RoleBinding:
-		if o.Namespace != "" && (o.RoleRef.Kind == "ClusterRole" || o.RoleRef.Kind == "Role") {
-			return entry{binding: &rbac.Binding{Namespace: o.Namespace, Name: o.Name, RoleRef: o.RoleRef, Subjects: o.Subjects}}
-		}
-	case *corev1.Pod:
-		if o.Spec.NodeName != "" {
-			return entry{related: node.FromPod(o)}
-		}
-	case *corev1.PersistentVolume:
-		if o.Spec.ClaimRef != nil {
-			return entry{related: node.FromPersistentVolume(o)}
-		}
-	case *storagev1.VolumeAttachment:
-		return entry{related: node.FromVolumeAttachment(o)}
-	case *certificatesv1.PodCertificateRequest:
-		return entry{related: node.FromPodCertificateRequest(o)}
-	case *resourcev1.ResourceSlice:
-		if o.Spec.NodeName != nil {
-			return entry{related: node.FromResourceSlice(o)}
-		}
-	}
-	return entry{}
-}
-
-func rulesOf(written []rbacv1.PolicyRule) []rbac.Rule {
-	rules := make([]rbac.Rule, len(written))
-	for i := range written {
-		rules[i].PolicyRule = written[i]
-	}
-	return rules
-}
-
-func (e entry) digest() [sha256.Size]byte {
-	switch {
-	case e.related != nil:
-		return e.related.Digest()
-	case e.role != nil:
-		return sha256.Sum256(fmt.Appendf(nil, "%#v", *e.role))
-	case e.binding != nil:
-		return sha256.Sum256(fmt.Appendf(nil, "%#v", *e.binding))
-	}
-	return [sha256.Size]byte{}
-}
-
-func (e entry) equal(other entry) bool {
-	if e.related != nil && other.related != nil {
-		return e.related.Equal(other.related)
-	}
-	return e.digest() == other.digest()
 }

@@ -131,6 +131,37 @@ func TestFilesAndClusterChangeApart(t *testing.T) {
 	}
 }
 
+func TestAnOddObjectIsAWarningAndGrantsWhatItWouldInTheCluster(t *testing.T) {
+	t.Parallel()
+	reader, toRole, stray := fakeapi.Reader("reader", "secrets"), fakeapi.Bind("bob", "reader"), fakeapi.Bind("cy", "reader")
+	reader.Rules = append(reader.Rules, rbacv1.PolicyRule{Verbs: []string{"get"}, Resources: []string{"*"}})
+	toRole.RoleRef.Kind = "Role"
+	stray.Subjects = append(stray.Subjects, rbacv1.Subject{Kind: "user", Name: "di"})
+	api := fakeapi.Start(t, reader, stray, fakeapi.Bind("ann", "reader"))
+	s := testkit.Start(t, flagsFor(api, "--strict")...)
+	s.WaitForLog("warning: the cluster's ClusterRole reader: the rule needs apiGroups")
+	s.WaitForLog(`warning: the cluster's ClusterRoleBinding cy-reader: unknown kind \"user\"`)
+	comesToAnswer(t, s, "ann", http.StatusOK)
+
+	// This one changes no engine, and is reported all the same.
+	api.Put(toRole)
+	s.WaitForLog("warning: the cluster's ClusterRoleBinding bob-reader: a ClusterRoleBinding can refer only to a ClusterRole")
+	api.Delete(fakeapi.Bind("ann", "reader"))
+	comesToAnswer(t, s, "ann", http.StatusForbidden)
+	comesToAnswer(t, s, "bob", http.StatusForbidden)
+	comesToAnswer(t, s, "cy", http.StatusOK)
+	comesToAnswer(t, s, "di", http.StatusForbidden)
+	if count := strings.Count(s.Stderr.String(), "the rule needs apiGroups"); count != 1 {
+		t.Errorf("the warning was logged %d times", count)
+	}
+
+	api.Delete(stray)
+	stdout, stderr, _ := testkit.Run(t, "lint", "--policy-kubeconfig", api.Kubeconfig)
+	if output := stdout + stderr; !strings.Contains(output, "ClusterRoleBinding bob-reader") || strings.Contains(output, "cy-reader") || !strings.Contains(output, "0 errors") {
+		t.Errorf("lint says:\n%s", output)
+	}
+}
+
 func TestABrokenFileHoldsBackNothingElse(t *testing.T) {
 	t.Parallel()
 	api := fakeapi.Start(t, fakeapi.Reader("reader", "secrets"), fakeapi.Bind("ann", "reader"))

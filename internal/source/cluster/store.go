@@ -9,12 +9,15 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
 // Update is how the cluster has changed since the last Update.
 type Update struct {
 	// RBAC is all roles and bindings, by namespace and name, or nil if none has changed.
 	RBAC *rbac.Policy
+	// Warnings come with RBAC, and are about all its objects and those that were left out of it.
+	Warnings problem.List
 	// Removed and Added are for node.Authorizer.With.
 	Removed, Added []*node.Object
 	// Digest identifies the whole state by its content, whatever led to it.
@@ -82,7 +85,7 @@ func (s *store) note(old, next entry) {
 	for _, e := range []entry{old, next} {
 		digest := e.digest()
 		subtle.XORBytes(s.digest[:], s.digest[:], digest[:])
-		s.rbacChanged = s.rbacChanged || e.role != nil || e.binding != nil
+		s.rbacChanged = s.rbacChanged || e.role != nil || e.binding != nil || e.warnings != nil
 	}
 	if _, untaken := s.added[old.related]; untaken {
 		delete(s.added, old.related)
@@ -97,21 +100,24 @@ func (s *store) note(old, next entry) {
 func (s *store) take() Update {
 	update := Update{Removed: s.removed, Added: slices.Collect(maps.Keys(s.added)), Digest: s.digest}
 	if s.rbacChanged {
-		update.RBAC = s.policy()
+		update.RBAC, update.Warnings = s.policy()
 	}
 	s.rbacChanged, s.removed, s.added = false, nil, map[*node.Object]struct{}{}
 	return update
 }
 
 // policy is sorted so that replicas name the same binding in a reason.
-func (s *store) policy() *rbac.Policy {
-	policy := new(rbac.Policy)
+func (s *store) policy() (policy *rbac.Policy, warnings problem.List) {
+	policy = new(rbac.Policy)
 	for _, k := range rbacKinds("") {
 		for _, e := range s.tables[k.resource.Resource] {
 			if e.role != nil {
 				policy.Roles = append(policy.Roles, e.role)
 			} else if e.binding != nil {
 				policy.Bindings = append(policy.Bindings, e.binding)
+			}
+			if e.warnings != nil {
+				warnings = append(warnings, *e.warnings...)
 			}
 		}
 	}
@@ -121,5 +127,6 @@ func (s *store) policy() *rbac.Policy {
 	slices.SortFunc(policy.Bindings, func(a, b *rbac.Binding) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	return policy
+	slices.SortFunc(warnings, func(a, b problem.Problem) int { return cmp.Compare(a.Message, b.Message) })
+	return policy, slices.Compact(warnings)
 }
