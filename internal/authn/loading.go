@@ -4,28 +4,24 @@ import (
 	"crypto/sha256"
 	"fmt"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
-	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/source"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )
 
 // Loading is what one load gives a source.
 type Loading struct {
 	*Options
-	Reader   *files.Reader
-	Problems *problem.List
-	// Spelling and Expiry take advice. They are nil unless that is wanted.
-	Spelling, Expiry *problem.List
+	*source.Reading
+	// Expiry takes advice. Like Spelling, it is nil unless that is wanted.
+	Expiry *problem.List
 	// Pool keeps a client of another server, with its cache, from load to load.
 	Pool *remote.Pool
 	// Policy is what Manifests found in the policy's own files.
 	Policy    *manifest.Objects
 	Manifests *manifest.Loader
-	// Connect reads a kubeconfig or, without one, the pod's own credentials. It returns nil after reporting an error.
-	Connect func(kubeconfig string) *kubeconfig.Connection
 	// IsLastForTokens tells that no later source reads tokens.
 	IsLastForTokens bool
 }
@@ -46,15 +42,10 @@ func (l *Loading) Locate(path string) string {
 
 // Read has the file watched, and its last good bytes stand in while it is broken. It returns
 // false after reporting an error. advise, if set, looks for what only lint reports.
-func (l *Loading) Read(path string, advise func(file string, text []byte, into *problem.List)) (File, bool) {
+func (l *Loading) Read(path string, advise source.Adviser) (File, bool) {
 	path = l.Locate(path)
-	text, err := l.Reader.Text(path)
-	if err != nil {
-		l.Problems.Errorf(problem.Position{File: path}, "%v", err)
-	} else if advise != nil && l.Spelling != nil {
-		advise(path, text, l.Spelling)
-	}
-	return File{path, text}, err == nil
+	text, ok := l.Text(path, advise)
+	return File{path, text}, ok
 }
 
 // Authority reads a bundle of CAs, which diff calls by that name. It returns nil without a file, and after reporting an error.

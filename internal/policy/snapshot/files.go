@@ -15,6 +15,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/condition"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
+	"github.com/kube-extauthz/kube-extauthz/internal/source"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )
 
@@ -40,16 +41,27 @@ type Files struct {
 	candidate *Files
 }
 
+// Advice is about files that load, but may not mean what their author does. It
+// is apart from Problems, which stop a server that runs with --strict.
+type Advice struct {
+	Spelling, Expiry problem.List
+}
+
 // load is one run of a Builder, which fills in the Files.
 type load struct {
 	Files
+	source.Reading
 	builder  *Builder
-	reader   *files.Reader
 	compiled map[string]*condition.Rule
 }
 
 func (b *Builder) newLoad(reader *files.Reader) *load {
-	return &load{Files: Files{options: &b.options}, builder: b, reader: reader, compiled: map[string]*condition.Rule{}}
+	l := &load{Files: Files{options: &b.options}, builder: b, compiled: map[string]*condition.Rule{}}
+	l.Reading = source.Reading{Reader: reader, Problems: &l.problems, ServiceAccountDir: b.options.ServiceAccountDir}
+	if b.options.Advise {
+		l.Spelling = &l.advice.Spelling
+	}
+	return l
 }
 
 // Read goes on after an error, to report them all.
@@ -77,13 +89,23 @@ func (b *Builder) Read(reader *files.Reader) *Files {
 
 func (l *load) readIdentity() {
 	loading := authn.Loading{
-		Options: &l.options.Identity, Reader: l.reader, Problems: &l.problems, Pool: &l.builder.pool,
-		Policy: l.objects, Manifests: &l.builder.manifests, Connect: l.connection,
+		Options: &l.options.Identity, Reading: &l.Reading, Pool: &l.builder.pool,
+		Policy: l.objects, Manifests: &l.builder.manifests,
 	}
 	if l.options.Advise {
-		loading.Spelling, loading.Expiry = &l.advice.Spelling, &l.advice.Expiry
+		loading.Expiry = &l.advice.Expiry
 	}
 	l.identity = authn.Load(loading)
+}
+
+// advise completes the advice that the load has gathered.
+func (l *load) advise() {
+	l.advice.Spelling = append(l.advice.Spelling, l.objects.Misspellings...)
+	l.AdviseOfKubeconfig(l.options.Cluster.Kubeconfig)
+	for _, root := range l.options.Policy.Paths {
+		manifest.WarnOfMisnamed(l.Reader, root, l.Spelling)
+	}
+	l.advice.Spelling = l.advice.Spelling.Sorted()
 }
 
 // fingerprint covers the options that bear on a decision. It leaves out paths:
@@ -133,13 +155,4 @@ func (f *Files) judge(problems problem.List) problem.List {
 		judged[i].Warning = judged[i].Warning && !f.options.Strict
 	}
 	return judged
-}
-
-// text reads a file, and reports it if that fails.
-func (l *load) text(path string) ([]byte, bool) {
-	text, err := l.reader.Text(path)
-	if err != nil {
-		l.problems.Errorf(problem.Position{File: path}, "%v", err)
-	}
-	return text, err == nil
 }

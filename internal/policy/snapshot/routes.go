@@ -6,6 +6,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 )
@@ -36,10 +37,10 @@ func (l *load) readRoutes() *routes.Map {
 			l.problems.Errorf(problem.Position{}, "--routes: %v", err)
 			return nil
 		}
-		l.reader.Include(sha256.Sum256(text))
+		l.Reader.Include(sha256.Sum256(text))
 		return routes.ParseFor(version, path, text, &l.problems)
 	}
-	if text, ok := l.text(path); ok {
+	if text, ok := l.Text(path, document.CheckFileSpelling); ok {
 		return routes.ParseFor(version, path, text, &l.problems)
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 // refuseSlips reports the words of deny rules that no request has. m is nil without a route map.
 func (l *load) refuseSlips(m *routes.Map) {
 	// A rule that has lost its route must not keep the route from going.
-	if l.reader.IsSecondTry() {
+	if l.Reader.IsSecondTry() {
 		return
 	}
 	// A route map that does not load may be the one that has those words.

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
-	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
 )
 
 // webhookKey is all that makes a webhook. While it stays the same, so does the
@@ -29,7 +27,7 @@ type webhookKey struct {
 // webhook returns false only after reporting an error.
 func (l *load) webhook(a *authzconfig.Authorizer) (locatedWebhook, bool) {
 	w := a.Webhook
-	connection := l.connection(w.Kubeconfig)
+	connection := l.Connect(w.Kubeconfig)
 	if connection == nil {
 		return locatedWebhook{}, false
 	}
@@ -55,16 +53,6 @@ func (l *load) webhook(a *authzconfig.Authorizer) (locatedWebhook, bool) {
 		return locatedWebhook{}, false
 	}
 	return locatedWebhook{remote.Pooled(&l.builder.pool, key, engine), a, server.Host}, true
-}
-
-// connection reads a kubeconfig or, without one, the pod's service account. It
-// returns nil only after reporting an error.
-func (l *load) connection(path string) *kubeconfig.Connection {
-	if path != "" {
-		l.adviseOf(path, kubeconfig.Check)
-		return kubeconfig.Load(l.reader, path, &l.problems)
-	}
-	return kubeconfig.InCluster(l.reader, cmp.Or(l.options.ServiceAccountDir, kubeconfig.ServiceAccountDir), &l.problems)
 }
 
 // reconnected returns an earlier chain that asks its webhooks with today's

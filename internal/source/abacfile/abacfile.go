@@ -25,7 +25,7 @@ const (
 // error to problems.
 func Parse(file string, text []byte, problems *problem.List) []abac.Policy {
 	var policies []abac.Policy
-	for line := range Lines(file, text) {
+	for line := range linesOf(file, text) {
 		number := line.LinesBefore + 1
 		if bytes.Contains(line.Text, []byte("\r")) {
 			problems.Errorf(problem.Position{File: file, Line: number}, "lines end in a bare carriage return: save the file with LF or CRLF")
@@ -50,8 +50,8 @@ func Parse(file string, text []byte, problems *problem.List) []abac.Policy {
 	return policies
 }
 
-// Lines leaves out blank lines and comments.
-func Lines(file string, text []byte) iter.Seq[document.Chunk] {
+// linesOf leaves out blank lines and comments.
+func linesOf(file string, text []byte) iter.Seq[document.Chunk] {
 	return func(yield func(document.Chunk) bool) {
 		before := 0
 		for line := range bytes.Lines(text) {
@@ -117,6 +117,15 @@ func warnIgnored(fields document.Fields, policy abac.Policy, known ...string) {
 	for _, field := range fields.All {
 		if !slices.Contains(known, field.Name) {
 			field.Key.Warnf("key %q is ignored%s; the line grants %s", field.Name, problem.Suggest(field.Name, known), describe(policy))
+		}
+	}
+}
+
+// CheckSpelling looks for what only lint reports. It leaves the file's errors to Parse.
+func CheckSpelling(file string, text []byte, into *problem.List) {
+	for chunk := range linesOf(file, text) {
+		for _, root := range chunk.Parse(new(problem.List)) {
+			root.CheckSpelling(into)
 		}
 	}
 }

@@ -1,11 +1,9 @@
 package cluster
 
 import (
-	"cmp"
-
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/remote/kubeconfig"
+	"github.com/kube-extauthz/kube-extauthz/internal/source"
 )
 
 // connection is one reading of the credentials. It has a client, or errors.
@@ -18,12 +16,8 @@ type connection struct {
 // connect has a Reader of its own: credentials differ between replicas, so
 // they must stay out of the policy's revision.
 func (o *Options) connect(reader *files.Reader) (c connection) {
-	var found *kubeconfig.Connection
-	if o.InCluster {
-		found = kubeconfig.InCluster(reader, cmp.Or(o.ServiceAccountDir, kubeconfig.ServiceAccountDir), &c.problems)
-	} else {
-		found = kubeconfig.Load(reader, o.Kubeconfig, &c.problems)
-	}
+	reading := source.Reading{Reader: reader, Problems: &c.problems, ServiceAccountDir: o.ServiceAccountDir}
+	found := reading.Connect(o.Kubeconfig)
 	if found == nil {
 		return c
 	}

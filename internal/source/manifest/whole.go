@@ -6,7 +6,6 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
-	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/objects"
@@ -71,7 +70,7 @@ func reportDuplicates[T sourced](all []T, problems *problem.List, keyOf func(T) 
 
 // BuiltinRoles returns the ClusterRoles that ship in the binary.
 func BuiltinRoles(version engines.KubernetesVersion) []*rbac.Role {
-	roles := new(Loader).parse(new(document.Parser), document.Split("", []byte(policies.ForVersion(policies.Roles(), version)))).RBAC.Roles
+	roles := new(Loader).Parse("", []byte(policies.ForVersion(policies.Roles(), version))).RBAC.Roles
 	for _, role := range roles {
 		role.Line = 0
 	}
