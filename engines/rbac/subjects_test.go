@@ -23,7 +23,9 @@ func TestANameWithAnothersHashGetsNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	x := &z.subjects
-	x.spans[x.hash(policyrule.Subject{Name: "guest"})] = x.spans[x.hash(policyrule.Subject{Name: "admin"})]
+	forged := *x.find(x.hash(policyrule.Subject{Name: "admin"}))
+	forged.hash = x.hash(policyrule.Subject{Name: "guest"})
+	*x.find(forged.hash) = forged
 	for name, want := range map[string]bool{"admin": true, "guest": false} {
 		user := attributes.User{Name: name}
 		decision, err := z.Authorize(t.Context(), &attributes.Attributes{User: user, Verb: "get", Path: "/"})

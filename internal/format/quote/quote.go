@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"math/bits"
 	"slices"
 	"strconv"
 	"unicode"
@@ -80,24 +81,37 @@ func Append(out []byte, text string) []byte {
 // AppendASCII quotes printable ASCII, which Go and JSON write alike. For other text it appends nothing, and returns false.
 func AppendASCII(out []byte, text string) ([]byte, bool) {
 	quoted, from := append(out, '"'), 0
-	for i := 0; i < len(text); i++ {
-		if len(text)-i >= 8 && standForThemselves(text[i:i+8]) {
-			i += 7
-			continue
-		}
-		switch c := text[i]; {
-		case c == '"' || c == '\\':
-			quoted, from = append(append(quoted, text[from:i]...), '\\'), i
-		case c < ' ' || c > '~':
+	for i := plainUpTo(text); i < len(text); i += 1 + plainUpTo(text[i+1:]) {
+		if c := text[i]; c != '"' && c != '\\' {
 			return out, false
 		}
+		quoted, from = append(append(quoted, text[from:i]...), '\\'), i
 	}
 	return append(append(quoted, text[from:]...), '"'), true
 }
 
-// standForThemselves tests eight bytes at once: a byte that needs more than copying sets its top bit in one of the terms.
-func standForThemselves(eight string) bool {
+// plainUpTo returns the position of the first byte that needs more than copying, or else the length.
+func plainUpTo(text string) int {
+	if len(text) < 8 {
+		for i := range len(text) {
+			if c := text[i]; c-' ' > '~'-' ' || c == '"' || c == '\\' {
+				return i
+			}
+		}
+		return len(text)
+	}
+	for i := 0; i < len(text); i += 8 {
+		i = min(i, len(text)-8) // The last word overlaps the one before.
+		if marks := marksOf(text[i : i+8]); marks != 0 {
+			return i + bits.TrailingZeros64(marks)/8
+		}
+	}
+	return len(text)
+}
+
+// marksOf tests eight bytes at once. The first that needs more than copying has its top bit set, and none before it does.
+func marksOf(eight string) uint64 {
 	const each = 0x0101010101010101
 	word := binary.LittleEndian.Uint64([]byte(eight))
-	return (word|(word+each)|(word-each*' ')|((word^each*'"')-each)|((word^each*'\\')-each))&(each*0x80) == 0
+	return (word | (word + each) | (word - each*' ') | ((word ^ each*'"') - each) | ((word ^ each*'\\') - each)) & (each * 0x80)
 }

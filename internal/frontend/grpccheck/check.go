@@ -31,6 +31,7 @@ type Checker struct {
 // workspace is the memory that a check needs until it is answered.
 type workspace struct {
 	decide.Workspace
+	question decide.Question
 	// headers has room for those of a browser's request behind Envoy.
 	headers [32]attributes.Header
 }
@@ -57,16 +58,17 @@ func (c Checker) checkMessage(ctx context.Context, request *authv3.CheckRequest,
 // response. unread, if set, is why there is no request.
 func (c Checker) CheckEncoded(ctx context.Context, encoded []byte, unread error) []byte {
 	space := workspaces.Get().(*workspace) //nolint:errcheck // The pool holds nothing else.
-	q := decide.Question{Workspace: &space.Workspace, Request: attributes.Request{Headers: space.headers[:0]}}
-	answer := frontend.Ask(ctx, c.Core, &q, func(decider *decide.Decider) *decide.Answer {
+	q := &space.question
+	q.Workspace, q.Request.Headers = &space.Workspace, space.headers[:0]
+	answer := frontend.Ask(ctx, c.Core, q, func(decider *decide.Decider) *decide.Answer {
 		if unread == nil && Decode(encoded, &q.Request) != nil {
 			unread = errMalformed
 		}
 		if unread != nil {
-			return frontend.Reject(decider, &q, unread)
+			return frontend.Reject(decider, q, unread)
 		}
 		q.Request.BodyKnown = frontend.HasWholeBody(&q.Request, decider != nil && decider.WholeBodies)
-		return decider.Decide(ctx, &q)
+		return decider.Decide(ctx, q)
 	})
 	response := c.encode(ctx, answer)
 	if c.ReuseMemory {
