@@ -32,6 +32,7 @@ type checkHandler struct {
 }
 
 func (h *checkHandler) handle(_ any, ctx context.Context, receive func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's signature.
+	growStack(0)
 	held := frontend.Lease{From: h.inFlight}
 	defer held.Release()
 	request, unread, err := receiveWithin(ctx, &held, receive)
@@ -50,6 +51,18 @@ func (h *checkHandler) handle(_ any, ctx context.Context, receive func(any) erro
 		message, _ := passed.(*authv3.CheckRequest) // Anything else holds no request, and is refused.
 		return h.checkMessage(ctx, message, unread)
 	})
+}
+
+// growStack gives a new goroutine a check's whole stack at once. Left to itself, the
+// runtime would double it two or three times, and copy ever more frames as it does.
+//
+//go:noinline
+func growStack(unused int) byte {
+	if unused == 0 {
+		return 0
+	}
+	var room [7 << 10]byte
+	return room[unused]
 }
 
 // rawMessage is an encoded protobuf message.

@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	// streamWorkers reuse their grown stacks from one check to the next.
-	streamWorkers = 128
+	// streamWorkers reuse their grown stacks from one check to the next. They take turns, so with many,
+	// each stack has left the processor's cache by its next use. Further checks get goroutines of their own.
+	streamWorkers = 8
 	// maxStreams is for each connection, and equals Envoy's default limit of requests to a cluster.
 	maxStreams = 1024
 	// maxMetadataBytes is for the call's own headers. Those of the request are in its message.
