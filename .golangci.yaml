@@ -132,6 +132,7 @@ linters:
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/authn, desc: *order}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/policy, desc: *order}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/reload, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/access, desc: *order}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/tools, desc: *order}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/server, desc: *order}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/cli, desc: *order}
@@ -140,6 +141,7 @@ linters:
           deny:
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/policy, desc: *order}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/reload, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/access, desc: *order}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/tools, desc: *order}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/server, desc: *order}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/cli, desc: *order}
@@ -147,11 +149,19 @@ linters:
           files: ["**/internal/policy/**"]
           deny:
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/reload, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/access, desc: *order}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/tools, desc: *order}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/server, desc: *order}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/cli, desc: *order}
         reload:
           files: ["**/internal/reload/**", "**/extauthz/load/**"]
+          deny:
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/access, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/tools, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/server, desc: *order}
+          - {pkg: github.com/kube-extauthz/kube-extauthz/internal/cli, desc: *order}
+        access:
+          files: ["**/internal/access/**"]
           deny:
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/tools, desc: *order}
           - {pkg: github.com/kube-extauthz/kube-extauthz/internal/server, desc: *order}

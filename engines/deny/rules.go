@@ -46,7 +46,11 @@ func (z *Authorizer) FilterRules(user attributes.User, namespace string, rules e
 	if z.refusal != nil {
 		return engines.Rules{Incomplete: rules.Incomplete}
 	}
-	certain := slices.DeleteFunc(z.rulesIn(&user, namespace), (*Rule).Conditional)
+	return Without(slices.DeleteFunc(z.rulesIn(&user, namespace), (*Rule).Conditional), namespace, rules)
+}
+
+// Without takes out of the rules of one namespace all that any of the deny rules covers, whatever its subjects and terms.
+func Without(certain []*Rule, namespace string, rules engines.Rules) engines.Rules {
 	if len(certain) == 0 {
 		return rules
 	}

@@ -73,6 +73,8 @@ func (z *Authorizer) RulesFor(_ context.Context, user attributes.User, _ string)
 type Relation struct {
 	Node                                string
 	APIGroup, Resource, Namespace, Name string
+	// Via is the object that relates them.
+	Via *Object
 }
 
 // Relations yields the whole graph, in no order. A relation may come more than once.
@@ -80,14 +82,18 @@ func (z *Authorizer) Relations() iter.Seq[Relation] {
 	return func(yield func(Relation) bool) {
 		for node, edges := range z.graph.edges {
 			for _, e := range edges {
-				refs := []ref{*e.target}
-				for _, volume := range z.graph.volumes[*e.target] {
-					refs = append(refs, volume.refs...)
-				}
-				for _, r := range refs {
+				relate := func(r ref, via *Object) bool {
 					group, resource := r.kind.resource()
-					if !yield(Relation{node, group, resource, r.namespace, r.name}) {
-						return
+					return yield(Relation{node, group, resource, r.namespace, r.name, via})
+				}
+				if !relate(*e.target, e.via) {
+					return
+				}
+				for _, volume := range z.graph.volumes[*e.target] {
+					for _, r := range volume.refs {
+						if !relate(r, volume) {
+							return
+						}
 					}
 				}
 			}

@@ -107,14 +107,9 @@ func list(rules *engines.Rules, rule *rbacv1.PolicyRule) {
 }
 
 func (b *resolvedBinding) allows(a *attributes.Attributes, wanted mask) bool {
-	if b.Stock && !a.ResourceRequest && !a.Review && !policyrule.IsDiscovery(a.Path) {
-		covers := func(pattern string) bool {
-			return !policyrule.IsDiscoveryPattern(pattern) && policyrule.PathMatches(pattern, a.Path)
-		}
+	if b.Stock && !a.ResourceRequest {
 		return slices.ContainsFunc(b.role.roles, func(role *Role) bool {
-			return slices.ContainsFunc(role.Rules, func(rule Rule) bool {
-				return policyrule.Lists(rule.Verbs, a.Verb) && slices.ContainsFunc(rule.NonResourceURLs, covers)
-			})
+			return slices.ContainsFunc(role.Rules, func(rule Rule) bool { return policyrule.StockAllows(&rule.PolicyRule, a) })
 		})
 	}
 	return anyAllows(b.rules, a, wanted) || slices.ContainsFunc(b.role.members, func(member *maskedRole) bool {

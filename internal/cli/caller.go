@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
 // caller is whom a command asks about: kubectl's --as and --as-group, or its --token.
@@ -32,7 +32,7 @@ func (c *caller) addFlags(flags *pflag.FlagSet) {
 func (c *caller) addIdentityFlags(flags *pflag.FlagSet) { settings.AddIdentity(flags, &c.identity) }
 
 // load returns the policy, and the user as the server would see it.
-func (c *caller) load(cmd *cobra.Command, o *offline) (*analysis.Policy, attributes.User, error) {
+func (c *caller) load(cmd *cobra.Command, o *offline) (*access.Table, attributes.User, error) {
 	token := strings.TrimPrefix(strings.TrimSpace(c.token), "Bearer ")
 	switch {
 	case token != "" && (c.name != "" || len(c.groups) > 0):

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 )
 
 func canICommand() *cobra.Command {
@@ -61,7 +61,7 @@ func canICommand() *cobra.Command {
 	return cmd
 }
 
-func canI(cmd *cobra.Command, format string, policy *analysis.Policy, a *attributes.Attributes) error {
+func canI(cmd *cobra.Command, format string, policy *access.Table, a *attributes.Attributes) error {
 	decision, err := policy.Authorizer.Authorize(cmd.Context(), a)
 	allowed := decision.Verdict == engines.Allow
 	if err != nil && !allowed {

@@ -11,10 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/diff"
 )
 
 const formatMarkdown = "markdown"
@@ -36,7 +37,7 @@ func diffCommand() *cobra.Command {
 			if err := errors.Join(beforeErr, afterErr); err != nil {
 				return err
 			}
-			d := analysis.Diff(before, after)
+			d := diff.Between(before, after)
 			d.Other = append(d.Other, uncompared(cmd.Flags(), trees[0], trees[1])...)
 			return answer(cmd, o.format, d, d.Empty(), func(r *report) {
 				if o.format == formatMarkdown {
@@ -54,7 +55,7 @@ func diffCommand() *cobra.Command {
 	return cmd
 }
 
-func loadTree(cmd *cobra.Command, o offline, tree string, both []string, warn bool) (*analysis.Policy, error) {
+func loadTree(cmd *cobra.Command, o offline, tree string, both []string, warn bool) (*access.Table, error) {
 	options := &o.options
 	options.Policy.Paths = append(slices.Clip(options.Policy.Paths), tree)
 	inTree := func(path string) string {
@@ -78,7 +79,7 @@ func loadTree(cmd *cobra.Command, o offline, tree string, both []string, warn bo
 	return o.load(cmd)
 }
 
-func (r *report) textDiff(d *analysis.Difference) {
+func (r *report) textDiff(d *diff.Difference) {
 	for i, change := range d.Access {
 		if i == 0 || change.Subject != d.Access[i-1].Subject {
 			r.linef("%s", change.Subject)
@@ -90,7 +91,7 @@ func (r *report) textDiff(d *analysis.Difference) {
 		r.linef("  %s %s %s", sign, strings.Join(change.Verbs, ","), change.Object())
 	}
 	for _, change := range d.Routes {
-		r.linef("Route %s, %s", change.Route, change.Change)
+		r.linef("Route %s, %s", change.Route, change.Summary())
 		r.beforeAndAfter(change.Before, change.After)
 	}
 	for _, change := range d.Terms {
@@ -131,7 +132,7 @@ func markdownCode(text string) string {
 	return "<code>" + escaped.String() + "</code>"
 }
 
-func (r *report) markdownDiff(d *analysis.Difference) {
+func (r *report) markdownDiff(d *diff.Difference) {
 	r.linef("## Policy changes")
 	if d.Empty() {
 		r.linef("\nNo answer changes.")
@@ -150,7 +151,7 @@ func (r *report) markdownDiff(d *analysis.Difference) {
 		r.linef("\n| Route | Change | Before | After |\n| --- | --- | --- | --- |")
 	}
 	for _, change := range d.Routes {
-		r.linef("| %s | %s | %s | %s |", markdownCode(change.Route), markdownCode(change.Change), markdownCode(change.Before), markdownCode(change.After))
+		r.linef("| %s | %s | %s | %s |", markdownCode(change.Route), markdownCode(change.Summary()), markdownCode(change.Before), markdownCode(change.After))
 	}
 	if len(d.Terms)+len(d.Credentials) > 0 {
 		r.linef("\n| Object | Change | Before | After |\n| --- | --- | --- | --- |")

@@ -11,8 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/explain"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/trial"
 )
 
 type explainOptions struct {
@@ -41,7 +43,7 @@ func explainCommand() *cobra.Command {
 		},
 		PreRunE: o.requirePolicy,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var e *analysis.Explanation
+			var e *explain.Explanation
 			var err error
 			if o.id != "" {
 				e, err = o.explainRecorded(cmd)
@@ -67,7 +69,7 @@ func explainCommand() *cobra.Command {
 	return cmd
 }
 
-func (o *explainOptions) explainRequest(cmd *cobra.Command, method, target string) (*analysis.Explanation, error) {
+func (o *explainOptions) explainRequest(cmd *cobra.Command, method, target string) (*explain.Explanation, error) {
 	policy, user, err := o.as.load(cmd, &o.offline)
 	if err != nil {
 		return nil, err
@@ -79,10 +81,10 @@ func (o *explainOptions) explainRequest(cmd *cobra.Command, method, target strin
 	if _, count := request.Headers.Get("authorization"); count > 0 {
 		cmd.PrintErrln("warning: the Authorization header does not choose the user here: to ask about a token, give --token")
 	}
-	return policy.Explain(cmd.Context(), policy.NewDecider().Request(cmd.Context(), user, request)), nil
+	return explain.Answer(cmd.Context(), policy, trial.New(policy).Request(cmd.Context(), user, request)), nil
 }
 
-func (o *explainOptions) explainRecorded(cmd *cobra.Command) (e *analysis.Explanation, err error) {
+func (o *explainOptions) explainRecorded(cmd *cobra.Command) (e *explain.Explanation, err error) {
 	policy, err := o.load(cmd)
 	if err != nil {
 		return nil, err
@@ -90,7 +92,7 @@ func (o *explainOptions) explainRecorded(cmd *cobra.Command) (e *analysis.Explan
 	err = readLog(cmd, o.log, func(log *decisionlog.Reader) error {
 		for line := range log.Lines() {
 			if line.ID == o.id {
-				e = policy.ExplainLine(cmd.Context(), line)
+				e = explain.Line(cmd.Context(), policy, line)
 				return nil
 			}
 		}
@@ -106,7 +108,7 @@ func outcome(status int) string {
 	return fmt.Sprintf("refused: %d %s", status, http.StatusText(status))
 }
 
-func (r *report) explanation(e *analysis.Explanation) {
+func (r *report) explanation(e *explain.Explanation) {
 	var rows [][]string
 	row := func(key, value string) {
 		if value != "" {
@@ -124,7 +126,7 @@ func (r *report) explanation(e *analysis.Explanation) {
 		}
 		row("Asked", "at "+e.At.Format(time.RFC3339)+", from "+from)
 	}
-	row("Route", cmp.Or(strings.TrimPrefix(analysis.Place(e.RouteSource), "Route "), e.Route))
+	row("Route", cmp.Or(strings.TrimPrefix(access.Place(e.RouteSource), "Route "), e.Route))
 	if then := e.Recorded; then != nil {
 		// An API server's event has no revision.
 		row("Recorded", strings.TrimSuffix(fmt.Sprintf("%s, at %s by revision %s", outcome(then.Status), then.Time, then.Revision), " by revision "))
@@ -158,13 +160,13 @@ func (r *report) explanation(e *analysis.Explanation) {
 	}
 }
 
-func (r *report) check(check *analysis.CheckExplanation) {
+func (r *report) check(check *explain.CheckExplanation) {
 	verdicts := map[string]string{"Allow": "allows", "Deny": "denies", "NoOpinion": "no opinion"}
 	var rows [][]string
 	for _, engine := range check.Engines {
 		why := engine.Reason
 		if engine.Source.Object != "" {
-			why = analysis.Place(engine.Source)
+			why = access.Place(engine.Source)
 			if engine.Verdict == "Deny" {
 				why += ": " + engine.Reason
 			}
@@ -173,7 +175,7 @@ func (r *report) check(check *analysis.CheckExplanation) {
 	}
 	r.table("  ", rows)
 	if check.Rule != nil {
-		r.linef("  The rule is in %s:\n    %s", analysis.Place(check.Rule.Source), check.Rule.Text)
+		r.linef("  The rule is in %s:\n    %s", access.Place(check.Rule.Source), check.Rule.Text)
 		if check.Rule.Condition != "" {
 			r.linef("  It holds only %s", check.Rule.Condition)
 		}
@@ -182,9 +184,9 @@ func (r *report) check(check *analysis.CheckExplanation) {
 		r.linef("  Nearest misses:")
 	}
 	for _, miss := range check.NearMisses {
-		r.linef("    %s: %s", analysis.Place(miss.Source), miss.Message)
+		r.linef("    %s: %s", access.Place(miss.Source), miss.Message)
 		if miss.Binding != miss.Source {
-			r.linef("      bound by %s", analysis.Place(miss.Binding))
+			r.linef("      bound by %s", access.Place(miss.Binding))
 		}
 	}
 }

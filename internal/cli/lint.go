@@ -12,7 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/lint"
 )
 
 func lintCommand() *cobra.Command {
@@ -35,8 +35,8 @@ func lintCommand() *cobra.Command {
 				}
 			}
 			for _, check := range ignored {
-				if !slices.Contains(analysis.LintChecks(), check) {
-					return fmt.Errorf("--ignore: unknown check %q%s", check, problem.Suggest(check, analysis.LintChecks()))
+				if !slices.Contains(lint.Checks(), check) {
+					return fmt.Errorf("--ignore: unknown check %q%s", check, problem.Suggest(check, lint.Checks()))
 				}
 			}
 			o.options.Advise = true
@@ -44,7 +44,7 @@ func lintCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			problems := append(problem.List{}, policy.Lint(ignored)...)
+			problems := append(problem.List{}, lint.Run(policy, ignored)...)
 			errs := len(problems.Errors())
 			result := struct {
 				Problems problem.List `json:"problems"`
@@ -68,7 +68,7 @@ func lintCommand() *cobra.Command {
 			})
 		},
 	}
-	flagvalue.List(cmd.Flags(), &ignored, "ignore", "advice to leave out: "+strings.Join(analysis.LintChecks(), ", "))
+	flagvalue.List(cmd.Flags(), &ignored, "ignore", "advice to leave out: "+strings.Join(lint.Checks(), ", "))
 	o.addFlags(cmd)
 	// So that the files which these name are checked too, and the revision is the server's.
 	settings.AddIdentity(cmd.Flags(), &o.options.Identity)

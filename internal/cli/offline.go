@@ -9,19 +9,20 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/hint"
 )
 
 // offline is what the commands that read a policy have in common.
 type offline struct {
 	options  snapshot.Options
 	format   string
-	occasion analysis.Occasion
+	occasion access.Occasion
 }
 
 func (o *offline) addFlags(cmd *cobra.Command) {
@@ -47,7 +48,7 @@ func addAddressFlag(flags *pflag.FlagSet, address *netip.Addr) {
 }
 
 // loadAsIs returns the policy even if it has errors. Its connections close when ctx ends, as the command does.
-func (o *offline) loadAsIs(cmd *cobra.Command) (*analysis.Policy, error) {
+func (o *offline) loadAsIs(cmd *cobra.Command) (*access.Table, error) {
 	ctx := cmd.Context()
 	pipes := o.pipes(cmd)
 	builder, err := snapshot.NewBuilder(o.options)
@@ -62,9 +63,7 @@ func (o *offline) loadAsIs(cmd *cobra.Command) (*analysis.Policy, error) {
 	if pipes.TookStdin() {
 		cmd.SetIn(usedUp{})
 	}
-	policy := analysis.New(s)
-	policy.Occasion = o.occasion
-	return policy, nil
+	return access.New(s).On(o.occasion), nil
 }
 
 func (o *offline) pipes(cmd *cobra.Command) *files.Pipes {
@@ -74,7 +73,7 @@ func (o *offline) pipes(cmd *cobra.Command) *files.Pipes {
 	return o.options.Pipes
 }
 
-func (o *offline) load(cmd *cobra.Command) (*analysis.Policy, error) {
+func (o *offline) load(cmd *cobra.Command) (*access.Table, error) {
 	policy, err := o.loadAsIs(cmd)
 	if err != nil {
 		return nil, err
@@ -116,10 +115,10 @@ func (q *questionFlags) addSubresourceFlag(cmd *cobra.Command) {
 }
 
 // question also warns of the usual slips, which would otherwise pass for a no.
-func (q *questionFlags) question(cmd *cobra.Command, policy *analysis.Policy, args []string) (attributes.Attributes, error) {
-	a, err := analysis.ParseQuestion(args[0], args[1], q.subresource, q.namespace)
-	if hint := policy.Hint(&a); err == nil && hint != "" {
-		cmd.PrintErrln("warning: " + printable(hint))
+func (q *questionFlags) question(cmd *cobra.Command, policy *access.Table, args []string) (attributes.Attributes, error) {
+	a, err := access.ParseQuestion(args[0], args[1], q.subresource, q.namespace)
+	if text := hint.Learn(policy).Hint(&a); err == nil && text != "" {
+		cmd.PrintErrln("warning: " + printable(text))
 	}
 	return a, err
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/replay"
 )
 
 func replayCommand() *cobra.Command {
@@ -25,9 +25,9 @@ func replayCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var result *analysis.ReplayReport
+			var result *replay.Report
 			if err := readLog(cmd, args[0], func(log *decisionlog.Reader) (err error) {
-				result, err = policy.ReplayLog(cmd.Context(), log)
+				result, err = replay.Log(cmd.Context(), policy, log)
 				return err
 			}); err != nil {
 				return err
@@ -39,7 +39,7 @@ func replayCommand() *cobra.Command {
 	return cmd
 }
 
-func (r *report) replay(result *analysis.ReplayReport) {
+func (r *report) replay(result *replay.Report) {
 	rows := [][]string{{"NOW", "COUNT", "USER", "QUESTION", "FIRST DECISION"}}
 	for _, change := range result.Changes {
 		now := "refused"

@@ -27,6 +27,12 @@ func (r *report) linef(format string, args ...any) {
 	fmt.Fprintf(&r.Buffer, format+"\n", args...)
 }
 
+func (r *report) paragraph(starts bool) {
+	if starts {
+		r.WriteString("\n")
+	}
+}
+
 func (r *report) table(indent string, rows [][]string) {
 	var aligned bytes.Buffer
 	columns := tabwriter.NewWriter(&aligned, 0, 0, 3, ' ', 0)

@@ -11,17 +11,18 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/holdings"
 )
 
 // listRules is can-i --list. For one namespace, its JSON is a rules review's status, with what that cannot hold beside it.
-func listRules(cmd *cobra.Command, format string, policy *analysis.Policy, user attributes.User, q *questionFlags) error {
-	holdings := policy.HoldingsOf(user)
+func listRules(cmd *cobra.Command, format string, policy *access.Table, user attributes.User, q *questionFlags) error {
+	all := holdings.Of(policy, user)
 	if q.allNamespaces {
-		return answer(cmd, format, holdings, true, func(r *report) { r.holdings(&holdings) })
+		return answer(cmd, format, all, true, func(r *report) { r.holdings(&all) })
 	}
-	rules, err := policy.RulesFor(cmd.Context(), user, q.namespace)
+	rules, err := holdings.RulesIn(cmd.Context(), policy, user, q.namespace)
 	if err != nil {
 		cmd.PrintErrln("warning: the list may be incomplete: " + printable(err.Error()))
 	}
@@ -30,8 +31,8 @@ func listRules(cmd *cobra.Command, format string, policy *analysis.Policy, user 
 	}
 	result := struct {
 		authorizationv1.SubjectRulesReviewStatus
-		Conditional []analysis.Holding `json:"conditional,omitempty"`
-	}{sar.RulesStatus(rules, err), holdings.ConditionalIn(q.namespace)}
+		Conditional []holdings.Holding `json:"conditional,omitempty"`
+	}{sar.RulesStatus(rules, err), all.ConditionalIn(q.namespace)}
 	return answer(cmd, format, result, true, func(r *report) {
 		r.table("", ruleRows(rules))
 		for i := range result.Conditional {
@@ -41,8 +42,8 @@ func listRules(cmd *cobra.Command, format string, policy *analysis.Policy, user 
 	})
 }
 
-func (r *report) holding(indent string, h *analysis.Holding) {
-	line := "By " + analysis.Place(h.Source) + ", as " + h.Name
+func (r *report) holding(indent string, h *holdings.Holding) {
+	line := "By " + access.Place(h.Source) + ", as " + h.Name
 	if only := h.Only(); only != "" {
 		line += ", only " + only
 	}
@@ -53,25 +54,45 @@ func (r *report) holding(indent string, h *analysis.Holding) {
 	r.table(indent+"  ", ruleRows(engines.Rules{Resource: h.Resource, NonResource: h.NonResource}))
 }
 
-func (r *report) holdings(all *analysis.Holdings) {
+func (r *report) holdings(all *holdings.Holdings) {
 	r.linef("%s, in %s", all.User, strings.Join(all.Groups, ", "))
-	if len(all.Scopes) == 0 {
+	switch {
+	case len(all.Scopes) > 0:
+	case len(all.Withheld) > 0:
+		r.linef("\nDeny rules take away all that is granted.")
+	case len(all.Inactive) > 0:
+		r.linef("\nNothing that is granted is in force.")
+	default:
 		r.linef("\nNothing is granted.")
 	}
 	for _, scope := range all.Scopes {
-		r.linef("\nIn %s", strings.Trim(scopeName(scope.Namespace), "()"))
+		r.linef("\nIn %s", scopeWords(scope.Namespace))
 		for i := range scope.Holdings {
 			r.holding("  ", &scope.Holdings[i])
 		}
 	}
+	r.unheld("Not in force:", all.Inactive)
+	r.unheld("Taken away by a deny rule:", all.Withheld)
 	for _, denial := range all.Denied {
-		r.linef("\n%s denies, in %s:", analysis.Place(denial.Source), deniedNamespaces(&denial))
+		r.linef("\n%s denies, in %s:", access.Place(denial.Source), deniedNamespaces(&denial))
 		for _, rule := range denial.Rules {
 			r.linef("  %s", rule)
 		}
 		r.denialCondition(&denial)
 	}
 	r.incomplete(all.Caveats)
+}
+
+func (r *report) unheld(title string, scopes []holdings.Scope) {
+	if len(scopes) > 0 {
+		r.linef("\n%s", title)
+	}
+	for _, scope := range scopes {
+		for _, h := range scope.Holdings {
+			line := access.Place(h.Source) + ", in " + scopeWords(scope.Namespace) + ", as " + h.Name
+			r.linef("  %s", strings.TrimSuffix(line+", "+h.Only(), ", "))
+		}
+	}
 }
 
 // ruleRows has kubectl's columns, with a row for each resource or path.
@@ -81,7 +102,7 @@ func ruleRows(rules engines.Rules) [][]string {
 	for _, rule := range rules.Resource {
 		for _, group := range rule.APIGroups {
 			for _, resource := range rule.Resources {
-				key := [3]string{analysis.ResourceName(group, resource, ""), bracket(), bracket(rule.ResourceNames...)}
+				key := [3]string{access.ResourceName(group, resource, ""), bracket(), bracket(rule.ResourceNames...)}
 				verbs[key] = append(verbs[key], rule.Verbs...)
 			}
 		}

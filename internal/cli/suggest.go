@@ -8,13 +8,13 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/suggest"
 )
 
 func suggestCommand() *cobra.Command {
 	var (
 		o           offline
-		suggestion  analysis.Suggestion
+		suggestion  suggest.Suggestion
 		missingOnly bool
 	)
 	cmd := &cobra.Command{
@@ -34,7 +34,7 @@ func suggestCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var counts analysis.SuggestReport
+			var counts suggest.Report
 			if err := readLog(cmd, args[0], func(log *decisionlog.Reader) (err error) {
 				counts, err = suggestion.AddLog(cmd.Context(), log, policy, missingOnly)
 				return err
@@ -61,7 +61,7 @@ func suggestCommand() *cobra.Command {
 	return cmd
 }
 
-func printUnrouted(cmd *cobra.Command, counts *analysis.SuggestReport) {
+func printUnrouted(cmd *cobra.Command, counts *suggest.Report) {
 	if len(counts.Unrouted) == 0 {
 		return
 	}

@@ -5,7 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/policytest"
 )
 
 func testCommand() *cobra.Command {
@@ -17,7 +18,7 @@ func testCommand() *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		PreRunE: o.requirePolicy,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			expectations, problems := analysis.LoadExpectations(args, o.pipes(cmd))
+			expectations, problems := policytest.Load(args, o.pipes(cmd))
 			policy, err := o.load(cmd)
 			if len(problems) > 0 {
 				err = errors.Join(err, problems)
@@ -25,7 +26,7 @@ func testCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result := policy.Test(cmd.Context(), expectations)
+			result := policytest.Run(cmd.Context(), policy, expectations)
 			for _, warning := range result.Warnings {
 				cmd.PrintErrln(printable(warning.String()))
 			}
@@ -36,7 +37,7 @@ func testCommand() *cobra.Command {
 	return cmd
 }
 
-func (r *report) tests(result *analysis.TestReport) {
+func (r *report) tests(result *policytest.Report) {
 	for _, failure := range result.Failures {
 		r.linef("FAIL %s: %s: expected %s", failure.At.String(), failure.Name, failure.Expected)
 		var why report
@@ -47,7 +48,7 @@ func (r *report) tests(result *analysis.TestReport) {
 		r.linef("No test touched:")
 	}
 	for _, source := range result.Untouched {
-		r.linef("  %s", analysis.Place(source))
+		r.linef("  %s", access.Place(source))
 	}
 	r.linef("%d passed, %d failed", result.Passed, len(result.Failures))
 }

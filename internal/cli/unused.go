@@ -9,8 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/unused"
 )
 
 func unusedCommand() *cobra.Command {
@@ -31,9 +32,9 @@ func unusedCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var result *analysis.UnusedReport
+			var result *unused.Report
 			if err := readLog(cmd, args[0], func(log *decisionlog.Reader) (err error) {
-				result, err = policy.Unused(cmd.Context(), log, withDefaults)
+				result, err = unused.Find(cmd.Context(), policy, log, withDefaults)
 				return err
 			}); err != nil {
 				return err
@@ -46,7 +47,7 @@ func unusedCommand() *cobra.Command {
 	return cmd
 }
 
-func (r *report) unused(result *analysis.UnusedReport) {
+func (r *report) unused(result *unused.Report) {
 	r.coverage(result)
 	r.unusedAccess("Unused:", result.Unused)
 	r.unusedAccess("Unused by these subjects, though others need it:", result.UnusedSubjects)
@@ -55,10 +56,10 @@ func (r *report) unused(result *analysis.UnusedReport) {
 	}
 	for _, role := range result.UnusedRules {
 		if role.All {
-			r.linef("  %s: all of its rules", analysis.Place(role.Source))
+			r.linef("  %s: all of its rules", access.Place(role.Source))
 			continue
 		}
-		r.linef("  %s", analysis.Place(role.Source))
+		r.linef("  %s", access.Place(role.Source))
 		for _, rule := range role.Rules {
 			where := fmt.Sprintf("rules[%d]", rule.Index)
 			if rule.Line > 0 {
@@ -75,7 +76,7 @@ func (r *report) unused(result *analysis.UnusedReport) {
 }
 
 // coverage comes first, since the lists mean little without it.
-func (r *report) coverage(result *analysis.UnusedReport) {
+func (r *report) coverage(result *unused.Report) {
 	if result.From.IsZero() {
 		r.linef("The log has %s, and no times.", plural(result.Requests, "request"))
 	} else {
@@ -113,21 +114,21 @@ func roughly(period time.Duration) string {
 	return plural(int(period.Seconds()), "second")
 }
 
-func (r *report) unusedAccess(title string, list []analysis.UnusedAccess) {
+func (r *report) unusedAccess(title string, list []unused.Access) {
 	if len(list) > 0 {
 		r.linef("\n%s", title)
 	}
-	for _, access := range list {
-		subjects := make([]string, len(access.Subjects))
-		for i, subject := range access.Subjects {
+	for _, one := range list {
+		subjects := make([]string, len(one.Subjects))
+		for i, subject := range one.Subjects {
 			subjects[i] = subject.String()
 		}
 		if len(subjects) == 0 {
 			subjects = []string{"nobody"}
 		}
-		r.linef("  %s\n    gives %s to %s", analysis.Place(access.Source), access.Grants, strings.Join(subjects, ", "))
-		if access.Beside.Object != "" {
-			r.linef("    overlaps %s", analysis.Place(access.Beside))
+		r.linef("  %s\n    gives %s to %s", access.Place(one.Source), one.Grants, strings.Join(subjects, ", "))
+		if one.Beside.Object != "" {
+			r.linef("    overlaps %s", access.Place(one.Beside))
 		}
 	}
 }

@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/wherecan"
 )
 
 func whereCanCommand() *cobra.Command {
@@ -35,7 +36,7 @@ func whereCanCommand() *cobra.Command {
 				return err
 			}
 			a.User = user
-			reach := policy.WhereCan(a)
+			reach := wherecan.List(policy, a)
 			return answer(cmd, o.format, reach, len(reach.Allowed) > 0, func(r *report) { r.reach(&reach) })
 		},
 	}
@@ -46,10 +47,10 @@ func whereCanCommand() *cobra.Command {
 	return cmd
 }
 
-func (r *report) reach(reach *analysis.Reach) {
+func (r *report) reach(reach *wherecan.Reach) {
 	rows := [][]string{{"NAMESPACE", "AS", "BY"}}
 	for _, foothold := range reach.Allowed {
-		rows = appendWithTerms(rows, foothold.Condition, scopeName(foothold.Namespace), foothold.Name, analysis.Place(foothold.Source))
+		rows = appendWithTerms(rows, foothold.Condition, scopeName(foothold.Namespace), foothold.Name, access.Place(foothold.Source))
 	}
 	if len(rows) == 1 {
 		rows = [][]string{{"nowhere"}}
@@ -58,27 +59,36 @@ func (r *report) reach(reach *analysis.Reach) {
 		}
 	}
 	r.table("", rows)
-	for _, foothold := range slices.Concat(reach.Partial, reach.Inactive) {
-		r.linef("\nIn %s there is %s, only %s", scopeName(foothold.Namespace), analysis.Place(foothold.Source), foothold.Condition)
+	for i, foothold := range slices.Concat(reach.Partial, reach.Inactive) {
+		r.paragraph(i == 0)
+		r.linef("In %s there is %s, only %s", scopeName(foothold.Namespace), access.Place(foothold.Source), foothold.Condition)
 	}
 	for _, denial := range reach.Denied {
-		r.linef("\n%s denies this in %s", analysis.Place(denial.Source), deniedNamespaces(&denial))
+		r.linef("\n%s denies this in %s", access.Place(denial.Source), deniedNamespaces(&denial))
 		r.denialCondition(&denial)
 	}
 	r.incomplete(reach.Incomplete)
 }
 
+// scopeName suits a column of namespaces, and scopeWords a sentence.
 func scopeName(namespace string) string {
-	switch namespace {
-	case "*":
-		return "(all namespaces)"
-	case "":
-		return "(cluster scope)"
+	if words := scopeWords(namespace); words != namespace {
+		return "(" + words + ")"
 	}
 	return namespace
 }
 
-func deniedNamespaces(denial *analysis.Denial) string {
+func scopeWords(namespace string) string {
+	switch namespace {
+	case access.Everywhere:
+		return "all namespaces"
+	case "":
+		return "cluster scope"
+	}
+	return namespace
+}
+
+func deniedNamespaces(denial *access.Denial) string {
 	if len(denial.Namespaces) == 0 {
 		return "all namespaces"
 	}

@@ -6,7 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/whocan"
 )
 
 func whoCanCommand() *cobra.Command {
@@ -27,7 +28,7 @@ func whoCanCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			audience := policy.WhoCan(a)
+			audience := whocan.List(policy, a)
 			return answer(cmd, o.format, audience, len(audience.Allowed) > 0, func(r *report) { r.audience(&audience) })
 		},
 	}
@@ -36,20 +37,24 @@ func whoCanCommand() *cobra.Command {
 	return cmd
 }
 
-func (r *report) audience(audience *analysis.Audience) {
+func (r *report) audience(audience *whocan.Audience) {
 	rows := [][]string{{"SUBJECT", "ENGINE", "BY"}}
 	for _, holder := range audience.Allowed {
-		rows = appendWithTerms(rows, holder.Condition, holder.Name, holder.Engine, analysis.Place(holder.Source))
+		rows = appendWithTerms(rows, holder.Condition, holder.Name, holder.Engine, access.Place(holder.Source))
 	}
 	if len(rows) == 1 {
 		rows = [][]string{{"nobody"}}
+		if len(audience.Partial) > 0 {
+			rows = [][]string{{"nobody for every object"}}
+		}
 	}
 	r.table("", rows)
-	for _, holder := range slices.Concat(audience.Partial, audience.Inactive) {
-		r.linef("\n%s has %s, only %s", holder.Name, analysis.Place(holder.Source), holder.Condition)
+	for i, holder := range slices.Concat(audience.Partial, audience.Inactive) {
+		r.paragraph(i == 0)
+		r.linef("%s has %s, only %s", holder.Name, access.Place(holder.Source), holder.Condition)
 	}
 
-	join := func(subjects []analysis.Subject) string {
+	join := func(subjects []access.Subject) string {
 		names := make([]string, len(subjects))
 		for i, subject := range subjects {
 			names[i] = subject.String()
@@ -57,7 +62,7 @@ func (r *report) audience(audience *analysis.Audience) {
 		return strings.Join(names, ", ")
 	}
 	for _, denial := range audience.Denied {
-		r.linef("\n%s denies this to %s", analysis.Place(denial.Source), join(denial.Subjects))
+		r.linef("\n%s denies this to %s", access.Place(denial.Source), join(denial.Subjects))
 		if len(denial.Except) > 0 {
 			r.linef("  except %s", join(denial.Except))
 		}
@@ -74,7 +79,7 @@ func appendWithTerms(rows [][]string, terms string, cells ...string) [][]string 
 	return append(rows, append(cells, terms))
 }
 
-func (r *report) denialCondition(denial *analysis.Denial) {
+func (r *report) denialCondition(denial *access.Denial) {
 	if denial.InForce != "" {
 		r.linef("  %s", denial.InForce)
 	}

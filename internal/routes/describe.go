@@ -165,3 +165,39 @@ func (s Shape) overlaps(other Shape) bool {
 		}
 	}
 }
+
+// Of returns a map's routes. It gives the Kubernetes grammar as the one route that it amounts to.
+func Of(m *Map) []*Route {
+	if m == nil {
+		match := Match{Path: []Segment{{Variable: "rest", Rest: true}}}
+		return []*Route{{Name: "(no route map)", Match: match, Kubernetes: &Kubernetes{Selectors: true}}}
+	}
+	return m.Routes
+}
+
+// ActsAs tells whether the routes do the same with a request that both match. It may err towards false.
+func (r *Route) ActsAs(other *Route) bool {
+	a, b := r.Anonymized(), other.Anonymized()
+	usesVariables := slices.ContainsFunc(r.Inputs, func(in Input) bool { return in.Variable != "" })
+	// The same words take other parts of a request where the variables stand in other places.
+	return a.Action() == b.Action() && (!usesVariables || a.Match.variablePlaces() == b.Match.variablePlaces())
+}
+
+// variablePlaces says where they stand, and leaves out the literals.
+func (m *Match) variablePlaces() string {
+	placed := Match{Path: slices.Clone(m.Path)}
+	for i := range placed.Path {
+		if placed.Path[i].Variable == "" {
+			placed.Path[i].Literal = "-"
+		}
+	}
+	for _, s := range m.Selectors {
+		if slices.ContainsFunc(s.Value, func(segment Segment) bool { return segment.Variable != "" }) {
+			placed.Selectors = append(placed.Selectors, s)
+		}
+	}
+	if strings.Contains(strings.Join(m.Hosts, ""), "{") {
+		placed.Hosts = m.Hosts
+	}
+	return placed.String()
+}

@@ -14,12 +14,16 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/cli"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/world"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/explain"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/holdings"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/replay"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/whocan"
 )
 
 // command runs a command in this process, which is quicker by far than starting one.
@@ -41,10 +45,10 @@ func decode[T any](t *testing.T, args ...string) (value T) {
 }
 
 // listedIn reads each condition in the user's favour, or else against the user.
-func listedIn(audience analysis.Audience, user *attributes.User, atBest bool) bool {
-	includes := func(s analysis.Subject) bool { return s.Includes(user) }
-	return slices.ContainsFunc(audience.Allowed, func(h analysis.Holder) bool { return includes(h.Subject) && (h.Condition == "" || atBest) }) &&
-		!slices.ContainsFunc(audience.Denied, func(d analysis.Denial) bool {
+func listedIn(audience whocan.Audience, user *attributes.User, atBest bool) bool {
+	includes := func(s access.Subject) bool { return s.Includes(user) }
+	return slices.ContainsFunc(audience.Allowed, func(h access.Holder) bool { return includes(h.Subject) && (h.Condition == "" || atBest) }) &&
+		!slices.ContainsFunc(audience.Denied, func(d access.Denial) bool {
 			return (d.Condition == "" || !atBest) && slices.ContainsFunc(d.Subjects, includes) && !slices.ContainsFunc(d.Except, includes)
 		})
 }
@@ -106,19 +110,19 @@ func TestEveryEntryPointGivesTheSameAnswer(t *testing.T) {
 				got["review"] = review.Status.Allowed
 			}
 			_, got["can-i"] = command(t, slices.Concat([]string{"can-i"}, question, as, flags)...)
-			explanation := decode[analysis.Explanation](t, slices.Concat([]string{"explain", method, target}, as, flags)...)
+			explanation := decode[explain.Explanation](t, slices.Concat([]string{"explain", method, target}, as, flags)...)
 			got["explain"] = explanation.Allowed
 			got["explain's rule"] = explanation.Checks[0].Rule != nil
-			got["who-can"] = listedIn(decode[analysis.Audience](t, slices.Concat([]string{"who-can"}, question, from, flags)...), &user, want)
+			got["who-can"] = listedIn(decode[whocan.Audience](t, slices.Concat([]string{"who-can"}, question, from, flags)...), &user, want)
 			// As in Kubernetes, ABAC's lists leave out subresources and some paths.
 			rules := decode[struct {
 				authorizationv1.SubjectRulesReviewStatus
-				Conditional []analysis.Holding
+				Conditional []holdings.Holding
 			}](t, slices.Concat([]string{"can-i", "--list", "-n", a.Namespace}, as, flags)...)
 			last := explanation.Checks[0].Engines[len(explanation.Checks[0].Engines)-1]
 			if byABAC := want && last.Engine == "ABAC"; (want || !rules.Incomplete) && (!byABAC || a.ResourceRequest && a.Subresource == "") {
 				got["can-i --list"] = rulesAllow(rules.SubjectRulesReviewStatus, &a) ||
-					want && slices.ContainsFunc(rules.Conditional, func(c analysis.Holding) bool { return c.Source == last.Source })
+					want && slices.ContainsFunc(rules.Conditional, func(c holdings.Holding) bool { return c.Source == last.Source })
 			}
 			if want && last.Engine == "Grant" {
 				grantedCount++
@@ -161,7 +165,7 @@ func TestSuggestThenReplayLeavesNoRefusalAndGrantsNothingElse(t *testing.T) {
 		format := []string{"yaml", "json"}[seed%2]
 		manifests, _ := command(t, "suggest", log, "-o", format)
 		suggested := testkit.File(t, "suggested."+format, string(manifests))
-		if report := decode[analysis.ReplayReport](t, "replay", log, "--policy", suggested, "--strict"); report.NowAllowed != len(seen) {
+		if report := decode[replay.Report](t, "replay", log, "--policy", suggested, "--strict"); report.NowAllowed != len(seen) {
 			t.Fatalf("seed %d: %d of %d are allowed by:\n%s", seed, report.NowAllowed, len(seen), manifests)
 		}
 

@@ -18,7 +18,8 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/replay"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/unused"
 )
 
 // everyStage is an audit policy that leaves nothing out, and has the bodies of ConfigMaps and reviews.
@@ -127,12 +128,12 @@ func TestE2EAClustersAuditLogIsReadAsItsAuthorizerDecided(t *testing.T) {
 			requests[event.AuditID] = true
 		}
 	}
-	same := reportOf[analysis.ReplayReport](t, 0, "replay", log, policy)
+	same := reportOf[replay.Report](t, 0, "replay", log, policy)
 	if t.Logf("%d lines: %+v", len(lines), same); same.Skipped != 2 || same.Replayed != len(requests)-2 || same.UnreadableLines > 0 {
 		t.Errorf("of %d requests, only the bad token and the refused impersonation should be skipped: %+v", len(requests), same)
 	}
 
-	unused := reportOf[analysis.UnusedReport](t, 1, "unused", log, policy)
+	unused := reportOf[unused.Report](t, 1, "unused", log, policy)
 	var idle []string
 	for _, access := range slices.Concat(unused.Unused, unused.UnusedSubjects) {
 		idle = append(idle, access.Source.Object)
@@ -152,7 +153,7 @@ func TestE2EAClustersAuditLogIsReadAsItsAuthorizerDecided(t *testing.T) {
 
 	cluster.MustKubectl("delete", "rolebinding", "ann-pods", "-n", "prod")
 	var changes []string
-	for _, c := range reportOf[analysis.ReplayReport](t, 1, "replay", log, policy).Changes {
+	for _, c := range reportOf[replay.Report](t, 1, "replay", log, policy).Changes {
 		changes = append(changes, fmt.Sprintf("%d by %s, now %t: %s", c.Count, c.User, c.NowAllowed, c.Question))
 	}
 	if diff := cmp.Diff([]string{

@@ -61,3 +61,14 @@ func NamesIdentity(verb string) bool {
 	_, constrained := ModeOf(verb)
 	return constrained || verb == Verb
 }
+
+// Identities returns the resources that the mode's verb is asked about, all in authentication.k8s.io.
+func (m Mode) Identities() []string {
+	switch m {
+	case UserInfo:
+		return []string{"users", "groups", "uids", "userextras"}
+	case ServiceAccount:
+		return []string{"serviceaccounts"}
+	}
+	return []string{"nodes"}
+}

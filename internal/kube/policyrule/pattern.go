@@ -6,6 +6,10 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
 )
 
 // IsPattern tells whether a namespace or name of ours stands for all that start as it does.
@@ -95,8 +99,16 @@ const (
 
 var discoveryPath = regexp.MustCompile(`^/(` + apiPath + `|openapi(/v2|/v3(/` + apiPath + `|/version|/logs|/openid/v1/jwks|/\.well-known/openid-configuration)?)?)/?$`)
 
-// IsDiscovery tells whether kube-apiserver describes its API at a path of this shape.
-func IsDiscovery(path string) bool { return discoveryPath.MatchString(path) }
+// StockAllows is Allows for a binding that a cluster makes for itself. Outside a review, the patterns by which
+// Kubernetes opens its discovery to everyone cover only paths of that shape, since on a backend they may be anything.
+func StockAllows(rule *rbacv1.PolicyRule, a *attributes.Attributes) bool {
+	if a.ResourceRequest || a.Review {
+		return Allows(rule, a)
+	}
+	return Lists(rule.Verbs, a.Verb) && slices.ContainsFunc(rule.NonResourceURLs, func(pattern string) bool {
+		return PathMatches(pattern, a.Path) && (!IsDiscoveryPattern(pattern) || discoveryPath.MatchString(a.Path))
+	})
+}
 
 // IsDiscoveryPattern tells whether a pattern is one by which Kubernetes opens its discovery to everyone.
 func IsDiscoveryPattern(pattern string) bool {

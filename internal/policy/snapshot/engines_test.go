@@ -14,13 +14,18 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/diff"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/explain"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/matrix"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/trial"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/whocan"
 )
 
 // guestList is the least that an engine can be. It lets one user get parties.
@@ -53,20 +58,20 @@ func (g openGuestList) Inspect(f *inspect.Facts) {
 }
 
 // withEngine loads a policy of one role, with the engine registered under a mode.
-func withEngine(t *testing.T, mode string, engine inspect.Engine, role string, o snapshot.PolicyOptions) *analysis.Policy {
+func withEngine(t *testing.T, mode string, engine inspect.Engine, role string, o snapshot.PolicyOptions) *access.Table {
 	t.Helper()
 	o.Paths = []string{testkit.File(t, "role.yaml", testkit.ClusterRole(role, ""))}
 	built := testkit.Must(snapshot.NewBuilderWith(snapshot.Options{Policy: o}, mode, engine)).Build(files.NewReader())
 	testkit.Check(t, built.Err())
-	return analysis.New(built)
+	return access.New(built)
 }
 
-func withGuests(t *testing.T, engine inspect.Engine, role string) *analysis.Policy {
+func withGuests(t *testing.T, engine inspect.Engine, role string) *access.Table {
 	return withEngine(t, "Guests", engine, role, snapshot.PolicyOptions{Modes: []string{"RBAC", "Guests"}})
 }
 
-func annGetsParties(t *testing.T, p *analysis.Policy) *extauthz.Result {
-	return p.NewDecider().Checks(t.Context(), attributes.User{Name: "ann"}, []attributes.Attributes{getParties}, 1)
+func annGetsParties(t *testing.T, p *access.Table) *extauthz.Result {
+	return trial.New(p).Checks(t.Context(), attributes.User{Name: "ann"}, []attributes.Attributes{getParties}, 1)
 }
 
 func wantText(t *testing.T, what, got, want string) {
@@ -106,7 +111,7 @@ func TestARegisteredEngineIsNamed(t *testing.T) {
 	if !result.Allowed() || result.Decision.Engine != "Guests" {
 		t.Errorf("the decision is %+v", result.Decision)
 	}
-	answers := p.Explain(t.Context(), result).Checks[0].Engines
+	answers := explain.Answer(t.Context(), p, result).Checks[0].Engines
 	if last := answers[len(answers)-1]; last.Engine != "Guests" || last.Verdict != "Allow" {
 		t.Errorf("explain ends with %+v", last)
 	}
@@ -121,24 +126,24 @@ func TestARegisteredEngineIsNamed(t *testing.T) {
 
 func TestToolsNameTheEngineThatTheyCannotSeeInto(t *testing.T) {
 	p := withGuests(t, guestList{"ann"}, "a")
-	wantText(t, "who-can", fmt.Sprint(p.WhoCan(getParties).Incomplete), "the engine Guests may allow others")
-	wantText(t, "the console's matrix", fmt.Sprint(testkit.Must(p.Matrix(t.Context(), analysis.MatrixQuery{})).Incomplete), "The engine Guests may allow more")
-	wantText(t, "diff", fmt.Sprint(analysis.Diff(p, withGuests(t, guestList{"bob"}, "b")).Other), "the engine Guests does not list its grants")
-	if d := analysis.Diff(p, p); !d.Empty() {
+	wantText(t, "who-can", fmt.Sprint(whocan.List(p, getParties).Incomplete), "the engine Guests may allow others")
+	wantText(t, "the console's matrix", fmt.Sprint(testkit.Must(matrix.Of(t.Context(), p, matrix.Query{})).Incomplete), "The engine Guests may allow more")
+	wantText(t, "diff", fmt.Sprint(diff.Between(p, withGuests(t, guestList{"bob"}, "b")).Other), "the engine Guests does not list its grants")
+	if d := diff.Between(p, p); !d.Empty() {
 		t.Errorf("a policy differs from itself: %+v", d)
 	}
 }
 
 func TestToolsAnswerForAnEngineThatListsItsGrants(t *testing.T) {
 	p := withGuests(t, openGuestList{guestList{"ann"}}, "a")
-	audience := p.WhoCan(getParties)
+	audience := whocan.List(p, getParties)
 	if got := audience.Allowed; len(got) != 1 || got[0].Name != "User ann" || got[0].Engine != "Guests" || audience.Incomplete != nil {
 		t.Errorf("who-can: %+v", audience)
 	}
-	if rule := p.Explain(t.Context(), annGetsParties(t, p)).Checks[0].Rule; rule == nil || rule.Source != guestSource {
+	if rule := explain.Answer(t.Context(), p, annGetsParties(t, p)).Checks[0].Rule; rule == nil || rule.Source != guestSource {
 		t.Errorf("explain names the rule %+v", rule)
 	}
-	d := analysis.Diff(p, withGuests(t, openGuestList{guestList{"bob"}}, "b"))
+	d := diff.Between(p, withGuests(t, openGuestList{guestList{"bob"}}, "b"))
 	gains := map[string]bool{}
 	for _, change := range d.Access {
 		gains[change.Subject] = change.Gained

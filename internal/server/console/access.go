@@ -8,8 +8,13 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/hint"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/holdings"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/matrix"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/wherecan"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/whocan"
 )
 
 // A holder is one line on the page, and a holding a table of rules.
@@ -32,8 +37,8 @@ type accessQuery struct {
 
 // paged is what the console adds to a command's answer. Deny rules and caveats bear on every page, so each has them all.
 type paged struct {
-	Page     analysis.Page `json:"page"`
-	Question string        `json:"question,omitempty"`
+	Page     matrix.Page `json:"page"`
+	Question string      `json:"question,omitempty"`
 	// Hints name what looks like a slip in the question.
 	Hints    []string `json:"hints,omitempty"`
 	Revision string   `json:"revision"`
@@ -52,7 +57,7 @@ func (q *accessQuery) question() (attributes.Attributes, error) {
 	if q.Verb == "" {
 		return attributes.Attributes{}, errors.New("give a verb, such as get")
 	}
-	return analysis.ParseQuestion(q.Verb, q.Resource, q.Subresource, q.Namespace)
+	return access.ParseQuestion(q.Verb, q.Resource, q.Subresource, q.Namespace)
 }
 
 func (q *accessQuery) user() (attributes.User, error) {
@@ -60,14 +65,14 @@ func (q *accessQuery) user() (attributes.User, error) {
 	case q.User != "":
 		return builtin.Impersonated(attributes.User{Name: q.User, Groups: q.Groups}), nil
 	case len(q.Groups) > 0:
-		return analysis.AnyMemberOf(q.Groups), nil
+		return access.Subject{Groups: q.Groups}.Member(), nil
 	}
 	return attributes.User{}, errors.New("say whom to ask about: a user, or a group")
 }
 
 // cut leaves of the lists what one page holds, as if they were one list.
-func cut[T any](first, size int, lists ...*[]T) analysis.Page {
-	page := analysis.Page{Size: size}
+func cut[T any](first, size int, lists ...*[]T) matrix.Page {
+	page := matrix.Page{Size: size}
 	for _, list := range lists {
 		page.Total += len(*list)
 	}
@@ -84,27 +89,27 @@ func cut[T any](first, size int, lists ...*[]T) analysis.Page {
 }
 
 type audiencePage struct {
-	analysis.Audience
+	whocan.Audience
 	paged
 }
 
-func whoCan(_ context.Context, policy *analysis.Policy, q *accessQuery) (*audiencePage, error) {
+func whoCan(_ context.Context, policy *access.Table, q *accessQuery) (*audiencePage, error) {
 	a, err := q.question()
 	if err != nil {
 		return nil, err
 	}
-	answer := &audiencePage{policy.WhoCan(a), paged{Question: analysis.Describe(&a), Revision: policy.Revision}}
+	answer := &audiencePage{whocan.List(policy, a), paged{Question: access.Describe(&a), Revision: policy.Revision}}
 	answer.Page = cut(q.First, holdersInPage, &answer.Allowed, &answer.Partial, &answer.Inactive)
-	answer.hint(policy.Hint(&a), policy.UnnamedNamespaceHint(a.Namespace))
+	answer.hint(hint.Learn(policy).Hint(&a), hint.UnnamedNamespace(policy.Namespaces(), a.Namespace))
 	return answer, nil
 }
 
 type reachPage struct {
-	analysis.Reach
+	wherecan.Reach
 	paged
 }
 
-func whereCan(_ context.Context, policy *analysis.Policy, q *accessQuery) (*reachPage, error) {
+func whereCan(_ context.Context, policy *access.Table, q *accessQuery) (*reachPage, error) {
 	a, err := q.question()
 	if err != nil {
 		return nil, err
@@ -115,30 +120,30 @@ func whereCan(_ context.Context, policy *analysis.Policy, q *accessQuery) (*reac
 	if a.User, err = q.user(); err != nil {
 		return nil, err
 	}
-	answer := &reachPage{policy.WhereCan(a), paged{Question: strings.TrimSuffix(analysis.Describe(&a), " at the cluster scope"), Revision: policy.Revision}}
+	answer := &reachPage{wherecan.List(policy, a), paged{Question: strings.TrimSuffix(access.Describe(&a), " at the cluster scope"), Revision: policy.Revision}}
 	answer.Page = cut(q.First, holdersInPage, &answer.Allowed, &answer.Partial, &answer.Inactive)
-	answer.hint(policy.Hint(&a))
+	answer.hint(hint.Learn(policy).Hint(&a))
 	return answer, nil
 }
 
 type holdingsPage struct {
-	analysis.Holdings
+	holdings.Holdings
 	paged
 }
 
-func holdings(_ context.Context, policy *analysis.Policy, q *accessQuery) (*holdingsPage, error) {
+func holdingsOf(_ context.Context, policy *access.Table, q *accessQuery) (*holdingsPage, error) {
 	user, err := q.user()
 	if err != nil {
 		return nil, err
 	}
-	answer := &holdingsPage{policy.HoldingsOf(user), paged{Revision: policy.Revision}}
-	lists, named := make([]*[]analysis.Holding, len(answer.Scopes)), q.User == ""
+	answer := &holdingsPage{holdings.Of(policy, user), paged{Revision: policy.Revision}}
+	lists, named := make([]*[]holdings.Holding, len(answer.Scopes)), q.User == ""
 	for i := range answer.Scopes {
 		lists[i] = &answer.Scopes[i].Holdings
-		named = named || slices.ContainsFunc(*lists[i], func(h analysis.Holding) bool { return h.User != "" })
+		named = named || slices.ContainsFunc(*lists[i], func(h holdings.Holding) bool { return h.User != "" })
 	}
 	answer.Page = cut(q.First, holdingsInPage, lists...)
-	answer.Scopes = slices.DeleteFunc(answer.Scopes, func(s analysis.Scope) bool { return len(s.Holdings) == 0 })
+	answer.Scopes = slices.DeleteFunc(answer.Scopes, func(s holdings.Scope) bool { return len(s.Holdings) == 0 })
 	if !named && len(q.Groups) == 0 {
 		answer.hint(fmt.Sprintf("nothing is granted to the name %q itself: give the user's groups too, or write a ServiceAccount as system:serviceaccount:NAMESPACE:NAME", q.User))
 	}

@@ -14,12 +14,16 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/cli"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube/fakeapi"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/world"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/holdings"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/matrix"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/wherecan"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/whocan"
 )
 
 func quote[T any](value T) string { return string(testkit.Must(json.Marshal(value))) }
@@ -86,7 +90,7 @@ func allPages[T any](r review, path, question string, join func(all, page *T)) (
 	for first, total := 0, 1; first < total; pages++ {
 		text := ask[json.RawMessage](r.server, path, fmt.Sprintf(`{%s, "first": %d}`, question, first))
 		var page T
-		var paged struct{ Page analysis.Page }
+		var paged struct{ Page matrix.Page }
 		testkit.Check(r.t, errors.Join(json.Unmarshal(text, &page), json.Unmarshal(text, &paged)))
 		if first == 0 {
 			all = page
@@ -118,24 +122,24 @@ func TestTheConsoleAnswersAsTheCommandsDo(t *testing.T) {
 			verb, resource, subresource, namespace, user := "get", "pods", "", "n1", attributes.User{Name: "u"}
 			for range 5 {
 				question := fmt.Sprintf(`"verb": %q, "resource": %q, "subresource": %q`, verb, resource, subresource)
-				audience, pages := allPages(r, "/api/who-can", question+`, "namespace": `+quote(namespace), func(all, page *analysis.Audience) {
+				audience, pages := allPages(r, "/api/who-can", question+`, "namespace": `+quote(namespace), func(all, page *whocan.Audience) {
 					all.Allowed, all.Partial, all.Inactive = append(all.Allowed, page.Allowed...), append(all.Partial, page.Partial...), append(all.Inactive, page.Inactive...)
 				})
-				same("who-can", question, quote(audience), quote(run[analysis.Audience](r, "who-can", verb, resource, "--subresource="+subresource, "--namespace="+namespace)), pages)
+				same("who-can", question, quote(audience), quote(run[whocan.Audience](r, "who-can", verb, resource, "--subresource="+subresource, "--namespace="+namespace)), pages)
 				if !strings.Contains(resource, "/") {
-					seen["excepted cells"] += r.expectMatrixToAgree(verb, analysis.ResourceName("", resource, subresource), namespace, audience)
+					seen["excepted cells"] += r.expectMatrixToAgree(verb, access.ResourceName("", resource, subresource), namespace, audience)
 				}
 
 				as, whom := []string{"--as=" + user.Name}, fmt.Sprintf(`"user": %q, "groups": %s`, user.Name, quote(user.Groups))
 				for _, group := range user.Groups {
 					as = append(as, "--as-group="+group)
 				}
-				reach, pages := allPages(r, "/api/where-can", question+", "+whom, func(all, page *analysis.Reach) {
+				reach, pages := allPages(r, "/api/where-can", question+", "+whom, func(all, page *wherecan.Reach) {
 					all.Allowed, all.Partial, all.Inactive = append(all.Allowed, page.Allowed...), append(all.Partial, page.Partial...), append(all.Inactive, page.Inactive...)
 				})
-				same("where-can", question+whom, quote(reach), quote(run[analysis.Reach](r, append(as, "where-can", verb, resource, "--subresource="+subresource)...)), pages)
-				holdings, pages := allPages(r, "/api/holdings", whom, joinHoldings)
-				same("can-i", whom, quote(holdings), quote(run[analysis.Holdings](r, append([]string{"can-i", "--list", "-A"}, as...)...)), pages)
+				same("where-can", question+whom, quote(reach), quote(run[wherecan.Reach](r, append(as, "where-can", verb, resource, "--subresource="+subresource)...)), pages)
+				held, pages := allPages(r, "/api/holdings", whom, joinHoldings)
+				same("can-i", whom, quote(held), quote(run[holdings.Holdings](r, append([]string{"can-i", "--list", "-A"}, as...)...)), pages)
 
 				verb, resource, subresource, namespace = d.One("get list delete"), d.One("pods pods jobs.batch widgets.apps pods/x widgets"), d.One("- - log"), d.One("- n1 n2 m")
 				user = world.Users()[d.IntN(len(world.Users()))]
@@ -149,7 +153,7 @@ func TestTheConsoleAnswersAsTheCommandsDo(t *testing.T) {
 	}
 }
 
-func joinHoldings(all, page *analysis.Holdings) {
+func joinHoldings(all, page *holdings.Holdings) {
 	if last := &all.Scopes[len(all.Scopes)-1]; last.Namespace == page.Scopes[0].Namespace {
 		last.Holdings, page.Scopes = append(last.Holdings, page.Scopes[0].Holdings...), page.Scopes[1:]
 	}
@@ -157,20 +161,20 @@ func joinHoldings(all, page *analysis.Holdings) {
 }
 
 // expectMatrixToAgree reads one letter of every row, and returns how many show a deny rule's exceptions.
-func (r review) expectMatrixToAgree(verb, resource, namespace string, audience analysis.Audience) (excepted int) {
+func (r review) expectMatrixToAgree(verb, resource, namespace string, audience whocan.Audience) (excepted int) {
 	shown := map[string]bool{}
 	for first, total := 0, 1; first < total; {
-		m := ask[analysis.Matrix](r.server, "/api/matrix", quote(analysis.MatrixQuery{Namespace: namespace, Resource: resource, FirstRow: first}))
+		m := ask[matrix.Matrix](r.server, "/api/matrix", quote(matrix.Query{Namespace: namespace, Resource: resource, FirstRow: first}))
 		if first, total = first+m.RowPage.Size, m.RowPage.Total; m.Columns[0].Name != resource {
 			r.t.Fatalf("the first column for %s is %s", resource, m.Columns[0].Name)
 		}
 		for _, row := range m.Rows {
 			cell, user := row.Cells[0][slices.Index(m.Columns[0].Verbs, verb)], attributes.User{Name: row.User, Groups: row.Groups}
-			listed := slices.ContainsFunc(audience.Allowed, func(h analysis.Holder) bool { return h.Includes(&user) })
-			if marked := cell.Access != "" && cell.Access != analysis.AccessAllowed; cell.Access == analysis.AccessAllowed && !listed || cell.Access == "" && listed || marked && len(cell.Limits) == 0 {
+			listed := slices.ContainsFunc(audience.Allowed, func(h access.Holder) bool { return h.Includes(&user) })
+			if marked := cell.Access != "" && cell.Access != matrix.Allowed; cell.Access == matrix.Allowed && !listed || cell.Access == "" && listed || marked && len(cell.Limits) == 0 {
 				r.t.Errorf("%s %s in %q: who-can lists %s: %t, but the matrix says %+v", verb, resource, namespace, row.Subject, listed, cell)
 			}
-			shown[row.Subject] = shown[row.Subject] || cell.Access != "" && cell.Access != analysis.AccessDenied
+			shown[row.Subject] = shown[row.Subject] || cell.Access != "" && cell.Access != matrix.Denied
 			for _, subject := range cell.Except {
 				shown[subject.String()] = true
 				excepted++

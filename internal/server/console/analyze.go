@@ -11,11 +11,14 @@ import (
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/explain"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/matrix"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/trial"
 )
 
 // maxQuestionBytes has room for the longest line of the decision log.
@@ -28,7 +31,7 @@ const (
 
 // analyze serves a question about the current policy. It changes nothing, and
 // is a POST only to keep the question out of URLs.
-func analyze[Question, Answer any](c *Console, ask func(context.Context, *analysis.Policy, *Question) (Answer, error)) http.HandlerFunc {
+func analyze[Question, Answer any](c *Console, ask func(context.Context, *access.Table, *Question) (Answer, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		// A form on another site cannot send this type.
 		if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != "application/json" {
@@ -54,7 +57,7 @@ func analyze[Question, Answer any](c *Console, ask func(context.Context, *analys
 			http.Error(w, noPolicy, http.StatusServiceUnavailable)
 			return
 		}
-		switch answer, err := ask(ctx, analysis.New(now.snapshot), &question); {
+		switch answer, err := ask(ctx, now.table, &question); {
 		case ctx.Err() != nil:
 			http.Error(w, "the question took too long", http.StatusServiceUnavailable)
 		case err != nil:
@@ -71,15 +74,15 @@ func writeJSON[T any](w http.ResponseWriter, value T) {
 }
 
 // explainRecorded takes the line and not its id: by the time of a click, the ring may have dropped it.
-func explainRecorded(ctx context.Context, policy *analysis.Policy, line *decisionlog.Line) (*analysis.Explanation, error) {
+func explainRecorded(ctx context.Context, policy *access.Table, line *decisionlog.Line) (*explain.Explanation, error) {
 	if line.Status == 0 {
 		return nil, errors.New("expected a line of the decision log")
 	}
-	return policy.ExplainLine(ctx, line), nil
+	return explain.Line(ctx, policy, line), nil
 }
 
-// trial is a user with either a check or a request.
-type trial struct {
+// trialQuery is a user with either a check or a request.
+type trialQuery struct {
 	User   string   `json:"user"`
 	Groups []string `json:"groups"`
 	decisionlog.Check
@@ -93,7 +96,7 @@ type trial struct {
 	ClientAddress string             `json:"clientAddress"`
 }
 
-func (t *trial) occasion() (o analysis.Occasion, err error) {
+func (t *trialQuery) occasion() (o access.Occasion, err error) {
 	if t.At != "" {
 		o.At, err = instant.Parse(t.At)
 	}
@@ -104,21 +107,23 @@ func (t *trial) occasion() (o analysis.Occasion, err error) {
 }
 
 type trialAnswer struct {
-	*analysis.Explanation
+	*explain.Explanation
 	// Warning names a part of the trial that did not count as it would in a request.
 	Warning string `json:"warning,omitempty"`
 }
 
-func explainTrial(ctx context.Context, policy *analysis.Policy, t *trial) (answer trialAnswer, err error) {
-	if policy.Occasion, err = t.occasion(); err != nil {
+func explainTrial(ctx context.Context, policy *access.Table, t *trialQuery) (answer trialAnswer, err error) {
+	occasion, err := t.occasion()
+	if err != nil {
 		return answer, err
 	}
+	policy = policy.On(occasion)
 	user := builtin.Impersonated(attributes.User{Name: t.User, Groups: t.Groups})
 	switch isCheck := t.ResourceAttributes != nil || t.NonResourceAttributes != nil; {
 	case t.User == "":
 		return answer, errors.New("say whom to ask about: a user, or " + attributes.Anonymous)
 	case isCheck:
-		return trialAnswer{Explanation: policy.Explain(ctx, policy.NewDecider().Checks(ctx, user, []attributes.Attributes{t.Attributes(user)}, 1))}, nil
+		return trialAnswer{Explanation: explain.Answer(ctx, policy, trial.New(policy).Checks(ctx, user, []attributes.Attributes{t.Attributes(user)}, 1))}, nil
 	case t.Method == "" || t.Target == "":
 		return answer, errors.New("a request needs a method and a path")
 	}
@@ -129,10 +134,10 @@ func explainTrial(ctx context.Context, policy *analysis.Policy, t *trial) (answe
 		}
 	}
 	request := attributes.Request{Method: t.Method, Host: t.Host, Target: t.Target, Headers: t.Headers, Body: t.Body, Context: t.Context}
-	answer.Explanation = policy.Explain(ctx, policy.NewDecider().Request(ctx, user, request))
+	answer.Explanation = explain.Answer(ctx, policy, trial.New(policy).Request(ctx, user, request))
 	return answer, nil
 }
 
-func matrix(ctx context.Context, policy *analysis.Policy, query *analysis.MatrixQuery) (*analysis.Matrix, error) {
-	return policy.Matrix(ctx, *query)
+func overview(ctx context.Context, policy *access.Table, query *matrix.Query) (*matrix.Matrix, error) {
+	return matrix.Of(ctx, policy, *query)
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/console"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/explain"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/matrix"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
@@ -175,10 +176,10 @@ func TestRecentDecisionsAreExplainedAndHoldNoCredential(t *testing.T) {
 		recent = ask[decisions](s, "/api/decisions", "")
 		return len(recent.Entries) == 3
 	})
-	var explained []analysis.Explanation
+	var explained []explain.Explanation
 	for i, want := range []int{200, 403, 401} {
 		line := string(recent.Entries[i].Line)
-		explained = append(explained, ask[analysis.Explanation](s, "/api/explain", line))
+		explained = append(explained, ask[explain.Explanation](s, "/api/explain", line))
 		if strings.Contains(line, "secret") || explained[i].Status != want {
 			t.Errorf("%s is explained as %d, want %d and no credential", line, explained[i].Status, want)
 		}
@@ -188,7 +189,7 @@ func TestRecentDecisionsAreExplainedAndHoldNoCredential(t *testing.T) {
 	}
 
 	for target, want := range map[string]int{devPods: 200, prodPods: 403, "/a/../b": 400} {
-		if e := ask[analysis.Explanation](s, "/api/try", fmt.Sprintf(`{"user": "reader", "method": "GET", "target": %q}`, target)); e.Status != want {
+		if e := ask[explain.Explanation](s, "/api/try", fmt.Sprintf(`{"user": "reader", "method": "GET", "target": %q}`, target)); e.Status != want {
 			t.Errorf("trying %s: got %d, want %d", target, e.Status, want)
 		}
 	}
@@ -236,8 +237,8 @@ func TestStatusFollowsReloads(t *testing.T) {
 func TestWhileAReloadFailsOnlyWhatBothPoliciesAllowIsShown(t *testing.T) {
 	tokens := testkit.File(t, "tokens.csv", "r,reader,1\n")
 	s := start(t, "--token-auth-file="+tokens)
-	try := func(user string) analysis.Explanation {
-		return ask[analysis.Explanation](s, "/api/try", fmt.Sprintf(`{"user": %q, "method": "GET", "target": %q}`, user, devPods))
+	try := func(user string) explain.Explanation {
+		return ask[explain.Explanation](s, "/api/try", fmt.Sprintf(`{"user": %q, "method": "GET", "target": %q}`, user, devPods))
 	}
 	stays := testkit.Bind("stays", "view", "dev")
 	testkit.Write(t, s.policy, stays+testkit.Bind("reader", "view", "dev"))
@@ -254,8 +255,8 @@ func TestWhileAReloadFailsOnlyWhatBothPoliciesAllowIsShown(t *testing.T) {
 		t.Errorf("what both allow is explained as %+v", check)
 	}
 	for user, want := range map[string]bool{"reader": false, "stays": true} {
-		m := ask[analysis.Matrix](s, "/api/matrix", fmt.Sprintf(`{"namespace": "dev", "subject": %q}`, user))
-		if got := slices.ContainsFunc(slices.Concat(m.Rows[0].Cells...), func(c analysis.MatrixCell) bool { return c.Access != "" }); got != want || len(m.Incomplete) != 1 {
+		m := ask[matrix.Matrix](s, "/api/matrix", fmt.Sprintf(`{"namespace": "dev", "subject": %q}`, user))
+		if got := slices.ContainsFunc(slices.Concat(m.Rows[0].Cells...), func(c matrix.Cell) bool { return c.Access != "" }); got != want || len(m.Incomplete) != 1 {
 			t.Errorf("%s has access: %t, with the notes %q", user, got, m.Incomplete)
 		}
 	}
@@ -283,7 +284,7 @@ routes: [{name: rpc, match: {path: /rpc}, require: [{verb: list, resource: pods,
 	for body, want := range map[string]int{`{"team": "dev"}`: 200, `{"team": "prod"}`: 403, `{"team": "dev", "TEAM": "prod"}`: 400, "": 400} {
 		trial := fmt.Sprintf(`{"user": "reader", "method": "POST", "target": "/rpc", "body": %q,
 			"headers": [{"name": "content-type", "value": "application/json"}]}`, body)
-		if e := ask[analysis.Explanation](s, "/api/try", trial); e.Status != want {
+		if e := ask[explain.Explanation](s, "/api/try", trial); e.Status != want {
 			t.Errorf("trying %s: got %d, want %d", body, e.Status, want)
 		}
 	}

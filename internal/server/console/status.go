@@ -7,16 +7,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/analysis"
 )
 
 // maxProblems bounds each list of problems that the page is sent.
 const maxProblems = 100
 
 type served struct {
-	snapshot *snapshot.Built
+	table *access.Table
 	// since is when the revision last changed.
 	since    time.Time
 	warnings problem.List
@@ -50,9 +50,9 @@ type reloadFailure struct {
 // SetSnapshot shows the snapshot that decides from now on. A refusal is why it
 // answers every check with 503. Calls must not overlap.
 func (c *Console) SetSnapshot(s *snapshot.Built, warnings problem.List, refusal error) {
-	next := &served{s, time.Now(), warnings, refusal, 0}
+	next := &served{access.New(s), time.Now(), warnings, refusal, 0}
 	if last := c.served.Load(); last != nil {
-		if next.serial = last.serial + 1; last.snapshot.Revision == s.Revision {
+		if next.serial = last.serial + 1; last.table.Revision == s.Revision {
 			next.since = last.since
 		}
 	}
@@ -110,11 +110,11 @@ func (c *Console) serveStatus(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, noPolicy, http.StatusServiceUnavailable)
 		return
 	}
-	s := now.snapshot
+	s := now.table
 	answer := status{
 		Revision: s.Revision, Since: now.since, Modes: s.Modes, Objects: s.Loaded, DryRun: s.DryRun,
 		Warnings: problemsOf(now.warnings), Failure: c.failures.worst(), EmulatedVersion: s.EmulatedVersion.String(),
-		Generation: fmt.Sprintf("%s.%d.%d", c.instance, now.serial, analysis.New(s).BoundsPassed(time.Now())),
+		Generation: fmt.Sprintf("%s.%d.%d", c.instance, now.serial, s.BoundsPassed(time.Now())),
 	}
 	if s.Routes != nil {
 		answer.Routes = len(s.Routes.Routes)

@@ -92,9 +92,10 @@ function mark({ row, column, verb, cell }, other) {
     !JSON.stringify(who).includes(other) && el("p", link(address("access", who), "Who else can do this?")));
 }
 
-function trial({ row: { user, groups }, column, verb, cell: { name } }) {
+function trial({ row: { user, groups }, column, verb, cell: { sample } }) {
+  if (sample) return { user, groups, ...sample };
   if (column.nonResourceAttributes) return { user, groups, nonResourceAttributes: { ...column.nonResourceAttributes, verb } };
-  return { user, groups, resourceAttributes: { ...column.resourceAttributes, verb, name } };
+  return { user, groups, resourceAttributes: { ...column.resourceAttributes, verb } };
 }
 
 /** Puts words for the stand-in value. A grant to or for it would be of no use. */

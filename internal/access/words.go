@@ -1,0 +1,126 @@
+package access
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+)
+
+// ParseQuestion reads kubectl's "VERB RESOURCE[.GROUP][/NAME]" or "VERB /PATH".
+func ParseQuestion(verb, object, subresource, namespace string) (attributes.Attributes, error) {
+	if strings.HasPrefix(object, "/") {
+		if subresource != "" {
+			return attributes.Attributes{}, errors.New("a path has no subresource")
+		}
+		return attributes.Attributes{Verb: verb, Path: object}, nil
+	}
+	a := attributes.Attributes{ResourceRequest: true, Verb: verb, Subresource: subresource, Namespace: namespace, APIVersion: "*"}
+	object, a.Name, _ = strings.Cut(object, "/")
+	if a.Resource, a.APIGroup, _ = strings.Cut(object, "."); a.Resource == "" {
+		return a, errors.New("expected RESOURCE[.GROUP][/NAME] or /PATH")
+	}
+	// As with kubectl, "*" alone is every resource of every group.
+	if object == "*" {
+		a.APIGroup = "*"
+	}
+	return a, nil
+}
+
+// Describe puts a question in words, without its user.
+func Describe(a *attributes.Attributes) string {
+	verb := cmp.Or(a.Verb, "(no verb)")
+	if !a.ResourceRequest {
+		return verb + " " + a.Path
+	}
+	text := verb + " " + ResourceName(a.APIGroup, a.Resource, a.Subresource)
+	if a.Name != "" {
+		text += fmt.Sprintf(" %q", a.Name)
+	}
+	if a.Namespace == "" {
+		return text + " at the cluster scope"
+	}
+	return text + " in namespace " + a.Namespace
+}
+
+// ResourceName is kubectl's spelling: deployments.apps/scale.
+func ResourceName(group, resource, subresource string) string {
+	base, written, _ := strings.Cut(resource, "/")
+	if group != "" {
+		base += "." + group
+	}
+	if subresource = cmp.Or(subresource, written); subresource != "" {
+		base += "/" + subresource
+	}
+	return base
+}
+
+// Place names a source with its file and line, if it has any.
+func Place(source engines.Source) string {
+	if source.File == "" {
+		return source.Object
+	}
+	return fmt.Sprintf("%s (%s:%d)", source.Object, source.File, source.Line)
+}
+
+// RuleFields yields the lists that a rule has, under their keys.
+func RuleFields(rule *rbacv1.PolicyRule) iter.Seq2[string, []string] {
+	return func(yield func(string, []string) bool) {
+		keys := [...]string{"apiGroups", "resources", "resourceNames", "nonResourceURLs", "verbs"}
+		for i, values := range [...][]string{rule.APIGroups, rule.Resources, rule.ResourceNames, rule.NonResourceURLs, rule.Verbs} {
+			if len(values) > 0 && !yield(keys[i], values) {
+				return
+			}
+		}
+	}
+}
+
+// DescribeRule shows a rule as it would stand in a manifest.
+func DescribeRule(rule *rbacv1.PolicyRule) string {
+	var fields []string
+	for key, values := range RuleFields(rule) {
+		fields = append(fields, key+": "+YAMLList(values))
+	}
+	return "{" + strings.Join(fields, ", ") + "}"
+}
+
+// YAMLList shows a list as it would stand in a manifest.
+func YAMLList(values []string) string { return strings.TrimSpace(document.Format(values)) }
+
+// RuleKey is equal for equal rules only. It is cheaper than DescribeRule.
+func RuleKey(rule *rbacv1.PolicyRule) string {
+	var key []byte
+	for name, values := range RuleFields(rule) {
+		key = append(key, name...)
+		for _, value := range values {
+			key = append(append(strconv.AppendInt(key, int64(len(value)), 10), ':'), value...)
+		}
+	}
+	return string(key)
+}
+
+// ResourceVerbs returns those that requests for resources have.
+func ResourceVerbs() []string {
+	return []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"}
+}
+
+// CompareNamespaces puts Everywhere first, and then the cluster scope.
+func CompareNamespaces(a, b string) int {
+	rank := func(namespace string) int { return slices.Index([]string{"", Everywhere}, namespace) }
+	return cmp.Or(cmp.Compare(rank(b), rank(a)), strings.Compare(a, b))
+}
+
+// NeedsGrant tells that no RoleBinding can be in the namespace.
+func NeedsGrant(namespace string) bool {
+	return namespace != "" && len(content.IsDNS1123Label(namespace)) > 0
+}

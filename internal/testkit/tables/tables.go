@@ -1,0 +1,48 @@
+// Package tables loads policies for the tools' tests, and reads the tools' answers as their manual says to.
+package tables
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/testkit/world"
+)
+
+// Load fails the test unless the policy loads.
+func Load(t testing.TB, options snapshot.PolicyOptions) *access.Table {
+	t.Helper()
+	builder, err := snapshot.NewBuilder(snapshot.Options{Policy: options})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := builder.Build(files.NewReader())
+	if err := s.Err(); err != nil {
+		t.Fatal(err)
+	}
+	return access.New(s)
+}
+
+// Of loads manifests for RBAC alone.
+func Of(t testing.TB, manifests string) *access.Table {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "policy.yaml")
+	if err := os.WriteFile(file, []byte(manifests), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Load(t, snapshot.PolicyOptions{Paths: []string{file}, Modes: []string{"RBAC"}})
+}
+
+// OfWorld loads a random policy for Node, RBAC and ABAC.
+func OfWorld(t testing.TB, policy world.Policy) *access.Table {
+	t.Helper()
+	dir := t.TempDir()
+	abacFile, err := policy.Write(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Load(t, snapshot.PolicyOptions{Paths: []string{dir}, Modes: []string{"Node", "RBAC", "ABAC"}, ABACFile: abacFile})
+}

@@ -1,0 +1,291 @@
+package diff
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
+)
+
+const (
+	other = access.Other
+	// anyPlain stands in a question for a row's own namespace, where no deny rule names that.
+	anyPlain = "plain-" + other
+)
+
+// classOf lets rows in different namespaces share their questions.
+func (c *comparison) classOf(namespace string) string {
+	if namespace == "" || policyrule.IsPattern(namespace) ||
+		slices.ContainsFunc(c.denyRows, func(d *access.DenyRow) bool {
+			return policyrule.PatternsDeny(d.Namespaces, namespace) != policyrule.PatternsDeny(d.Namespaces, anyPlain)
+		}) {
+		return namespace
+	}
+	return anyPlain
+}
+
+// box has the values to try where a row has a wildcard or a pattern.
+type box struct {
+	verbs, groups, resources, subresources, namespaces, names []string
+	pathVerbs, paths                                          []string
+	// onlyVerb, if set, keeps the box from rules that lack that verb.
+	onlyVerb string
+}
+
+// edges are the requests for many objects that the policies tell from a request for any one.
+type edges struct{ clusterScope, nameless bool }
+
+func edgesOf(tables ...*access.Table) (e edges) {
+	for _, t := range tables {
+		for _, g := range t.Grants {
+			e.clusterScope = e.clusterScope || !g.ClusterWide() && slices.Contains(g.Namespaces, "*")
+			e.nameless = e.nameless || slices.Contains(g.Names, "*")
+		}
+		for _, d := range t.DenyRows {
+			e.clusterScope = e.clusterScope || slices.Contains(d.Namespaces, "*")
+		}
+	}
+	return e
+}
+
+// clusterScoped has one resource for each API group in which a namespaced deny rule spares some, and not all.
+const clusterScoped = `nodes clusterroles.rbac.authorization.k8s.io subjectaccessreviews.authorization.k8s.io storageclasses.storage.k8s.io
+	certificatesigningrequests.certificates.k8s.io ingressclasses.networking.k8s.io deviceclasses.resource.k8s.io priorityclasses.scheduling.k8s.io`
+
+// boxes are for a row that changed.
+func (e edges) boxes() []box {
+	unnamed := []string{other}
+	whole := box{unnamed, unnamed, unnamed, []string{"", other}, unnamed, unnamed, unnamed, unnamed, ""}
+	if e.nameless {
+		whole.names = []string{other, ""}
+	}
+	if e.clusterScope {
+		whole.namespaces = []string{other, ""}
+	}
+	return withClusterScoped(whole)
+}
+
+// withClusterScoped adds the resources for which a request without a namespace is not across all of them.
+func withClusterScoped(b box) []box {
+	boxes := []box{b}
+	for written := range strings.FieldsSeq(clusterScoped) {
+		resource, group, _ := strings.Cut(written, ".")
+		if slices.Contains(b.resources, other) && (slices.Contains(b.groups, other) || slices.Contains(b.groups, group)) {
+			one := b
+			one.groups, one.resources, one.paths = []string{group}, []string{resource}, nil
+			one.namespaces = slices.DeleteFunc(slices.Clone(b.namespaces), func(namespace string) bool { return namespace != "" })
+			boxes = append(boxes, one)
+		}
+	}
+	return boxes
+}
+
+// boxesOf has what a deny row of one rule names, and what does as much.
+func boxesOf(entry *access.DenyRow, version engines.KubernetesVersion) (boxes []box) {
+	rule := &entry.Rules[0]
+	b := box{
+		verbs:     withIncluding(rule.Verbs, "list", "watch", "update", "patch", "deletecollection"),
+		pathVerbs: withIncluding(rule.Verbs, "get", "head", "put", "patch"),
+		groups:    samplesOf(rule.APIGroups), namespaces: []string{other}, names: []string{other},
+	}
+	// A request without a name, or without a namespace, is for many objects, so the rule reaches it too.
+	if len(rule.ResourceNames) > 0 {
+		b.names = append(slices.Clip(rule.ResourceNames), "")
+	}
+	if len(entry.Namespaces) > 0 {
+		b.namespaces = append(samplesOf(entry.Namespaces), "")
+	}
+	paths := box{pathVerbs: b.pathVerbs}
+	for _, path := range rule.NonResourceURLs {
+		bare := strings.TrimSuffix(strings.TrimRight(path, "*"), "/")
+		paths.paths = append(paths.paths, access.SamplePattern(path), bare, bare+"/")
+	}
+	boxes = append(boxes, paths)
+	for _, written := range rule.Resources {
+		resource, subresource, narrowed := strings.Cut(written, "/")
+		if b.resources, b.subresources = samplesOf([]string{resource}), []string{"", other}; narrowed {
+			b.subresources = samplesOf([]string{subresource})
+		}
+		boxes = append(boxes, withClusterScoped(b)...)
+		if resource == "pods" && policyrule.Lists(rule.APIGroups, "") {
+			// On these, one verb does what another says.
+			effects := b
+			effects.verbs, effects.groups, effects.subresources = []string{"get", "create"}, []string{""}, []string{"exec", "attach", "portforward", "eviction"}
+			boxes = append(boxes, effects)
+		}
+	}
+	if version >= impersonate.ConstrainedSince && slices.ContainsFunc(rule.Verbs, func(verb string) bool { return verb == "*" || impersonate.NamesIdentity(verb) }) {
+		boxes = append(boxes, constrainedBoxes(b)...)
+	}
+	return boxes
+}
+
+// constrainedBoxes are the forms of constrained impersonation, which a rule on "impersonate" reaches under other words than its own.
+func constrainedBoxes(b box) (boxes []box) {
+	names := []string{other}
+	for _, name := range b.names {
+		names = append(names, strings.TrimPrefix(name, impersonate.NodePrefix))
+	}
+	for _, mode := range impersonate.Modes() {
+		b.verbs, b.groups, b.resources, b.subresources = []string{mode.Verb()}, []string{authenticationv1.GroupName}, mode.Identities(), []string{""}
+		b.onlyVerb = mode.Verb()
+		if b.names = names; mode == impersonate.AssociatedNode {
+			b.names = []string{impersonate.Any}
+		}
+		boxes = append(boxes, b)
+	}
+	return boxes
+}
+
+// withIncluding adds those of the candidates that reach the same content or effect.
+func withIncluding(verbs []string, candidates ...string) []string {
+	all := samplesOf(verbs)
+	for _, wider := range candidates {
+		if slices.ContainsFunc(verbs, func(verb string) bool { return policyrule.Includes(wider, verb) }) {
+			all = append(all, wider)
+		}
+	}
+	return all
+}
+
+func samplesOf(patterns []string) (samples []string) {
+	for _, pattern := range patterns {
+		samples = append(samples, access.SamplePattern(pattern))
+	}
+	return samples
+}
+
+// mayMeet rules out most pairs without spelling out their questions.
+func mayMeet(entry *access.DenyRow, row *access.Row, namespace string) bool {
+	denied := &entry.Rules[0]
+	if len(entry.Namespaces) > 0 && namespace != "" && !policyrule.IsPattern(namespace) && !policyrule.PatternsDeny(entry.Namespaces, namespace) {
+		return false
+	}
+	for rule := range row.Rules.All() {
+		// Impersonation has forms in two groups, and a path in another case may be a resource's.
+		if len(rule.NonResourceURLs) > 0 || slices.Contains(rule.APIGroups, authenticationv1.GroupName) || slices.ContainsFunc(rule.APIGroups, func(group string) bool {
+			return group == "*" || policyrule.PatternsDeny(denied.APIGroups, group)
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// within returns the plain values, and for a pattern those of the box that it matches. A deny rule ignores case
+// and a pattern does not, so those start as the pattern does. A pattern that is within the box's gives its own sample.
+func within(patterns, boxed []string) (values []string) {
+	for _, pattern := range patterns {
+		start, isPattern := strings.CutSuffix(pattern, "*")
+		if !isPattern {
+			values = append(values, pattern)
+			continue
+		}
+		start = strings.TrimRight(start, "*")
+		for _, value := range boxed {
+			wider, isSample := strings.CutSuffix(value, other)
+			if rest, ok := policyrule.CutPrefixFold(value, start); ok {
+				values = append(values, start+rest)
+			} else if _, ok := policyrule.CutPrefixFold(start, wider); ok && isSample {
+				values = append(values, start+other)
+			}
+		}
+	}
+	slices.Sort(values)
+	return slices.Compact(values)
+}
+
+// wordsWithin is within for a list whose only pattern is "*".
+func wordsWithin(words, boxed []string) []string {
+	if slices.Contains(words, "*") {
+		return boxed
+	}
+	return words
+}
+
+// samples yields, once each, the questions that stand for the parts of a row in one namespace that lie in the boxes.
+func (c *comparison) samples(row *access.Row, namespace string, boxes []box) iter.Seq[attributes.Attributes] {
+	return func(yield func(attributes.Attributes) bool) {
+		seen := map[changeKey]bool{}
+		for rule := range row.Rules.All() {
+			for i := range boxes {
+				for _, a := range samplesIn(row, &rule.PolicyRule, namespace, &boxes[i]) {
+					a.Time, a.ClientAddress = c.occasion.Time, c.occasion.ClientAddress
+					if key := keyOf(access.Subject{}, &a, "", false); !seen[key] {
+						if seen[key] = true; !yield(a) {
+							return
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func samplesIn(row *access.Row, rule *rbacv1.PolicyRule, namespace string, b *box) (all []attributes.Attributes) {
+	if b.onlyVerb != "" && !policyrule.Lists(rule.Verbs, b.onlyVerb) {
+		return nil
+	}
+	if a := new(attributes.Attributes); row.InScope(a) && len(b.paths) > 0 {
+		for _, a.Path = range within(rule.NonResourceURLs, b.paths) {
+			for _, a.Verb = range wordsWithin(rule.Verbs, b.pathVerbs) {
+				if a.Path != "" {
+					all = append(all, *a)
+				}
+			}
+		}
+	}
+	namespaces, names := within([]string{namespace}, b.namespaces), rule.ResourceNames
+	if namespace == "" && len(b.resources) > 0 {
+		namespaces = []string{""}
+	}
+	switch {
+	case len(names) > 0:
+	case row.Grant == nil && len(row.Names) > 0:
+		names = row.Names
+	case len(row.Names) > 0:
+		names = within(row.Names, b.names)
+	case row.Own.ByName():
+		names = []string{""}
+	default:
+		names = b.names
+	}
+	for _, a := range resourcesIn(row, rule, b) {
+		for _, a.APIGroup = range wordsWithin(rule.APIGroups, b.groups) {
+			for _, a.Namespace = range namespaces {
+				for _, a.Name = range names {
+					for _, a.Verb = range wordsWithin(rule.Verbs, b.verbs) {
+						if row.HasNameOf(&a) && (a.Name != "" || !impersonate.NamesIdentity(a.Verb)) && (a.Namespace != "" || row.InNamespaceOf(&a)) {
+							all = append(all, a)
+						}
+					}
+				}
+			}
+		}
+	}
+	return all
+}
+
+func resourcesIn(row *access.Row, rule *rbacv1.PolicyRule, b *box) (all []attributes.Attributes) {
+	for _, written := range rule.Resources {
+		resource, subresource, _ := strings.Cut(written, "/")
+		subresources := []string{subresource}
+		if written == "*" || row.Rules.WithSubresources {
+			resource, subresources = written, b.subresources
+		}
+		for _, resource := range wordsWithin([]string{resource}, b.resources) {
+			for i := 0; i < len(subresources) && len(b.resources) > 0; i++ {
+				all = append(all, attributes.Attributes{ResourceRequest: true, Resource: resource, Subresource: subresources[i]})
+			}
+		}
+	}
+	return all
+}

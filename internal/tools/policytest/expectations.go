@@ -1,0 +1,152 @@
+// Package policytest reads PolicyTests, and runs them against a policy.
+package policytest
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
+)
+
+const testKind = "PolicyTest"
+
+// Expectation is one row of a PolicyTest.
+type Expectation struct {
+	Name     string
+	At       problem.Position
+	user     attributes.User
+	occasion access.Occasion
+	// Either request or question is set.
+	request  *attributes.Request
+	question *attributes.Attributes
+	// expect is "allow", "deny" or a status.
+	expect string
+	// misspellings could make a refusal pass for the wrong reason.
+	misspellings problem.List
+}
+
+// Load reads the PolicyTests in files and directories. A directory may hold other manifests too.
+func Load(paths []string, pipes *files.Pipes) ([]Expectation, problem.List) {
+	var all []Expectation
+	var problems problem.List
+	reader := files.NewReader()
+	reader.Pipes = pipes
+	for _, path := range paths {
+		before := len(all)
+		for _, file := range reader.Tree(path) {
+			text, err := file.Text()
+			if err != nil {
+				problems.Errorf(problem.Position{File: file.Path}, "%v", err)
+			}
+			all = append(all, parseExpectations(file.Path, text, &problems)...)
+		}
+		if len(all) == before && len(problems) == 0 {
+			problems.Errorf(problem.Position{File: path}, "no tests here: expected \"apiVersion: %s\" and \"kind: %s\"", document.OwnAPIVersion, testKind)
+		}
+	}
+	return all, problems.Sorted()
+}
+
+func parseExpectations(file string, text []byte, problems *problem.List) []Expectation {
+	var all []Expectation
+	for _, v := range document.ParseFile(file, text, problems) {
+		peek := v.Quietly().Fields()
+		meant := peek.Get("tests").Written() || problem.Nearest(peek.Get("kind").Text(), []string{testKind}) != ""
+		if !meant || !v.IsOwn(testKind) {
+			continue
+		}
+		tests := v.Own("apiVersion", "kind", "metadata", "tests").Get("tests")
+		if tests.Empty() {
+			tests.Errorf("tests is empty")
+		}
+		for _, item := range tests.Items() {
+			all = append(all, readExpectation(item))
+		}
+	}
+	return all
+}
+
+func readExpectation(v document.Value) Expectation {
+	fields := v.Own("name", "as", "groups", "extra", "at", "clientAddress", "request", "host", "headers", "body", "context", "attributes", "expect")
+	e := Expectation{Name: fields.Get("name").FreeText(), At: v.Position(), expect: readExpect(fields.Get("expect"))}
+	e.user = builtin.Impersonated(attributes.User{Name: fields.Get("as").RequiredText(), Groups: fields.Get("groups").Texts()})
+	for _, field := range fields.Get("extra").Fields().All {
+		if e.user.Extra == nil {
+			e.user.Extra = map[string][]string{}
+		}
+		e.user.Extra[field.Name] = field.Value.Texts()
+	}
+	e.occasion.At = fields.Get("at").Time()
+	if address := fields.Get("clientAddress"); address.Present() {
+		var err error
+		if e.occasion.ClientAddress, err = peer.ParseAddress(address.FreeText()); err != nil {
+			address.Errorf("clientAddress: %v", err)
+		}
+	}
+	for _, field := range fields.All {
+		if field.Name != "name" && field.Name != "body" {
+			field.Value.CheckSpelling(&e.misspellings)
+		}
+	}
+	request, question := fields.Get("request"), fields.Get("attributes")
+	switch {
+	case request.Present() == question.Present():
+		v.Errorf("a test needs exactly one of request and attributes")
+	case request.Present():
+		words := strings.Fields(request.Text())
+		if len(words) != 2 {
+			request.Errorf(`write the request as "METHOD /path?query"`)
+			return e
+		}
+		e.request = &attributes.Request{
+			Method: words[0], Target: words[1], Host: fields.Get("host").Text(), Context: fields.Get("context").TextMap(), Body: fields.Get("body").FreeText(),
+		}
+		for _, header := range fields.Get("headers").Fields().All {
+			e.request.Headers = append(e.request.Headers, attributes.Header{Name: header.Name, Value: header.Value.Text()})
+		}
+		e.Name = cmp.Or(e.Name, e.user.Name+" "+request.Text())
+	default:
+		for _, key := range []string{"host", "headers", "body", "context"} {
+			if fields.Get(key).Written() {
+				fields.Get(key).Errorf("%s goes with request, not with attributes", key)
+			}
+		}
+		e.question = readQuestion(question)
+		e.Name = cmp.Or(e.Name, e.user.Name+" "+access.Describe(e.question))
+	}
+	return e
+}
+
+func readExpect(v document.Value) string {
+	if status, ok := v.Integer(); ok && slices.Contains([]int{http.StatusOK, http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden}, status) {
+		return strconv.Itoa(status)
+	}
+	expect := v.Quietly().Text()
+	if expect != "allow" && expect != "deny" {
+		v.Errorf("expect must be allow, deny, or one of the numbers 200, 400, 401 and 403")
+	}
+	return expect
+}
+
+func readQuestion(v document.Value) *attributes.Attributes {
+	fields := v.Own("verb", "apiGroup", "version", "resource", "subresource", "namespace", "name", "nonResourceURL")
+	a := &attributes.Attributes{
+		Verb: fields.Get("verb").RequiredText(), APIGroup: fields.Get("apiGroup").Text(), APIVersion: fields.Get("version").Text(),
+		Resource: fields.Get("resource").Text(), Subresource: fields.Get("subresource").Text(), Namespace: fields.Get("namespace").Text(),
+		Name: fields.Get("name").Text(), Path: fields.Get("nonResourceURL").Text(),
+	}
+	a.ResourceRequest = a.Resource != ""
+	if a.ResourceRequest == (a.Path != "") || a.Path != "" && a.APIGroup+a.APIVersion+a.Subresource+a.Namespace+a.Name != "" {
+		v.Errorf("give either a resource, or a nonResourceURL with nothing but a verb")
+	}
+	return a
+}
