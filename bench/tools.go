@@ -1,11 +1,14 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -32,43 +35,117 @@ func (b *bench) runTool(exitCode int, args ...string) (seconds, peakMiB float64,
 	}
 }
 
-// denyRuleForOneUser makes diff list each group through which the user might have had the access.
-const denyRuleForOneUser = `---
+const denyRule = `---
 apiVersion: kube-extauthz/v1
 kind: DenyRule
-metadata: {name: marker}
+metadata: {name: %s}
 spec:
-  subjects: [{kind: User, name: newcomer}]
-  rules: [{apiGroups: [""], resources: [pods], verbs: [list]}]
+  subjects: [%s]
+  rules: [{apiGroups: [""], resources: [%s], verbs: [list]}]
 `
 
-func (b *bench) diff() error {
-	return errors.Join(b.diffWith("binding", fmt.Sprintf(markerBinding, "newcomer")), b.diffWith("deny rule for a user", denyRuleForOneUser))
+const everyone = `{kind: Group, name: "system:authenticated"}`
+
+// change is an edit of the largest policy, whose diff is short.
+type change struct {
+	what string
+	// shared is added to both trees, and added to the new one. replace is what to rewrite in each of its files, and how.
+	shared, added string
+	replace       [2]string
+	exitCode      int
 }
 
-// diffWith compares the largest policy with a copy that has one more object in one file.
-func (b *bench) diffWith(what, object string) error {
-	before, after := b.path(large, "policy"), b.path(large, "with a "+what)
-	if err := os.CopyFS(after, os.DirFS(before)); err != nil {
-		return err
+func changes() []change {
+	return []change{
+		{what: "one binding", added: fmt.Sprintf(markerBinding, "newcomer"), exitCode: 1},
+		{what: "a deny rule for one user", added: fmt.Sprintf(denyRule, "marker", "{kind: User, name: newcomer}", "pods"), exitCode: 1},
+		{what: "a deny rule for everyone, on what few may do", added: fmt.Sprintf(denyRule, "marker", everyone, "rarities"), exitCode: 1},
+		{
+			what:   "a deny rule for a group, on what is denied already",
+			shared: fmt.Sprintf(denyRule, "first", everyone, "pods"), added: fmt.Sprintf(denyRule, "marker", "{kind: Group, name: guests}", "pods"),
+		},
+		{what: "the name of every binding", replace: [2]string{"Binding\nmetadata:\n  name: ", "Binding\nmetadata:\n  name: new-"}},
+		{what: "the order of the verbs in every role", replace: [2]string{`verbs: ["get", "list", "watch"]`, `verbs: ["watch", "list", "get"]`}},
 	}
-	paths, err := filepath.Glob(filepath.Join(after, "*.yaml"))
-	if err != nil {
-		return err
+}
+
+func (b *bench) diff() error {
+	for _, c := range changes() {
+		if err := b.diffWith(c); err != nil {
+			return fmt.Errorf("%s: %w", c.what, err)
+		}
 	}
-	text, err := os.ReadFile(paths[len(paths)-1])
-	if err = errors.Join(err, os.WriteFile(paths[len(paths)-1], append(text, object...), 0o644)); err != nil {
+	return b.whoCan()
+}
+
+// copyPolicy saves an edited copy of the largest policy.
+func (b *bench) copyPolicy(to, added string, replace [2]string) error {
+	paths, err := filepath.Glob(b.path(large, "policy/*.yaml"))
+	err = errors.Join(err, os.MkdirAll(to, 0o755), os.WriteFile(filepath.Join(to, "added.yaml"), []byte(added), 0o644))
+	replaced := replace[0] == ""
+	for _, path := range paths {
+		text, readErr := os.ReadFile(path)
+		edited := strings.ReplaceAll(string(text), replace[0], replace[1])
+		replaced = replaced || edited != string(text)
+		err = errors.Join(err, readErr, os.WriteFile(filepath.Join(to, filepath.Base(path)), []byte(edited), 0o644))
+	}
+	if !replaced {
+		return fmt.Errorf("no file has %q", replace[0])
+	}
+	return err
+}
+
+func (b *bench) diffWith(c change) error {
+	before, after := b.path(large, "before"), b.path(large, "after")
+	if err := errors.Join(b.copyPolicy(before, c.shared, [2]string{}), b.copyPolicy(after, c.shared+c.added, c.replace)); err != nil {
 		return err
 	}
 	var slower, larger []float64
 	for range b.pairs {
 		loadSeconds, loadMiB, loadErr := b.runTool(1, "can-i", "get", "pods", "--as=newcomer", "--policy", before)
-		diffSeconds, diffMiB, diffErr := b.runTool(1, "diff", before, after)
+		diffSeconds, diffMiB, diffErr := b.runTool(c.exitCode, "diff", before, after)
 		if err := errors.Join(loadErr, diffErr); err != nil {
 			return err
 		}
 		slower, larger = append(slower, diffSeconds/loadSeconds), append(larger, diffMiB/loadMiB)
 	}
-	b.row("`diff` of two trees of 100,000 bindings that differ in one "+what+", against one load: time; memory", "%s; %s", spread(slower), spread(larger))
+	b.row("`diff` of "+c.what+", against one load: time; memory", "%s; %.1f", spread(slower), median(larger))
 	return nil
+}
+
+// whoCan asks a server's console, which has the policy loaded. The first question also builds the table.
+func (b *bench) whoCan() error {
+	var first, later []float64
+	for range b.pairs {
+		console, err := freeAddress()
+		if err != nil {
+			return err
+		}
+		p, err := start(console, exec.Command(b.server, "serve", "--admin-addr=", "--grpc-addr=127.0.0.1:0", "--console-addr", console, "--policy", b.path(large, "policy")))
+		if err != nil {
+			return err
+		}
+		once, firstErr := timeWhoCan(console)
+		again, laterErr := timeWhoCan(console)
+		if p.stop(); firstErr != nil || laterErr != nil {
+			return errors.Join(firstErr, laterErr)
+		}
+		first, later = append(first, once), append(later, again)
+	}
+	b.row("Seconds for `who-can get pods`, once 100,000 bindings are loaded: the first time; after that", "%s; %s", spread(first), spread(later))
+	return nil
+}
+
+func timeWhoCan(console string) (seconds float64, err error) {
+	began := time.Now()
+	response, err := http.Post("http://"+console+"/api/who-can", "application/json", strings.NewReader(`{"verb": "get", "resource": "pods"}`))
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close() //nolint:errcheck // Nothing was written.
+	var answer struct{ Page struct{ Total int } }
+	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || answer.Page.Total < 1000 {
+		return 0, errors.Join(fmt.Errorf("who-can got %s, with %d holders", response.Status, answer.Page.Total), err)
+	}
+	return time.Since(began).Seconds(), nil
 }

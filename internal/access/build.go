@@ -43,12 +43,17 @@ func (b *builder) privileged(groups engines.PrivilegedGroups) {
 }
 
 func (b *builder) bindings(z *rbac.Authorizer) {
-	everywhere := []string{Everywhere}
-	for _, binding := range z.Policy().Bindings {
-		row := &Row{Engine: z.EngineName(), Source: binding.Source(), Subjects: SubjectsOf(binding.Subjects, binding.Namespace), Namespaces: everywhere, Binding: binding}
-		if !binding.Cluster {
-			row.Namespaces = []string{binding.Namespace}
+	rows, namespaces := make([]Row, len(z.Policy().Bindings)), map[string][]string{}
+	for i, binding := range z.Policy().Bindings {
+		namespace := binding.Namespace
+		if binding.Cluster {
+			namespace = Everywhere
 		}
+		if namespaces[namespace] == nil {
+			namespaces[namespace] = []string{namespace}
+		}
+		row := &rows[i]
+		*row = Row{Engine: z.EngineName(), Source: binding.Source(), Subjects: SubjectsOf(binding.Subjects, binding.Namespace), Namespaces: namespaces[namespace], Binding: binding}
 		key := roleKey{name: binding.RoleRef.Name}
 		if binding.RoleRef.Kind != "ClusterRole" {
 			key.namespace = binding.Namespace

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -75,6 +76,9 @@ func New(s *snapshot.Built) *Table {
 	}
 	return t
 }
+
+// Build works out the rows and the index now.
+func (t *Table) Build() { t.index() }
 
 // On returns the same table, asked on another occasion.
 func (t *Table) On(o Occasion) *Table {
@@ -164,15 +168,14 @@ func (t *Table) WrittenRules() (all []Written) {
 
 // Namespaces returns those that the policy names, in order. Some may be patterns.
 func (t *Table) Namespaces() []string {
-	var all []string
+	all := sets.New[string]()
 	for _, row := range t.Rows() {
-		if row.Engine != nodeEngine {
-			all = append(all, row.Namespaces...)
+		if !row.IsNodes() {
+			all.Insert(row.Namespaces...)
 		}
 	}
 	for _, d := range t.DenyRows {
-		all = append(all, d.Namespaces...)
+		all.Insert(d.Namespaces...)
 	}
-	slices.Sort(all)
-	return slices.DeleteFunc(slices.Compact(all), func(namespace string) bool { return namespace == "" || namespace == Everywhere })
+	return sets.List(all.Delete("", Everywhere))
 }

@@ -165,10 +165,10 @@ func (s *soak) changeFiles() {
 	s.server.WaitForMetric("reload_failing", 0)
 }
 
-type holdings struct{ goroutines, descriptors, series, heapKiB int }
+type footprint struct{ goroutines, descriptors, series, heapKiB int }
 
 // rest returns the least that the server holds while calls run out and garbage is collected.
-func (s *soak) rest() (least holdings) {
+func (s *soak) rest() (least footprint) {
 	for i := range 20 {
 		s.hook.CloseClientConnections()
 		for range 100 {
@@ -183,11 +183,11 @@ func (s *soak) rest() (least holdings) {
 			}
 			return int(sum)
 		}
-		now := holdings{value("go_goroutines"), value("process_open_fds"), strings.Count(string(metrics), "\n"), value("go_memstats_next_gc_bytes") >> 10}
+		now := footprint{value("go_goroutines"), value("process_open_fds"), strings.Count(string(metrics), "\n"), value("go_memstats_next_gc_bytes") >> 10}
 		if i == 0 {
 			least = now
 		}
-		least = holdings{min(least.goroutines, now.goroutines), min(least.descriptors, now.descriptors), min(least.series, now.series), min(least.heapKiB, now.heapKiB)}
+		least = footprint{min(least.goroutines, now.goroutines), min(least.descriptors, now.descriptors), min(least.series, now.series), min(least.heapKiB, now.heapKiB)}
 	}
 	return least
 }

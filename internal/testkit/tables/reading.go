@@ -23,7 +23,7 @@ func Denies(d access.Denial, user *attributes.User) bool {
 
 // Covers tells whether a line of a diff takes in a question and its user.
 func Covers(c *diff.AccessChange, a *attributes.Attributes) bool {
-	if !takesIn(c.Subject, &a.User) || !policyrule.Lists(c.Verbs, a.Verb) {
+	if !policyrule.Lists(c.Verbs, a.Verb) || !takesIn(c.Subject, &a.User) {
 		return false
 	}
 	if !a.ResourceRequest {
@@ -38,11 +38,18 @@ func Covers(c *diff.AccessChange, a *attributes.Attributes) bool {
 
 func takesIn(subject string, user *attributes.User) bool {
 	for part := range strings.SplitSeq(subject, " when in ") {
-		kind, name, _ := strings.Cut(part, " ")
-		if !map[string]bool{
-			"User": user.Name == name, "Group": slices.Contains(user.Groups, name), "every": strings.HasPrefix(user.Name, "system:node:"),
-			"ServiceAccount": user.Name == "system:serviceaccount:"+strings.Replace(name, "/", ":", 1),
-		}[kind] {
+		takes := false
+		switch kind, name, _ := strings.Cut(part, " "); kind {
+		case "User":
+			takes = user.Name == name
+		case "Group":
+			takes = slices.Contains(user.Groups, name)
+		case "ServiceAccount":
+			takes = user.Name == "system:serviceaccount:"+strings.Replace(name, "/", ":", 1)
+		case "every":
+			takes = strings.HasPrefix(user.Name, "system:node:")
+		}
+		if !takes {
 			return false
 		}
 	}

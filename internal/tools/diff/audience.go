@@ -20,9 +20,26 @@ type audience struct {
 	combinations []access.Subject
 	// assumptions start with no deny rule's terms holding. Were all taken to hold at once, any one could hide a change in another.
 	assumptions []func(*access.DenyRow) bool
-	// anyone tells that the answer may change for a user of any name. Else it can only for these users.
-	anyone bool
-	users  map[string]bool
+	// changing has the users for whom the deny rules can change the answer, and which way.
+	changing map[direction]bool
+}
+
+// direction has no user for one of any name.
+type direction struct {
+	user   string
+	gained bool
+}
+
+func (whom *audience) mayChange(subject access.Subject, gained bool) bool {
+	if subject.User != "" && !subject.IsEveryNode() {
+		return whom.changing[direction{"", gained}] || whom.changing[direction{subject.User, gained}]
+	}
+	for d := range whom.changing {
+		if d.gained == gained {
+			return true
+		}
+	}
+	return false
 }
 
 // audienceOf takes the deny rule that changed, or nil where a row did.
@@ -44,7 +61,7 @@ func (c *comparison) audienceOf(a *attributes.Attributes, changed *access.DenyRo
 }
 
 func (c *comparison) newAudience(a attributes.Attributes, reaching []*access.DenyRow, changed *access.DenyRow) *audience {
-	whom := &audience{anyone: changed == nil, users: map[string]bool{}}
+	whom := &audience{changing: map[direction]bool{}}
 	whom.assumptions = append(whom.assumptions, func(*access.DenyRow) bool { return false })
 	var subjects []access.Subject
 	if changed != nil {
@@ -60,13 +77,17 @@ func (c *comparison) newAudience(a attributes.Attributes, reaching []*access.Den
 	whom.combinations, all = access.Combine(subjects)
 	c.truncated = c.truncated || !all
 
+	if changed == nil {
+		whom.changing = map[direction]bool{{gained: true}: true, {gained: false}: true}
+		return whom
+	}
 	for _, combination := range whom.combinations {
 		a.User = combination.Member()
-		if slices.ContainsFunc(whom.assumptions, func(denies func(*access.DenyRow) bool) bool {
+		for _, denies := range whom.assumptions {
 			assume := access.Assumption{Denies: denies}
-			return c.before.Denies(&a, assume) != c.after.Denies(&a, assume)
-		}) {
-			whom.anyone, whom.users[combination.User] = whom.anyone || combination.User == "", true
+			if was := c.before.Denies(&a, assume); was != c.after.Denies(&a, assume) {
+				whom.changing[direction{combination.User, was}] = true
+			}
 		}
 	}
 	return whom

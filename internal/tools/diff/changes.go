@@ -73,18 +73,17 @@ func keyOf(subject access.Subject, a *attributes.Attributes, terms string, gaine
 	}
 }
 
-// implied tells whether a wider change that was found too says the same.
-func (k changeKey) implied(found map[changeKey]bool) bool {
+// implied tells whether a wider change that was found too says the same. starts are the lengths of their patterns' starts.
+func (k changeKey) implied(found map[changeKey]bool, starts map[int]bool) bool {
 	widen := func(change func(*changeKey)) bool {
 		wider := k
 		change(&wider)
-		_, ok := found[wider]
-		return ok && wider != k
+		return wider != k && found[wider]
 	}
 	byPattern := func(field func(*changeKey) *string) bool {
 		value := *field(&k)
 		for i := range len(value) + 1 {
-			if widen(func(w *changeKey) { *field(w) = value[:i] + other }) {
+			if starts[i] && widen(func(w *changeKey) { *field(w) = value[:i] + other }) {
 				return true
 			}
 		}
@@ -106,8 +105,16 @@ func (k changeKey) implied(found map[changeKey]bool) bool {
 // summarize joins the verbs of each subject and object.
 func summarize(found map[changeKey]bool) []AccessChange {
 	verbs := map[changeKey][]string{}
+	starts := map[int]bool{}
 	for key := range found {
-		if !key.implied(found) {
+		for _, value := range []string{key.namespace, key.name, key.path} {
+			if start, isPattern := strings.CutSuffix(value, other); isPattern {
+				starts[len(start)] = true
+			}
+		}
+	}
+	for key := range found {
+		if !key.implied(found, starts) {
 			verb := key.verb
 			key.verb = ""
 			verbs[key] = append(verbs[key], verb)

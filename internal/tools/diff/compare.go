@@ -1,9 +1,9 @@
 package diff
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
+
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
@@ -18,14 +18,16 @@ type comparison struct {
 	before, after *access.Table
 	// occasion has the time and the address of every question. An open one stands for all.
 	occasion attributes.Attributes
-	edges    edges
+	// whole has the boxes for a row that changed.
+	whole []box
 	// denyRows are those of both tables.
 	denyRows []*access.DenyRow
 	// ruleSets numbers lists of rules by their content.
 	ruleSets map[string]int
 	numbered map[*access.Rules]int
 	// namesakes are the changed Grants that both tables have. How their terms differ is told once, and not for each verb.
-	namesakes map[string]bool
+	namesakes  map[string]bool
+	beyondTwin map[pair][]question
 	// audiences are by the deny rules that reach a question.
 	audiences map[string]*audience
 	truncated bool
@@ -34,64 +36,11 @@ type comparison struct {
 
 func newComparison(before, after *access.Table) *comparison {
 	return &comparison{
-		before: before, after: after, edges: edgesOf(before, after), denyRows: slices.Concat(before.DenyRows, after.DenyRows),
+		before: before, after: after, whole: boxesForRows(before, after), denyRows: slices.Concat(before.DenyRows, after.DenyRows),
 		occasion: attributes.Attributes{Time: before.Occasion.At, ClientAddress: before.Occasion.ClientAddress},
 		ruleSets: map[string]int{}, numbered: map[*access.Rules]int{}, namesakes: map[string]bool{}, audiences: map[string]*audience{}, found: map[changeKey]bool{},
+		beyondTwin: map[pair][]question{},
 	}
-}
-
-// shape is what decides a row's questions, beside its subjects and its namespace.
-type shape struct {
-	frame
-	rules int
-}
-
-// frame is how a row narrows or widens its rules.
-type frame struct {
-	names                     string
-	own                       access.Ownership
-	withSubresources, isGrant bool
-	// everywhere tells that "*" takes in the cluster scope and paths too.
-	everywhere bool
-}
-
-func (c *comparison) shapeOf(row *access.Row) shape {
-	if c.numbered[row.Rules] == 0 {
-		var text []byte
-		for rule := range row.Rules.All() {
-			text = append(append(text, access.RuleKey(&rule.PolicyRule)...), '\n')
-		}
-		if c.ruleSets[string(text)] == 0 {
-			c.ruleSets[string(text)] = len(c.ruleSets) + 1
-		}
-		c.numbered[row.Rules] = c.ruleSets[string(text)]
-	}
-	f := frame{own: row.Own, withSubresources: row.Rules.WithSubresources, everywhere: row.InNamespaceOf(new(attributes.Attributes))}
-	if len(row.Names) > 0 {
-		f.names, f.isGrant = fmt.Sprintf("%q", row.Names), row.Grant != nil
-	}
-	return shape{f, c.numbered[row.Rules]}
-}
-
-// content is all of a row but its name, so renaming one is no change.
-type content struct {
-	shape
-	subjectsAndNamespaces, terms string
-}
-
-func (c *comparison) contentOf(row *access.Row) content {
-	text := make([]byte, 0, 256)
-	add := func(mark byte, words ...string) {
-		for _, word := range words {
-			text = append(append(strconv.AppendInt(text, int64(len(word)), 10), mark), word...)
-		}
-	}
-	for _, subject := range row.Subjects {
-		add('u', subject.User)
-		add('g', subject.Groups...)
-	}
-	add('n', row.Namespaces...)
-	return content{c.shapeOf(row), string(text), row.Terms()}
 }
 
 // compareRows takes the rows that only one of the tables has. An old one can only be lost, and a new one gained.
@@ -139,39 +88,85 @@ func (c *comparison) askBeyond(rows, others []*access.Row, gained bool) {
 			}
 		}
 	}
-	type difference struct {
-		shape
-		namespace, lessRules string
-	}
-	known := map[difference][]question{}
 	for _, row := range rows {
 		for _, subject := range row.Subjects {
 			for _, namespace := range row.Namespaces {
-				twins := inPlace[c.placeOf(row, subject, namespace)]
-				d := difference{shape: c.shapeOf(row), namespace: c.classOf(namespace)}
-				for _, twin := range twins {
-					d.lessRules += strconv.Itoa(c.shapeOf(twin).rules) + " "
-				}
-				if _, ok := known[d]; !ok {
-					known[d] = c.questionsBeyond(row, d.namespace, twins)
-				}
-				c.ask(row, subject, namespace, known[d], gained)
+				c.ask(row, subject, namespace, c.beyond(row, namespace, likeliest(row, inPlace[c.placeOf(row, subject, namespace)])), gained)
 			}
 		}
 	}
 }
 
-func (c *comparison) questionsBeyond(row *access.Row, namespace string, twins []*access.Row) (questions []question) {
-	for a := range c.samples(row, namespace, c.edges.boxes()) {
-		if !slices.ContainsFunc(twins, func(twin *access.Row) bool { return twin.RulesAllow(&a) }) {
-			questions = append(questions, question{Attributes: a, audience: c.audienceOf(&a, nil)})
+// likeliest picks the twin that will leave the fewest questions, and returns nil if there is none.
+func likeliest(row *access.Row, twins []*access.Row) *access.Row {
+	if len(twins) == 0 {
+		return nil
+	}
+	return twins[max(0, slices.IndexFunc(twins, func(twin *access.Row) bool { return twin.Rules.Name == row.Rules.Name }))]
+}
+
+// pair is a row's shape and class of namespace, with the rules of a twin.
+type pair struct {
+	shape
+	namespace string
+	twin      int
+}
+
+// beyond returns the row's questions that a twin, which may be nil, does not allow.
+func (c *comparison) beyond(row *access.Row, namespace string, twin *access.Row) []question {
+	key := pair{shape: c.shapeOf(row), namespace: c.classOf(namespace)}
+	if twin != nil {
+		key.twin = c.shapeOf(twin).rules
+	}
+	questions, known := c.beyondTwin[key]
+	if !known {
+		questions = c.questionsBeyond(row, key.namespace, twin)
+		c.beyondTwin[key] = questions
+	}
+	return questions
+}
+
+func (c *comparison) questionsBeyond(row *access.Row, namespace string, twin *access.Row) (questions []question) {
+	var rules []*rbacv1.PolicyRule
+	for rule := range row.Rules.All() {
+		if twin == nil || !hasWhole(twin.Rules, &rule.PolicyRule) {
+			rules = append(rules, &rule.PolicyRule)
+		}
+	}
+	for a := range c.samples(row, rules, namespace, c.whole) {
+		if twin == nil || !twin.RulesAllow(&a) {
+			questions = append(questions, question{a, c.audienceOf(&a, nil)})
 		}
 	}
 	return questions
 }
 
+// hasWhole tells whether one of the rules has all of another's values, which spares spelling that out.
+func hasWhole(rules *access.Rules, rule *rbacv1.PolicyRule) bool {
+	hasAll := func(list, values []string) bool {
+		return !slices.ContainsFunc(values, func(value string) bool { return !slices.Contains(list, value) })
+	}
+	for its := range rules.All() {
+		if hasAll(its.Resources, rule.Resources) && hasAll(its.Verbs, rule.Verbs) && hasAll(its.APIGroups, rule.APIGroups) &&
+			hasAll(its.NonResourceURLs, rule.NonResourceURLs) && slices.Equal(its.ResourceNames, rule.ResourceNames) {
+			return true
+		}
+	}
+	return false
+}
+
+// entry is a deny row of one rule.
+type entry struct {
+	*access.DenyRow
+	boxes []box
+}
+
 // compareDenials takes the single rules of deny rows that only one of the tables has, and asks about all rows.
-func (c *comparison) compareDenials(entries []*access.DenyRow, rows []*access.Row) {
+func (c *comparison) compareDenials(changed []*access.DenyRow, rows []*access.Row) {
+	var entries []entry
+	for _, d := range changed {
+		entries = append(entries, entry{d, boxesOf(d, c.after.EmulatedVersion)})
+	}
 	type class struct {
 		shape
 		namespace string
@@ -183,27 +178,26 @@ func (c *comparison) compareDenials(entries []*access.DenyRow, rows []*access.Ro
 		}
 		for _, namespace := range row.Namespaces {
 			key := class{c.shapeOf(row), c.classOf(namespace)}
-			if _, ok := known[key]; !ok {
-				known[key] = c.questionsReached(row, key.namespace, entries)
+			questions, ok := known[key]
+			if !ok {
+				questions = c.questionsReached(row, key.namespace, entries)
+				known[key] = questions
 			}
-			for i := 0; i < len(row.Subjects) && len(known[key]) > 0; i++ {
-				c.ask(row, row.Subjects[i], namespace, known[key], true)
-				c.ask(row, row.Subjects[i], namespace, known[key], false)
+			for _, subject := range row.Subjects {
+				c.ask(row, subject, namespace, questions, true)
+				c.ask(row, subject, namespace, questions, false)
 			}
 		}
 	}
 }
 
-func (c *comparison) questionsReached(row *access.Row, namespace string, entries []*access.DenyRow) (questions []question) {
+func (c *comparison) questionsReached(row *access.Row, namespace string, entries []entry) (questions []question) {
 	for _, entry := range entries {
-		if !mayMeet(entry, row, namespace) {
-			continue
-		}
-		for a := range c.samples(row, namespace, boxesOf(entry, c.after.EmulatedVersion)) {
+		for a := range c.samples(row, rulesNear(entry.DenyRow, row, namespace), namespace, entry.boxes) {
 			if !entry.Reaches(&a) {
 				continue
 			}
-			if whom := c.audienceOf(&a, entry); whom.anyone || len(whom.users) > 0 {
+			if whom := c.audienceOf(&a, entry.DenyRow); len(whom.changing) > 0 {
 				questions = append(questions, question{a, whom})
 			}
 		}
@@ -213,6 +207,9 @@ func (c *comparison) questionsReached(row *access.Row, namespace string, entries
 
 // ask records each question whose answer changes that way for the subject, or for some of its members.
 func (c *comparison) ask(row *access.Row, subject access.Subject, namespace string, questions []question, gained bool) {
+	if len(questions) == 0 {
+		return
+	}
 	// The row's own terms are taken to hold, and so are the same terms elsewhere, and its namesake's.
 	terms := row.Terms()
 	holds := func(other *access.Row) bool {
@@ -220,7 +217,7 @@ func (c *comparison) ask(row *access.Row, subject access.Subject, namespace stri
 	}
 	for i := range questions {
 		whom := questions[i].audience
-		if !whom.anyone && subject.User != "" && !subject.IsEveryNode() && !whom.users[subject.User] {
+		if !whom.mayChange(subject, gained) {
 			continue
 		}
 		a := questions[i].Attributes

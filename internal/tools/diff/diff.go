@@ -4,6 +4,7 @@ package diff
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
@@ -26,8 +27,13 @@ func (d *Difference) Empty() bool {
 
 // Between compares two policies by their answers. An open occasion stands for every time and address.
 func Between(before, after *access.Table) *Difference {
+	var building sync.WaitGroup
+	building.Go(before.Build)
+	after.Build()
+	building.Wait()
+
 	c := newComparison(before, after)
-	gone, come := changed(before.Rows(), after.Rows(), c.contentOf)
+	gone, come := c.changedRows()
 	c.compareRows(gone, come)
 	c.compareDenials(c.changedEntries(), slices.Concat(after.Rows(), gone))
 

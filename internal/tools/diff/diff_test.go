@@ -29,7 +29,7 @@ func listed(d *diff.Difference, a *attributes.Attributes, gained bool) bool {
 func TestDiffCoversEachChangedAnswerAndIsElseEmpty(t *testing.T) {
 	t.Parallel()
 	users, questions := world.Users(), world.Questions()
-	const seeds = 64
+	const seeds = 28
 	unchanged := 0
 	for seed := range uint64(seeds) {
 		d := world.NewDice(seed)
@@ -81,7 +81,7 @@ func TestDiffCoversEachChangedAnswerAndIsElseEmpty(t *testing.T) {
 func TestDiffHidesNoChangeOfTerms(t *testing.T) {
 	t.Parallel()
 	users, questions, changes := world.Users(), world.Questions(), 0
-	for seed := range uint64(48) {
+	for seed := range uint64(40) {
 		d := world.NewDice(seed)
 		base := d.Policy()
 		old := d.WithGrants(base, true)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
@@ -40,35 +41,22 @@ type box struct {
 	onlyVerb string
 }
 
-// edges are the requests for many objects that the policies tell from a request for any one.
-type edges struct{ clusterScope, nameless bool }
-
-func edgesOf(tables ...*access.Table) (e edges) {
-	for _, t := range tables {
-		for _, g := range t.Grants {
-			e.clusterScope = e.clusterScope || !g.ClusterWide() && slices.Contains(g.Namespaces, "*")
-			e.nameless = e.nameless || slices.Contains(g.Names, "*")
-		}
-		for _, d := range t.DenyRows {
-			e.clusterScope = e.clusterScope || slices.Contains(d.Namespaces, "*")
-		}
-	}
-	return e
-}
-
 // clusterScoped has one resource for each API group in which a namespaced deny rule spares some, and not all.
 const clusterScoped = `nodes clusterroles.rbac.authorization.k8s.io subjectaccessreviews.authorization.k8s.io storageclasses.storage.k8s.io
 	certificatesigningrequests.certificates.k8s.io ingressclasses.networking.k8s.io deviceclasses.resource.k8s.io priorityclasses.scheduling.k8s.io`
 
-// boxes are for a row that changed.
-func (e edges) boxes() []box {
-	unnamed := []string{other}
-	whole := box{unnamed, unnamed, unnamed, []string{"", other}, unnamed, unnamed, unnamed, unnamed, ""}
-	if e.nameless {
-		whole.names = []string{other, ""}
-	}
-	if e.clusterScope {
-		whole.namespaces = []string{other, ""}
+// boxesForRows are for a row that changed. They have the requests for many objects only where a policy tells those from a request for any one.
+func boxesForRows(tables ...*access.Table) []box {
+	unnamed, orNone := []string{other}, []string{other, ""}
+	whole := box{verbs: unnamed, groups: unnamed, resources: unnamed, subresources: orNone, namespaces: unnamed, names: unnamed, pathVerbs: unnamed, paths: unnamed}
+	for _, t := range tables {
+		if slices.ContainsFunc(t.Grants, func(g *grant.Grant) bool { return slices.Contains(g.Names, "*") }) {
+			whole.names = orNone
+		}
+		if slices.ContainsFunc(t.Grants, func(g *grant.Grant) bool { return !g.ClusterWide() && slices.Contains(g.Namespaces, "*") }) ||
+			slices.ContainsFunc(t.DenyRows, func(d *access.DenyRow) bool { return slices.Contains(d.Namespaces, "*") }) {
+			whole.namespaces = orNone
+		}
 	}
 	return withClusterScoped(whole)
 }
@@ -163,21 +151,27 @@ func samplesOf(patterns []string) (samples []string) {
 	return samples
 }
 
-// mayMeet rules out most pairs without spelling out their questions.
-func mayMeet(entry *access.DenyRow, row *access.Row, namespace string) bool {
-	denied := &entry.Rules[0]
+// rulesNear returns those of a row's rules that an entry may reach, without spelling out their questions.
+func rulesNear(entry *access.DenyRow, row *access.Row, namespace string) (rules []*rbacv1.PolicyRule) {
 	if len(entry.Namespaces) > 0 && namespace != "" && !policyrule.IsPattern(namespace) && !policyrule.PatternsDeny(entry.Namespaces, namespace) {
-		return false
+		return nil
 	}
 	for rule := range row.Rules.All() {
-		// Impersonation has forms in two groups, and a path in another case may be a resource's.
-		if len(rule.NonResourceURLs) > 0 || slices.Contains(rule.APIGroups, authenticationv1.GroupName) || slices.ContainsFunc(rule.APIGroups, func(group string) bool {
-			return group == "*" || policyrule.PatternsDeny(denied.APIGroups, group)
-		}) {
-			return true
+		// Impersonation has forms with other words, and a path in another case may be a resource's.
+		near := len(rule.NonResourceURLs) > 0 || slices.Contains(rule.APIGroups, authenticationv1.GroupName) || slices.Contains(rule.Resources, "nodes")
+		// To a deny rule "*" overlaps everything.
+		a := attributes.Attributes{ResourceRequest: true, Verb: "*", Namespace: "*", Subresource: "*"}
+		for _, a.APIGroup = range rule.APIGroups {
+			for _, resource := range rule.Resources {
+				a.Resource, _, _ = strings.Cut(resource, "/")
+				near = near || entry.Reaches(&a)
+			}
+		}
+		if near {
+			rules = append(rules, &rule.PolicyRule)
 		}
 	}
-	return false
+	return rules
 }
 
 // within returns the plain values, and for a pattern those of the box that it matches. A deny rule ignores case
@@ -211,13 +205,13 @@ func wordsWithin(words, boxed []string) []string {
 	return words
 }
 
-// samples yields, once each, the questions that stand for the parts of a row in one namespace that lie in the boxes.
-func (c *comparison) samples(row *access.Row, namespace string, boxes []box) iter.Seq[attributes.Attributes] {
+// samples yields, once each, the questions that stand for the parts of some of a row's rules in one namespace that lie in the boxes.
+func (c *comparison) samples(row *access.Row, rules []*rbacv1.PolicyRule, namespace string, boxes []box) iter.Seq[attributes.Attributes] {
 	return func(yield func(attributes.Attributes) bool) {
 		seen := map[changeKey]bool{}
-		for rule := range row.Rules.All() {
+		for _, rule := range rules {
 			for i := range boxes {
-				for _, a := range samplesIn(row, &rule.PolicyRule, namespace, &boxes[i]) {
+				for _, a := range samplesIn(row, rule, namespace, &boxes[i]) {
 					a.Time, a.ClientAddress = c.occasion.Time, c.occasion.ClientAddress
 					if key := keyOf(access.Subject{}, &a, "", false); !seen[key] {
 						if seen[key] = true; !yield(a) {
