@@ -117,25 +117,27 @@ func (s Subject) and(more Subject) (Subject, bool) {
 // maxCombinations bounds how many ways of being in several subjects at once are tried.
 const maxCombinations = 512
 
-// Combine returns the ways to be in any number of the subjects, fewest first, and whether those are all.
-func Combine(subjects []Subject) (combinations []Subject, all bool) {
-	combinations = []Subject{{}}
+// Combine returns the ways to be in one subject, or in none, of each list. The widest come first. It tells whether those are all.
+func Combine(lists [][]Subject) (combinations []Subject, all bool) {
+	combinations, all = []Subject{{}}, true
 	seen := map[string]bool{"": true}
-	for i := 0; i < len(combinations); i++ {
-		for _, subject := range subjects {
-			both, possible := combinations[i].and(subject)
-			slices.Sort(both.Groups)
-			if !possible || seen[both.String()] {
-				continue
+	for _, list := range lists {
+		for i, earlier := range combinations {
+			// Each subject is tried by itself, however many there are.
+			if all = all && (i == 0 || len(list) == 0 || len(combinations) <= maxCombinations); i > 0 && !all {
+				break
 			}
-			if len(combinations) > max(maxCombinations, len(subjects)) {
-				return combinations, false
+			for _, subject := range list {
+				both, possible := earlier.and(subject)
+				if slices.Sort(both.Groups); possible && !seen[both.String()] {
+					seen[both.String()], combinations = true, append(combinations, both)
+				}
 			}
-			seen[both.String()] = true
-			combinations = append(combinations, both)
 		}
 	}
-	return combinations, true
+	parts := func(s Subject) int { return min(len(s.User), 1) + len(s.Groups) }
+	slices.SortStableFunc(combinations, func(a, b Subject) int { return parts(a) - parts(b) })
+	return combinations, all
 }
 
 // Narrowest returns the subject if it passes the test, and else the subject narrowed by each

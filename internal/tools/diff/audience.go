@@ -2,7 +2,6 @@ package diff
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
@@ -63,15 +62,15 @@ func (c *comparison) audienceOf(a *attributes.Attributes, changed *access.DenyRo
 func (c *comparison) newAudience(a attributes.Attributes, reaching []*access.DenyRow, changed *access.DenyRow) *audience {
 	whom := &audience{changing: map[direction]bool{}}
 	whom.assumptions = append(whom.assumptions, func(*access.DenyRow) bool { return false })
-	var subjects []access.Subject
+	var subjects [][]access.Subject
 	if changed != nil {
-		subjects = slices.Clone(changed.Denied)
+		subjects = append(subjects, changed.Denied)
 		if changed.InForce(&a) == access.If {
 			whom.assumptions = append(whom.assumptions, func(d *access.DenyRow) bool { return d.Name == changed.Name || d.Terms() == changed.Terms() })
 		}
 	}
 	for _, d := range reaching {
-		subjects = append(subjects, d.Except...)
+		subjects = append(subjects, d.Except)
 	}
 	var all bool
 	whom.combinations, all = access.Combine(subjects)

@@ -277,3 +277,18 @@ func TestALongDenyRuleCostsItsLengthAndNotTheProductOfItsValues(t *testing.T) {
 		t.Errorf("%v allocations gave %d lines: %+v", allocations, len(got.Access), got.Access[:min(len(got.Access), 4)])
 	}
 }
+
+func TestADenyRuleMayNameManyGroups(t *testing.T) {
+	groups := func(prefix string) (list string) {
+		for i := range 15 {
+			list += fmt.Sprintf("{kind: Group, name: %s%d}, ", prefix, i)
+		}
+		return list
+	}
+	bound := testkit.Bind("ann", "view", "dev")
+	got := diff.Between(tables.Of(t, bound), tables.Of(t, bound+"---\n{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: d}, spec: {subjects: ["+
+		groups("in")+"], exceptSubjects: ["+groups("out")+"], rules: [{apiGroups: [''], resources: [configmaps], verbs: [watch]}]}}"))
+	if len(got.Access) != 15 || len(got.Other) > 0 {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -52,35 +52,41 @@ func diffRoutes(beforeMap, afterMap *routes.Map) []RouteChange {
 		}
 	}
 
+	wasChanged := make([]bool, len(after))
+	for j, route := range after {
+		if i, ok := named[route.Name]; twin[j] < 0 && ok && !kept[i] {
+			kept[i], twin[j], wasChanged[j] = true, i, true
+		}
+	}
+	// Only a route that both maps have can lose requests to another, or take some over.
+	overrides := func(j int) []string { return actingOtherwise(after, j, func(k int) bool { return twin[k] >= 0 }) }
+	fallsTo := func(i int) []string { return actingOtherwise(before, i, func(k int) bool { return kept[k] }) }
+
 	changes := []RouteChange{}
 	for j, route := range after {
-		if twin[j] >= 0 {
-			continue
-		}
-		change := RouteChange{Route: route.Name, Change: "added", After: describeRoute(route), Overrides: actingOtherwise(route, after[j+1:])}
-		if i, ok := named[route.Name]; ok && !kept[i] {
-			change.Change, change.Before, kept[i], twin[j] = "changed", describeRoute(before[i]), true, i
-			if before[i].Anonymized().Match.String() == route.Anonymized().Match.String() {
-				change.Overrides = nil // It takes the requests that it took.
-			} else {
-				change.FallsTo = actingOtherwise(before[i], before[i+1:])
+		if i := twin[j]; i < 0 {
+			changes = append(changes, RouteChange{Route: route.Name, Change: "added", After: describeRoute(route), Overrides: overrides(j)})
+		} else if wasChanged[j] {
+			change := RouteChange{Route: route.Name, Change: "changed", Before: describeRoute(before[i]), After: describeRoute(route)}
+			if before[i].Anonymized().Match.String() != route.Anonymized().Match.String() {
+				change.Overrides, change.FallsTo = overrides(j), fallsTo(i)
 			}
+			changes = append(changes, change)
 		}
-		changes = append(changes, change)
 	}
 	for i, route := range before {
 		if !kept[i] {
-			changes = append(changes, RouteChange{Route: route.Name, Change: "removed", Before: describeRoute(route), FallsTo: actingOtherwise(route, before[i+1:])})
+			changes = append(changes, RouteChange{Route: route.Name, Change: "removed", Before: describeRoute(route), FallsTo: fallsTo(i)})
 		}
 	}
 	return append(changes, movedRoutes(after, twin)...)
 }
 
-// actingOtherwise names the routes that match some of this one's requests, and do something else with them.
-func actingOtherwise(route *routes.Route, later []*routes.Route) (names []string) {
-	for _, next := range later {
-		if route.Match.Overlaps(&next.Match) && !route.ActsAs(next) {
-			names = append(names, next.Name)
+// actingOtherwise names the later routes that match some of one's requests, and do something else with them.
+func actingOtherwise(all []*routes.Route, position int, counts func(position int) bool) (names []string) {
+	for k := position + 1; k < len(all); k++ {
+		if route := all[position]; counts(k) && route.Match.Overlaps(&all[k].Match) && !route.ActsAs(all[k]) {
+			names = append(names, all[k].Name)
 		}
 	}
 	return names

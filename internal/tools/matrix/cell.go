@@ -109,10 +109,10 @@ func cellOf(t *access.Table, a *attributes.Attributes, subject access.Subject) (
 }
 
 func (c *Cell) explainDenials(t *access.Table, a attributes.Attributes, subject access.Subject) {
-	var exceptions []access.Subject
+	var exceptions [][]access.Subject
 	for _, table := range t.InForce() {
 		for _, d := range table.Reaching(&a) {
-			if exceptions = append(exceptions, d.Except...); d.AppliesTo(&a.User) {
+			if exceptions = append(exceptions, d.Except); d.AppliesTo(&a.User) {
 				c.Limits = withLimit(c.Limits, d.Source(), whatItDenies(d.Denial(&a)))
 			}
 		}

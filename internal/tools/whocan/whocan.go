@@ -17,10 +17,10 @@ type Audience = access.Listing[access.Holder]
 func List(t *access.Table, a attributes.Attributes) Audience {
 	t.Occasion.Stamp(&a)
 	audience := Audience{Allowed: []access.Holder{}, Incomplete: t.Caveats("others, or deny these")}
-	var exceptions []access.Subject
+	var exceptions [][]access.Subject
 	for _, d := range t.Reaching(&a) {
 		denial := d.Denial(&a)
-		audience.Denied, exceptions = append(audience.Denied, denial), append(exceptions, d.Except...)
+		audience.Denied, exceptions = append(audience.Denied, denial), append(exceptions, d.Except)
 		if denial.Condition != "" {
 			audience.Incomplete = append(audience.Incomplete, denial.Source.Object+" denies some of these when its condition holds")
 		}
