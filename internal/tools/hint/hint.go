@@ -215,6 +215,9 @@ func (v *Vocabulary) objectHint(a *attributes.Attributes) string {
 	if strings.Contains(a.Name, "*") && !v.names[a.Name] {
 		return "a name has no patterns: leave it out to ask about every object"
 	}
+	if a.Name != strings.TrimSpace(a.Name) && !v.names[a.Name] {
+		return fmt.Sprintf("this asks about an object named %q, with the space", a.Name)
+	}
 	if hint := GrantOnlyNamespace(v.Table, a.Namespace); hint != "" {
 		return hint + "; if that is a slip, give one name in lower case, or none to ask cluster-wide"
 	}
