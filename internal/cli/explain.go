@@ -90,8 +90,9 @@ func (o *explainOptions) explainRecorded(cmd *cobra.Command) (e *explain.Explana
 		return nil, err
 	}
 	err = readLog(cmd, o.log, func(log *decisionlog.Reader) error {
+		id := explain.ID(o.id)
 		for line := range log.Lines() {
-			if line.ID == o.id {
+			if line.ID == o.id || line.ID == id {
 				e = explain.Line(cmd.Context(), policy, line)
 				return nil
 			}
@@ -131,11 +132,14 @@ func (r *report) explanation(e *explain.Explanation) {
 		// An API server's event has no revision.
 		row("Recorded", strings.TrimSuffix(fmt.Sprintf("%s, at %s by revision %s", outcome(then.Status), then.Time, then.Revision), " by revision "))
 		row("Recorded error", then.Error)
-		if then.Revision != e.Revision && !then.Only {
-			row("Note", "what follows is by the policy given here, which may differ")
+		if !then.Only {
+			row("Note", "what follows is by the policy given here, for the user, groups, time and address as recorded")
 		}
 	}
 	row("Answer", outcome(e.Status))
+	if then := e.Recorded; then != nil && then.StatusNow != 0 {
+		row("Asked now", outcome(then.StatusNow))
+	}
 	row("Stream ends", e.StreamEnds)
 	if e.DryRun && !e.Allowed {
 		row("Dry run", "the request passes all the same")
@@ -166,7 +170,7 @@ func (r *report) check(check *explain.CheckExplanation) {
 	for _, engine := range check.Engines {
 		why := engine.Reason
 		if engine.Source.Object != "" {
-			why = access.Place(engine.Source)
+			why = engine.Place()
 			if engine.Verdict == "Deny" {
 				why += ": " + engine.Reason
 			}
@@ -179,6 +183,12 @@ func (r *report) check(check *explain.CheckExplanation) {
 		if check.Rule.Condition != "" {
 			r.linef("  It holds only %s", check.Rule.Condition)
 		}
+	}
+	if denial := check.Denial; denial != nil {
+		for _, subject := range denial.Except {
+			r.linef("  except for %s", subject)
+		}
+		r.denialCondition(denial)
 	}
 	if len(check.NearMisses) > 0 {
 		r.linef("  Nearest misses:")

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -16,14 +15,10 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/hint"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/replay"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/suggest"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/trial"
 )
 
 // Explanation is why a request got its answer.
@@ -58,19 +53,6 @@ type Explanation struct {
 	Recorded *Recorded `json:"recorded,omitempty"`
 }
 
-// Recorded is what the server answered at the time, perhaps under another policy.
-type Recorded struct {
-	ID       string `json:"id"`
-	Time     string `json:"time"`
-	Status   int    `json:"status"`
-	Reason   string `json:"reason,omitempty"`
-	Revision string `json:"revision"`
-	Error    string `json:"error,omitempty"`
-	DryRun   bool   `json:"dryRun,omitempty"`
-	// Only tells that the request could not be decided again, so the explanation repeats this answer.
-	Only bool `json:"only,omitempty"`
-}
-
 // CheckExplanation is one question with the engines' answers.
 type CheckExplanation struct {
 	decisionlog.Check
@@ -79,8 +61,10 @@ type CheckExplanation struct {
 	// Engines ends with the one that decided. Those after it were not asked.
 	Engines []EngineAnswer `json:"engines"`
 	// Rule is the rule that granted, if its engine lists them.
-	Rule       *GrantingRule `json:"rule,omitempty"`
-	NearMisses []NearMiss    `json:"nearMisses,omitempty"`
+	Rule *GrantingRule `json:"rule,omitempty"`
+	// Denial is the deny rule that refused, with its window and exceptions.
+	Denial     *access.Denial `json:"denial,omitempty"`
+	NearMisses []NearMiss     `json:"nearMisses,omitempty"`
 }
 
 // EngineAnswer is one engine's decision.
@@ -90,6 +74,14 @@ type EngineAnswer struct {
 	Reason  string         `json:"reason,omitempty"`
 	Source  engines.Source `json:"source,omitzero"`
 	Error   string         `json:"error,omitempty"`
+}
+
+// Place says where what decided is written. For a webhook that may be a whole file, with no line.
+func (a *EngineAnswer) Place() string {
+	if a.Source.File != "" && a.Source.Line == 0 {
+		return fmt.Sprintf("%s (%s)", a.Source.Object, a.Source.File)
+	}
+	return access.Place(a.Source)
 }
 
 // GrantingRule is a rule and where it is written.
@@ -182,6 +174,7 @@ func explainCheck(ctx context.Context, t *access.Table, a *attributes.Attributes
 		if decision.Verdict == engines.Allow && t.Newer() != nil {
 			if refusal, err := t.Newer().Authorizer.Authorize(ctx, a); refusal.Verdict != engines.Allow {
 				check.Engines = append(check.Engines, answerOf("FailedReload", refusal, err))
+				check.Denial = denialBy(t.InForce()[1], a, refusal.Source)
 				return check, refusal.Verdict
 			}
 		}
@@ -189,6 +182,7 @@ func explainCheck(ctx context.Context, t *access.Table, a *attributes.Attributes
 			check.Rule = grantingRule(t, a, decision.Source)
 		}
 		if decision.Verdict != engines.NoOpinion {
+			check.Denial = denialBy(t, a, decision.Source)
 			return check, decision.Verdict
 		}
 	}
@@ -215,39 +209,11 @@ func grantingRule(t *access.Table, a *attributes.Attributes, via engines.Source)
 	return nil
 }
 
-// Line explains a recorded decision by this policy, which may not be the one that made it.
-func Line(ctx context.Context, t *access.Table, line *decisionlog.Line) *Explanation {
-	result := replay.Line(ctx, trial.New(t), line)
-	e := &Explanation{
-		User: line.Name, Groups: line.Groups, Allowed: line.Allowed, Status: line.Status, Reason: line.Reason, DryRun: line.DryRun,
-		Hint: whyNotReplayed(line) + ", so the answer is the recorded one, and was not decided again", Revision: t.Revision, Checks: []CheckExplanation{},
-	}
-	if result != nil {
-		e = Answer(ctx, t, result)
-		onlyImpersonation := len(line.ImpersonationChecks) > 0 && result.Attributes != nil && strings.HasPrefix(result.Attributes.Verb, impersonate.Verb)
-		// A replay puts these as a request's checks, but no dry run applies to them.
-		e.DryRun = e.DryRun && !onlyImpersonation && line.Review == ""
-		if onlyImpersonation && e.Allowed {
-			e.Hint = "only the impersonation was decided again: the request itself may still be refused"
+func denialBy(t *access.Table, a *attributes.Attributes, via engines.Source) *access.Denial {
+	for _, d := range t.DenyRows {
+		if d.Source() == via {
+			return new(d.Denial(a))
 		}
 	}
-	e.Method, e.Host, e.Path, e.Route = line.Method, line.Host, line.Path, cmp.Or(e.Route, line.Route)
-	e.StreamEnds = line.StreamEnds
-	e.Recorded = &Recorded{
-		ID: line.ID, Time: line.Time, Status: line.Status, Reason: line.Reason, Revision: line.Revision,
-		Error: strings.TrimSpace(line.Error + "\n" + line.Detail), DryRun: line.DryRun, Only: result == nil,
-	}
-	return e
-}
-
-func whyNotReplayed(line *decisionlog.Line) string {
-	switch {
-	case line.Truncated:
-		return "the log cut this line short"
-	case line.Name == "" && line.Status == http.StatusUnauthorized:
-		return "the log keeps no credential"
-	case line.Name == "" || line.Status == http.StatusBadRequest || line.Cause == cause.ImpersonationBarred:
-		return "the request was refused before the policy was asked"
-	}
-	return "the log does not hold what this policy would need"
+	return nil
 }

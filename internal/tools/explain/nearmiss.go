@@ -55,11 +55,11 @@ func nearMisses(ctx context.Context, t *access.Table, a *attributes.Attributes) 
 		case row.IsNodes():
 		case !slices.ContainsFunc(row.Subjects, func(s access.Subject) bool { return s.Includes(&a.User) }):
 			if similar >= 0 && row.Covers(a) {
-				ofRow(similarSubject, "it grants this, but to the similar "+row.Subjects[similar].String())
+				ofRow(similarSubject, "it grants this, but to the similar "+row.Subjects[similar].String()+alsoLapsed(row, a))
 			}
 		case row.Rules.Missing && row.InScope(a):
 			kind, name, _ := strings.Cut(row.Rules.Name, " ")
-			ofRow(missingRole, fmt.Sprintf("it refers to the %s %q, which does not exist", kind, name))
+			ofRow(missingRole, fmt.Sprintf("it refers to the %s %q, which does not exist", kind, name)+alsoLapsed(row, a))
 		case row.Grant != nil && row.Covers(a):
 			if failure := row.Grant.Holds(ctx, a); failure != nil {
 				ofRow(unmetTerms, "it grants this, but "+failure.Error()+inCondition(row, a))
@@ -78,6 +78,14 @@ func nearMisses(ctx context.Context, t *access.Table, a *attributes.Attributes) 
 	return distinct
 }
 
+// alsoLapsed keeps a Grant that has ended from looking one change away.
+func alsoLapsed(row *access.Row, a *attributes.Attributes) string {
+	if failure := row.Lapsed(a); failure != nil {
+		return "; also, " + failure.Error()
+	}
+	return ""
+}
+
 func inCondition(row *access.Row, a *attributes.Attributes) string {
 	if _, outside := row.Grant.Check(a); outside != nil {
 		return ""
@@ -92,9 +100,7 @@ func missesByRule(row *access.Row, a *attributes.Attributes) (misses []NearMiss)
 			if miss.Source.Object == "" {
 				miss.Source = row.SourceOf(rule, role)
 			}
-			if failure := row.Lapsed(a); failure != nil {
-				miss.Message += "; also, " + failure.Error()
-			}
+			miss.Message += alsoLapsed(row, a)
 			if ok {
 				misses = append(misses, miss)
 			}

@@ -55,9 +55,23 @@ func Line(ctx context.Context, d *trial.Decider, line *decisionlog.Line) *decide
 
 // reroute sends the request through this policy's routes, with what the log kept of it.
 func reroute(ctx context.Context, d *trial.Decider, line *decisionlog.Line, questions []attributes.Attributes) *decide.Answer {
+	routed := routedBy(d.Routes, line, questions)
+	if newer := d.Newer(); newer != nil && routed != nil {
+		if routed.Newer = routedBy(newer.Routes, line, questions); routed.Newer == nil {
+			return nil
+		}
+	}
+	if routed == nil {
+		return nil
+	}
+	return d.Decide(ctx, line.User(), routed, attributes.Request{Method: line.Method, Host: line.Host, Target: line.Path})
+}
+
+// routedBy returns nil if these routes need more than the line holds.
+func routedBy(m *routes.Map, line *decisionlog.Line, questions []attributes.Attributes) *trial.Routed {
 	// The log does not say whether a public OPTIONS was so as a preflight.
 	preflight := line.Allowed && len(questions) == 0
-	plan, err := d.Routes.Reroute(routes.Recorded{Method: line.Method, Host: line.Host, Path: line.Path, Preflight: preflight, Values: line.Values})
+	plan, err := m.Reroute(routes.Recorded{Method: line.Method, Host: line.Host, Path: line.Path, Preflight: preflight, Values: line.Values})
 	if errors.Is(err, routes.ErrNotRecorded) {
 		return nil
 	}
@@ -69,13 +83,13 @@ func reroute(ctx context.Context, d *trial.Decider, line *decisionlog.Line, ques
 			if now.Verb == "list" && (then.Verb == "list" || then.Verb == "watch") {
 				now.Verb, now.Name = then.Verb, then.Name
 			}
-			i := slices.IndexFunc(d.Routes.Routes, func(r *routes.Route) bool { return r.Name == plan.Route })
-			if !d.Routes.Routes[i].Kubernetes.Selectors {
+			i := slices.IndexFunc(m.Routes, func(r *routes.Route) bool { return r.Name == plan.Route })
+			if !m.Routes[i].Kubernetes.Selectors {
 				now.Name, now.FieldSelector, now.LabelSelector = "", nil, nil
 			}
 		}
 	}
-	return d.Decide(ctx, line.User(), &trial.Routed{Plan: plan, Malformed: err}, attributes.Request{Method: line.Method, Host: line.Host, Target: line.Path})
+	return &trial.Routed{Plan: plan, Malformed: err}
 }
 
 // Report is the recorded decisions that a policy would change.

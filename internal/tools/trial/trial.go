@@ -29,6 +29,8 @@ type Decider struct {
 type Routed struct {
 	Plan      decide.Plan
 	Malformed error
+	// Newer, if set, is what the newer files' routes would say while a reload fails.
+	Newer *Routed
 }
 
 // New returns a Decider for the table's policy.
@@ -41,9 +43,9 @@ func Through(t *access.Table, authorizer engines.Authorizer) *Decider {
 	s.Authorizer = authorizer
 	s.ClientAddressHeader, s.Proxies = "", nil // The occasion's address is the client's.
 	s.Authenticator = decide.AuthenticatorFunc(func(context.Context, *attributes.Request) (attributes.User, error) { return d.user, nil })
-	s.Router = router{d, s.Router}
+	s.Router = router{Decider: d, routes: s.Router}
 	if c := s.Candidate; c != nil {
-		s.Candidate = &decide.Candidate{Authorizer: c.Authorizer, Router: router{d, c.Router}}
+		s.Candidate = &decide.Candidate{Authorizer: c.Authorizer, Router: router{Decider: d, routes: c.Router, newer: true}}
 	}
 	var err error
 	d.decider, err = decide.New(s)
@@ -82,10 +84,13 @@ func (d *Decider) Decide(ctx context.Context, user attributes.User, routed *Rout
 type router struct {
 	*Decider
 	routes decide.Router
+	newer  bool
 }
 
 func (d router) Route(request *attributes.Request) (decide.Plan, error) {
 	switch {
+	case d.plan != nil && d.newer && d.plan.Newer != nil:
+		return d.plan.Newer.Plan, d.plan.Newer.Malformed
 	case d.plan != nil:
 		return d.plan.Plan, d.plan.Malformed
 	case d.routes != nil:
