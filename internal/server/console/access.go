@@ -9,7 +9,6 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/hint"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/holdings"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/matrix"
@@ -29,10 +28,8 @@ type accessQuery struct {
 	Resource    string `json:"resource"`
 	Subresource string `json:"subresource"`
 	Namespace   string `json:"namespace"`
-	// User may be empty, for any member of Groups.
-	User   string   `json:"user"`
-	Groups []string `json:"groups"`
-	First  int      `json:"first"`
+	access.Subject
+	First int `json:"first"`
 }
 
 // paged is what the console adds to a command's answer. Deny rules and caveats bear on every page, so each has them all.
@@ -58,16 +55,6 @@ func (q *accessQuery) question() (attributes.Attributes, error) {
 		return attributes.Attributes{}, errors.New("give a verb, such as get")
 	}
 	return access.ParseQuestion(q.Verb, q.Resource, q.Subresource, q.Namespace)
-}
-
-func (q *accessQuery) user() (attributes.User, error) {
-	switch {
-	case q.User != "":
-		return builtin.Impersonated(attributes.User{Name: q.User, Groups: q.Groups}), nil
-	case len(q.Groups) > 0:
-		return access.Subject{Groups: q.Groups}.Member(), nil
-	}
-	return attributes.User{}, errors.New("say whom to ask about: a user, or a group")
 }
 
 // cut leaves of the lists what one page holds, as if they were one list.
@@ -106,6 +93,8 @@ func whoCan(_ context.Context, policy *access.Table, q *accessQuery) (*audienceP
 
 type reachPage struct {
 	wherecan.Reach
+	// Groups are all that the user was taken to be in.
+	Groups []string `json:"groups"`
 	paged
 }
 
@@ -117,12 +106,13 @@ func whereCan(_ context.Context, policy *access.Table, q *accessQuery) (*reachPa
 	if !a.ResourceRequest {
 		return nil, errors.New("a path is in no namespace: ask who can, or try a request")
 	}
-	if a.User, err = q.user(); err != nil {
+	if a.User, err = memberOf(q.Subject); err != nil {
 		return nil, err
 	}
-	answer := &reachPage{wherecan.List(policy, a), paged{Question: strings.TrimSuffix(access.Describe(&a), " at the cluster scope"), Revision: policy.Revision}}
+	answer := &reachPage{wherecan.List(policy, a), a.User.Groups, paged{Question: strings.TrimSuffix(access.Describe(&a), " at the cluster scope"), Revision: policy.Revision}}
 	answer.Page = cut(q.First, holdersInPage, &answer.Allowed, &answer.Partial, &answer.Inactive)
 	answer.hint(hint.Learn(policy).Hint(&a))
+	answer.hint(hint.Subject(policy, q.Subject)...)
 	return answer, nil
 }
 
@@ -132,20 +122,30 @@ type holdingsPage struct {
 }
 
 func holdingsOf(_ context.Context, policy *access.Table, q *accessQuery) (*holdingsPage, error) {
-	user, err := q.user()
+	user, err := memberOf(q.Subject)
 	if err != nil {
 		return nil, err
 	}
 	answer := &holdingsPage{holdings.Of(policy, user), paged{Revision: policy.Revision}}
-	lists, named := make([]*[]holdings.Holding, len(answer.Scopes)), q.User == ""
-	for i := range answer.Scopes {
-		lists[i] = &answer.Scopes[i].Holdings
-		named = named || slices.ContainsFunc(*lists[i], func(h holdings.Holding) bool { return h.User != "" })
-	}
-	answer.Page = cut(q.First, holdingsInPage, lists...)
-	answer.Scopes = slices.DeleteFunc(answer.Scopes, func(s holdings.Scope) bool { return len(s.Holdings) == 0 })
-	if !named && len(q.Groups) == 0 {
+	answer.Page = cutScopes(q.First, &answer.Scopes, &answer.Withheld, &answer.Inactive)
+	answer.hint(hint.Subject(policy, q.Subject)...)
+	if len(answer.Hints) == 0 && len(q.Groups) == 0 && !hint.Names(policy, q.User) {
 		answer.hint(fmt.Sprintf("nothing is granted to the name %q itself: give the user's groups too, or write a ServiceAccount as system:serviceaccount:NAMESPACE:NAME", q.User))
 	}
 	return answer, nil
+}
+
+// cutScopes is cut for the holdings of several lists of scopes. It drops the scopes that are on other pages.
+func cutScopes(first int, kinds ...*[]holdings.Scope) matrix.Page {
+	var lists []*[]holdings.Holding
+	for _, scopes := range kinds {
+		for i := range *scopes {
+			lists = append(lists, &(*scopes)[i].Holdings)
+		}
+	}
+	page := cut(first, holdingsInPage, lists...)
+	for _, scopes := range kinds {
+		*scopes = slices.DeleteFunc(*scopes, func(s holdings.Scope) bool { return len(s.Holdings) == 0 })
+	}
+	return page
 }

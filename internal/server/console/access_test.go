@@ -34,6 +34,7 @@ func startWebhook(t *testing.T, before func(r *http.Request, user string) (statu
 		var review authorizationv1.SubjectAccessReview
 		_ = json.NewDecoder(r.Body).Decode(&review)
 		w.WriteHeader(before(r, review.Spec.User))
+		review.Status.Denied = review.Spec.User == "barred"
 		_ = json.NewEncoder(w).Encode(review)
 	}))
 	ca := testkit.NewCA()
@@ -154,10 +155,13 @@ func TestTheConsoleAnswersAsTheCommandsDo(t *testing.T) {
 }
 
 func joinHoldings(all, page *holdings.Holdings) {
-	if last := &all.Scopes[len(all.Scopes)-1]; last.Namespace == page.Scopes[0].Namespace {
-		last.Holdings, page.Scopes = append(last.Holdings, page.Scopes[0].Holdings...), page.Scopes[1:]
+	join := func(earlier, later []holdings.Scope) []holdings.Scope {
+		if last := len(earlier) - 1; last >= 0 && len(later) > 0 && earlier[last].Namespace == later[0].Namespace {
+			earlier[last].Holdings, later = append(earlier[last].Holdings, later[0].Holdings...), later[1:]
+		}
+		return append(earlier, later...)
 	}
-	all.Scopes = append(all.Scopes, page.Scopes...)
+	all.Scopes, all.Withheld, all.Inactive = join(all.Scopes, page.Scopes), join(all.Withheld, page.Withheld), join(all.Inactive, page.Inactive)
 }
 
 // expectMatrixToAgree reads one letter of every row, and returns how many show a deny rule's exceptions.

@@ -15,8 +15,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
-	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/explain"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/hint"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/matrix"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/trial"
 )
@@ -83,8 +83,7 @@ func explainRecorded(ctx context.Context, policy *access.Table, line *decisionlo
 
 // trialQuery is a user with either a check or a request.
 type trialQuery struct {
-	User   string   `json:"user"`
-	Groups []string `json:"groups"`
+	access.Subject
 	decisionlog.Check
 	Method        string             `json:"method"`
 	Host          string             `json:"host"`
@@ -110,6 +109,10 @@ type trialAnswer struct {
 	*explain.Explanation
 	// Warning names a part of the trial that did not count as it would in a request.
 	Warning string `json:"warning,omitempty"`
+	// Hints name what looks like a slip in the user or the groups.
+	Hints []string `json:"hints,omitempty"`
+	// Other is the value that stands for any that no rule names, such as the name of a group's member.
+	Other string `json:"other"`
 }
 
 func explainTrial(ctx context.Context, policy *access.Table, t *trialQuery) (answer trialAnswer, err error) {
@@ -118,22 +121,26 @@ func explainTrial(ctx context.Context, policy *access.Table, t *trialQuery) (ans
 		return answer, err
 	}
 	policy = policy.On(occasion)
-	user := builtin.Impersonated(attributes.User{Name: t.User, Groups: t.Groups})
-	switch isCheck := t.ResourceAttributes != nil || t.NonResourceAttributes != nil; {
-	case t.User == "":
-		return answer, errors.New("say whom to ask about: a user, or " + attributes.Anonymous)
-	case isCheck:
-		return trialAnswer{Explanation: explain.Answer(ctx, policy, trial.New(policy).Checks(ctx, user, []attributes.Attributes{t.Attributes(user)}, 1))}, nil
+	user, err := memberOf(t.Subject)
+	if err != nil {
+		return answer, err
+	}
+	answer.Other = access.Other
+	switch {
+	case t.ResourceAttributes != nil || t.NonResourceAttributes != nil:
+		answer.Explanation = explain.Answer(ctx, policy, trial.New(policy).Checks(ctx, user, []attributes.Attributes{t.Attributes(user)}, 1))
+		return answer, nil
 	case t.Method == "" || t.Target == "":
 		return answer, errors.New("a request needs a method and a path")
 	}
 	// Checking a credential here would let whoever reaches the console guess tokens unlogged.
 	for _, header := range t.Headers {
 		if name := strings.ToLower(header.Name); name == "authorization" || name == "cookie" && len(policy.RemoveCookies) > 0 || slices.Contains(slices.Concat(policy.RemoveHeaders, policy.CredentialHeaders), name) {
-			answer.Warning = "the " + header.Name + " header does not choose the user here: this answer is for " + t.User
+			answer.Warning = "the " + header.Name + " header does not choose the user here: this answer is for " + user.Name
 		}
 	}
 	request := attributes.Request{Method: t.Method, Host: t.Host, Target: t.Target, Headers: t.Headers, Body: t.Body, Context: t.Context}
+	answer.Hints = hint.Subject(policy, t.Subject)
 	answer.Explanation = explain.Answer(ctx, policy, trial.New(policy).Request(ctx, user, request))
 	return answer, nil
 }

@@ -5,6 +5,7 @@ package console_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -104,6 +105,20 @@ func (b *browser) expectNo(selector, text string) {
 	}
 }
 
+// waitInSight waits until the selector's first element starts on the screen, below the page's header.
+func (b *browser) waitInSight(selector string) {
+	b.t.Helper()
+	testkit.Eventually(b.t, selector+" is in sight", func() bool {
+		return evaluate[bool](b, `((top) => top >= document.querySelector("#frame").offsetHeight && top < innerHeight - 40)(
+			document.querySelector(`+quote(selector)+`)?.getBoundingClientRect().top)`)
+	})
+}
+
+func (b *browser) resize(width, height int) {
+	b.do(http.MethodPost, "/goog/cdp/execute", fmt.Sprintf(
+		`{"cmd": "Emulation.setDeviceMetricsOverride", "params": {"width": %d, "height": %d, "deviceScaleFactor": 1, "mobile": false}}`, width, height))
+}
+
 // evaluate returns the value of a JavaScript expression.
 func evaluate[T any](b *browser, expression string) T {
 	b.t.Helper()
@@ -161,6 +176,12 @@ func (b *browser) click(selector string) { b.do(http.MethodPost, b.element(selec
 func (b *browser) write(selector, text string) {
 	b.do(http.MethodPost, b.element(selector)+"/clear", "{}")
 	b.do(http.MethodPost, b.element(selector)+"/value", `{"text": `+quote(text)+`}`)
+}
+
+// paste is write in one step.
+func (b *browser) paste(selector, text string) {
+	evaluate[int](b, `(document.querySelector(`+quote(selector)+`).select(), 0)`)
+	b.do(http.MethodPost, "/goog/cdp/execute", `{"cmd": "Input.insertText", "params": {"text": `+quote(text)+`}}`)
 }
 
 // errors returns the page's uncaught exceptions, failed loads and breaches of its content policy.

@@ -61,7 +61,7 @@ func testWhatCan(t *testing.T, b *browser) {
 	b.waitFor("#access-answer", "Where "+account+" can get secrets", "RoleBinding prod/deployer-cluster-admin")
 
 	b.open(s.url + "/#matrix?subject=" + account)
-	b.waitFor(".matrix tbody", "ServiceAccount ci/deployer", "also has access in prod")
+	b.waitFor(".matrix tbody", "ServiceAccount ci/deployer", "is also granted something in prod")
 	b.waitFor(".matrix .verb.allowed", "impersonate")
 	b.write("#matrix-query [name=namespace]", "prod")
 	b.waitFor(".matrix .verb.allowed", "bind", "escalate")

@@ -68,9 +68,14 @@ func anyQuestion(columns []Column, holds func(attributes.Attributes) bool) bool 
 	return false
 }
 
-// namespacesBeside returns some other namespaces in which a row names the subject.
+// namespacesBeside returns some other namespaces in which a row that is in force names the subject.
 func namespacesBeside(t *access.Table, subject access.Subject, namespace string) (some []string) {
+	var now attributes.Attributes
+	t.Occasion.Stamp(&now)
 	for h := range t.Naming(subject.Key()) {
+		if h.Lapsed(&now) != nil {
+			continue
+		}
 		for _, where := range h.Namespaces {
 			if where != namespace && where != "" && where != access.Everywhere && len(some) < maxListed && !slices.Contains(some, where) {
 				some = append(some, where)

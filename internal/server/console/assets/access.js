@@ -1,7 +1,8 @@
 // A reviewer's questions. The answers are those of who-can, where-can and can-i --list -A.
-import { address, go, lines, readForm, writeForm } from "./address.js";
+import { address, go, readForm, writeForm } from "./address.js";
 import { Panel } from "./api.js";
-import { byId, el, link, note, pager, place } from "./dom.js";
+import { byId, el, link, note, pager, place, reveal } from "./dom.js";
+import { denial, groupList, spelt, typedSubject } from "./subject.js";
 
 const leadsToMore = /^(\*|impersonate.*|bind|escalate)$/;
 
@@ -11,15 +12,17 @@ export function startAccess() {
     form.onsubmit = (event) => {
       event.preventDefault();
       go("access", { ask, ...readForm(form) });
-      byId("access-answer").scrollIntoView({ block: "nearest" });
+      reveal(byId("access-answer"));
     };
   }
 
   return (params) => {
     if (!Object.hasOwn(forms, params.ask)) return panel.clear();
     writeForm(forms[params.ask], params);
-    const question = { groups: lines(params.groups), first: Number(params.first) || 0 };
-    for (const name of ["verb", "resource", "subresource", "namespace", "user"]) question[name] = params[name]?.trim();
+    const question = { ...typedSubject(params), first: Number(params.first) || 0 };
+    for (const name of ["verb", "resource", "subresource", "namespace"]) question[name] = params[name]?.trim();
+    // An object's name, or a path, may end in a space.
+    if (params.resource?.includes("/")) question.resource = params.resource.trimStart();
     const [path, draw] = params.ask === "who" ? ["who-can", audience] : question.verb || question.resource ? ["where-can", reach] : ["holdings", holdings];
     panel.show(path, question, (answer) => {
       const [title, ...parts] = draw(answer, question), turn = (first) => go("access", { ...params, first });
@@ -27,7 +30,9 @@ export function startAccess() {
         el("h2", title, pager("Entries", answer.page, turn)),
         ...(answer.hints ?? []).map(note),
         ...(answer.incomplete ?? answer.caveats ?? []).map((reason) => note(`the list is incomplete: ${reason}`)),
+        answer.groups && el("p.muted", "Counting the groups ", groupList(answer.groups), " The console cannot know of others that a credential gives."),
         ...parts,
+        el("p.pagers", pager("Entries", answer.page, turn)),
         answer.denied && el("section", el("h3", "Deny rules that can take some of this away"), el("ul.misses", ...answer.denied.map(denial))))];
     });
   };
@@ -36,10 +41,7 @@ export function startAccess() {
 /** The address of all that a subject may do. @param {{user?: string, groups?: string[]}} subject */
 export const holdingsAddress = ({ user, groups }) => address("access", { ask: "what", user, groups: groups?.join("\n") });
 
-/** @param {{user?: string, groups?: string[]}} subject */
-export const subjectName = ({ user, groups = [] }) => [user && `User ${user}`, ...groups.map((group) => `Group ${group}`)].filter(Boolean).join(" when in ");
-
-const whom = ({ user, groups }) => user || `any member of ${groups.join(" and ")}`;
+const whom = ({ user, groups }) => spelt(user) || `any member of ${groups.map(spelt).join(" and ")}`;
 const scopeName = (namespace) => (namespace === "*" ? "Cluster-wide" : namespace || "The cluster scope");
 
 /** Leaves out the columns that are empty in every row. */
@@ -51,29 +53,29 @@ function table(tag, headings, rows) {
 
 function holders(kind, title, list) {
   const rows = (list ?? []).map((h) => [
-    "namespace" in h && scopeName(h.namespace), h.subject === "every node" ? h.subject : link(holdingsAddress(h), h.subject), h.engine, place(h.source), h.condition,
+    "namespace" in h && scopeName(h.namespace), h.subject === "every node" ? h.subject : link(holdingsAddress(h), spelt(h.subject)), h.engine, place(h.source), h.condition,
   ]);
-  return rows.length > 0 && el(`section.${kind}`, title && el("h3", title), table("table.list", ["Namespace", "Subject", "Engine", "Granted by", "Only"], rows));
+  return rows.length > 0 && el(`section.${kind}`, title && el("h3", title), table("table.list", ["Namespace", "Subject", "Engine", "Granted by", "Limits"], rows));
 }
 
-function audience(a) {
-  return [`Who can ${a.question}`,
-    a.page.first === 0 && a.allowed.length === 0 && el("p", "Nobody."),
-    holders("allowed", "", a.allowed), holders("partial", "For some objects only", a.partial), holders("inactive", "Not in force now", a.inactive)];
+/** Shows an access.Listing. none is the word for an empty one. */
+function listing(l, none) {
+  const unless = l.partial ? " for every object" : l.denied ? ", after the deny rules below" : "";
+  return [l.page.first === 0 && l.allowed.length === 0 && el("p", `${none}${unless}.`),
+    holders("allowed", "", l.allowed), holders("partial", "For some objects only", l.partial), holders("inactive", "Not in force now", l.inactive)];
 }
 
-function reach(r, question) {
-  return [`Where ${whom(question)} can ${r.question}`,
-    r.page.first === 0 && r.allowed.length === 0 && el("p", r.partial ? "Nowhere for every object." : "Nowhere."),
-    holders("allowed", "", r.allowed), holders("partial", "For some objects only", r.partial), holders("inactive", "Not in force now", r.inactive)];
-}
+const audience = (a) => [`Who can ${a.question}`, ...listing(a, "Nobody")];
+const reach = (r, question) => [`Where ${whom(question)} can ${r.question}`, ...listing(r, "Nowhere")];
 
 function holdings(h, question) {
+  const scopes = (tag, state, list = []) => list.map(({ namespace, holdings }) =>
+    el(tag, el("h3", state && el("span.warn", `${state}: `), namespace && namespace !== "*" ? `Namespace ${namespace}` : scopeName(namespace)), ...holdings.map(holding)));
   return [`What ${whom(question)} can do`,
-    el("p.muted", `Counting the groups ${h.groups.join(", ")}. The console cannot know of others that a credential gives.`),
-    h.scopes.length === 0 && el("p", "Nothing is granted."),
-    ...h.scopes.map(({ namespace, holdings }) =>
-      el("section.scope", el("h3", namespace && namespace !== "*" ? `Namespace ${namespace}` : scopeName(namespace)), ...holdings.map(holding)))];
+    h.page.first === 0 && h.scopes.length === 0 && el("p", h.page.total === 0 ? "Nothing is granted." : "Nothing at present."),
+    ...scopes("section.scope", "", h.scopes),
+    ...scopes("section.withheld", "Granted, and taken away by deny rules", h.withheld),
+    ...scopes("section.inactive", "Not in force now", h.inactive)];
 }
 
 function holding(h) {
@@ -84,18 +86,10 @@ function holding(h) {
     ...(h.nonResourceRules ?? []).map((rule) => [verbs(rule.verbs), rule.nonResourceURLs.map((path) => (path === "*" ? "* (every path)" : path)).join(", ")]),
   ];
   return el("div.holding",
-    el("p", place(h.source), el("span.muted", `, as ${h.subject}`), h.withSubresources && h.resourceRules && ", with all subresources", only && el("span.warn", `, only ${only}`)),
-    table("table.list.rules", ["Verbs", "Resources and paths", "Only the names"], rows));
+    el("p", place(h.source), el("span.muted", `, as ${spelt(h.subject)}`), h.withSubresources && h.resourceRules && ", with all subresources", only && el("span.warn", `, only ${only}`)),
+    rows.length > 0 && table("table.list.rules", ["Verbs", "Resources and paths", "Only the names"], rows));
 }
 
 function verbs(names) {
   return el("span", ...names.flatMap((verb, i) => [i > 0 && ", ", leadsToMore.test(verb) ? el("strong.warn", verb === "*" ? "* (every verb)" : verb) : verb]));
-}
-
-function denial(d) {
-  const names = (subjects) => subjects.map(subjectName).join(", ");
-  return el("li", place(d.source),
-    el("div", `denies ${names(d.subjects)}`, d.except?.length > 0 && `, except ${names(d.except)}`, d.namespaces && `, in ${d.namespaces.join(", ")}`,
-      d.inForce && `, ${d.inForce}`, d.condition && `, when ${d.condition}`),
-    ...d.rules.map((rule) => el("div", el("code", rule))));
 }

@@ -21,20 +21,6 @@ export function go(view, params, replace) {
   dispatchEvent(new Event("popstate"));
 }
 
-/** Keeps in this tab, across reloads, what is too long or too private for an address. @param {string} key @param {object} value */
-export function keep(key, value) {
-  const keptAtMost = 50;
-  if (sessionStorage.length >= keptAtMost) sessionStorage.clear();
-  try {
-    sessionStorage.setItem(key, JSON.stringify(value));
-  } catch {
-    sessionStorage.clear(); // It is full.
-  }
-}
-
-/** @param {string} [key] */
-export const kept = (key) => JSON.parse(sessionStorage.getItem(key ?? ""));
-
 /** @param {HTMLFormElement} form @returns {Params} */
 export const readForm = (form) => Object.fromEntries(new FormData(form));
 

@@ -1,5 +1,5 @@
 // Calls the server, and keeps the answers on the page current.
-import { el, redraw } from "./dom.js";
+import { el, redraw, reveal } from "./dom.js";
 
 // The server gives up on a question after 15 seconds. It answers a poll at once, unless it is frozen.
 const questionTimeout = 20_000, pollTimeout = 3000;
@@ -31,12 +31,14 @@ export function setGeneration(now) {
  */
 export class Panel {
   #element;
+  #frame;
   #idle;
   #job;
 
-  /** @param {HTMLElement} element */
-  constructor(element) {
+  /** @param {HTMLElement} element @param {HTMLElement | null} [frame] What to bring into sight for each new question. */
+  constructor(element, frame = element) {
     this.#element = element;
+    this.#frame = frame;
     this.#idle = [...element.children];
     element.classList.add("panel");
   }
@@ -52,6 +54,7 @@ export class Panel {
     if (key !== this.#job?.key) {
       this.clear(el("p.empty", "Asking…"));
       this.#job = { key, path, question, draw, stop: new AbortController() };
+      if (this.#frame) reveal(this.#frame);
     }
     if (!this.#job.running) this.#follow(this.#job);
   }
@@ -75,6 +78,8 @@ export class Panel {
       // Drawing the same again would drop a selection that is being copied.
       const shown = JSON.stringify({ answer, error });
       if (shown !== job.shown) redraw(this.#element, ...(answer ? job.draw(answer) : [this.#failure(job, error)]));
+      // Only now is the page long enough to scroll that far.
+      if (!job.shown && this.#frame) reveal(this.#frame);
       job.shown = shown;
     }
     this.#element.ariaBusy = null;

@@ -1,33 +1,42 @@
 // The list of live decisions.
-import { go, keep, kept, readForm, writeForm } from "./address.js";
+import { go, readForm, writeForm } from "./address.js";
 import { call, Panel } from "./api.js";
-import { byId, el, fill, plural } from "./dom.js";
+import { byId, el, fill, plural, reveal } from "./dom.js";
 import { badge, explanation } from "./explanation.js";
-import { matcher, searchable } from "./filter.js";
+import { matcher, pastedID, searchable } from "./filter.js";
+import { keep, kept } from "./kept.js";
 import { arrowKeys } from "./keys.js";
 
 // As on the server, allows never push refusals out.
 const keptOfEach = 500;
-const maxRows = 200;
+const day = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" }), clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 
 export function startDecisions() {
   const form = byId("decisions-query"), body = byId("decision-list").tBodies[0], why = new Panel(byId("decision-why"));
   const settleFocus = arrowKeys(body, (tr) => [tr]);
   // The page shows listed, which is latest unless the list is paused.
   let latest = { entries: [], count: 0 }, listed = latest, paused = false, params = {};
+  // The open decision's line, which outlasts its place in the list.
+  let open;
 
-  function choose({ line }) {
-    keep(line.id, line); // The server may drop it before the page is reloaded.
-    go("decisions", { ...params, id: line.id });
-    byId("decision-why").scrollIntoView({ block: "nearest" });
+  /** Opens the decision whose id is pasted, and closes one that the filter leaves out. */
+  function filter() {
+    const next = { ...params, ...readForm(form) }, pasted = pastedID(next.filter);
+    if (pasted) {
+      const found = latest.entries.filter(matcherOf({ filter: next.filter }));
+      next.outcome = "";
+      next.id = found.length === 0 ? pasted : found.find((entry) => entry.found.id.includes(pasted))?.line.id;
+    } else if (!open || !matcherOf(next)({ found: searchable(open) })) {
+      next.id = "";
+    }
+    go("decisions", next, true);
   }
 
   function render() {
-    if (!paused || listed.instance !== latest.instance) listed = latest;
-    const matches = matcher(`outcome:${params.outcome ?? ""} ${params.filter ?? ""}`);
-    const matching = listed.entries.filter(({ found }) => matches(found));
+    if (!paused || !listed.instance) listed = latest;
+    const matching = listed.entries.filter(matcherOf(params));
     const chosen = matching.findIndex(({ line }) => line.id === params.id);
-    const rows = matching.slice(0, Math.max(maxRows, chosen + 1)).map((entry) => (entry.row ??= row(entry.line, () => choose(entry))));
+    const rows = matching.map((entry) => (entry.row ??= row(entry.line, () => go("decisions", { ...params, id: entry.line.id }))));
     // Rows that stay are not moved, which would take the keyboard's focus from them.
     const shown = new Set(rows);
     [...body.rows].filter((old) => !shown.has(old)).forEach((old) => old.remove());
@@ -37,14 +46,17 @@ export function startDecisions() {
     });
     settleFocus(body.contains(document.activeElement) ? document.activeElement : rows[Math.max(chosen, 0)]);
 
-    const waiting = latest.count - listed.count;
+    const restarted = listed.instance !== latest.instance, waiting = latest.count - (restarted ? 0 : listed.count);
     byId("pause").classList.toggle("primary", waiting > 0);
     fill(byId("pause"), paused ? "Resume" : "Pause", waiting > 0 && `: ${waiting.toLocaleString("en")} new`);
-    fill(byId("decisions-note"), summary(rows.length, listed.count), paused && " The list is paused.");
+    fill(byId("decisions-note"), summary(rows.length, listed, waiting),
+      paused && (restarted ? " The list is paused, and the server has restarted since." : " The list is paused."));
   }
 
   function explain() {
-    const line = listed.entries.find((entry) => entry.line.id === params.id)?.line ?? kept(params.id);
+    const line = listed.entries.find((entry) => entry.line.id === params.id)?.line ?? (open?.id === params.id ? open : kept(params.id));
+    if (line && line !== open) keep(line.id, line);
+    open = line;
     if (line) return why.show("explain", line, (e) => [explanation({ ...e, impersonator: line.impersonator?.user })]);
     why.clear(params.id && latest.instance && el("p.empty", `This server does not hold the decision ${params.id}. It may be too old, or another replica's. `,
       "Look for it in the decision log, with ", el("code", "kube-extauthz explain --id"), "."));
@@ -56,7 +68,7 @@ export function startDecisions() {
   }
 
   form.onsubmit = (event) => event.preventDefault();
-  form.oninput = () => go("decisions", { ...params, ...readForm(form) }, true);
+  form.oninput = filter;
   byId("pause").onclick = () => pause(!paused);
   // Rows must not move from under the pointer or the keyboard.
   body.addEventListener("focusin", () => pause(true));
@@ -74,7 +86,7 @@ export function startDecisions() {
 
     async fetch() {
       let fresh = await call(`decisions?after=${latest.count}`), older = latest.entries;
-      const restarted = fresh.instance !== latest.instance;
+      const first = !latest.instance, restarted = fresh.instance !== latest.instance;
       if (restarted && latest.count > 0) [fresh, older] = [await call("decisions"), []];
       if (!restarted && fresh.count === latest.count) return;
       const added = fresh.entries.map(({ line }) => ({ line, found: searchable(line) })), room = { true: keptOfEach, false: keptOfEach };
@@ -82,14 +94,22 @@ export function startDecisions() {
       if (added.some(({ line }) => line.id === params.id)) listed = latest;
       render();
       if (!byId("view-decisions").hidden) explain();
+      // On a phone, the first rows push down a decision that was already open.
+      if (first && open) reveal(byId("decision-why"));
     },
   };
 }
 
-function summary(shown, count) {
-  if (count === 0) return "No decisions yet. They appear here as the server answers checks.";
-  if (shown === 0) return "No recent decision matches the filter.";
-  return `Showing ${shown} of ${plural(count, "decision")}.`;
+function matcherOf({ outcome = "", filter = "" }) {
+  const tests = [matcher(`outcome:${outcome}`), matcher(filter)];
+  return ({ found }) => tests.every((test) => test(found));
+}
+
+function summary(shown, { entries, count }, waiting) {
+  if (count === 0) return waiting > 0 ? "There were no decisions before the pause." : "No decisions yet. They appear here as the server answers checks.";
+  const dropped = entries.length < count ? " Older ones are not kept." : "";
+  if (shown === 0) return `No decision in the list matches the filter.${dropped}`;
+  return `Showing ${shown.toLocaleString("en")} of ${plural(count, "decision")}.${dropped}`;
 }
 
 function request(line) {
@@ -106,7 +126,7 @@ function user(name) {
 
 function row(line, choose) {
   const tr = el("tr",
-    el("td.time", new Date(line.time).toLocaleTimeString("en-GB")),
+    el("td.time", el("span.prefix", `${day.format(new Date(line.time))} `), clock.format(new Date(line.time))),
     el("td", badge(line.status), line.dryRun && !line.allowed && el("div.muted", "dry run")),
     el("td.user", ...user(line.user)),
     el("td.request", ...request(line)));

@@ -35,6 +35,15 @@ export const byId = (id) => document.getElementById(id);
 /** @param {number} count @param {string} noun */
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+/** Gives the date, the time and the browser's zone. @param {string} time */
+export const when = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "long" });
+
+/** Scrolls to an element that starts above the window or far down in it, as an answer does on a phone. @param {Element} element */
+export function reveal(element) {
+  const { top } = element.getBoundingClientRect();
+  if (top < 0 || top > innerHeight / 2) element.scrollIntoView();
+}
+
 /** @param {string} href @param {...Child} children */
 export const link = (href, ...children) => Object.assign(el("a", ...children), { href });
 
@@ -42,7 +51,7 @@ export const link = (href, ...children) => Object.assign(el("a", ...children), {
 export const note = (text) => text && el("p.note", text[0].toUpperCase() + text.slice(1).replace(/\.?$/, "."));
 
 /** Names a piece of policy, with its file and line. @param {{object: string, file?: string, line?: number}} [source] */
-export const place = (source) => source?.object && el("span", source.object, source.file && el("span.place", ` ${source.file}:${source.line}`));
+export const place = (source) => source?.object && el("span", source.object, source.file && el("span.place", ` ${source.file}`, source.line && `:${source.line}`));
 
 /** @param {string} noun @param {{first: number, size: number, total: number}} page @param {(first: number) => void} turn */
 export function pager(noun, { first, size, total }, turn) {

@@ -30,8 +30,16 @@ export function searchable(line) {
   return { ...found, text: [...Object.values(found), values(asked("group")), values(asked("subresource"))].flat().join(" ") };
 }
 
+const anID = /[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}/.source;
+const pasted = new RegExp(String.raw`(?:^|\bid\b|requestid)["'\s:=]*(${anID})["',\s]*$`);
+
+/** Returns the id that the filter ends in, if it is alone or has a label, as in "decision id: 4991…". @param {string} filter */
+export const pastedID = (filter) => filter.toLowerCase().match(pasted)?.[1];
+
 /** A field must have the whole value, or its start if that ends in *. Any other word may be anywhere. @param {string} filter */
 export function matcher(filter) {
+  const id = pastedID(filter);
+  if (id) return (found) => found.text.includes(id);
   const tests = (filter.toLowerCase().match(/(?:"[^"]*"?|[^\s"])+/g) ?? []).map((term) => {
     const word = term.replaceAll('"', ""), [, name, wanted] = word.match(/^(\w+):(.*)/) ?? [];
     if (!Object.hasOwn(fields, name)) return (found) => found.text.includes(word);

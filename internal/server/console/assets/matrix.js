@@ -1,14 +1,15 @@
-// The overview of one namespace: shows pages of an analysis.Matrix.
-import { holdingsAddress, subjectName } from "./access.js";
+// The overview of one namespace: shows pages of a matrix.Matrix.
+import { holdingsAddress } from "./access.js";
 import { address, go, readForm, writeForm } from "./address.js";
 import { Panel } from "./api.js";
 import { button, byId, el, fill, link, note, pager, place, redraw } from "./dom.js";
-import { explanation } from "./explanation.js";
+import { explanation, inWords } from "./explanation.js";
 import { arrowKeys } from "./keys.js";
+import { spelt, subjectName } from "./subject.js";
 
 const meanings = {
   allowed: "allowed", named: "some objects only", conditional: "unless a deny rule's condition holds", terms: "only on a Grant's terms",
-  excepted: "only those whom a deny rule excepts", denied: "taken by a deny rule", none: "not granted",
+  excepted: "only those whom a deny rule excepts", denied: "taken by a deny rule", inactive: "by a Grant that has ended or not started", none: "not granted",
 };
 const letters = new Map(Object.entries({ get: "g", list: "l", watch: "w", create: "c", post: "c", update: "u", put: "u", patch: "p", delete: "d", deletecollection: "D" }));
 const maxChips = 8, typingPause = 200;
@@ -17,7 +18,7 @@ const markOf = (cell) => (cell.except && cell.access === "denied" ? "excepted" :
 const spared = (cell) => cell.except?.map(subjectName).join("; or ");
 
 export function startMatrix() {
-  const form = byId("matrix-query"), view = byId("matrix-page"), panel = new Panel(view), why = new Panel(byId("matrix-explanation"));
+  const form = byId("matrix-query"), view = byId("matrix-page"), panel = new Panel(view, null), why = new Panel(byId("matrix-explanation"), byId("matrix-why"));
   let params = {}, matrix, typing;
   const move = (changes) => go("matrix", { ...params, cell: "", ...changes });
 
@@ -46,7 +47,7 @@ export function startMatrix() {
     if (!chosen) return why.clear();
     chosen.ariaCurrent = "true";
     redraw(byId("matrix-mark"), mark(chosen.place, matrix.other));
-    why.show("try", trial(chosen.place), (e) => [explanation(inWords(e, matrix.other))]);
+    why.show("try", trial(chosen.place), (e) => [explanation(inWords(e))]);
   }
 
   form.onsubmit = (event) => event.preventDefault();
@@ -73,8 +74,8 @@ function table(m, choose) {
   };
   const cells = (row) => m.columns.map((column, i) => el("td", ...row.cells[i].map((cell, j) => verb(row, column, cell, column.verbs[j])),
     ...[...new Set(row.cells[i].map(spared))].map((who) => who && el("div.aside", `only ${who}`))));
-  const heading = (row) => el("th", Object.assign(link(holdingsAddress({ ...row, user: row.user.includes(m.other) ? "" : row.user }), row.subject), { tabIndex: -1 }),
-    row.elsewhere && el("div.aside", `also has access in ${row.elsewhere.slice(0, 3).join(", ")}${row.elsewhere.length > 3 ? " and more" : ""}`));
+  const heading = (row) => el("th", Object.assign(link(holdingsAddress({ ...row, user: row.user.includes(m.other) ? "" : row.user }), spelt(row.subject)), { tabIndex: -1 }),
+    row.elsewhere && el("div.aside", `is also granted something in ${row.elsewhere.slice(0, 3).join(", ")}${row.elsewhere.length > 3 ? " and more" : ""}`));
   const body = el("tbody", ...m.rows.map((row) => el("tr", heading(row), ...cells(row))));
   arrowKeys(body, (tr) => [...tr.querySelectorAll("a, button")])();
   return el("div.card.scroll", el("table.matrix",
@@ -86,7 +87,7 @@ function mark({ row, column, verb, cell }, other) {
   const { group, resource, subresource, namespace, path } = column.resourceAttributes ?? column.nonResourceAttributes;
   const who = { ask: "who", verb, resource: path ?? (group ? `${resource}.${group}` : resource), subresource, namespace };
   return el("div.why",
-    el("h2", `${row.subject}: ${verb} ${column.name}`),
+    el("h2", `${spelt(row.subject)}: ${verb} ${column.name}`),
     el("p", el(`span.verb.${markOf(cell)}`, letters.get(verb) ?? verb), ` ${meanings[markOf(cell)]}`, cell.except && `: ${spared(cell)}`),
     cell.limits && el("ul.misses", ...cell.limits.map(({ source, text }) => el("li", place(source), el("div", text)))),
     !JSON.stringify(who).includes(other) && el("p", link(address("access", who), "Who else can do this?")));
@@ -96,13 +97,6 @@ function trial({ row: { user, groups }, column, verb, cell: { sample } }) {
   if (sample) return { user, groups, ...sample };
   if (column.nonResourceAttributes) return { user, groups, nonResourceAttributes: { ...column.nonResourceAttributes, verb } };
   return { user, groups, resourceAttributes: { ...column.resourceAttributes, verb } };
-}
-
-/** Puts words for the stand-in value. A grant to or for it would be of no use. */
-function inWords(e, other) {
-  const grant = e.grant?.includes(other) ? "" : e.grant;
-  const user = e.user === other ? "someone who is in just these groups" : e.user;
-  return JSON.parse(JSON.stringify({ ...e, user, grant }).replaceAll(other, "(any other)"));
 }
 
 function legend() {

@@ -1,7 +1,5 @@
 // The policy's state: in the header, in the banner and in its own view.
-import { byId, el, facts, fill, link, plural, redraw } from "./dom.js";
-
-const when = (time) => new Date(time).toLocaleString();
+import { byId, el, facts, fill, link, plural, redraw, when } from "./dom.js";
 
 const consequences = {
   policy: "The last reload failed, so the policy before it still decides, less what the files that load revoke. ",

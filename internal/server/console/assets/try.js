@@ -1,8 +1,10 @@
 // The form that tries a request.
-import { go, keep, kept, lines, readForm, writeForm } from "./address.js";
+import { go, lines, readForm, writeForm } from "./address.js";
 import { Panel } from "./api.js";
 import { byId, el, note } from "./dom.js";
-import { explanation } from "./explanation.js";
+import { explanation, inWords } from "./explanation.js";
+import { keep, kept } from "./kept.js";
+import { typedSubject } from "./subject.js";
 
 const separators = { headers: ":", context: "=" };
 
@@ -21,7 +23,6 @@ export function startTry() {
     if (headers || body) keep((params.kept = Date.now().toString(36)), { headers, body });
     why.clear(); // A webhook or the time may give the same question another answer.
     go("try", params);
-    byId("try-why").scrollIntoView({ block: "nearest" });
   };
 
   return (params) => {
@@ -29,17 +30,20 @@ export function startTry() {
     writeForm(form, fields);
     if (!params.target) return why.clear();
     if (params.kept && !kept(params.kept)) return why.clear(el("p.empty", "This request had headers or a body, which an address leaves out. Fill them in, and choose Explain."));
-    why.show("try", trial(fields), (e) => [note(e.warning), explanation(e)]);
+    why.show("try", trial(fields), (answer) => {
+      const e = inWords(answer);
+      return [...[e.warning, ...(e.hints ?? [])].map(note), explanation(e)];
+    });
   };
 }
 
 function trial({ method = "GET", target, host, user, groups, headers, body, context, at, clientAddress }) {
+  const subject = typedSubject({ user, groups });
   return {
     method: method.trim(),
     target: target.trim(),
     host: host?.trim(),
-    user: user?.trim() || "system:anonymous",
-    groups: lines(groups),
+    ...(subject.user || subject.groups.length > 0 ? subject : { user: "system:anonymous" }),
     headers: pairs(headers, separators.headers).map(([name, value]) => ({ name, value })),
     body,
     at: at?.trim(),
