@@ -78,7 +78,11 @@ func explainRecorded(ctx context.Context, policy *access.Table, line *decisionlo
 	if line.Status == 0 {
 		return nil, errors.New("expected a line of the decision log")
 	}
-	return explain.Line(ctx, policy, line), nil
+	e := explain.Line(ctx, policy, line)
+	if !e.Recorded.Only && line.Review == "" && line.Impersonator == nil {
+		refuseIfAnonymousIsOff(ctx, policy, e)
+	}
+	return e, nil
 }
 
 // trialQuery is a user with either a check or a request.
@@ -142,6 +146,7 @@ func explainTrial(ctx context.Context, policy *access.Table, t *trialQuery) (ans
 	request := attributes.Request{Method: t.Method, Host: t.Host, Target: t.Target, Headers: t.Headers, Body: t.Body, Context: t.Context}
 	answer.Hints = hint.Subject(policy, t.Subject)
 	answer.Explanation = explain.Answer(ctx, policy, trial.New(policy).Request(ctx, user, request))
+	refuseIfAnonymousIsOff(ctx, policy, answer.Explanation)
 	return answer, nil
 }
 

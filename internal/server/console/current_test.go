@@ -22,10 +22,12 @@ type setup struct {
 	policy world.Policy
 	routes string
 	// tokens stand for users, each as a line of the token file has it after the token.
-	tokens [4]string
+	tokens    [4]string
+	anonymous bool
 }
 
 func randomSetup(d world.Dice, withRoutes bool) (s setup) {
+	s.anonymous = d.IntN(3) > 0
 	s.policy = d.WithGrants(d.Policy(), true)
 	s.policy.Manifests = append(s.policy.Manifests, testkit.Bind("u", "edit", d.One("n1 n2")), testkit.Bind("stranger", "view", d.One("n1 teams")),
 		testkit.ClusterRole("narrow", "{apiGroups: [''], resources: [pods], verbs: [watch]}, {apiGroups: [''], resources: [pods], resourceNames: [x], verbs: [list]}"),
@@ -66,6 +68,7 @@ func (s setup) write(t *testing.T, dir string) []string {
 	}
 	flags := testkit.TrustHeaders("--authorization-mode=RBAC", "--token-auth-file="+testkit.Write(t, filepath.Join(dir, "tokens.csv"), tokens.String()),
 		"--policy="+testkit.Write(t, filepath.Join(dir, "policy.yaml"), strings.Join(s.policy.Manifests, "\n---\n")))
+	flags = append(flags, fmt.Sprint("--anonymous-auth=", s.anonymous))
 	if s.routes != "" {
 		flags = append(flags, "--routes="+testkit.Write(t, filepath.Join(dir, "routes.yaml"), s.routes))
 	}

@@ -153,7 +153,11 @@ func testRefusalDetails(t *testing.T, b *browser) {
 	const freeze = `{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: freeze}, spec: {subjects: [{kind: Group, name: staff}],
   exceptSubjects: [{kind: Group, name: on-call}], expires: "2199-01-01T00:00:00Z", rules: [{apiGroups: [""], resources: [pods], verbs: [list]}]}}`
 	hook := startWebhook(t, func(*http.Request, string) int { return http.StatusOK })
-	s := serve(t, testkit.TrustHeaders(append(hook, "--authorization-mode=RBAC,Webhook", "--policy="+testkit.File(t, "deny.yaml", freeze))...)...)
+	flags := append(hook, "--authorization-mode=RBAC,Webhook", "--policy="+testkit.File(t, "deny.yaml", freeze))
+	if printed, _, _ := testkit.Run(t, append([]string{"explain", "GET", devPods, "--as=barred"}, flags...)...); !strings.Contains(printed, "kubeconfig)") {
+		t.Errorf("the command names the webhook's file as in:\n%s", printed)
+	}
+	s := serve(t, testkit.TrustHeaders(flags...)...)
 	b.openDecision(s, s.Send(testkit.Request("GET", devPods, testkit.As("barred")...)).ID)
 	b.waitFor("#decision-why .engines", "Webhook", "kubeconfig")
 	b.expectNo("#decision-why", "kubeconfig:")

@@ -41,6 +41,10 @@ func testGroupAlone(t *testing.T, b *browser) {
 	b.open(s.url + "/#try?groups=strangers&target=" + northOrders)
 	b.waitFor("#try-why", "Forbidden", "strangers")
 	b.expectNo("#try-why", "zz-")
+
+	s = serve(t, "--anonymous-auth=false", "--policy="+testkit.File(t, "rbac.yaml", bindGroup("system:unauthenticated", "view", "dev")))
+	b.open(s.url + "/#try?target=" + devPods)
+	b.waitFor("#try-why", "Unauthorized", "takes no anonymous request")
 }
 
 func testEndedGrant(t *testing.T, b *browser) {
