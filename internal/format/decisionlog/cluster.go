@@ -31,7 +31,7 @@ func (e *event) fillFromCluster(l *Line) bool {
 	l.Cluster = &ClusterFacts{Logged: e.StageTime}
 	l.Method = methodOf(e.Verb)
 	l.Check = e.check(l.Method, l.Path)
-	switch e.Annotations.Decision {
+	switch cmp.Or(e.Annotations.Decision, e.Annotations.ElasticDecision) {
 	case decisionAllow:
 		l.Allowed, l.Status = true, http.StatusOK
 	case decisionForbid:

@@ -182,7 +182,7 @@ func TestALargeBodyIsPassedOver(t *testing.T) {
 		e.ResponseObject = &runtime.Unknown{Raw: []byte(`{"items":["BODY"]}`)}
 	})
 	before, after, _ := strings.Cut(review, `"BODY"`)
-	r := NewReader(io.MultiReader(strings.NewReader(before), strings.NewReader(strings.Repeat(item, maxLineBytes/len(item)+20_000)), strings.NewReader("{}"+after+review)))
+	r := NewReader(io.MultiReader(strings.NewReader(before), strings.NewReader(strings.Repeat(item, maxRecordBytes/len(item)+20_000)), strings.NewReader("{}"+after+review)))
 	lines := slices.Collect(r.Lines())
 	if len(lines) != 2 || r.Err() != nil {
 		t.Fatalf("got %d lines, %v", len(lines), r.Err())
@@ -191,24 +191,28 @@ func TestALargeBodyIsPassedOver(t *testing.T) {
 		t.Errorf("%+v\n%s", lines[0], diff)
 	}
 
-	r = NewReader(strings.NewReader(strings.Repeat("x", maxLineBytes+1<<20)))
+	r = NewReader(strings.NewReader(strings.Repeat("x", maxRecordBytes+1<<20)))
 	if len(slices.Collect(r.Lines())) > 0 || !strings.Contains(fmt.Sprint(r.Err()), "longer than 32 MiB") {
 		t.Errorf("got %v", r.Err())
 	}
 }
 
-// FuzzLongLine holds the emptying of bodies to encoding/json: valid JSON stays valid, and nothing else in it changes.
-func FuzzLongLine(f *testing.F) {
+// FuzzSplitter holds the emptying of bodies to encoding/json: valid JSON stays valid, and nothing else in it changes.
+func FuzzSplitter(f *testing.F) {
 	f.Add(`{"verb":"\"requestObject\":{","requestObject" : [{"a":"PAD\\"}],"responseObject":{"b":"PAD"},"stage":"PAD"}`, 7)
 	f.Fuzz(func(t *testing.T, text string, pieceBytes int) {
 		text = strings.Replace(text, "PAD", strings.Repeat("x", maxBodyBytes), 3)
-		var line longLine
+		var records []string
+		line := splitter{take: func(record []byte) { records = append(records, string(record)) }}
 		for piece := range slices.Chunk([]byte(text), max(pieceBytes, 1)) {
 			line.add(piece)
 		}
 		var before, after struct{ Verb, Stage string }
-		if json.Unmarshal([]byte(text), &before) == nil && (json.Unmarshal(line.text, &after) != nil || before != after) {
-			t.Fatalf("became %.300s", line.text)
+		if line.end(); opensDocument.MatchString(text) || json.Unmarshal([]byte(text), &before) != nil {
+			return
+		}
+		if len(records) != 1 || json.Unmarshal([]byte(records[0]), &after) != nil || before != after {
+			t.Fatalf("became %.300q", records)
 		}
 	})
 }

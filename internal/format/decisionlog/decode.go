@@ -2,6 +2,7 @@ package decisionlog
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,31 +40,47 @@ func unmarshal[T any](text []byte, into *T) error {
 	return jsonv2.Unmarshal(text, into, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
-// appendLine appends at least one entry, and one for each event of an EventList.
-func (d *decoder) appendLine(batch []decoded, text []byte, number int) []decoded {
-	before := len(batch)
-	if batch = d.appendWhole(batch, text, number); len(batch) > before+1 || !batch[before].unreadable {
-		return batch
+// maxWrappings is more than any export has.
+const maxWrappings = 4
+
+// parse reads one record, which may be wrapped. It is known if it is a decision or an Event of any stage.
+func (d *decoder) parse(text []byte, number int) (line decoded, known bool) {
+	for range maxWrappings {
+		line = decoded{number: number}
+		if d.parseBare(text, &line) {
+			return line, true
+		}
+		inner, err := unwrap(text)
+		if err != nil {
+			line.unreadable, d.firstMismatch = true, cmp.Or(d.firstMismatch, fmt.Errorf("line %d: %w", number, err))
+		}
+		if inner == nil {
+			break
+		}
+		text = inner
 	}
-	if !d.sawUnreadable {
-		d.sawUnreadable, d.firstMismatch = true, mismatchIn(text, number)
+	if line.unreadable && !d.sawUnreadable {
+		d.sawUnreadable, d.firstMismatch = true, cmp.Or(d.firstMismatch, mismatchIn(text, number))
 	}
-	// A server that writes to standard output cannot see that its last run left a torn line, and goes on in it.
+	return line, false
+}
+
+// salvage is for an unreadable line. A server that writes to standard output cannot see that its last run left a torn line, and goes on in it.
+func (d *decoder) salvage(text []byte, number int) (lines []decoded) {
 	starts := lineStart.FindAllIndex(text, -1)
 	if len(starts) == 0 || starts[len(starts)-1][0] == 0 {
-		return batch
+		return []decoded{{number: number, unreadable: true}}
 	}
-	batch, from, torn := batch[:before], 0, false
+	from, torn := 0, false
 	for _, start := range append(starts, []int{len(text)}) {
 		if part := bytes.TrimSpace(text[from:start[0]]); len(part) > 0 {
-			parsed := d.appendWhole(batch, part, number)
-			if unreadable := parsed[len(batch)].unreadable; !unreadable || !torn {
-				batch, torn = parsed, torn || unreadable
+			if line, _ := d.parse(part, number); !line.unreadable || !torn {
+				lines, torn = append(lines, line), torn || line.unreadable
 			}
 		}
 		from = start[0]
 	}
-	return batch
+	return lines
 }
 
 // lineStart cannot match within a string, where quotes are escaped.
@@ -79,60 +96,31 @@ func mismatchIn(text []byte, number int) error {
 	return nil
 }
 
-func (d *decoder) appendWhole(batch []decoded, text []byte, number int) []decoded {
-	if d.inEvents {
-		if more, ok := d.appendEvents(batch, text, number); ok {
-			return more
-		}
+func (d *decoder) parseBare(text []byte, line *decoded) (known bool) {
+	if d.inEvents && d.parseEvent(text, line) {
+		return true
 	}
-	batch = append(batch, decoded{number: number})
-	line := &batch[len(batch)-1]
 	line.unreadable = unmarshal(text, &line.Line) != nil || !line.whole()
-	if !d.inEvents && (line.unreadable || line.Status == 0) {
-		if more, ok := d.appendEvents(batch[:len(batch)-1], text, number); ok {
-			d.inEvents = true
-			return more
-		}
+	if !line.unreadable && line.Status != 0 {
+		d.inEvents = false
+		return true
 	}
-	d.inEvents = false
-	return batch
+	d.inEvents = !d.inEvents && d.parseEvent(text, line)
+	return d.inEvents
 }
 
-// appendEvents returns false, and has changed nothing, if the text is neither an Event nor an EventList.
-func (d *decoder) appendEvents(batch []decoded, text []byte, number int) ([]decoded, bool) {
+// parseEvent returns false, and has changed nothing, if the text is no Event.
+func (d *decoder) parseEvent(text []byte, line *decoded) bool {
 	var e event
-	if unmarshal(text, &e) != nil {
-		return nil, false
+	if unmarshal(text, &e) != nil || e.Stage == "" || e.AuditID == "" {
+		return false
 	}
-	if e.Kind != "EventList" {
-		if e.Stage == "" || e.AuditID == "" {
-			return nil, false
-		}
-		return d.appendEvent(batch, &e, text, number), true
+	if !d.stages.counts(&e) {
+		*line = decoded{number: line.number}
+		return true
 	}
-	var list struct {
-		Items []jsontext.Value `json:"items"`
-	}
-	if unmarshal(text, &list) != nil || len(list.Items) == 0 {
-		return nil, false
-	}
-	for _, item := range list.Items {
-		if e = (event{}); unmarshal(item, &e) != nil || e.Stage == "" {
-			batch = append(batch, decoded{number: number, unreadable: true})
-		} else {
-			batch = d.appendEvent(batch, &e, item, number)
-		}
-	}
-	return batch, true
-}
-
-func (d *decoder) appendEvent(batch []decoded, e *event, text []byte, number int) []decoded {
-	batch = append(batch, decoded{number: number})
-	if !d.stages.counts(e) {
-		return batch
-	}
-	line := &batch[len(batch)-1]
-	if line.unreadable = !e.fill(&line.Line); line.Cluster != nil && line.Cluster.Delegated {
+	line.unreadable = !e.fill(&line.Line)
+	if line.Cluster != nil && line.Cluster.Delegated {
 		var body struct {
 			Review struct {
 				Spec *authorizationv1.SubjectAccessReviewSpec `json:"spec"`
@@ -143,5 +131,5 @@ func (d *decoder) appendEvent(batch []decoded, e *event, text []byte, number int
 			line.Cluster.Asked = &asked
 		}
 	}
-	return batch
+	return true
 }

@@ -87,6 +87,9 @@ type responseStatus struct {
 type eventAnnotations struct {
 	Decision string `json:"authorization.k8s.io/decision,omitempty"`
 	Reason   string `json:"authorization.k8s.io/reason"`
+	// Elastic stores the keys without their dots.
+	ElasticDecision string `json:"authorization_k8s_io/decision,omitempty"`
+	ElasticReason   string `json:"authorization_k8s_io/reason,omitempty"`
 
 	// Method is in every event of ours, and in no other.
 	Method     *string     `json:"kube-extauthz/method"`
@@ -115,6 +118,7 @@ type replayFacts struct {
 	Checks                []Check                                  `json:"checks,omitempty"`
 	Alternatives          int                                      `json:"alternatives,omitempty"`
 	ImpersonationChecks   []Check                                  `json:"impersonationChecks,omitempty"`
+	UpToGrant             *bool                                    `json:"upToGrant,omitempty"`
 	Values                map[string][]string                      `json:"values,omitempty"`
 	Review                *reviewFacts                             `json:"review,omitempty"`
 	Truncated             bool                                     `json:"truncated,omitempty"`
@@ -139,7 +143,9 @@ func (l *Line) WriteEvent(out io.Writer) error {
 			Cause: l.Cause, Engine: l.Engine, Detail: l.Detail, Error: l.Error, Revision: l.Revision,
 		},
 	}
-	facts := replayFacts{Checks: l.Checks, Alternatives: l.Alternatives, ImpersonationChecks: l.ImpersonationChecks, Values: l.Values, Truncated: l.Truncated}
+	facts := replayFacts{
+		Checks: l.Checks, Alternatives: l.Alternatives, ImpersonationChecks: l.ImpersonationChecks, UpToGrant: l.UpToGrant, Values: l.Values, Truncated: l.Truncated,
+	}
 	actor, check, status := l.Identity, l.Check, l.Status
 	if l.Review != "" {
 		facts.Review = &reviewFacts{l.Review, *cmp.Or(l.Reviewer, new("")), l.Identity, l.Check}
@@ -175,6 +181,10 @@ func (l *Line) WriteEvent(out io.Writer) error {
 	if e.ResponseStatus.Code = status; status != http.StatusOK {
 		e.ResponseStatus.Status = "Failure"
 	}
+	// We never see a stream end. A client can make any request look like one, so only Kubernetes' own rule counts here.
+	if status == http.StatusOK && e.longRunning() {
+		e.Stage = stageStarted
+	}
 	if status != l.Status {
 		facts.Status = l.Status
 	}
@@ -204,7 +214,7 @@ func (l *Line) reviewCall(reviewer string) (actor Identity, call Check, status i
 
 // fill makes the line of an event. It returns false if the event is spoilt.
 func (e *event) fill(l *Line) bool {
-	*l = Line{Time: e.Received, ID: e.AuditID, UserAgent: e.UserAgent, Identity: Identity(e.User), Reason: e.Annotations.Reason}
+	*l = Line{Time: e.Received, ID: e.AuditID, UserAgent: e.UserAgent, Identity: Identity(e.User), Reason: cmp.Or(e.Annotations.Reason, e.Annotations.ElasticReason)}
 	l.Path, _, _ = strings.Cut(e.RequestURI, "?")
 	if e.ActingAs != nil {
 		l.Identity, l.Impersonator = Identity(*e.ActingAs), new(Identity(e.User))
@@ -229,7 +239,7 @@ func (e *event) fillFromOurs(l *Line) bool {
 	l.Method, l.Host, l.RequestID, l.Route, l.DryRun = *a.Method, a.Host, a.RequestID, a.Route, a.DryRun != ""
 	l.Cause, l.Engine, l.Detail, l.Error, l.StreamEnds, l.Revision = a.Cause, a.Engine, a.Detail, a.Error, a.StreamEnds, a.Revision
 	l.Checks, l.Alternatives, l.ImpersonationChecks, l.Values, l.Truncated = facts.Checks, facts.Alternatives, facts.ImpersonationChecks, facts.Values, facts.Truncated
-	l.Status = cmp.Or(facts.Status, e.ResponseStatus.Code)
+	l.UpToGrant, l.Status = facts.UpToGrant, cmp.Or(facts.Status, e.ResponseStatus.Code)
 	l.Allowed = l.Status == http.StatusOK
 	if a.Source != "" {
 		l.Source = &Source{Object: a.Source}

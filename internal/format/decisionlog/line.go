@@ -12,6 +12,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
 )
 
@@ -117,6 +118,9 @@ type Line struct {
 	Detail string      `json:"detail,omitempty"`
 	Source *Source     `json:"source,omitempty"`
 	Error  string      `json:"error,omitempty"`
+	// UpToGrant is set if there are Checks or ImpersonationChecks, since Engine and Detail speak of only one. It tells
+	// whether a Grant had a part in any. Older servers did not write it.
+	UpToGrant *bool `json:"upToGrant,omitempty"`
 	// StreamEnds is when the proxy was told to end a stream, in the layout of Time.
 	StreamEnds string `json:"streamEnds,omitempty"`
 	Revision   string `json:"revision"`
@@ -151,6 +155,12 @@ func Questions(checks []Check, user attributes.User) []attributes.Attributes {
 // RefusedImpersonation tells that the request got no further than asking to act as another.
 func (l *Line) RefusedImpersonation() bool {
 	return len(l.ImpersonationChecks) > 0 && l.Impersonator == nil
+}
+
+// WasUpToGrant tells that the line shows a Grant to have allowed a check, or to have lapsed for one.
+func (l *Line) WasUpToGrant() bool {
+	return l.UpToGrant != nil && *l.UpToGrant || l.Engine == inspect.GrantEngine || strings.HasPrefix(l.Detail, inspect.GrantEngine+" ") ||
+		l.Cluster != nil && strings.HasPrefix(l.Reason, "allowed by Grant ") // A cluster that has us as its webhook records only our reason.
 }
 
 // Undecided tells that an API server answered the request without a verdict of its authorizer.

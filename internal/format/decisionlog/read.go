@@ -2,7 +2,7 @@ package decisionlog
 
 import (
 	"bufio"
-	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -10,12 +10,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 )
 
-// maxLineBytes is far above the longest line that the server's limits allow. An audit event's large bodies do not count.
-const maxLineBytes = 32 << 20
+const gzipMagic = "\x1f\x8b"
 
 // Reader streams a decision log or a Kubernetes audit log.
 type Reader struct {
@@ -26,17 +23,30 @@ type Reader struct {
 	// FirstUnreadable is a line number.
 	FirstUnreadable int
 
-	text *bufio.Reader
+	log io.Reader
 	// err is why reading ended.
 	err error
 	// mismatch says why the first unreadable line is, if that is known.
 	mismatch error
 }
 
-// NewReader reads UTF-8 or, after a byte order mark, UTF-16.
-func NewReader(log io.Reader) *Reader {
+// NewReader reads UTF-8 or, after a byte order mark, UTF-16. Either may be gzipped.
+func NewReader(log io.Reader) *Reader { return &Reader{log: log} }
+
+func textOf(log io.Reader) (*bufio.Reader, error) {
 	const size = 256 << 10
-	return &Reader{text: bufio.NewReaderSize(transform.NewReader(bufio.NewReaderSize(log, size), unicode.BOMOverride(transform.Nop)), size)}
+	buffered := bufio.NewReaderSize(log, size)
+	start, err := buffered.Peek(len(gzipMagic))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	log = buffered
+	if string(start) == gzipMagic {
+		if log, err = gzip.NewReader(buffered); err != nil {
+			return nil, err
+		}
+	}
+	return bufio.NewReaderSize(transform.NewReader(log, unicode.BOMOverride(transform.Nop)), size), nil
 }
 
 // Lines yields each decision. Call Err after the last.
@@ -50,14 +60,16 @@ func (r *Reader) Lines() iter.Seq[*Line] {
 			for i := range batch {
 				switch line := &batch[i]; {
 				case line.unreadable:
-					if r.Unreadable++; r.FirstUnreadable == 0 {
+					r.Unreadable++
+					if r.FirstUnreadable == 0 {
 						r.FirstUnreadable = line.number
 					}
 				case line.Status == 0:
 					r.Other++
 				default:
 					line.inferCause()
-					if r.Read++; !yield(&line.Line) {
+					r.Read++
+					if !yield(&line.Line) {
 						return
 					}
 				}
@@ -67,57 +79,15 @@ func (r *Reader) Lines() iter.Seq[*Line] {
 }
 
 func (r *Reader) decode(batches chan<- []decoded, stop <-chan struct{}) {
-	const batchLines, batchBytes = 64, 1 << 20
 	defer close(batches)
-	decoder := newDecoder()
-	defer func() { r.mismatch = decoder.firstMismatch }()
-	for number := 1; r.err == nil; {
-		batch := make([]decoded, 0, batchLines)
-		for size := 0; len(batch) < batchLines && size < batchBytes && r.err == nil; number++ {
-			var text []byte
-			text, r.err = r.nextLine()
-			if text = bytes.TrimSpace(text); len(text) > 0 {
-				before := len(batch)
-				batch, size = decoder.appendLine(batch, text, number), size+len(text)
-				if err := checkTimes(batch[before:]); err != nil {
-					batch, r.err = batch[:before], err
-				}
-			}
-		}
-		select {
-		case batches <- batch:
-		case <-stop:
-			return
-		}
+	text, err := textOf(r.log)
+	if err != nil {
+		r.err = err
+		return
 	}
-}
-
-// checkTimes keeps a request from being decided at another time than its own. A line may have no time.
-func checkTimes(lines []decoded) error {
-	for i := range lines {
-		if line := &lines[i]; !line.unreadable && line.Status != 0 && line.Time != "" {
-			if _, err := instant.Parse(line.Time); err != nil {
-				return fmt.Errorf("line %d: time: %w", line.number, err)
-			}
-		}
-	}
-	return nil
-}
-
-// nextLine's text is good until the next call. The last one comes with io.EOF.
-func (r *Reader) nextLine() ([]byte, error) {
-	piece, err := r.text.ReadSlice('\n')
-	if !errors.Is(err, bufio.ErrBufferFull) {
-		return piece, err
-	}
-	var long longLine
-	for long.add(piece); errors.Is(err, bufio.ErrBufferFull); long.add(piece) {
-		if len(long.text) > maxLineBytes {
-			return nil, fmt.Errorf("a line is longer than %d MiB", maxLineBytes>>20)
-		}
-		piece, err = r.text.ReadSlice('\n')
-	}
-	return long.text, err
+	s := &scanner{text: text, decoder: newDecoder(), batches: batches, stop: stop}
+	s.run()
+	r.err, r.mismatch = s.err, s.firstMismatch
 }
 
 // Err reports a failure to read, and input that is no log of decisions at all.
@@ -129,7 +99,7 @@ func (r *Reader) Err() error {
 		return fmt.Errorf("no line is a decision: %w", r.mismatch)
 	case r.Read == 0 && r.Unreadable+r.Other > 0:
 		return errors.New("no line is a decision: expected the server's --decision-log, or a Kubernetes audit log with the stage " +
-			"ResponseComplete, uncompressed and with one JSON object on each line")
+			"ResponseComplete, in JSON")
 	}
 	return nil
 }

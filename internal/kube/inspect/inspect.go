@@ -13,6 +13,9 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 )
 
+// GrantEngine is the name of the engine for Grants.
+const GrantEngine = "Grant"
+
 // Engine is the least that a registered engine is.
 type Engine interface {
 	engines.Engine
@@ -32,6 +35,8 @@ type Facts struct {
 	Grants iter.Seq[Grant]
 	// Rules yields rules that grant nothing by themselves, for the resources that they name.
 	Rules iter.Seq[*rbacv1.PolicyRule]
+	// Matches tells whether the engine allows a question, or would if its terms held. Only the GrantEngine sets it.
+	Matches func(attributes.Attributes) bool
 }
 
 // Grant is one rule for one subject.
