@@ -64,6 +64,12 @@ func (*Authorizer) EngineName() string { return Name }
 
 // Inspect describes the engine to this module's tools. Other modules cannot use it.
 func (z *Authorizer) Inspect(f *inspect.Facts) {
+	f.Matches = func(a attributes.Attributes) bool {
+		for range z.Matching(&a) {
+			return true
+		}
+		return false
+	}
 	f.Rules = func(yield func(*rbacv1.PolicyRule) bool) {
 		for _, g := range z.grants {
 			for i := range g.Rules {

@@ -17,11 +17,12 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
 // Name is the engine's name in decisions.
-const Name = "Grant"
+const Name = inspect.GrantEngine
 
 // Condition narrows a grant. If it is a fmt.Stringer, lists of rules show its text.
 type Condition interface {

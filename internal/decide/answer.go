@@ -49,6 +49,8 @@ type Answer struct {
 	Attributes *attributes.Attributes
 	// Decision is the answer to Attributes. Without any, it has only a Reason.
 	Decision engines.Decision
+	// UpToGrant tells that a Grant allowed a check or, of several, matches one that was refused or never asked.
+	UpToGrant bool
 	// Err is a failure of a dependency, or of ours. It is not for the caller's eyes.
 	Err error
 

@@ -15,6 +15,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 )
 
 const (
@@ -176,7 +177,9 @@ func (e *evaluation) authorize(ctx context.Context, checks []attributes.Attribut
 		if start == 0 || !allowed {
 			e.Attributes, e.Decision, e.Err = a, decision, err
 		}
+		e.UpToGrant = e.UpToGrant || decision.Engine == inspect.GrantEngine
 		if !allowed {
+			e.UpToGrant = e.UpToGrant || len(checks) > 1 && e.decider.grantBearsOn(checks[start:])
 			if err != nil {
 				e.fail()
 			}

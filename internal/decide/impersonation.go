@@ -47,6 +47,7 @@ func (e *evaluation) impersonate(ctx context.Context, plan *Plan) bool {
 		needed, allowed := attempt.tryWay(ctx, &ways[i], plan)
 		if allowed {
 			e.Impersonator, e.User, e.ImpersonationChecks, e.Until = &caller, ways[i].User, needed, attempt.Until
+			e.UpToGrant = attempt.UpToGrant
 			return true
 		}
 		if first == nil {
@@ -97,7 +98,7 @@ func (e *evaluation) passes(ctx context.Context, step *impersonate.Step) bool {
 	}
 	// If the shortcut is refused, or fails, the checks alone decide.
 	if trial := *e; step.Shortcut != nil && trial.authorize(ctx, []attributes.Attributes{*step.Shortcut}, 1) {
-		e.Until = trial.Until
+		e.Until, e.UpToGrant = trial.Until, trial.UpToGrant
 		return true
 	}
 	return len(step.Checks) == 0 || e.authorize(ctx, step.Checks, 1)

@@ -84,6 +84,9 @@ func lineOf(r *decide.Answer) *decisionlog.Line {
 	if len(r.Plan.Checks) > 1 || line.RefusedImpersonation() {
 		line.Checks = decisionlog.ChecksOf(r.Plan.Checks)
 	}
+	if len(line.Checks)+len(line.ImpersonationChecks) > 0 {
+		line.UpToGrant = new(r.UpToGrant)
+	}
 	if r.Plan.Alternatives > 1 {
 		line.Alternatives = r.Plan.Alternatives
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 )
 
@@ -175,7 +176,7 @@ func (s *Suggestion) WriteJSON(out io.Writer) error {
 	separator := "\n"
 	s.objects(func(object suggested) {
 		item, _ := json.Marshal(object) // Strings, and lists of them, always marshal.
-		_, _ = fmt.Fprintf(w, "%s%s", separator, item)
+		_, _ = fmt.Fprintf(quote.Visible{To: w}, "%s%s", separator, item)
 		separator = ",\n"
 	})
 	_, _ = w.WriteString("\n]}\n")
