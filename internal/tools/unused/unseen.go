@@ -22,15 +22,15 @@ const maxRemembered = 100_000
 // unseen keeps what a request may have needed beyond the checks that its line shows.
 type unseen struct {
 	*marks
-	// writers are the policy's subjects that wrote to a cluster, and reviewers the calls to our review API so far.
-	writers   map[policyrule.Subject]bool
+	// writers are the subjects that wrote to a cluster, and reviewers the calls to our review API so far.
+	writers   map[writer]bool
 	reviewers map[[2]string]bool
 	// deciders are the objects that allowed a request which cannot be asked again.
 	deciders map[string]bool
 }
 
 func newUnseen(m *marks) *unseen {
-	return &unseen{m, map[policyrule.Subject]bool{}, map[[2]string]bool{}, map[string]bool{}}
+	return &unseen{m, map[writer]bool{}, map[[2]string]bool{}, map[string]bool{}}
 }
 
 // ask marks what allows a question, and tells whether anything does.
@@ -62,47 +62,12 @@ func (u *unseen) inCluster(ctx context.Context, line *decisionlog.Line) {
 	case r == nil || r.Verb == "list" || r.Verb == "watch" || u.IsPrivileged(&user):
 	case r.Group == "authorization.k8s.io" || r.Group == "authentication.k8s.io": // A review is created, but writes nothing.
 	case r.Verb != "get":
-		if u.wrote(&user); r.Group == rbacv1.GroupName && !strings.HasPrefix(r.Verb, "delete") {
-			u.wroteRBAC(ctx, line)
-		}
+		u.wrote(ctx, line)
 	case r.Subresource != "":
 		// From Kubernetes 1.35, a GET that opens a stream into a pod needs "create" too.
 		if plan, _ := decide.KubernetesPlan(line.Method, line.Path); len(plan.Checks) > 1 {
 			plan.Checks[1].User = user
 			u.ask(ctx, plan.Checks[1], line)
-		}
-	}
-}
-
-// wrote keeps what admission may have asked about a write.
-func (u *unseen) wrote(user *attributes.User) {
-	for subject := range policyrule.SubjectsOf(user) {
-		if u.writers[subject] {
-			continue
-		}
-		for h := range u.Naming(subject) {
-			u.writers[subject] = true
-			u.keep(h, askedByAdmission)
-		}
-	}
-}
-
-// wroteRBAC is for a write to a role or a binding. Without "escalate" or "bind",
-// the user had to hold all that the object grants, which may be any of its rules.
-func (u *unseen) wroteRBAC(ctx context.Context, line *decisionlog.Line) {
-	write := line.Attributes(line.User())
-	may := func(verb, resource, name string) bool {
-		a := write
-		a.Verb, a.Resource, a.Name = verb, resource, name
-		return u.ask(ctx, a, line)
-	}
-	if strings.HasSuffix(write.Resource, "roles") && may("escalate", write.Resource, write.Name) ||
-		strings.HasSuffix(write.Resource, "bindings") && may("bind", "clusterroles", "") && (write.Namespace == "" || may("bind", "roles", "")) {
-		return
-	}
-	for _, h := range u.heldBySubjects(&write.User) {
-		if h.InNamespaceOf(&write) {
-			u.keepWhole(h)
 		}
 	}
 }
@@ -113,16 +78,6 @@ func (u *unseen) heldBySubjects(user *attributes.User) (held []access.Held) {
 		held = slices.AppendSeq(held, u.Naming(subject))
 	}
 	return held
-}
-
-// askedByAdmission tells whether a rule names what no request is, such as "bind", "approve", "use" or an object's finalizers.
-func askedByAdmission(rule *rbacv1.PolicyRule) bool {
-	ofRequests := []string{"*", "get", "list", "watch", "create", "update", "patch", "delete", "deletecollection", "proxy"}
-	return len(rule.Resources) > 0 && slices.ContainsFunc(rule.Verbs, func(verb string) bool {
-		return !slices.Contains(ofRequests, verb) && !strings.HasPrefix(verb, impersonate.Verb)
-	}) || slices.ContainsFunc(rule.Resources, func(resource string) bool {
-		return resource == "signers" || strings.HasSuffix(resource, "/finalizers")
-	})
 }
 
 // reviewed keeps what may have let a caller ask our review API about others. The line has its name, but not its groups.

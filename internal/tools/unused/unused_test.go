@@ -3,12 +3,9 @@ package unused_test
 import (
 	"bytes"
 	"net/netip"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
@@ -42,50 +39,6 @@ func record(t *testing.T, d world.Dice, p *access.Table, users []attributes.User
 	return log.Bytes()
 }
 
-// without edits the manifests as a reviewer would.
-func without(t *testing.T, policy world.Policy, gone []unused.Access, rules []unused.Rules) world.Policy {
-	next := world.Policy{ABAC: policy.ABAC}
-	if slices.ContainsFunc(gone, func(a unused.Access) bool { return filepath.Ext(a.Source.File) == ".jsonl" }) {
-		next.ABAC = nil
-	}
-	for _, manifest := range policy.Manifests {
-		var object map[string]any
-		if testkit.Check(t, yaml.Unmarshal([]byte(manifest), &object)); object == nil {
-			continue
-		}
-		meta, body := object["metadata"].(map[string]any), object
-		name := object["kind"].(string) + " " + meta["name"].(string)
-		if namespace, ok := meta["namespace"].(string); ok {
-			name = strings.Replace(name, " ", " "+namespace+"/", 1)
-		}
-		if spec, ok := object["spec"].(map[string]any); ok {
-			body = spec
-		}
-		emptied := false
-		for _, a := range gone {
-			if a.Source.Object == name {
-				kept := slices.DeleteFunc(body["subjects"].([]any), func(s any) bool {
-					subject := s.(map[string]any)
-					text := strings.Replace(subject["kind"].(string)+" "+subject["name"].(string), "ServiceAccount ", "ServiceAccount n1/", 1)
-					return slices.ContainsFunc(a.Subjects, func(s access.Subject) bool { return s.String() == text })
-				})
-				body["subjects"], emptied = kept, len(kept) == 0
-			}
-		}
-		for _, role := range rules {
-			for _, rule := range slices.Backward(role.Rules) {
-				if role.Source.Object == name {
-					body["rules"] = slices.Delete(body["rules"].([]any), rule.Index, rule.Index+1)
-				}
-			}
-		}
-		if !emptied {
-			next.Manifests = append(next.Manifests, string(testkit.Must(yaml.Marshal(object))))
-		}
-	}
-	return next
-}
-
 func TestWhatIsUnusedCanGoTogetherAndNothingElseCan(t *testing.T) {
 	t.Parallel()
 	users, questions := world.Users(), world.Questions()
@@ -101,7 +54,7 @@ func TestWhatIsUnusedCanGoTogetherAndNothingElseCan(t *testing.T) {
 		}
 		report := testkit.Must(unused.Find(t.Context(), built, reader(), false))
 		idle := slices.Concat(report.Unused, report.UnusedSubjects)
-		trimmed := without(t, policy, idle, report.UnusedRules)
+		trimmed := tables.Without(t, policy, idle, report.UnusedRules)
 		if idleCount += len(idle); breaks(trimmed) {
 			t.Fatalf("seed %d: removing %+v breaks\n%s\nunder\n%s", seed, report, log, policy)
 		}
@@ -109,7 +62,7 @@ func TestWhatIsUnusedCanGoTogetherAndNothingElseCan(t *testing.T) {
 			t.Fatalf("seed %d: %+v is left in\n%s", seed, again, trimmed)
 		}
 		for _, one := range report.Overlapping {
-			if overlapping++; breaks(without(t, trimmed, []unused.Access{one}, nil)) {
+			if overlapping++; breaks(tables.Without(t, trimmed, []unused.Access{one}, nil)) {
 				t.Fatalf("seed %d: removing %+v breaks\n%s\nunder\n%s", seed, one, log, trimmed)
 			}
 		}
