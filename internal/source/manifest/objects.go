@@ -212,7 +212,7 @@ func (r *reader) foreign(fields document.Fields, v document.Value, group, kind s
 	spec := fields.Get("spec").Quietly().Fields()
 	likeDenyRule := spec.Get("subjects").Written() && spec.Get("rules").Written() && (kind == "" || mayDeny(kind))
 	ours := group == rbacv1.GroupName || strings.HasPrefix(strings.ToLower(group), ownGroup)
-	likeRBAC := fields.Get("rules").Written() || fields.Get("roleRef").Written() || fields.Get("aggregationRule").Written()
+	likeRBAC := hasRBACKeys(fields)
 	hasItems := fields.Get("items").Written()
 	switch {
 	case kind == "" && (ours || likeRBAC || hasItems):
@@ -229,8 +229,29 @@ func (r *reader) foreign(fields document.Fields, v document.Value, group, kind s
 		r.accountNamespaces = append(r.accountNamespaces, fields.Get("metadata").Quietly().Fields().Get("namespace").Text())
 	case kind == "" && !kustomization.Names(v.Position().File):
 		v.Warnf("skipped a document that has no kind")
-	case likeRBAC && strings.Contains(kind, "Role"):
+	case givesAccess(fields, group, kind):
 		v.Warnf("skipped this %s: only those of %s are read", kind, rbacv1.GroupName)
+	case wrapsPolicy(fields):
+		v.Warnf("skipped this %s, and the policy in it: put those objects in a file, or in a List", kind)
 	}
 	r.Skipped++
+}
+
+func hasRBACKeys(fields document.Fields) bool {
+	return fields.Get("rules").Written() || fields.Get("roleRef").Written() || fields.Get("aggregationRule").Written()
+}
+
+// givesAccess tells another project's roles and bindings, such as OpenShift's or Rancher's, from a cloud's or a database's Role.
+func givesAccess(fields document.Fields, group, kind string) bool {
+	kind = strings.TrimSuffix(kind, "List")
+	return strings.Contains(kind, "Role") && (hasRBACKeys(fields) || strings.HasSuffix(kind, "Binding") || group == "authorization.openshift.io") || kind == "RBACDefinition"
+}
+
+// wrapsPolicy looks into an OpenShift Template, or a list of a kind that we do not know.
+func wrapsPolicy(fields document.Fields) bool {
+	return slices.ContainsFunc(slices.Concat(fields.Get("objects").Quietly().Items(), fields.Get("items").Quietly().Items()), func(item document.Value) bool {
+		inner := item.Quietly().Fields()
+		group, _, _ := strings.Cut(inner.Get("apiVersion").Text(), "/")
+		return group == ownGroup || givesAccess(inner, group, inner.Get("kind").Text())
+	})
 }

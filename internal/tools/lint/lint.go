@@ -30,13 +30,14 @@ const (
 	checkVerb       = "unknown-verb"
 	checkResource   = "unknown-resource"
 	checkRoute      = "unsatisfiable-route"
+	checkNoEffect   = "no-effect"
 	checkSpelling   = "spelling"
 	checkExpiry     = "expiry"
 )
 
 // Checks returns the names of the checks that can be turned off.
 func Checks() []string {
-	return []string{checkWildcard, checkEscalation, checkEveryone, checkVerb, checkResource, checkRoute, checkSpelling, checkExpiry}
+	return []string{checkWildcard, checkEscalation, checkEveryone, checkVerb, checkResource, checkRoute, checkNoEffect, checkSpelling, checkExpiry}
 }
 
 type linter struct {
@@ -78,6 +79,8 @@ func Run(t *access.Table, ignored []string) problem.List {
 	}
 	l.denials()
 	l.routes()
+	l.withoutNamespace()
+	l.resourcePaths()
 	l.placeholders()
 	return l.problems.Sorted()
 }
