@@ -18,6 +18,7 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
@@ -33,6 +34,7 @@ import (
 type checkOptions struct {
 	address, host, body, principal, certificateFile, format string
 	headers                                                 []string
+	context                                                 map[string]string
 	clientAddress                                           netip.Addr
 	timeout                                                 time.Duration
 	tls                                                     rest.TLSClientConfig
@@ -76,6 +78,7 @@ func checkCommand() *cobra.Command {
 	flags.StringArrayVarP(&o.headers, "header", "H", nil, "a request header, as `'name: value'`; repeatable")
 	flags.StringVar(&o.host, "host", "localhost", "the request's host")
 	flags.StringVar(&o.body, "body", "", "the request's body, as an Envoy with with_request_body sends it")
+	addContextFlag(flags, &o.context)
 	flags.StringVar(&o.principal, "principal", "", "the name in the certificate of Envoy's client, such as a SPIFFE ID")
 	flags.StringVar(&o.certificateFile, "certificate", "", "the certificate of Envoy's client, a PEM `FILE`")
 	addAddressFlag(flags, &o.clientAddress)
@@ -86,6 +89,10 @@ func checkCommand() *cobra.Command {
 	flags.StringVar(&o.tls.KeyFile, "client-key-file", "", "its key, a PEM `FILE`")
 	addOutputFlag(flags, &o.format)
 	return cmd
+}
+
+func addContextFlag(flags *pflag.FlagSet, extensions *map[string]string) {
+	flags.StringToStringVar(extensions, "context-extension", nil, "a context extension of Envoy's route, as `name=value`")
 }
 
 func parseHeaders(lines []string) (attributes.Headers, error) {
@@ -132,7 +139,9 @@ func (o *checkOptions) request(method, target string) (*authv3.CheckRequest, err
 		}
 		source.Certificate = url.PathEscape(string(certificate))
 	}
-	return &authv3.CheckRequest{Attributes: &authv3.AttributeContext{Source: source, Request: &authv3.AttributeContext_Request{Http: request}}}, nil
+	return &authv3.CheckRequest{Attributes: &authv3.AttributeContext{
+		Source: source, Request: &authv3.AttributeContext_Request{Http: request}, ContextExtensions: o.context,
+	}}, nil
 }
 
 func (o *checkOptions) send(ctx context.Context, request *authv3.CheckRequest) (*authv3.CheckResponse, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -60,7 +61,10 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errNo):
 		return exitNo
 	default:
-		_, _ = fmt.Fprintln(stderr, err)
+		// Cobra indents its suggestions with tabs.
+		for line := range strings.SplitSeq(strings.ReplaceAll(err.Error(), "\n\t", "\n  "), "\n") {
+			_, _ = fmt.Fprintln(stderr, printable(line))
+		}
 		return exitCannotRun
 	}
 }

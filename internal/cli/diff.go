@@ -4,17 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"html"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
-	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/diff"
 )
 
@@ -32,13 +27,18 @@ func diffCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, trees []string) error {
 			o.pipes(cmd) // Both sides share them.
-			before, beforeErr := loadTree(cmd, o, trees[0], trees, true)
-			after, afterErr := loadTree(cmd, o, trees[1], trees, false)
-			if err := errors.Join(beforeErr, afterErr); err != nil {
+			before, after := &tree{path: trees[0]}, &tree{path: trees[1]}
+			if err := errors.Join(before.load(cmd, o, trees, true), after.load(cmd, o, trees, false)); err != nil {
 				return err
 			}
-			d := diff.Between(before, after)
+			printWarnings(cmd, warningsOfBoth(before, after))
+			done := showProgress(cmd, func() string { return "comparing" })
+			d := diff.Between(before.Table, after.Table)
+			done()
 			d.Other = append(d.Other, uncompared(cmd.Flags(), trees[0], trees[1])...)
+			if before.empty && after.empty && d.Empty() {
+				return errNoPolicy
+			}
 			return answer(cmd, o.format, d, d.Empty(), func(r *report) {
 				if o.format == formatMarkdown {
 					r.markdownDiff(d)
@@ -53,30 +53,6 @@ func diffCommand() *cobra.Command {
 	o.addPolicyFlags(cmd.Flags())
 	settings.AddIdentity(cmd.Flags(), &o.options.Identity)
 	return cmd
-}
-
-func loadTree(cmd *cobra.Command, o offline, tree string, both []string, warn bool) (*access.Table, error) {
-	options := &o.options
-	options.Policy.Paths = append(slices.Clip(options.Policy.Paths), tree)
-	inTree := func(path string) string {
-		has := func(tree string) bool {
-			_, err := os.Stat(filepath.Join(tree, path))
-			return err == nil
-		}
-		if path != "" && !filepath.IsAbs(path) && slices.ContainsFunc(both, has) {
-			return filepath.Join(tree, path)
-		}
-		if path != "" && !strings.HasPrefix(path, routes.PresetPrefix) && warn {
-			cmd.PrintErrf("warning: both sides read the same %s, so no change in it can show: give its path inside the two trees\n", printable(path))
-		}
-		return path
-	}
-	for _, path := range []*string{&options.Routes, &options.Policy.ABACFile, &options.Policy.ConfigFile, &options.Policy.Webhook.ConfigFile} {
-		*path = inTree(*path)
-	}
-	options.Identity.InTree = inTree
-	options.FindRoutes = true
-	return o.load(cmd)
 }
 
 func (r *report) textDiff(d *diff.Difference) {

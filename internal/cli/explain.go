@@ -61,7 +61,7 @@ func explainCommand() *cobra.Command {
 	flags.StringArrayVarP(&o.headers, "header", "H", nil, "a request header, as `'name: value'`; repeatable")
 	flags.StringVar(&o.host, "host", "", "the request's host")
 	flags.StringVar(&o.body, "body", "", "the request's body, if the proxy sends bodies with its checks")
-	flags.StringToStringVar(&o.context, "context-extension", nil, "a context extension of Envoy's route, as `name=value`")
+	addContextFlag(flags, &o.context)
 	flags.StringVar(&o.id, "id", "", "explain this recorded `DECISION`")
 	flags.StringVar(&o.log, "log", "", "the decision log or audit log that has it, a `FILE` or - for standard input")
 	o.addFlags(cmd)
@@ -85,7 +85,7 @@ func (o *explainOptions) explainRequest(cmd *cobra.Command, method, target strin
 }
 
 func (o *explainOptions) explainRecorded(cmd *cobra.Command) (e *explain.Explanation, err error) {
-	policy, err := o.load(cmd)
+	policy, err := o.loadForLog(cmd)
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,9 @@ func lintCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			done := showProgress(cmd, func() string { return "checking the policy" })
 			problems := append(problem.List{}, lint.Run(policy, ignored)...)
+			done()
 			errs := len(problems.Errors())
 			result := struct {
 				Problems problem.List `json:"problems"`
@@ -61,11 +63,15 @@ func lintCommand() *cobra.Command {
 			// Standard output has only findings, for editors and grep.
 			defer cmd.PrintErrf("%s and %s in %s; skipped %d of other kinds\n",
 				plural(result.Errors, "error"), plural(result.Warnings, "warning"), plural(result.Objects, "object"), result.Skipped)
-			return answer(cmd, o.format, result, len(problems) == 0, func(r *report) {
+			err = answer(cmd, o.format, result, len(problems) == 0, func(r *report) {
 				for _, p := range problems {
 					r.linef("%s", strings.ReplaceAll(p.String(), "\n", " "))
 				}
 			})
+			if errs == 0 && o.foundNothing(policy) {
+				return errNoPolicy
+			}
+			return err
 		},
 	}
 	flagvalue.List(cmd.Flags(), &ignored, "ignore", "advice to leave out: "+strings.Join(lint.Checks(), ", "))

@@ -4,18 +4,17 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"time"
+	"sync/atomic"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 )
 
 // readLog opens a decision log or an audit log, or standard input for "-", and afterwards says what was passed over.
 func readLog(cmd *cobra.Command, path string, read func(*decisionlog.Reader) error) error {
-	in := &progress{Reader: cmd.InOrStdin(), shownAt: time.Now()}
+	in, total := &countingReader{Reader: cmd.InOrStdin()}, int64(0)
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
@@ -23,48 +22,38 @@ func readLog(cmd *cobra.Command, path string, read func(*decisionlog.Reader) err
 		}
 		defer file.Close() //nolint:errcheck // Nothing was written.
 		if info, err := file.Stat(); err == nil {
-			in.total = info.Size()
+			total = info.Size()
 		}
 		in.Reader = file
 	}
-	if stderr, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(stderr.Fd())) {
-		in.terminal = stderr
-	}
 	defer tuneHeap(false, memlimit.FromCgroup)()
+	done := showProgress(cmd, func() string { return readSoFar(in.count.Load(), total) })
 	log := decisionlog.NewReader(in)
 	err := read(log)
-	in.show("")
+	done()
+	if log.Unreadable > 0 && log.Read > 0 {
+		cmd.PrintErrf("%s:%d:1: warning: skipped %s that could not be read, such as this one\n", printable(path), log.FirstUnreadable, plural(log.Unreadable, "line"))
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
-	}
-	if log.Unreadable > 0 {
-		cmd.PrintErrf("%s:%d:1: warning: skipped %s that could not be read, such as this one\n", path, log.FirstUnreadable, plural(log.Unreadable, "line"))
 	}
 	return nil
 }
 
-// progress shows on a terminal how much has been read.
-type progress struct {
+func readSoFar(done, total int64) string {
+	if total == 0 {
+		return fmt.Sprintf("reading: %d MiB", done>>20)
+	}
+	return fmt.Sprintf("reading: %d of %d MiB, %d%%", done>>20, total>>20, min(100*done/total, 100))
+}
+
+type countingReader struct {
 	io.Reader
-	terminal    io.Writer
-	done, total int64
-	shownAt     time.Time
+	count atomic.Int64
 }
 
-func (p *progress) Read(buffer []byte) (int, error) {
-	n, err := p.Reader.Read(buffer)
-	if p.done += int64(n); time.Since(p.shownAt) > 200*time.Millisecond {
-		text := fmt.Sprintf("reading: %d MiB", p.done>>20)
-		if p.total > 0 {
-			text += fmt.Sprintf(" of %d (%d%%)", p.total>>20, min(100*p.done/p.total, 100))
-		}
-		p.show(text)
-	}
+func (r *countingReader) Read(buffer []byte) (int, error) {
+	n, err := r.Reader.Read(buffer)
+	r.count.Add(int64(n))
 	return n, err
-}
-
-func (p *progress) show(text string) {
-	if p.shownAt = time.Now(); p.terminal != nil {
-		_, _ = fmt.Fprint(p.terminal, "\r\x1b[K", text)
-	}
 }

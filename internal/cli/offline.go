@@ -13,6 +13,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/hint"
@@ -55,6 +56,7 @@ func (o *offline) loadAsIs(cmd *cobra.Command) (*access.Table, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer showProgress(cmd, func() string { return "loading the policy" })()
 	s, err := builder.Load(ctx)
 	context.AfterFunc(ctx, builder.Close)
 	if err != nil {
@@ -73,12 +75,49 @@ func (o *offline) pipes(cmd *cobra.Command) *files.Pipes {
 	return o.options.Pipes
 }
 
+// load is for a command whose answer would mean nothing without a policy.
 func (o *offline) load(cmd *cobra.Command) (*access.Table, error) {
+	policy, err := o.loadForLog(cmd)
+	if err == nil && o.foundNothing(policy) {
+		return nil, errNoPolicy
+	}
+	return policy, err
+}
+
+// loadForLog takes an empty policy, which is where a user of suggest starts.
+func (o *offline) loadForLog(cmd *cobra.Command) (*access.Table, error) {
 	policy, err := o.loadAsIs(cmd)
 	if err != nil {
 		return nil, err
 	}
-	return policy, policy.Err()
+	if err := policy.Err(); err != nil {
+		return nil, err
+	}
+	printWarnings(cmd, policy.Problems)
+	return policy, nil
+}
+
+var errNoPolicy = errors.New("no policy found: the paths hold no object of a kind that is read")
+
+// foundNothing tells that manifests were all that there was to read, and that none was of use.
+func (o *offline) foundNothing(policy *access.Table) bool {
+	p := &o.options.Policy
+	return len(p.Paths) > 0 && policy.Loaded == 0 && !o.options.Cluster.Enabled() && !o.options.Identity.Given("api-keys") &&
+		o.options.Routes+p.ABACFile+p.ConfigFile+p.Webhook.ConfigFile == ""
+}
+
+// maxWarnings keeps the answer on the screen.
+const maxWarnings = 20
+
+// printWarnings is for those of a load, which may be about access that the answer lacks.
+func printWarnings(cmd *cobra.Command, warnings problem.List) {
+	warnings = warnings.Sorted()
+	for _, warning := range warnings[:min(len(warnings), maxWarnings)] {
+		cmd.PrintErrln(printable(warning.String()))
+	}
+	if more := len(warnings) - maxWarnings; more > 0 {
+		cmd.PrintErrf("warning: and %d more, which \"lint\" lists\n", more)
+	}
 }
 
 // usedUp keeps a log on standard input from passing for an empty one.

@@ -21,7 +21,7 @@ func replayCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		PreRunE: o.requirePolicy,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			policy, err := o.load(cmd)
+			policy, err := o.loadForLog(cmd)
 			if err != nil {
 				return err
 			}

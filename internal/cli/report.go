@@ -8,11 +8,13 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 )
 
 // report is text for a person. Every string that it formats is made printable.
@@ -82,7 +84,7 @@ func addOutputFlag(flags *pflag.FlagSet, format *string) {
 }
 
 func printJSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
+	encoder := json.NewEncoder(quote.Visible{To: out})
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
@@ -90,7 +92,7 @@ func printJSON[T any](out io.Writer, value T) error {
 
 // printable keeps text from a policy or a request from steering the terminal.
 func printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		return strconv.Quote(text)
 	}
 	return text

@@ -53,7 +53,7 @@ func fromOpenAPICommand() *cobra.Command {
 				return problems.Sorted()
 			}
 			for _, warning := range problems.Sorted() {
-				cmd.PrintErrln(warning)
+				cmd.PrintErrln(printable(warning.String()))
 			}
 			if dir == "" {
 				_, err := io.WriteString(cmd.OutOrStdout(), files.Routes+"---\n"+files.Roles)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -30,7 +31,7 @@ func suggestCommand() *cobra.Command {
 			if err := o.requirePolicy(cmd, nil); err != nil && missingOnly {
 				return err
 			}
-			policy, err := o.load(cmd)
+			policy, err := o.loadForLog(cmd)
 			if err != nil {
 				return err
 			}
@@ -46,6 +47,9 @@ func suggestCommand() *cobra.Command {
 				cmd.PrintErrf("Left out %d that %s.\n", counts.Skipped[reason], reason)
 			}
 			printUnrouted(cmd, &counts)
+			if counts.Used == 0 && suggestion.Empty() {
+				return fmt.Errorf("%s: it holds no request that a role can be suggested for", args[0])
+			}
 			if o.format == formatJSON {
 				return suggestion.WriteJSON(cmd.OutOrStdout())
 			}

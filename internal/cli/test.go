@@ -2,6 +2,8 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +28,10 @@ func testCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result := policytest.Run(cmd.Context(), policy, expectations)
+			var ran atomic.Int64
+			done := showProgress(cmd, func() string { return fmt.Sprintf("testing: %d of %d", ran.Load(), len(expectations)) })
+			result := policytest.Run(cmd.Context(), policy, expectations, &ran)
+			done()
 			for _, warning := range result.Warnings {
 				cmd.PrintErrln(printable(warning.String()))
 			}

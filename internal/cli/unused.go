@@ -28,7 +28,7 @@ func unusedCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		PreRunE: o.requirePolicy,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			policy, err := o.load(cmd)
+			policy, err := o.loadForLog(cmd)
 			if err != nil {
 				return err
 			}

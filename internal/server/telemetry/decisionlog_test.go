@@ -64,7 +64,7 @@ func TestAnyTextStaysTextInEveryFieldOfALine(t *testing.T) {
 			},
 			"checks":              []any{object{"nonResourceAttributes": object{"path": want, "verb": want}}, object{"resourceAttributes": object{}}},
 			"impersonationChecks": []any{object{"resourceAttributes": object{"verb": want}}},
-			"alternatives":        2.0, "route": want, "values": object{want: []any{want}}, "dryRun": true, "allowed": false, "status": 403.0,
+			"alternatives":        2.0, "upToGrant": false, "route": want, "values": object{want: []any{want}}, "dryRun": true, "allowed": false, "status": 403.0,
 			"engine": want, "reason": want, "detail": want, "source": object{"object": want, "file": want, "line": 7.0}, "error": want, "revision": want,
 		}
 		if !reflect.DeepEqual(got, expected) {

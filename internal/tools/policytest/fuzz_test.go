@@ -1,6 +1,7 @@
 package policytest
 
 import (
+	"sync/atomic"
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
@@ -14,7 +15,7 @@ func FuzzExpectations(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		var problems problem.List
 		if expectations := parseExpectations("t.yaml", []byte(text), &problems); len(problems) == 0 {
-			if report := Run(t.Context(), empty, expectations); report.Passed+len(report.Failures) != len(expectations) {
+			if report := Run(t.Context(), empty, expectations, new(atomic.Int64)); report.Passed+len(report.Failures) != len(expectations) {
 				t.Fatalf("%d expectations gave %+v", len(expectations), report)
 			}
 		}

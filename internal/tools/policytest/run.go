@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -36,11 +37,12 @@ type Failure struct {
 	Explanation *explain.Explanation `json:"explanation"`
 }
 
-// Run checks the expectations.
-func Run(ctx context.Context, t *access.Table, expectations []Expectation) *Report {
+// Run checks the expectations, and counts them in ran as it goes.
+func Run(ctx context.Context, t *access.Table, expectations []Expectation, ran *atomic.Int64) *Report {
 	report, decider := &Report{Failures: []Failure{}, Untouched: []engines.Source{}}, trial.New(t)
 	touched, vocabulary := map[engines.Source]bool{}, hint.Learn(t)
 	for _, e := range expectations {
+		ran.Add(1)
 		var result *decide.Answer
 		decider.At = e.occasion.Or(t.Occasion)
 		if e.request != nil {

@@ -150,13 +150,21 @@ func Log(ctx context.Context, t *access.Table, log *decisionlog.Reader) (*Report
 			report.Unlisted++
 		}
 	}
+	switch {
+	case log.Err() != nil:
+		return nil, log.Err()
+	case log.Read == 0:
+		return nil, errors.New("it is empty")
+	case report.Replayed == 0:
+		return nil, fmt.Errorf("it holds no request that can be decided again: skipped %d that policy did not make, or of which the log holds too little", report.Skipped)
+	}
 	report.Changes, report.UnreadableLines = []Change{}, log.Unreadable
 	for _, change := range slices.SortedFunc(maps.Values(changes), func(a, b *Change) int {
 		return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Question, b.Question), cmp.Compare(a.FirstID, b.FirstID))
 	}) {
 		report.Changes = append(report.Changes, *change)
 	}
-	return report, log.Err()
+	return report, nil
 }
 
 // WhyUnusable is empty for a line that holds a question to policy.
