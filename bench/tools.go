@@ -100,9 +100,14 @@ func (b *bench) diffWith(c change) error {
 	if err := errors.Join(b.copyPolicy(before, c.shared, [2]string{}), b.copyPolicy(after, c.shared+c.added, c.replace)); err != nil {
 		return err
 	}
+	// With a token, can-i does nothing but load and decide. With --as it would build the table too, for its hints.
+	tokens := b.path(large, "tokens.csv")
+	if err := os.WriteFile(tokens, []byte("newcomers-token,newcomer,1\n"), 0o600); err != nil {
+		return err
+	}
 	var slower, larger []float64
 	for range b.pairs {
-		loadSeconds, loadMiB, loadErr := b.runTool(1, "can-i", "get", "pods", "--as=newcomer", "--policy", before)
+		loadSeconds, loadMiB, loadErr := b.runTool(1, "can-i", "get", "pods", "--token=newcomers-token", "--token-auth-file", tokens, "--policy", before)
 		diffSeconds, diffMiB, diffErr := b.runTool(c.exitCode, "diff", before, after)
 		if err := errors.Join(loadErr, diffErr); err != nil {
 			return err

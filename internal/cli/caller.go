@@ -13,6 +13,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/hint"
 )
 
 // caller is whom a command asks about: kubectl's --as and --as-group, or its --token.
@@ -42,6 +43,11 @@ func (c *caller) load(cmd *cobra.Command, o *offline) (*access.Table, attributes
 	case token == "":
 		// The identity flags may be in the environment for the server's sake, and name files that only it can read.
 		policy, err := o.load(cmd)
+		if err == nil {
+			for _, text := range hint.Subject(policy, access.Subject{User: c.name, Groups: c.groups}) {
+				cmd.PrintErrln("warning: " + printable(text))
+			}
+		}
 		return policy, builtin.Impersonated(attributes.User{Name: c.name, Groups: c.groups}), err
 	}
 	o.options.Identity = c.identity

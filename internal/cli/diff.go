@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"html"
 	"strings"
@@ -26,9 +25,8 @@ func diffCommand() *cobra.Command {
 		Example: "  kube-extauthz diff main/policy branch/policy -o markdown",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, trees []string) error {
-			o.pipes(cmd) // Both sides share them.
-			before, after := &tree{path: trees[0]}, &tree{path: trees[1]}
-			if err := errors.Join(before.load(cmd, o, trees, true), after.load(cmd, o, trees, false)); err != nil {
+			before, after, err := loadTrees(cmd, o, trees)
+			if err != nil {
 				return err
 			}
 			printWarnings(cmd, warningsOfBoth(before, after))

@@ -48,22 +48,27 @@ func addAddressFlag(flags *pflag.FlagSet, address *netip.Addr) {
 	})
 }
 
-// loadAsIs returns the policy even if it has errors. Its connections close when ctx ends, as the command does.
+// loadAsIs returns the policy even if it has errors.
 func (o *offline) loadAsIs(cmd *cobra.Command) (*access.Table, error) {
-	ctx := cmd.Context()
 	pipes := o.pipes(cmd)
+	defer showProgress(cmd, func() string { return "loading the policy" })()
+	policy, err := o.read(cmd.Context())
+	if pipes.TookStdin() {
+		cmd.SetIn(usedUp{})
+	}
+	return policy, err
+}
+
+// read leaves the policy's connections open until ctx ends, as the command does.
+func (o *offline) read(ctx context.Context) (*access.Table, error) {
 	builder, err := snapshot.NewBuilder(o.options)
 	if err != nil {
 		return nil, err
 	}
-	defer showProgress(cmd, func() string { return "loading the policy" })()
 	s, err := builder.Load(ctx)
 	context.AfterFunc(ctx, builder.Close)
 	if err != nil {
 		return nil, err
-	}
-	if pipes.TookStdin() {
-		cmd.SetIn(usedUp{})
 	}
 	return access.New(s).On(o.occasion), nil
 }

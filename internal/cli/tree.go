@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +20,16 @@ type tree struct {
 	path string
 	// empty tells that it has nothing to compare.
 	empty bool
+}
+
+// loadTrees loads both at once, since much of a load runs on one core.
+func loadTrees(cmd *cobra.Command, o offline, paths []string) (before, after *tree, err error) {
+	defer showProgress(cmd, func() string { return "loading the policies" })()
+	o.pipes(cmd) // Both sides share them.
+	before, after = &tree{path: paths[0]}, &tree{path: paths[1]}
+	afterErr := make(chan error)
+	go func() { afterErr <- after.load(cmd, o, paths, false) }()
+	return before, after, errors.Join(before.load(cmd, o, paths, true), <-afterErr)
 }
 
 func (t *tree) load(cmd *cobra.Command, o offline, both []string, warn bool) (err error) {
@@ -43,7 +54,7 @@ func (t *tree) load(cmd *cobra.Command, o offline, both []string, warn bool) (er
 	}
 	options.Identity.InTree = inTree
 	options.FindRoutes = true
-	if t.Table, err = o.loadAsIs(cmd); err != nil {
+	if t.Table, err = o.read(cmd.Context()); err != nil {
 		return err
 	}
 	t.empty = !namesFile && o.foundNothing(t.Table)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -20,9 +21,10 @@ func IsPipe(path string) bool {
 	return path == Stdin || err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
 }
 
-// Pipes reads each pipe once, for all Readers of one command.
+// Pipes reads each pipe once, for all Readers of one command. They may run at the same time.
 type Pipes struct {
 	Stdin io.Reader
+	mu    sync.Mutex
 	read  map[string]*piped
 }
 
@@ -31,10 +33,12 @@ type piped struct {
 	err  error
 }
 
-// TookStdin tells whether standard input is used up.
+// TookStdin tells, once the Readers are done, whether standard input is used up.
 func (p *Pipes) TookStdin() bool { return p.read[Stdin] != nil || p.read["/dev/stdin"] != nil }
 
 func (p *Pipes) file(path string) File {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.read == nil {
 		p.read = map[string]*piped{}
 	}
