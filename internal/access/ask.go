@@ -24,10 +24,10 @@ func (t *Table) Ask(a *attributes.Attributes) Verdict {
 		if !h.Covers(a) || h.Lapsed(a) != nil {
 			continue
 		}
-		if granted = If; !h.Conditional() {
-			granted = Yes
-			break
+		if !h.Conditional() {
+			return t.spares(a)
 		}
+		granted = If
 	}
 	return min(granted, t.spares(a))
 }
@@ -52,7 +52,7 @@ type Assumption struct {
 
 // Denies tells whether a deny rule takes the question away, on that assumption.
 func (t *Table) Denies(a *attributes.Attributes, assume Assumption) bool {
-	return slices.ContainsFunc(t.Denying(a), func(d *DenyRow) bool { return d.InForce(a) == Yes || assume.Denies(d) })
+	return slices.ContainsFunc(t.DenyRows, func(d *DenyRow) bool { return d.mayDeny(a) && (d.InForce(a) == Yes || assume.Denies(d)) })
 }
 
 // Allows is Ask on that assumption, for a table without newer files.

@@ -57,11 +57,15 @@ func (t *Table) Reaching(a *attributes.Attributes) (rows []*DenyRow) {
 // Denying is Reaching for the question's user.
 func (t *Table) Denying(a *attributes.Attributes) (rows []*DenyRow) {
 	for _, d := range t.DenyRows {
-		if d.AppliesTo(&a.User) && d.InForce(a) != No && d.Reaches(a) {
+		if d.mayDeny(a) {
 			rows = append(rows, d)
 		}
 	}
 	return rows
+}
+
+func (d *DenyRow) mayDeny(a *attributes.Attributes) bool {
+	return d.AppliesTo(&a.User) && d.InForce(a) != No && d.Reaches(a)
 }
 
 // Denial is a deny rule as the tools show it.

@@ -31,9 +31,11 @@ func (t *Table) ExtentOf(row *Row, a *attributes.Attributes) (Extent, bool) {
 		e.Spared = t.spares(a)
 	}
 	if e.Spared == No {
-		if e.Partial, limits = true, t.part(row, a, &e); e.Spared == No {
-			return e, false
-		}
+		e.Partial = true
+		limits = t.part(row, a, &e)
+	}
+	if e.Spared == No {
+		return e, false
 	}
 	limits = append(limits, TermsOf(row, a))
 	for _, d := range t.Denying(&e.Sample) {
@@ -66,7 +68,8 @@ func (t *Table) part(row *Row, a *attributes.Attributes, e *Extent) (limits []st
 	for _, one.Namespace = range namespaces {
 		for _, name := range t.namesToTry(row, one) {
 			sample := one
-			if sample.Name = name.sample; !row.Covers(&sample) {
+			sample.Name = name.sample
+			if !row.Covers(&sample) {
 				continue
 			}
 			spared := t.spares(&sample)
@@ -118,7 +121,8 @@ func (t *Table) namesToTry(row *Row, a attributes.Attributes) []name {
 			}
 		}
 	}
-	if add(row); t.newer != nil {
+	add(row)
+	if t.newer != nil {
 		for h := range t.newer.Near(&a) {
 			add(h.Row)
 		}

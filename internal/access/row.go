@@ -205,8 +205,9 @@ func (r *Row) allowsAnyName(rule rbacv1.PolicyRule, a *attributes.Attributes) bo
 
 // CoversSome tells whether the row covers the question for any name.
 func (r *Row) CoversSome(a attributes.Attributes) bool {
-	if r.Own.Meet(&a); r.Covers(&a) || a.Name != "" || !a.ResourceRequest {
-		return r.Covers(&a)
+	r.Own.Meet(&a)
+	if covers := r.Covers(&a); covers || a.Name != "" || !a.ResourceRequest {
+		return covers
 	}
 	for _, a.Name = range r.NamesIn(&a) {
 		if r.Covers(&a) {

@@ -124,13 +124,16 @@ func Combine(lists [][]Subject) (combinations []Subject, all bool) {
 	for _, list := range lists {
 		for i, earlier := range combinations {
 			// Each subject is tried by itself, however many there are.
-			if all = all && (i == 0 || len(list) == 0 || len(combinations) <= maxCombinations); i > 0 && !all {
+			if i > 0 && len(list) > 0 && len(combinations) > maxCombinations {
+				all = false
 				break
 			}
 			for _, subject := range list {
 				both, possible := earlier.and(subject)
-				if slices.Sort(both.Groups); possible && !seen[both.String()] {
-					seen[both.String()], combinations = true, append(combinations, both)
+				slices.Sort(both.Groups)
+				if name := both.String(); possible && !seen[name] {
+					seen[name] = true
+					combinations = append(combinations, both)
 				}
 			}
 		}

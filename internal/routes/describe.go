@@ -53,6 +53,7 @@ func (r *Route) Action() string {
 	}
 	add(r.IgnoreOtherCredentials, "other credentials ignored")
 	add(r.KeepCredential, "credential kept")
+	add(r.Match.GRPC, "gRPC")
 	add(r.StreamsOutlive, "streams outlive their access")
 	add(r.Protocol != "", "protocol %s", r.Protocol)
 	add(r.DryRun, "dry run")
@@ -177,6 +178,11 @@ func Of(m *Map) []*Route {
 
 // ActsAs tells whether the routes do the same with a request that both match. It may err towards false.
 func (r *Route) ActsAs(other *Route) bool {
+	// A route that comes first without the other's claims refuses the requests that the other would take.
+	samePlace := func(x, y Selector) bool { return x.Place == y.Place }
+	if !slices.EqualFunc(r.Match.Selectors, other.Match.Selectors, samePlace) || r.Match.Path.customMethod() != other.Match.Path.customMethod() {
+		return false
+	}
 	a, b := r.Anonymized(), other.Anonymized()
 	usesVariables := slices.ContainsFunc(r.Inputs, func(in Input) bool { return in.Variable != "" })
 	// The same words take other parts of a request where the variables stand in other places.

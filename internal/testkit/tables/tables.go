@@ -15,7 +15,12 @@ import (
 // Load fails the test unless the policy loads.
 func Load(t testing.TB, options snapshot.PolicyOptions) *access.Table {
 	t.Helper()
-	builder, err := snapshot.NewBuilder(snapshot.Options{Policy: options})
+	return load(t, snapshot.Options{Policy: options})
+}
+
+func load(t testing.TB, options snapshot.Options) *access.Table {
+	t.Helper()
+	builder, err := snapshot.NewBuilder(options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,11 +34,22 @@ func Load(t testing.TB, options snapshot.PolicyOptions) *access.Table {
 // Of loads manifests for RBAC alone.
 func Of(t testing.TB, manifests string) *access.Table {
 	t.Helper()
+	return Load(t, snapshot.PolicyOptions{Paths: []string{write(t, manifests)}, Modes: []string{"RBAC"}})
+}
+
+// OfRoutes loads a route map, under which everything is allowed.
+func OfRoutes(t testing.TB, routeMap string) *access.Table {
+	t.Helper()
+	return load(t, snapshot.Options{Routes: write(t, routeMap), Policy: snapshot.PolicyOptions{Modes: []string{"AlwaysAllow"}}})
+}
+
+func write(t testing.TB, manifests string) string {
+	t.Helper()
 	file := filepath.Join(t.TempDir(), "policy.yaml")
 	if err := os.WriteFile(file, []byte(manifests), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return Load(t, snapshot.PolicyOptions{Paths: []string{file}, Modes: []string{"RBAC"}})
+	return file
 }
 
 // OfWorld loads a random policy for Node, RBAC and ABAC.

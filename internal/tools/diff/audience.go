@@ -2,20 +2,31 @@ package diff
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
 )
 
-// question is a sample of a row, with whom to ask it as.
-type question struct {
-	attributes.Attributes
-	audience *audience
+// batch is samples of a row, with whom to ask them as.
+type batch struct {
+	questions []attributes.Attributes
+	audience  *audience
+}
+
+// withQuestion adds to the last batch where it can, so that one test rules out many questions for a subject.
+func withQuestion(batches []batch, a *attributes.Attributes, whom *audience) []batch {
+	if len(batches) == 0 || batches[len(batches)-1].audience != whom {
+		batches = append(batches, batch{audience: whom})
+	}
+	last := &batches[len(batches)-1]
+	last.questions = append(last.questions, *a)
+	return batches
 }
 
 // audience is whom the deny rules that reach a question tell apart.
 type audience struct {
-	// combinations are the ways to be among their subjects and exceptions.
+	// combinations are the ways to be among their subjects and exceptions, in which an answer can change.
 	combinations []access.Subject
 	// assumptions start with no deny rule's terms holding. Were all taken to hold at once, any one could hide a change in another.
 	assumptions []func(*access.DenyRow) bool
@@ -44,19 +55,16 @@ func (whom *audience) mayChange(subject access.Subject, gained bool) bool {
 // audienceOf takes the deny rule that changed, or nil where a row did.
 func (c *comparison) audienceOf(a *attributes.Attributes, changed *access.DenyRow) *audience {
 	var reaching []*access.DenyRow
-	key := ""
+	key := fmt.Appendf(nil, "%p", changed)
 	for i, d := range c.denyRows {
 		if d.InForce(a) != access.No && d.Reaches(a) {
-			reaching, key = append(reaching, d), fmt.Sprint(key, " ", i)
+			reaching, key = append(reaching, d), strconv.AppendInt(append(key, ' '), int64(i), 10)
 		}
 	}
-	if changed != nil {
-		key += fmt.Sprintf(" %p", changed)
+	if c.audiences[string(key)] == nil {
+		c.audiences[string(key)] = c.newAudience(*a, reaching, changed)
 	}
-	if c.audiences[key] == nil {
-		c.audiences[key] = c.newAudience(*a, reaching, changed)
-	}
-	return c.audiences[key]
+	return c.audiences[string(key)]
 }
 
 func (c *comparison) newAudience(a attributes.Attributes, reaching []*access.DenyRow, changed *access.DenyRow) *audience {
@@ -72,21 +80,26 @@ func (c *comparison) newAudience(a attributes.Attributes, reaching []*access.Den
 	for _, d := range reaching {
 		subjects = append(subjects, d.Except)
 	}
-	var all bool
-	whom.combinations, all = access.Combine(subjects)
+	combinations, all := access.Combine(subjects)
 	c.truncated = c.truncated || !all
 
 	if changed == nil {
+		whom.combinations = combinations
 		whom.changing = map[direction]bool{{gained: true}: true, {gained: false}: true}
 		return whom
 	}
-	for _, combination := range whom.combinations {
+	for _, combination := range combinations {
 		a.User = combination.Member()
+		matters := false
 		for _, denies := range whom.assumptions {
 			assume := access.Assumption{Denies: denies}
 			if was := c.before.Denies(&a, assume); was != c.after.Denies(&a, assume) {
 				whom.changing[direction{combination.User, was}] = true
+				matters = true
 			}
+		}
+		if matters {
+			whom.combinations = append(whom.combinations, combination)
 		}
 	}
 	return whom

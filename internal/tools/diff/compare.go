@@ -27,7 +27,7 @@ type comparison struct {
 	numbered map[*access.Rules]int
 	// namesakes are the changed Grants that both tables have. How their terms differ is told once, and not for each verb.
 	namesakes  map[string]bool
-	beyondTwin map[pair][]question
+	beyondTwin map[pair][]batch
 	// audiences are by the deny rules that reach a question.
 	audiences map[string]*audience
 	truncated bool
@@ -39,7 +39,7 @@ func newComparison(before, after *access.Table) *comparison {
 		before: before, after: after, whole: boxesForRows(before, after), denyRows: slices.Concat(before.DenyRows, after.DenyRows),
 		occasion: attributes.Attributes{Time: before.Occasion.At, ClientAddress: before.Occasion.ClientAddress},
 		ruleSets: map[string]int{}, numbered: map[*access.Rules]int{}, namesakes: map[string]bool{}, audiences: map[string]*audience{}, found: map[changeKey]bool{},
-		beyondTwin: map[pair][]question{},
+		beyondTwin: map[pair][]batch{},
 	}
 }
 
@@ -113,7 +113,7 @@ type pair struct {
 }
 
 // beyond returns the row's questions that a twin, which may be nil, does not allow.
-func (c *comparison) beyond(row *access.Row, namespace string, twin *access.Row) []question {
+func (c *comparison) beyond(row *access.Row, namespace string, twin *access.Row) []batch {
 	key := pair{shape: c.shapeOf(row), namespace: c.classOf(namespace)}
 	if twin != nil {
 		key.twin = c.shapeOf(twin).rules
@@ -126,7 +126,7 @@ func (c *comparison) beyond(row *access.Row, namespace string, twin *access.Row)
 	return questions
 }
 
-func (c *comparison) questionsBeyond(row *access.Row, namespace string, twin *access.Row) (questions []question) {
+func (c *comparison) questionsBeyond(row *access.Row, namespace string, twin *access.Row) (questions []batch) {
 	var rules []*rbacv1.PolicyRule
 	for rule := range row.Rules.All() {
 		if twin == nil || !hasWhole(twin.Rules, &rule.PolicyRule) {
@@ -135,7 +135,7 @@ func (c *comparison) questionsBeyond(row *access.Row, namespace string, twin *ac
 	}
 	for a := range c.samples(row, rules, namespace, c.whole) {
 		if twin == nil || !twin.RulesAllow(&a) {
-			questions = append(questions, question{a, c.audienceOf(&a, nil)})
+			questions = withQuestion(questions, &a, c.audienceOf(&a, nil))
 		}
 	}
 	return questions
@@ -171,9 +171,10 @@ func (c *comparison) compareDenials(changed []*access.DenyRow, rows []*access.Ro
 		shape
 		namespace string
 	}
-	known := map[class][]question{}
+	known := map[class][]batch{}
+	mayBeDenied := func(s access.Subject) bool { return !c.after.IsPrivileged(&attributes.User{Groups: s.Groups}) }
 	for _, row := range rows {
-		if len(entries) == 0 || row.Lapsed(&c.occasion) != nil {
+		if len(entries) == 0 || row.Lapsed(&c.occasion) != nil || !slices.ContainsFunc(row.Subjects, mayBeDenied) {
 			continue
 		}
 		for _, namespace := range row.Namespaces {
@@ -191,14 +192,14 @@ func (c *comparison) compareDenials(changed []*access.DenyRow, rows []*access.Ro
 	}
 }
 
-func (c *comparison) questionsReached(row *access.Row, namespace string, entries []entry) (questions []question) {
+func (c *comparison) questionsReached(row *access.Row, namespace string, entries []entry) (questions []batch) {
 	for _, entry := range entries {
 		for a := range c.samples(row, rulesNear(entry.DenyRow, row, namespace), namespace, entry.boxes) {
 			if !entry.Reaches(&a) {
 				continue
 			}
 			if whom := c.audienceOf(&a, entry.DenyRow); len(whom.changing) > 0 {
-				questions = append(questions, question{a, whom})
+				questions = withQuestion(questions, &a, whom)
 			}
 		}
 	}
@@ -206,36 +207,43 @@ func (c *comparison) questionsReached(row *access.Row, namespace string, entries
 }
 
 // ask records each question whose answer changes that way for the subject, or for some of its members.
-func (c *comparison) ask(row *access.Row, subject access.Subject, namespace string, questions []question, gained bool) {
-	if len(questions) == 0 {
-		return
+func (c *comparison) ask(row *access.Row, subject access.Subject, namespace string, batches []batch, gained bool) {
+	for _, b := range batches {
+		if !b.audience.mayChange(subject, gained) {
+			continue
+		}
+		for _, a := range b.questions {
+			if a.Namespace == anyPlain {
+				a.Namespace = namespace
+			}
+			asker := subject
+			if row.Own.ByName() {
+				// Only the node of that name can be meant, and the row's terms tell the name.
+				asker, a.Name = row.SubjectsFor(&a)[0], ""
+			}
+			c.askOne(row, asker, &a, b.audience, gained)
+		}
 	}
+}
+
+func (c *comparison) askOne(row *access.Row, subject access.Subject, a *attributes.Attributes, whom *audience, gained bool) {
 	// The row's own terms are taken to hold, and so are the same terms elsewhere, and its namesake's.
 	terms := row.Terms()
 	holds := func(other *access.Row) bool {
 		return row.Grant != nil && (other.Source.Object == row.Source.Object && c.namesakes[row.Source.Object] || other.Terms() == terms)
 	}
-	for i := range questions {
-		whom := questions[i].audience
-		if !whom.mayChange(subject, gained) {
-			continue
+	for pass, denies := range whom.assumptions {
+		assume := access.Assumption{Grants: holds, Denies: denies}
+		changesFor := func(user *attributes.User) bool {
+			asked := *a
+			asked.User = *user
+			row.Own.Meet(&asked)
+			return c.after.Allows(&asked, assume) == gained && c.before.Allows(&asked, assume) != gained
 		}
-		a := questions[i].Attributes
-		if a.Namespace == anyPlain {
-			a.Namespace = namespace
-		}
-		for pass, denies := range whom.assumptions {
-			assume := access.Assumption{Grants: holds, Denies: denies}
-			for _, some := range subject.Narrowest(whom.combinations, func(user *attributes.User) bool {
-				asked := a
-				asked.User = *user
-				row.Own.Meet(&asked)
-				return c.after.Allows(&asked, assume) == gained && c.before.Allows(&asked, assume) != gained
-			}) {
-				if key := keyOf(some, &a, terms, gained); !c.found[key] {
-					key.conditional = pass > 0
-					c.found[key] = true
-				}
+		for _, some := range subject.Narrowest(whom.combinations, changesFor) {
+			if key := keyOf(some, a, terms, gained); !c.found[key] {
+				key.conditional = pass > 0
+				c.found[key] = true
 			}
 		}
 	}

@@ -292,3 +292,78 @@ func TestADenyRuleMayNameManyGroups(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func denyRule(name, spec string) string {
+	return "---\n{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: " + name + "}, spec: {" + spec + "}}\n"
+}
+
+func linesOf(d *diff.Difference) (lines []string) {
+	for _, c := range d.Access {
+		lines = append(lines, fmt.Sprintf("%s %t %s %s", c.Subject, c.Gained, c.Verbs, c.Object()))
+	}
+	return lines
+}
+
+func TestDiffFindsWhatADenyRuleTakesUnderOtherWords(t *testing.T) {
+	fromNodes := func(name, names string) string {
+		return denyRule(name, "subjects: [{kind: Group, name: 'system:nodes'}], rules: [{verbs: [watch], apiGroups: [''], resources: [nodes], resourceNames: ["+names+"]}]")
+	}
+	reader := testkit.ClusterRole("r", `{apiGroups: [""], resources: ["*"], verbs: [get]}`) + testkit.Bind("ann", "r", "dev")
+	for _, c := range []struct{ before, added, want string }{
+		{reader, fromNodes("d", "n1"), "User system:node:n1 when in Group system:nodes false [watch] nodes in all namespaces, for its own name"},
+		{reader + fromNodes("d", "n1"), fromNodes("all", ""), "every node false [watch] nodes in all namespaces, for its own name"},
+		{
+			reader, denyRule("d", "subjects: [{kind: User, name: ann}], rules: [{verbs: [create], apiGroups: [''], resources: ['*']}]"),
+			"User ann false [get] pods/exec in namespace dev",
+		},
+	} {
+		load := func(text string) *access.Table { return tables.OfWorld(t, world.Policy{Manifests: []string{text}}) }
+		if got := linesOf(diff.Between(load(c.before), load(c.before+c.added))); !slices.Contains(got, c.want) {
+			t.Errorf("got %q, want %q among them, for\n%s", got, c.want, c.added)
+		}
+	}
+}
+
+func TestAFileThatHidesAStockBindingOpensMorePaths(t *testing.T) {
+	policy := testkit.ClusterRole("r", `{nonResourceURLs: ["/api/*"], verbs: [get]}`) + testkit.Bind("ann", "r", "")
+	before, after := tables.Of(t, policy), tables.Of(t, policy)
+	before.RBAC.Policy().Bindings[0].Stock = true // As if it were a cluster's.
+	if got := linesOf(diff.Between(before, after)); !slices.Equal(got, []string{"User ann true [get] /api/*"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestOneMoreBannedUserCostsNoQuestionsAboutTheOthers(t *testing.T) {
+	load := func(users int) *access.Table {
+		var banned []string
+		for i := range users {
+			banned = append(banned, fmt.Sprintf("{kind: User, name: u%d}", i))
+		}
+		return tables.Of(t, strings.Replace(testkit.Bind("dev", "view", "team"), "kind: User", "kind: Group", 1)+
+			denyRule("d", "subjects: ["+strings.Join(banned, ", ")+"], rules: [{verbs: ['*'], apiGroups: ['*'], resources: ['*']}]"))
+	}
+	before, after := load(200), load(201)
+	var got *diff.Difference
+	if allocations := testing.AllocsPerRun(1, func() { got = diff.Between(before, after) }); allocations > 100_000 || got.Empty() {
+		t.Errorf("%v allocations gave %d lines", allocations, len(got.Access))
+	}
+}
+
+func TestDiffTellsOfRoutesThatCheckTheSameAndYetDiffer(t *testing.T) {
+	route := func(name, match string) string {
+		return "- {name: " + name + ", match: {" + match + "}, require: [{verb: get, resource: pods}]}"
+	}
+	load := func(routes ...string) *access.Table { return tables.OfRoutes(t, world.RouteMap(routes)) }
+	plain := route("plain", "path: '/a/{x}'")
+	// Where the plain route comes first, it refuses the requests that the other claims.
+	for _, match := range []string{"path: '/a/{x}', headers: {k: v}", "path: '/a/{x}', query: {k: v}", "path: '/a/{x}:do'"} {
+		claiming := route("claiming", match)
+		if got := diff.Between(load(claiming, plain), load(plain, claiming)).Routes; len(got) != 1 || got[0].Change != "moved before claiming" {
+			t.Errorf("%s: got %+v", match, got)
+		}
+	}
+	// Only a gRPC route's calls end with their access.
+	if got := diff.Between(load(route("r", "grpc: a.B/C")), load(route("r", "path: /a.B/C"))).Routes; len(got) != 1 {
+		t.Errorf("from grpc to path: got %+v", got)
+	}
+}

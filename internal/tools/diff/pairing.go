@@ -22,6 +22,8 @@ type frame struct {
 	withSubresources, isGrant bool
 	// everywhere tells that "*" takes in the cluster scope and paths too.
 	everywhere bool
+	// stock is a cluster's own binding, whose patterns cover fewer paths.
+	stock bool
 }
 
 func (c *comparison) shapeOf(row *access.Row) shape {
@@ -36,6 +38,7 @@ func (c *comparison) shapeOf(row *access.Row) shape {
 		c.numbered[row.Rules] = c.ruleSets[string(text)]
 	}
 	f := frame{own: row.Own, withSubresources: row.Rules.WithSubresources, everywhere: row.InNamespaceOf(new(attributes.Attributes))}
+	f.stock = row.Binding != nil && row.Binding.Stock
 	if len(row.Names) > 0 {
 		f.names, f.isGrant = fmt.Sprintf("%q", row.Names), row.Grant != nil
 	}

@@ -99,14 +99,16 @@ func boxesOf(entry *access.DenyRow, version engines.KubernetesVersion) (boxes []
 	boxes = append(boxes, paths)
 	for _, written := range rule.Resources {
 		resource, subresource, narrowed := strings.Cut(written, "/")
-		if b.resources, b.subresources = samplesOf([]string{resource}), []string{"", other}; narrowed {
+		b.resources, b.subresources = samplesOf([]string{resource}), []string{"", other}
+		if narrowed {
 			b.subresources = samplesOf([]string{subresource})
 		}
 		boxes = append(boxes, withClusterScoped(b)...)
-		if resource == "pods" && policyrule.Lists(rule.APIGroups, "") {
+		if (resource == "pods" || resource == "*") && policyrule.Lists(rule.APIGroups, "") {
 			// On these, one verb does what another says.
 			effects := b
-			effects.verbs, effects.groups, effects.subresources = []string{"get", "create"}, []string{""}, []string{"exec", "attach", "portforward", "eviction"}
+			effects.verbs = slices.DeleteFunc([]string{"get", "create"}, func(verb string) bool { return policyrule.Lists(rule.Verbs, verb) })
+			effects.groups, effects.resources, effects.subresources = []string{""}, []string{"pods"}, []string{"exec", "attach", "portforward", "eviction"}
 			boxes = append(boxes, effects)
 		}
 	}
@@ -125,7 +127,8 @@ func constrainedBoxes(b box) (boxes []box) {
 	for _, mode := range impersonate.Modes() {
 		b.verbs, b.groups, b.resources, b.subresources = []string{mode.Verb()}, []string{authenticationv1.GroupName}, mode.Identities(), []string{""}
 		b.onlyVerb = mode.Verb()
-		if b.names = names; mode == impersonate.AssociatedNode {
+		b.names = names
+		if mode == impersonate.AssociatedNode {
 			b.names = []string{impersonate.Any}
 		}
 		boxes = append(boxes, b)
@@ -214,7 +217,8 @@ func (c *comparison) samples(row *access.Row, rules []*rbacv1.PolicyRule, namesp
 				for _, a := range samplesIn(row, rule, namespace, &boxes[i]) {
 					a.Time, a.ClientAddress = c.occasion.Time, c.occasion.ClientAddress
 					if key := keyOf(access.Subject{}, &a, "", false); !seen[key] {
-						if seen[key] = true; !yield(a) {
+						seen[key] = true
+						if !yield(a) {
 							return
 						}
 					}
@@ -247,8 +251,6 @@ func samplesIn(row *access.Row, rule *rbacv1.PolicyRule, namespace string, b *bo
 		names = row.Names
 	case len(row.Names) > 0:
 		names = within(row.Names, b.names)
-	case row.Own.ByName():
-		names = []string{""}
 	default:
 		names = b.names
 	}

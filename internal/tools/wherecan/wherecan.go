@@ -3,6 +3,7 @@ package wherecan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -44,6 +45,10 @@ func List(t *access.Table, a attributes.Attributes) Reach {
 	add := func(h access.Held, namespace string) bool {
 		a.Namespace = access.SamplePattern(namespace)
 		extent, ok := t.ExtentOf(h.Row, &a)
+		// Beside other namespaces, a Grant's "*" covers no request that has none.
+		if namespace == access.Everywhere && h.Grant != nil && !h.Grant.ClusterWide() {
+			extent.Only = strings.TrimSuffix("in one namespace at a time, "+extent.Only, ", ")
+		}
 		if key := (line{namespace, extent.Only, h.Source}); ok && !listed[key] {
 			listed[key] = true
 			reach.Add(Foothold{namespace, h.Holder(h.Subject(), extent.Only)}, &extent)

@@ -62,7 +62,8 @@ type line struct {
 
 // add lists the subject as far as it is allowed, and then those of its members who are allowed more.
 func (l *lister) add(row *access.Row, subject access.Subject, narrower []access.Subject, a attributes.Attributes) {
-	if a.User.Name = subject.User; !row.CoversSome(a) {
+	a.User.Name = subject.User
+	if !row.CoversSome(a) {
 		return
 	}
 	extentFor := func(user *attributes.User) (access.Extent, bool) {
