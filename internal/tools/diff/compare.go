@@ -28,6 +28,8 @@ type comparison struct {
 	// namesakes are the changed Grants that both tables have. How their terms differ is told once, and not for each verb.
 	namesakes  map[string]bool
 	beyondTwin map[pair][]batch
+	// classes has a namespace for each set of deny rules that name some.
+	classes map[string]string
 	// audiences are by the deny rules that reach a question.
 	audiences map[string]*audience
 	truncated bool
@@ -39,7 +41,7 @@ func newComparison(before, after *access.Table) *comparison {
 		before: before, after: after, whole: boxesForRows(before, after), denyRows: slices.Concat(before.DenyRows, after.DenyRows),
 		occasion: attributes.Attributes{Time: before.Occasion.At, ClientAddress: before.Occasion.ClientAddress},
 		ruleSets: map[string]int{}, numbered: map[*access.Rules]int{}, namesakes: map[string]bool{}, audiences: map[string]*audience{}, found: map[changeKey]bool{},
-		beyondTwin: map[pair][]batch{},
+		beyondTwin: map[pair][]batch{}, classes: map[string]string{},
 	}
 }
 
@@ -213,8 +215,8 @@ func (c *comparison) ask(row *access.Row, subject access.Subject, namespace stri
 			continue
 		}
 		for _, a := range b.questions {
-			if a.Namespace == anyPlain {
-				a.Namespace = namespace
+			if isOneNamespace(namespace) {
+				a.Namespace = namespace // In place of its class.
 			}
 			asker := subject
 			if row.Own.ByName() {

@@ -349,6 +349,24 @@ func TestOneMoreBannedUserCostsNoQuestionsAboutTheOthers(t *testing.T) {
 	}
 }
 
+func TestNamespacesThatTheSameDenyRulesNameShareTheirQuestions(t *testing.T) {
+	load := func(frozen int) *access.Table {
+		var bindings, namespaces []string
+		for i := range 201 {
+			bindings, namespaces = append(bindings, testkit.Bind(fmt.Sprint("u", i), "view", fmt.Sprint("n", i))), append(namespaces, fmt.Sprint("n", i))
+		}
+		return tables.Of(t, strings.Join(bindings, "")+denyRule("d", "subjects: [{kind: Group, name: 'system:authenticated'}], namespaces: ["+
+			strings.Join(namespaces[:frozen], ", ")+"], rules: [{verbs: ['*'], apiGroups: ['*'], resources: ['*']}]"))
+	}
+	before, after := load(200), load(201)
+	var got *diff.Difference
+	allocations := testing.AllocsPerRun(1, func() { got = diff.Between(before, after) })
+	isAnother := func(c diff.AccessChange) bool { return c.Gained || c.Subject != "User u200" || c.Namespace != "n200" }
+	if allocations > 100_000 || got.Empty() || slices.ContainsFunc(got.Access, isAnother) {
+		t.Errorf("%v allocations gave %q", allocations, linesOf(got))
+	}
+}
+
 func TestDiffTellsOfRoutesThatCheckTheSameAndYetDiffer(t *testing.T) {
 	route := func(name, match string) string {
 		return "- {name: " + name + ", match: {" + match + "}, require: [{verb: get, resource: pods}]}"

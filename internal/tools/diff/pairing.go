@@ -92,5 +92,5 @@ func (c *comparison) areTwins(a, b *access.Row) bool {
 		return false
 	}
 	one, other := c.shapeOf(a), c.shapeOf(b)
-	return one == other || one.frame == other.frame && len(c.beyond(a, anyPlain, b))+len(c.beyond(b, anyPlain, a)) == 0
+	return one == other || one.frame == other.frame && len(c.beyond(a, access.Other, b))+len(c.beyond(b, access.Other, a)) == 0
 }

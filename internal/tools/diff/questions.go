@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"encoding/binary"
 	"iter"
 	"slices"
 	"strings"
@@ -16,21 +17,27 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/policyrule"
 )
 
-const (
-	other = access.Other
-	// anyPlain stands in a question for a row's own namespace, where no deny rule names that.
-	anyPlain = "plain-" + other
-)
+const other = access.Other
 
-// classOf lets rows in different namespaces share their questions.
+func isOneNamespace(namespace string) bool {
+	return namespace != "" && !policyrule.IsPattern(namespace)
+}
+
+// classOf lets rows in different namespaces share their questions. It returns the first one seen that the same deny rules name.
 func (c *comparison) classOf(namespace string) string {
-	if namespace == "" || policyrule.IsPattern(namespace) ||
-		slices.ContainsFunc(c.denyRows, func(d *access.DenyRow) bool {
-			return policyrule.PatternsDeny(d.Namespaces, namespace) != policyrule.PatternsDeny(d.Namespaces, anyPlain)
-		}) {
+	if !isOneNamespace(namespace) {
 		return namespace
 	}
-	return anyPlain
+	var naming []byte
+	for i, d := range c.denyRows {
+		if policyrule.PatternsDeny(d.Namespaces, namespace) {
+			naming = binary.AppendUvarint(naming, uint64(i))
+		}
+	}
+	if c.classes[string(naming)] == "" {
+		c.classes[string(naming)] = namespace
+	}
+	return c.classes[string(naming)]
 }
 
 // box has the values to try where a row has a wildcard or a pattern.
@@ -156,7 +163,7 @@ func samplesOf(patterns []string) (samples []string) {
 
 // rulesNear returns those of a row's rules that an entry may reach, without spelling out their questions.
 func rulesNear(entry *access.DenyRow, row *access.Row, namespace string) (rules []*rbacv1.PolicyRule) {
-	if len(entry.Namespaces) > 0 && namespace != "" && !policyrule.IsPattern(namespace) && !policyrule.PatternsDeny(entry.Namespaces, namespace) {
+	if len(entry.Namespaces) > 0 && isOneNamespace(namespace) && !policyrule.PatternsDeny(entry.Namespaces, namespace) {
 		return nil
 	}
 	for rule := range row.Rules.All() {
