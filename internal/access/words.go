@@ -67,8 +67,11 @@ func ResourceName(group, resource, subresource string) string {
 
 // Place names a source with its file and line, if it has any.
 func Place(source engines.Source) string {
-	if source.File == "" {
+	switch {
+	case source.File == "":
 		return source.Object
+	case source.Line == 0:
+		return fmt.Sprintf("%s (%s)", source.Object, source.File)
 	}
 	return fmt.Sprintf("%s (%s:%d)", source.Object, source.File, source.Line)
 }

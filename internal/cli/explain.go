@@ -170,7 +170,7 @@ func (r *report) check(check *explain.CheckExplanation) {
 	for _, engine := range check.Engines {
 		why := engine.Reason
 		if engine.Source.Object != "" {
-			why = engine.Place()
+			why = access.Place(engine.Source)
 			if engine.Verdict == "Deny" {
 				why += ": " + engine.Reason
 			}

@@ -333,6 +333,17 @@ func TestAFileThatHidesAStockBindingOpensMorePaths(t *testing.T) {
 	}
 }
 
+func TestAStockBindingCanLoseDiscovery(t *testing.T) {
+	load := func(paths string) *access.Table {
+		table := tables.Of(t, testkit.ClusterRole("r", "{nonResourceURLs: ["+paths+"], verbs: [get]}")+testkit.Bind("ann", "r", ""))
+		table.RBAC.Policy().Bindings[0].Stock = true
+		return table
+	}
+	if got := linesOf(diff.Between(load(`/version, "/api/*"`), load("/version"))); !slices.Equal(got, []string{"User ann false [get] /api/v1"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestOneMoreBannedUserCostsNoQuestionsAboutTheOthers(t *testing.T) {
 	load := func(users int) *access.Table {
 		var banned []string

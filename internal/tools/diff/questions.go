@@ -240,7 +240,11 @@ func samplesIn(row *access.Row, rule *rbacv1.PolicyRule, namespace string, b *bo
 		return nil
 	}
 	if a := new(attributes.Attributes); row.InScope(a) && len(b.paths) > 0 {
-		for _, a.Path = range within(rule.NonResourceURLs, b.paths) {
+		paths := b.paths
+		if row.Binding != nil && row.Binding.Stock {
+			paths = append(slices.Clip(paths), "/api/v1", "/apis/apps", "/openapi/v3") // Its patterns cover only such paths.
+		}
+		for _, a.Path = range within(rule.NonResourceURLs, paths) {
 			for _, a.Verb = range wordsWithin(rule.Verbs, b.pathVerbs) {
 				if a.Path != "" {
 					all = append(all, *a)

@@ -76,14 +76,6 @@ type EngineAnswer struct {
 	Error   string         `json:"error,omitempty"`
 }
 
-// Place says where what decided is written. For a webhook that may be a whole file, with no line.
-func (a *EngineAnswer) Place() string {
-	if a.Source.File != "" && a.Source.Line == 0 {
-		return fmt.Sprintf("%s (%s)", a.Source.Object, a.Source.File)
-	}
-	return access.Place(a.Source)
-}
-
 // GrantingRule is a rule and where it is written.
 type GrantingRule struct {
 	Text   string         `json:"text"`

@@ -33,7 +33,9 @@ func List(t *access.Table, a attributes.Attributes) Audience {
 	for _, newer := range t.InForce()[1:] {
 		also := List(newer.On(t.Occasion), a)
 		for _, holder := range slices.Concat(also.Allowed, also.Partial) {
-			narrower = append(narrower, holder.Subject)
+			if !t.IsPrivileged(new(holder.Member())) {
+				narrower = append(narrower, holder.Subject)
+			}
 		}
 	}
 
