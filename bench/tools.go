@@ -46,7 +46,7 @@ spec:
 
 const everyone = `{kind: Group, name: "system:authenticated"}`
 
-// change is an edit of the largest policy, whose diff is short.
+// change is an edit of the largest policy.
 type change struct {
 	what string
 	// shared is added to both trees, and added to the new one. replace is what to rewrite in each of its files, and how.
@@ -59,6 +59,7 @@ func changes() []change {
 	return []change{
 		{what: "one binding", added: fmt.Sprintf(markerBinding, "newcomer"), exitCode: 1},
 		{what: "a deny rule for one user", added: fmt.Sprintf(denyRule, "marker", "{kind: User, name: newcomer}", "pods"), exitCode: 1},
+		{what: "the same in one namespace", added: fmt.Sprintf(denyRule, "marker", "{kind: User, name: newcomer}", "pods") + "  namespaces: [marker]\n", exitCode: 1},
 		{what: "a deny rule for everyone, on what few may do", added: fmt.Sprintf(denyRule, "marker", everyone, "rarities"), exitCode: 1},
 		{
 			what:   "a deny rule for a group, on what is denied already",
@@ -114,7 +115,8 @@ func (b *bench) diffWith(c change) error {
 		}
 		slower, larger = append(slower, diffSeconds/loadSeconds), append(larger, diffMiB/loadMiB)
 	}
-	b.row("`diff` of "+c.what+", against one load: time; memory", "%s; %.1f", spread(slower), median(larger))
+	answer, _ := output(b.server, "diff", before, after) // Its exit code has been checked.
+	b.row("`diff` of "+c.what+": lines; time and memory against one load", "%d; %s, %.1f", strings.Count(string(answer), "\n"), spread(slower), median(larger))
 	return nil
 }
 

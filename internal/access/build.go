@@ -12,9 +12,10 @@ import (
 
 // builder turns engines into rows.
 type builder struct {
-	rows   []*Row
-	shared map[roleKey]*Rules
-	masks  map[*rbac.Role]policyrule.Mask
+	rows     []*Row
+	subjects subjectLists
+	shared   map[roleKey]*Rules
+	masks    map[*rbac.Role]policyrule.Mask
 }
 
 // roleKey has an empty namespace for a ClusterRole.
@@ -53,7 +54,7 @@ func (b *builder) bindings(z *rbac.Authorizer) {
 			namespaces[namespace] = []string{namespace}
 		}
 		row := &rows[i]
-		*row = Row{Engine: z.EngineName(), Source: binding.Source(), Subjects: SubjectsOf(binding.Subjects, binding.Namespace), Namespaces: namespaces[namespace], Binding: binding}
+		*row = Row{Engine: z.EngineName(), Source: binding.Source(), Subjects: b.subjects.of(binding.Subjects, binding.Namespace), Namespaces: namespaces[namespace], Binding: binding}
 		key := roleKey{name: binding.RoleRef.Name}
 		if binding.RoleRef.Kind != "ClusterRole" {
 			key.namespace = binding.Namespace
@@ -69,7 +70,7 @@ func (b *builder) bindings(z *rbac.Authorizer) {
 
 func (b *builder) grants(z *grant.Authorizer) {
 	for _, g := range z.Grants() {
-		row := &Row{Engine: grant.Name, Source: g.Source(), Subjects: SubjectsOf(g.Subjects, ""), Namespaces: g.Namespaces, Names: g.Names, Grant: g}
+		row := &Row{Engine: grant.Name, Source: g.Source(), Subjects: b.subjects.of(g.Subjects, ""), Namespaces: g.Namespaces, Names: g.Names, Grant: g}
 		roles, exists := z.RolesOf(g)
 		if key := (roleKey{name: g.ClusterRole}); key.name == "" {
 			row.Rules = b.rulesOf("", roles, exists)

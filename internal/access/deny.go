@@ -18,11 +18,11 @@ type DenyRow struct {
 }
 
 func denyRows(rules []*deny.Rule, privileged engines.PrivilegedGroups) []*DenyRow {
-	rows := make([]*DenyRow, len(rules))
+	rows, subjects := make([]*DenyRow, len(rules)), new(subjectLists)
 	for i, rule := range rules {
-		spared := SubjectsOf(rule.ExceptSubjects, "")
+		spared := subjects.of(rule.ExceptSubjects, "")
 		except := slices.DeleteFunc(slices.Clone(spared), func(s Subject) bool { return s.User == "" && slices.Contains(privileged, s.Groups[0]) })
-		rows[i] = &DenyRow{rule, SubjectsOf(rule.Subjects, ""), except, spared}
+		rows[i] = &DenyRow{rule, subjects.of(rule.Subjects, ""), except, spared}
 	}
 	return rows
 }

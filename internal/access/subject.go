@@ -30,21 +30,35 @@ type Subject struct {
 	Groups []string `json:"groups,omitempty"`
 }
 
-// SubjectsOf leaves out repeats, and those that can match nobody. A ServiceAccount without a namespace is in this one.
-func SubjectsOf(list []rbacv1.Subject, namespace string) []Subject {
-	subjects, seen := make([]Subject, 0, len(list)), map[policyrule.Subject]bool{}
+// subjectLists cuts lists from larger blocks, since a policy may have 100,000 short ones.
+type subjectLists struct {
+	subjects []Subject
+	groups   []string
+}
+
+// of leaves out repeats, and those that can match nobody. A ServiceAccount without a namespace is in this one.
+func (l *subjectLists) of(list []rbacv1.Subject, namespace string) []Subject {
+	if cap(l.subjects) < len(list) {
+		size := max(len(list), 1024)
+		l.subjects, l.groups = make([]Subject, 0, size), make([]string, size)
+	}
+	subjects, seen := l.subjects, map[policyrule.Subject]bool{}
 	for i := range list {
 		s, ok := policyrule.SubjectOf(&list[i], namespace)
 		switch {
 		case !ok || seen[s]:
 		case s.Group:
-			subjects = append(subjects, Subject{Groups: []string{s.Name}})
+			l.groups[0] = s.Name
+			subjects, l.groups = append(subjects, Subject{Groups: l.groups[:1:1]}), l.groups[1:]
 		default:
 			subjects = append(subjects, Subject{User: s.Name})
 		}
-		seen[s] = true
+		if i+1 < len(list) {
+			seen[s] = true
+		}
 	}
-	return subjects
+	l.subjects = subjects[len(subjects):]
+	return slices.Clip(subjects)
 }
 
 // IsEveryNode tells whether the subject's name stands for that of any node.

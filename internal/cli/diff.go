@@ -5,6 +5,7 @@ import (
 	"html"
 	"strings"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
@@ -25,6 +26,7 @@ func diffCommand() *cobra.Command {
 		Example: "  kube-extauthz diff main/policy branch/policy -o markdown",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, trees []string) error {
+			defer tuneHeap(false, memlimit.FromCgroup)()
 			before, after, err := loadTrees(cmd, o, trees)
 			if err != nil {
 				return err

@@ -113,8 +113,7 @@ func (r *Route) Anonymized() *Route {
 	return &renamed
 }
 
-// Overlaps tells whether some request matches both. It may err towards true, and ignores case,
-// since a route refuses what is its own in another case.
+// Overlaps tells whether some request matches both. It may err towards true.
 func (m *Match) Overlaps(other *Match) bool {
 	share := func(a, b []string, overlap func(x, y string) bool) bool {
 		return len(a) == 0 || len(b) == 0 || slices.ContainsFunc(a, func(x string) bool {
@@ -147,9 +146,7 @@ func hostsOverlap(a, b string) bool {
 }
 
 func (s Shape) overlaps(other Shape) bool {
-	differ := func(a, b Segment) bool {
-		return a.Variable == "" && b.Variable == "" && !strings.EqualFold(a.Literal, b.Literal)
-	}
+	differ := func(a, b Segment) bool { return a.Variable == "" && b.Variable == "" && a.Literal != b.Literal }
 	if a, b := s.customMethod(), other.customMethod(); a != "" && b != "" && a != b {
 		return false
 	}

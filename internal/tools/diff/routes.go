@@ -82,10 +82,25 @@ func diffRoutes(beforeMap, afterMap *routes.Map) []RouteChange {
 	return append(changes, movedRoutes(after, twin)...)
 }
 
+// meet tells whether both may have a say in some request. A route refuses its own path in another case.
+func meet(a, b *routes.Route) bool { return inLowerCase(&a.Match).Overlaps(inLowerCase(&b.Match)) }
+
+func inLowerCase(m *routes.Match) *routes.Match {
+	if !slices.ContainsFunc(m.Path, func(s routes.Segment) bool { return s.Literal != strings.ToLower(s.Literal) }) {
+		return m
+	}
+	lower := *m
+	lower.Path = slices.Clone(m.Path)
+	for i := range lower.Path {
+		lower.Path[i].Literal = strings.ToLower(lower.Path[i].Literal)
+	}
+	return &lower
+}
+
 // actingOtherwise names the later routes that match some of one's requests, and do something else with them.
 func actingOtherwise(all []*routes.Route, position int, counts func(position int) bool) (names []string) {
 	for k := position + 1; k < len(all); k++ {
-		if route := all[position]; counts(k) && route.Match.Overlaps(&all[k].Match) && !route.ActsAs(all[k]) {
+		if route := all[position]; counts(k) && meet(route, all[k]) && !route.ActsAs(all[k]) {
 			names = append(names, all[k].Name)
 		}
 	}
@@ -103,7 +118,7 @@ func movedRoutes(after []*routes.Route, twin []int) []RouteChange {
 		}
 		at, _ := slices.BinarySearchFunc(later, twin[j], func(k, old int) int { return old - twin[k] })
 		for _, k := range later[at:] {
-			if route.Match.Overlaps(&after[k].Match) && !route.ActsAs(after[k]) {
+			if meet(route, after[k]) && !route.ActsAs(after[k]) {
 				changes = append(changes, RouteChange{Route: route.Name, Change: "moved before " + after[k].Name, After: describeRoute(route)})
 			}
 		}
