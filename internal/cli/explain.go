@@ -93,7 +93,7 @@ func (o *explainOptions) explainRecorded(cmd *cobra.Command) (e *explain.Explana
 		id := explain.ID(o.id)
 		for line := range log.Lines() {
 			if line.ID == o.id || line.ID == id {
-				e = explain.Line(cmd.Context(), policy, line)
+				e = explain.Checks(cmd.Context(), policy, line)
 				return nil
 			}
 		}

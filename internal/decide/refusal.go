@@ -60,7 +60,7 @@ type status struct {
 	id      string
 }
 
-// encode writes what encoding/json would for a metav1.Status.
+// encode writes what encoding/json would for a metav1.Status. docs/performance.md has what that saves.
 func (s status) encode() []byte {
 	out := append(make([]byte, 0, 256+len(s.message)), `{"kind":"Status","apiVersion":"v1","metadata":{},"status":"Failure",`...)
 	out = appendField(out, "message", s.message)

@@ -73,7 +73,7 @@ func TestAChecksAllocationsDoNotGrow(t *testing.T) {
 	for _, c := range []struct {
 		namespace                       string
 		status, most, mostUnderDetector int
-	}{{"dev", 200, 12, 14}, {"prod", 403, 13, 15}} {
+	}{{"dev", 200, 11, 13}, {"prod", 403, 12, 14}} {
 		if underDetector {
 			c.most = c.mostUnderDetector
 		}

@@ -41,16 +41,45 @@ func ID(pasted string) string {
 	return cmp.Or(decisionID.FindString(strings.ToLower(pasted)), strings.TrimSpace(pasted))
 }
 
-// Line explains a recorded decision by this policy, which may not be the one that made it.
+// Line explains a recorded decision by a server's whole configuration, which may not be the one that made it.
 // The user, the groups, the time and the address are the recorded ones: the log keeps no credential to check again.
 func Line(ctx context.Context, t *access.Table, line *decisionlog.Line) *Explanation {
+	return explainLine(ctx, t, line, decideAgain)
+}
+
+// Checks is Line for a policy that may come without the server's route map. As a replay does, it then asks the recorded checks.
+func Checks(ctx context.Context, t *access.Table, line *decisionlog.Line) *Explanation {
+	if t.Routes != nil || line.Route == "" {
+		return Line(ctx, t, line)
+	}
+	e := explainLine(ctx, t, line, askAgain)
+	if !e.Recorded.Only && !e.Recorded.Partly {
+		e.Recorded.Partly, e.Hint = true, "these are the checks that the route "+line.Route+" made at the time: give --routes to route the request again"
+	}
+	return e
+}
+
+// decider returns nil if the line does not tell the answer.
+type decider func(context.Context, *access.Table, *decisionlog.Line) *decide.Answer
+
+func askAgain(ctx context.Context, t *access.Table, line *decisionlog.Line) *decide.Answer {
+	return replay.Line(ctx, trial.New(t), line)
+}
+
+func explainLine(ctx context.Context, t *access.Table, line *decisionlog.Line, again decider) *Explanation {
 	then := &Recorded{
 		ID: line.ID, Time: line.Time, Status: line.Status, Reason: line.Reason, Revision: line.Revision,
 		Error: strings.TrimSpace(line.Error + "\n" + line.Detail), DryRun: line.DryRun,
 	}
 	var e *Explanation
-	if result := decideAgain(ctx, t, line); result != nil {
+	if result := again(ctx, t, line); result != nil {
 		e = replayed(ctx, t, line, result, then)
+		if t.DependsOnOccasion() && t.Occasion.At.IsZero() && !then.Partly {
+			present := t.On(t.Occasion.Or(access.Occasion{At: time.Now()}))
+			if now := again(ctx, present, line); now != nil && now.Status != e.Status {
+				then.StatusNow = now.Status
+			}
+		}
 	} else {
 		then.Only = true
 		e = &Explanation{
@@ -73,13 +102,7 @@ func replayed(ctx context.Context, t *access.Table, line *decisionlog.Line, resu
 	case !e.Allowed && mayLackSelector(t, line, &result.Plan):
 		then.Partly, e.Hint = true, "the log shows no selector, but the route may have ignored one at the time: with one, the request may be allowed"
 	case t.Routes == nil && line.Route != "":
-		e.Hint = "the route " + line.Route + " took this request, but this policy has no route map (--routes), so the URL is read as Kubernetes reads it"
-	}
-	if t.DependsOnOccasion() && t.Occasion.At.IsZero() && !then.Partly {
-		present := t.On(t.Occasion.Or(access.Occasion{At: time.Now()}))
-		if now := decideAgain(ctx, present, line); now != nil && now.Status != e.Status {
-			then.StatusNow = now.Status
-		}
+		e.Hint = "the route " + line.Route + " took this request, but this server has no route map, so the URL is read as Kubernetes reads it"
 	}
 	return e
 }
@@ -87,7 +110,7 @@ func replayed(ctx context.Context, t *access.Table, line *decisionlog.Line, resu
 // decideAgain returns what a server with this policy would answer, or nil if the line does not tell.
 func decideAgain(ctx context.Context, t *access.Table, line *decisionlog.Line) *decide.Answer {
 	if line.Review != "" || line.Cluster != nil {
-		return replay.Line(ctx, trial.New(t), line)
+		return askAgain(ctx, t, line)
 	}
 	for _, table := range t.InForce() {
 		if table.Revision != line.Revision && hangsOnWhatIsNotLogged(table.Routes, line) {
@@ -99,7 +122,7 @@ func decideAgain(ctx context.Context, t *access.Table, line *decisionlog.Line) *
 			return nil
 		}
 	}
-	return replay.Line(ctx, trial.New(t), line)
+	return askAgain(ctx, t, line)
 }
 
 func whyNotReplayed(line *decisionlog.Line) string {
