@@ -1,6 +1,6 @@
 BIN := bin/kube-extauthz
 
-.PHONY: fuzz bench build demo demo-envoy test lint e2e e2e-envoy e2e-backends e2e-backends-long long-checks soak snapshot clean
+.PHONY: fuzz bench build demo demo-envoy test race lint e2e e2e-envoy e2e-backends e2e-backends-long long-checks soak snapshot clean
 
 # Without gRPC's debug pages the linker can drop unused methods: a fifth of the program.
 build:
@@ -18,6 +18,14 @@ demo-envoy: build
 test:
 	go test ./...
 	cd bench/loadbench && go test ./...
+
+# The race detector makes a test several times slower, so it runs where goroutines meet, and not on the corpus or on random policies.
+# Without GORACE it sleeps for a second at each exit, and the tests start the program hundreds of times.
+RACE_TEST = GORACE=atexit_sleep_ms=0 go test -race
+RACE_SKIP = Conformance|InTheDocs|EveryEntryPoint|WhoCan|Diff|Suggest|Unused|CurrentAnswer
+race:
+	$(RACE_TEST) -skip '$(RACE_SKIP)' ./test/acceptance ./extauthz/... ./engines/webhook ./internal/frontend/... ./internal/remote/... \
+		./internal/reload ./internal/source/cluster ./internal/server/... ./internal/format/files ./internal/identity/keyset
 
 # The programs that these two need come from conda-forge, by micromamba.
 # The linter's cache names files by absolute path, so checkouts that shared one would misread each other's.
@@ -43,8 +51,9 @@ ENVOY_VERSIONS ?= 1.40.0
 e2e-envoy:
 	ENVOY_VERSIONS='$(ENVOY_VERSIONS)' .ci/with-envoy .ci/with-tools e2e $(E2E_TEST) -timeout 8m -run '^TestEnvoy' ./test/e2e
 
-# What .ci/run leaves out: the Envoy release before, Istio's and Gateway API's schemas, and macOS.
+# What .ci/run leaves out: the race detector on every test, the Envoy release before, Istio's and Gateway API's schemas, and macOS.
 long-checks:
+	$(RACE_TEST) -timeout 20m ./...
 	$(MAKE) e2e-envoy ENVOY_VERSIONS=1.39.3
 	.ci/with-tools e2e $(E2E_TEST) -timeout 8m -run '^TestSchema' ./test/e2e
 	GOOS=darwin go vet -tags e2e,soak ./...

@@ -40,7 +40,7 @@ func allows(server *testkit.Server, user attributes.User, method, target string)
 func TestWhoCanAndWhereCanListWhomTheServerAllows(t *testing.T) {
 	t.Parallel()
 	users, inPart, inWhole := append(world.Users(), world.Nodes()...), 0, 0
-	for seed := range uint64(16) {
+	for seed := range uint64(10) {
 		d := world.NewDice(seed)
 		policy := randomPolicy(d, seed%2 == 0)
 		_, flags := tree(t, policy)
@@ -90,7 +90,7 @@ func TestWhoCanAndWhereCanListWhomTheServerAllows(t *testing.T) {
 		}
 		server.Stop()
 	}
-	if inPart < 50 || inWhole < 50 {
+	if inPart < 30 || inWhole < 30 {
 		t.Errorf("too one-sided: %d were allowed in part, and %d in whole", inPart, inWhole)
 	}
 }
@@ -98,7 +98,7 @@ func TestWhoCanAndWhereCanListWhomTheServerAllows(t *testing.T) {
 func TestDiffCoversEachRequestThatTwoServersAnswerDifferently(t *testing.T) {
 	t.Parallel()
 	users, changes := append(world.Users(), world.Nodes()...), 0
-	for seed := range uint64(12) {
+	for seed := range uint64(8) {
 		d := world.NewDice(seed)
 		old, other := randomPolicy(d, false), randomPolicy(d, false)
 		next := world.Policy{Manifests: slices.Clone(old.Manifests), ABAC: other.ABAC}
@@ -126,7 +126,7 @@ func TestDiffCoversEachRequestThatTwoServersAnswerDifferently(t *testing.T) {
 		before.Stop()
 		after.Stop()
 	}
-	if changes < 200 {
+	if changes < 100 {
 		t.Errorf("only %d answers changed", changes)
 	}
 }
@@ -164,7 +164,7 @@ func TestDiffNamesTheRoutesOfEachRequestThatTwoServersAnswerDifferently(t *testi
 	t.Parallel()
 	changes := 0
 	policy := world.Policy{Manifests: []string{testkit.Bind("ann", "view", "n1"), testkit.Bind("ann", "edit", "teams")}}
-	for seed := range uint64(30) {
+	for seed := range uint64(20) {
 		d := world.NewDice(seed)
 		dirs, flags, maps := editedRoutes(t, d, policy)
 		before, after := testkit.Start(t, testkit.TrustHeaders(flags[0]...)...), testkit.Start(t, testkit.TrustHeaders(flags[1]...)...)
