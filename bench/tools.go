@@ -60,7 +60,7 @@ func changes() []change {
 		{what: "one binding", added: fmt.Sprintf(markerBinding, "newcomer"), exitCode: 1},
 		{what: "a deny rule for one user", added: fmt.Sprintf(denyRule, "marker", "{kind: User, name: newcomer}", "pods"), exitCode: 1},
 		{what: "the same in one namespace", added: fmt.Sprintf(denyRule, "marker", "{kind: User, name: newcomer}", "pods") + "  namespaces: [marker]\n", exitCode: 1},
-		{what: "a deny rule for everyone, on what few may do", added: fmt.Sprintf(denyRule, "marker", everyone, "rarities"), exitCode: 1},
+		{what: "a deny rule for everyone, on a resource that only wildcards grant", added: fmt.Sprintf(denyRule, "marker", everyone, "rarities"), exitCode: 1},
 		{
 			what:   "a deny rule for a group, on what is denied already",
 			shared: fmt.Sprintf(denyRule, "first", everyone, "pods"), added: fmt.Sprintf(denyRule, "marker", "{kind: Group, name: guests}", "pods"),

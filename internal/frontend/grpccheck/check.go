@@ -96,7 +96,7 @@ func (c Checker) encode(ctx context.Context, answer *decide.Answer) []byte {
 }
 
 // MetadataOption is gRPC metadata by which a call asks for our dynamic metadata, with the value "true".
-// That costs up to a tenth more CPU time.
+// That costs about 15% more CPU time.
 const MetadataOption = "x-authz-metadata"
 
 func wantsMetadata(ctx context.Context) bool {
