@@ -5,13 +5,13 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/rs/zerolog"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
@@ -155,7 +155,7 @@ func (s Set) Stats() Stats {
 // keys are fetched only as requests come. Fetches in flight go on, since the next set may want them.
 func (s Set) Follow(log zerolog.Logger) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
+	var running guard.Group
 	for _, loaded := range s.loaded {
 		if loaded.Follow != nil {
 			running.Go(func() { loaded.Follow(ctx, log) })

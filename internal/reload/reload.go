@@ -13,6 +13,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 )
@@ -106,7 +107,7 @@ func (r *Reloader) loadFirst(ctx context.Context) (*outcome, error) {
 
 // Run publishes each change until ctx ends. A signal on force reads all files again.
 func (r *Reloader) Run(ctx context.Context, force <-chan struct{}) {
-	var following sync.WaitGroup
+	var following guard.Group
 	if r.follower != nil {
 		following.Go(func() { r.followCluster(ctx) })
 	}

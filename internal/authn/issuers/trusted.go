@@ -7,11 +7,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/rs/zerolog"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
+	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/authnconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
@@ -75,7 +75,7 @@ func (t trusted) credentials() (all []authn.Credential) {
 
 // follow fetches the issuers' keys, now and whenever they are due.
 func (t trusted) follow(ctx context.Context, log zerolog.Logger) {
-	var running sync.WaitGroup
+	var running guard.Group
 	defer running.Wait()
 	var followed []*keyset.Remote
 	for _, name := range slices.Sorted(maps.Keys(t.issuers)) {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 	"github.com/rs/zerolog"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 )
 
 const (
@@ -146,7 +148,7 @@ func (w *Watcher[T]) startEvents() events {
 		return events{}
 	}
 	e := events{notifier, make(chan struct{}, 1), make(chan struct{}), w.Log}
-	go func() {
+	guard.Go(func() {
 		defer close(e.done)
 		for open := true; open; {
 			select {
@@ -158,7 +160,7 @@ func (w *Watcher[T]) startEvents() events {
 			default:
 			}
 		}
-	}()
+	})
 	return e
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
+	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 )
 
 // Follower follows one cluster until it is stopped. FollowGraph and Stop must
@@ -41,7 +42,7 @@ type Follower struct {
 type crew struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
-	running sync.WaitGroup
+	running guard.Group
 	pulses  []*pulse
 }
 

@@ -3,12 +3,12 @@ package manifest
 import (
 	"fmt"
 	"runtime"
-	"sync"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 )
 
 // batchSize is how much of a file one goroutine parses.
@@ -124,16 +124,19 @@ func (l *Loader) parseFile(reader *files.Reader, file files.File, parsers *parse
 	return result, nil
 }
 
+// processors is read as the program starts. The module then adds one for each of Envoy's workers, which a load must leave free.
+var processors = runtime.GOMAXPROCS(0)
+
 // parsers are a goroutine for each processor, each with its own Parser.
 type parsers struct {
 	jobs    chan func(*document.Parser)
-	running sync.WaitGroup
+	running guard.Group
 }
 
 func startParsers() *parsers {
 	// A short queue keeps them busy, without holding many files in memory.
 	p := &parsers{jobs: make(chan func(*document.Parser), 32)}
-	for range runtime.GOMAXPROCS(0) {
+	for range processors {
 		p.running.Go(func() {
 			var parser document.Parser
 			for job := range p.jobs {
