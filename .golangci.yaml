@@ -29,7 +29,7 @@ linters:
     depguard:
       rules:
         kube:
-          files: ["**/internal/kube/**", "**/attributes/**"]
+          files: ["**/internal/kube/**", "**/attributes/**", "**/internal/guard/**"]
           list-mode: lax
           deny: &ours
           - {pkg: github.com/kube-extauthz/kube-extauthz, desc: &order this import runs against the order of the rooms; see CONTRIBUTING.md}
@@ -46,6 +46,7 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/engines$
           - github.com/kube-extauthz/kube-extauthz/internal/kube
           - github.com/kube-extauthz/kube-extauthz/internal/format
+          - github.com/kube-extauthz/kube-extauthz/internal/guard
         remote:
           files: ["**/internal/remote/**"]
           list-mode: lax
@@ -53,6 +54,7 @@ linters:
           allow:
           - github.com/kube-extauthz/kube-extauthz/internal/format
           - github.com/kube-extauthz/kube-extauthz/internal/remote
+          - github.com/kube-extauthz/kube-extauthz/internal/guard
         engines:
           files: ["**/engines/**", "!**/engines/grant/**"]
           list-mode: lax
@@ -94,6 +96,7 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/internal/format
           - github.com/kube-extauthz/kube-extauthz/internal/decide
           - github.com/kube-extauthz/kube-extauthz/internal/frontend
+          - github.com/kube-extauthz/kube-extauthz/internal/guard
         identity:
           files: ["**/internal/identity/**"]
           list-mode: lax

@@ -1,10 +1,17 @@
 BIN := bin/kube-extauthz
+MODULE := bin/libkube_extauthz.so
+MODULE_LDFLAGS ?= -s -w
 
-.PHONY: fuzz bench build demo demo-envoy test race lint e2e e2e-envoy e2e-backends e2e-backends-long long-checks soak snapshot clean
+.PHONY: fuzz bench build module demo demo-envoy demo-module test race lint e2e e2e-envoy e2e-backends e2e-backends-long long-checks soak snapshot clean
 
 # Without gRPC's debug pages the linker can drop unused methods: a fifth of the program.
 build:
 	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -ldflags='-s -w' -o $(BIN) ./cmd/kube-extauthz
+
+# Envoy's dynamic module, for Linux. It needs a C compiler. With netgo it looks names up as the server does.
+module:
+	CGO_ENABLED=1 go build -buildmode=c-shared -trimpath -tags grpcnotrace,netgo,osusergo -ldflags='$(MODULE_LDFLAGS)' -o $(MODULE) ./cmd/kube-extauthz-module
+	@rm $(MODULE:.so=.h)
 
 demo: build
 	@go run ./examples/demo $(BIN)

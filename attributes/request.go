@@ -17,6 +17,8 @@ type Request struct {
 	Principal string
 	// Certificate is that client's certificate, as percent-encoded PEM.
 	Certificate string
+	// CertificateWithheld tells that the client has a certificate, and that the proxy did not pass it on.
+	CertificateWithheld bool
 
 	// Body is the request's body if BodyKnown, which needs a proxy that sent all of it.
 	Body      string

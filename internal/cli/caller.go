@@ -11,6 +11,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/hint"
@@ -27,7 +28,7 @@ func (c *caller) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.name, "as", "", "the `USER` to ask about, such as system:serviceaccount:NAMESPACE:NAME or system:anonymous")
 	flags.StringArrayVar(&c.groups, "as-group", nil, "a `GROUP` of that user; repeatable")
 	flags.StringVar(&c.token, "token", "", "in place of --as, ask about the user of this bearer `TOKEN`, by the identity flags of serve; "+
-		"set "+environmentPrefix+"TOKEN to keep it out of the process list")
+		"set "+settings.EnvironmentPrefix+"TOKEN to keep it out of the process list")
 }
 
 func (c *caller) addIdentityFlags(flags *pflag.FlagSet) { settings.AddIdentity(flags, &c.identity) }
@@ -37,7 +38,7 @@ func (c *caller) load(cmd *cobra.Command, o *offline) (*access.Table, attributes
 	token := strings.TrimPrefix(strings.TrimSpace(c.token), "Bearer ")
 	switch {
 	case token != "" && (c.name != "" || len(c.groups) > 0):
-		return nil, attributes.User{}, errors.New("a token, from --token or " + environmentPrefix + "TOKEN, names the user and its groups: unset it, or leave out --as and --as-group")
+		return nil, attributes.User{}, errors.New("a token, from --token or " + settings.EnvironmentPrefix + "TOKEN, names the user and its groups: unset it, or leave out --as and --as-group")
 	case token == "" && c.name == "":
 		return nil, attributes.User{}, errors.New("say whom to ask about: --as USER, or --token TOKEN")
 	case token == "":
@@ -45,7 +46,7 @@ func (c *caller) load(cmd *cobra.Command, o *offline) (*access.Table, attributes
 		policy, err := o.load(cmd)
 		if err == nil {
 			for _, text := range hint.Subject(policy, access.Subject{User: c.name, Groups: c.groups}) {
-				cmd.PrintErrln("warning: " + printable(text))
+				cmd.PrintErrln("warning: " + quote.Printable(text))
 			}
 		}
 		return policy, builtin.Impersonated(attributes.User{Name: c.name, Groups: c.groups}), err

@@ -74,7 +74,7 @@ func checkCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.address, "addr", defaultGRPCAddress, "the server's gRPC `ADDRESS`")
+	flags.StringVar(&o.address, "addr", serving.DefaultGRPCAddress, "the server's gRPC `ADDRESS`")
 	flags.StringArrayVarP(&o.headers, "header", "H", nil, "a request header, as `'name: value'`; repeatable")
 	flags.StringVar(&o.host, "host", "localhost", "the request's host")
 	flags.StringVar(&o.body, "body", "", "the request's body, as an Envoy with with_request_body sends it")

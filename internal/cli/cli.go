@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 )
 
@@ -29,7 +30,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		Use:   "kube-extauthz",
 		Short: "Kubernetes authorization for anything behind Envoy",
 		Long: "Kubernetes authorization for anything behind Envoy.\n\n" +
-			"Every flag can also be set in the environment: --grpc-addr as " + environmentPrefix + "GRPC_ADDR.\n" +
+			"Every flag can also be set in the environment: --grpc-addr as " + settings.EnvironmentPrefix + "GRPC_ADDR.\n" +
 			"Exit codes: 0 yes, 1 no, 2 could not run.",
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -38,7 +39,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 			if cmd.DisableFlagParsing {
 				return nil
 			}
-			return errors.Join(settings.CheckArgs(cmd.Flags(), args), readEnvironment(cmd.Flags()))
+			return errors.Join(settings.CheckArgs(cmd.Flags(), args), settings.ReadEnvironment(cmd.Flags()))
 		},
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -62,9 +63,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitNo
 	default:
 		// Cobra indents its suggestions with tabs.
-		for line := range strings.SplitSeq(strings.ReplaceAll(err.Error(), "\n\t", "\n  "), "\n") {
-			_, _ = fmt.Fprintln(stderr, printable(line))
-		}
+		_, _ = fmt.Fprintln(stderr, quote.Lines(strings.ReplaceAll(err.Error(), "\n\t", "\n  ")))
 		return exitCannotRun
 	}
 }

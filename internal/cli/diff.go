@@ -5,11 +5,12 @@ import (
 	"html"
 	"strings"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/heap"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/diff"
 )
 
@@ -26,7 +27,7 @@ func diffCommand() *cobra.Command {
 		Example: "  kube-extauthz diff main/policy branch/policy -o markdown",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, trees []string) error {
-			defer tuneHeap(false, memlimit.FromCgroup)()
+			defer heap.Tune(false)()
 			before, after, err := loadTrees(cmd, o, trees)
 			if err != nil {
 				return err
@@ -98,7 +99,7 @@ func markdownCode(text string) string {
 		return ""
 	}
 	var escaped strings.Builder
-	for _, c := range html.EscapeString(printable(text)) {
+	for _, c := range html.EscapeString(quote.Printable(text)) {
 		if strings.ContainsRune("|`*_[]\\~@$!", c) {
 			fmt.Fprintf(&escaped, "&#%d;", c)
 		} else {

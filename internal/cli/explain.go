@@ -132,6 +132,9 @@ func (r *report) explanation(e *explain.Explanation) {
 		// An API server's event has no revision.
 		row("Recorded", strings.TrimSuffix(fmt.Sprintf("%s, at %s by revision %s", outcome(then.Status), then.Time, then.Revision), " by revision "))
 		row("Recorded error", then.Error)
+		if then.EndsStream != "" {
+			row("Ended", "the open stream that decision "+then.EndsStream+" had admitted")
+		}
 		if !then.Only {
 			row("Note", "what follows is by the policy given here, for the user, groups, time and address as recorded")
 		}

@@ -33,7 +33,7 @@ func healthcheckCommand() *cobra.Command {
 			return answer(cmd, format, result, result.Ready, func(r *report) { r.linef("%s", result.Message) })
 		},
 	}
-	cmd.Flags().StringVar(&address, "admin-addr", defaultAdminAddress, "the server's admin `ADDRESS`")
+	cmd.Flags().StringVar(&address, "admin-addr", serving.DefaultAdminAddress, "the server's admin `ADDRESS`")
 	cmd.Flags().DurationVar(&timeout, "timeout", 2*time.Second, "how long to wait for the answer")
 	addOutputFlag(cmd.Flags(), &format)
 	return cmd

@@ -17,6 +17,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )
 
@@ -73,7 +74,7 @@ func createKeyCommand() *cobra.Command {
 			case o.format == formatJSON:
 				err = printJSON(cmd.OutOrStdout(), key)
 			case key.File != "":
-				cmd.PrintErrln("wrote " + printable(key.File))
+				cmd.PrintErrln("wrote " + quote.Printable(key.File))
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), key.Token)
 			default:
 				// With the marker, ">> keys.yaml" adds a document.

@@ -6,10 +6,11 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
+	"github.com/kube-extauthz/kube-extauthz/internal/server/heap"
 )
 
 // readLog opens a decision log or an audit log, or standard input for "-", and afterwards says what was passed over.
@@ -26,13 +27,13 @@ func readLog(cmd *cobra.Command, path string, read func(*decisionlog.Reader) err
 		}
 		in.Reader = file
 	}
-	defer tuneHeap(false, memlimit.FromCgroup)()
+	defer heap.Tune(false)()
 	done := showProgress(cmd, func() string { return readSoFar(in.count.Load(), total) })
 	log := decisionlog.NewReader(in)
 	err := read(log)
 	done()
 	if log.Unreadable > 0 && log.Read > 0 {
-		cmd.PrintErrf("%s:%d:1: warning: skipped %s that could not be read, such as this one\n", printable(path), log.FirstUnreadable, plural(log.Unreadable, "line"))
+		cmd.PrintErrf("%s:%d:1: warning: skipped %s that could not be read, such as this one\n", quote.Printable(path), log.FirstUnreadable, plural(log.Unreadable, "line"))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/peer"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/hint"
@@ -118,7 +119,7 @@ const maxWarnings = 20
 func printWarnings(cmd *cobra.Command, warnings problem.List) {
 	warnings = warnings.Sorted()
 	for _, warning := range warnings[:min(len(warnings), maxWarnings)] {
-		cmd.PrintErrln(printable(warning.String()))
+		cmd.PrintErrln(quote.Printable(warning.String()))
 	}
 	if more := len(warnings) - maxWarnings; more > 0 {
 		cmd.PrintErrf("warning: and %d more, which \"lint\" lists\n", more)
@@ -162,7 +163,7 @@ func (q *questionFlags) addSubresourceFlag(cmd *cobra.Command) {
 func (q *questionFlags) question(cmd *cobra.Command, policy *access.Table, args []string) (attributes.Attributes, error) {
 	a, err := access.ParseQuestion(args[0], args[1], q.subresource, q.namespace)
 	if text := hint.Learn(policy).Hint(&a); err == nil && text != "" {
-		cmd.PrintErrln("warning: " + printable(text))
+		cmd.PrintErrln("warning: " + quote.Printable(text))
 	}
 	return a, err
 }

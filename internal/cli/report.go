@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -23,7 +21,7 @@ type report struct{ bytes.Buffer }
 func (r *report) linef(format string, args ...any) {
 	for i, arg := range args {
 		if text, ok := arg.(string); ok {
-			args[i] = printable(text)
+			args[i] = quote.Printable(text)
 		}
 	}
 	fmt.Fprintf(&r.Buffer, format+"\n", args...)
@@ -40,7 +38,7 @@ func (r *report) table(indent string, rows [][]string) {
 	columns := tabwriter.NewWriter(&aligned, 0, 0, 3, ' ', 0)
 	for _, row := range rows {
 		for i := range row {
-			row[i] = printable(row[i])
+			row[i] = quote.Printable(row[i])
 		}
 		_, _ = io.WriteString(columns, strings.Join(row, "\t")+"\n") // A bytes.Buffer takes everything.
 	}
@@ -88,12 +86,4 @@ func printJSON[T any](out io.Writer, value T) error {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
-}
-
-// printable keeps text from a policy or a request from steering the terminal.
-func printable(text string) string {
-	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

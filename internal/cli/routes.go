@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/openapi"
 )
 
@@ -53,7 +54,7 @@ func fromOpenAPICommand() *cobra.Command {
 				return problems.Sorted()
 			}
 			for _, warning := range problems.Sorted() {
-				cmd.PrintErrln(printable(warning.String()))
+				cmd.PrintErrln(quote.Printable(warning.String()))
 			}
 			if dir == "" {
 				_, err := io.WriteString(cmd.OutOrStdout(), files.Routes+"---\n"+files.Roles)

@@ -12,6 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/holdings"
 )
@@ -24,7 +25,7 @@ func listRules(cmd *cobra.Command, format string, policy *access.Table, user att
 	}
 	rules, err := holdings.RulesIn(cmd.Context(), policy, user, q.namespace)
 	if err != nil {
-		cmd.PrintErrln("warning: the list may be incomplete: " + printable(err.Error()))
+		cmd.PrintErrln("warning: the list may be incomplete: " + quote.Printable(err.Error()))
 	}
 	if policy.IsPrivileged(&user) {
 		cmd.PrintErrln("warning: this user is in a privileged group, and may do everything")

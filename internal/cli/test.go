@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/policytest"
 )
 
@@ -33,7 +34,7 @@ func testCommand() *cobra.Command {
 			result := policytest.Run(cmd.Context(), policy, expectations, &ran)
 			done()
 			for _, warning := range result.Warnings {
-				cmd.PrintErrln(printable(warning.String()))
+				cmd.PrintErrln(quote.Printable(warning.String()))
 			}
 			return answer(cmd, o.format, result, len(result.Failures) == 0, func(r *report) { r.tests(result) })
 		},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 )
 
@@ -45,7 +46,7 @@ func (t *tree) load(cmd *cobra.Command, o offline, both []string, warn bool) (er
 			return filepath.Join(t.path, path)
 		}
 		if path != "" && !strings.HasPrefix(path, routes.PresetPrefix) && warn {
-			cmd.PrintErrf("warning: both sides read the same %s, so no change in it can show: give its path inside the two trees\n", printable(path))
+			cmd.PrintErrf("warning: both sides read the same %s, so no change in it can show: give its path inside the two trees\n", quote.Printable(path))
 		}
 		return path
 	}

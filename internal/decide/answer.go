@@ -56,6 +56,12 @@ type Answer struct {
 
 	// DryRun tells that the request passes even if Status says that it would not have.
 	DryRun bool
+	// Stream tells that the request may stay open, and must not outlast its access.
+	Stream bool
+	// Routing is for asking about a stream again. It is set only for a Question that ChecksAgain.
+	Routing *Routing
+	// EndsStream is the ID of the answer that admitted a stream, if this one ends it.
+	EndsStream string
 	// StreamEnds is set for a stream that passes, such as a watch or a WebSocket. The front end must end it then.
 	StreamEnds time.Time
 	// Until is when the first of the credential and the decisions stops holding. It is zero for never.
@@ -74,9 +80,9 @@ type Answer struct {
 type Need uint8
 
 const (
-	// NeedsBody is for a route that reads the body. The caller has been identified.
+	// NeedsBody is for a route that reads the body. Who may call can depend on it, so nobody has been identified.
 	NeedsBody Need = iota + 1
-	// NeedsToWait is for a webhook, a TokenReview or an issuer's keys, whose answer is not cached.
+	// NeedsToWait is for a webhook, a TokenReview or an issuer's keys, whose answer is not cached, and for long work.
 	NeedsToWait
 )
 
@@ -95,6 +101,12 @@ func (a *Answer) BackendHeaders() (set attributes.Headers, remove []string) {
 
 // Refuse is for a front end that cannot carry an answer out. It must do so before the answer is logged.
 func Refuse(a *Answer, why cause.Cause, err error) { a.refuse(why, err.Error()) }
+
+// RefuseAsTooLarge is Refuse for a body that the front end will not hold.
+func RefuseAsTooLarge(a *Answer, err error) {
+	a.refuse(cause.Malformed, err.Error())
+	a.Status = http.StatusRequestEntityTooLarge
+}
 
 // RefuseOnPanic takes what recover returned.
 func RefuseOnPanic(a *Answer, value any) {

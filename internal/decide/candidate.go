@@ -68,7 +68,7 @@ func (e *evaluation) join(second *evaluation) {
 	e.User.Groups = commonGroups(first.User.Groups, second.User.Groups)
 	e.asAsked(e.Plan.Checks)
 	e.Plan.RemoveHeaders = slices.Concat(first.Plan.RemoveHeaders, second.Plan.RemoveHeaders)
-	e.UpToGrant = first.UpToGrant || second.UpToGrant
+	e.UpToGrant, e.Stream = first.UpToGrant || second.UpToGrant, first.Stream || second.Stream
 	e.keepsCredential = first.keepsCredential && second.keepsCredential
 	e.otherCredential = first.otherCredential && second.otherCredential
 	e.Until, e.StreamEnds = engines.Earlier(first.Until, second.Until), engines.Earlier(first.StreamEnds, second.StreamEnds)

@@ -27,8 +27,12 @@ type Question struct {
 	Time time.Time
 	// BodyFollows tells that the front end has yet to fetch the body, and can ask again with it.
 	BodyFollows bool
-	// CannotWait tells that no other server may be asked, as on a proxy's own thread.
+	// CannotWait tells that no other server may be asked, and no long work done, as on a proxy's own thread.
 	CannotWait bool
+	// ChecksAgain tells that the front end goes on asking while a stream is open, so the stream needs no set end.
+	ChecksAgain bool
+	// Routing may be that of an earlier answer to the same request.
+	Routing *Routing
 	// ImpersonationBarred is for proxies that cannot keep those headers from the backend.
 	ImpersonationBarred bool
 	// Workspace, if set, is the memory for the answer.
@@ -38,6 +42,7 @@ type Question struct {
 // Workspace holds one answer and its usual lists. It can hold the next once nothing refers to that one.
 type Workspace struct {
 	evaluation evaluation
+	impatient  remote.Impatient
 	set        [4]attributes.Header
 	remove     [12]string
 }
@@ -72,19 +77,26 @@ func New(snapshot Snapshot) (*Decider, error) {
 // Decide returns a complete answer, which shares the request's lists and maps.
 func (d *Decider) Decide(ctx context.Context, q *Question) *Answer {
 	return d.run(q, func(e *evaluation) {
-		var waited func() bool
 		if q.CannotWait {
-			ctx, waited = remote.WithoutWaiting(ctx)
-		}
-		// Whatever came of it, an answer that lacks another server's is not the answer.
-		if e.decide(ctx); waited != nil && waited() {
-			e.refuse(cause.Unavailable, "the request needs the answer of another server")
-			e.Needs = NeedsToWait
+			e.decideWithoutWaiting(ctx)
+		} else {
+			e.decide(ctx)
 		}
 		if e.Passes() {
 			e.set, e.remove = e.headerEdits()
 		}
 	})
+}
+
+func (e *evaluation) decideWithoutWaiting(ctx context.Context) {
+	impatient := &e.space.impatient
+	*impatient = remote.Impatient{Context: ctx}
+	e.decide(impatient)
+	// Whatever came of it, an answer that lacks another server's is not the answer.
+	if impatient.Close() {
+		e.refuse(cause.Unavailable, "no answer came in time")
+		e.Needs = NeedsToWait
+	}
 }
 
 // Reject answers a request that its front end could not read.
@@ -100,7 +112,10 @@ func (d *Decider) run(q *Question, steps func(*evaluation)) (answer *Answer) {
 		space = new(Workspace)
 	}
 	e := &space.evaluation
-	*e = evaluation{decider: d, space: space, bodyFollows: q.BodyFollows, impersonationBarred: q.ImpersonationBarred}
+	*e = evaluation{
+		decider: d, space: space, earlier: q.Routing,
+		bodyFollows: q.BodyFollows, checksAgain: q.ChecksAgain, impersonationBarred: q.ImpersonationBarred,
+	}
 	e.ID, e.Time, e.Request, e.Status = newDecisionID(), q.Time, q.Request, http.StatusForbidden
 	defer func() {
 		e.decider = nil // An answer that is kept must not keep a whole policy in memory.

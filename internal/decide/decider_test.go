@@ -119,7 +119,7 @@ func TestAnAnswerAsksForTheBodyThatItsRouteReads(t *testing.T) {
 		if got := d.Decide(t.Context(), q); got.Needs != want || got.Passes() != (want == 0) {
 			t.Errorf("%s: got %d, which needs %d", target, got.Status, got.Needs)
 		}
-		if got := d.Decide(t.Context(), stranger); got.Needs != 0 || got.Status != http.StatusUnauthorized {
+		if got := d.Decide(t.Context(), stranger); got.Needs != want || got.Passes() { // The body may select a public route.
 			t.Errorf("%s: a stranger got %d, which needs %d", target, got.Status, got.Needs)
 		}
 		q.Request.Body, q.Request.BodyKnown, q.BodyFollows = `{"id":"7"}`, true, false

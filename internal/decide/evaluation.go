@@ -31,9 +31,10 @@ const (
 // evaluation is an answer in the making.
 type evaluation struct {
 	Answer
-	decider                          *Decider
-	space                            *Workspace
-	bodyFollows, impersonationBarred bool
+	decider                                       *Decider
+	space                                         *Workspace
+	earlier                                       *Routing
+	bodyFollows, checksAgain, impersonationBarred bool
 	// otherCredential tells that the Authorization header is the backend's, and not ours.
 	otherCredential bool
 	keepsCredential bool
@@ -61,6 +62,11 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 	e.ClientAddress, e.hasRouter = e.clientAddress(), e.decider.Router != nil
 	// A Router comes first only to say whether the route is public: a bad credential outranks a bad path.
 	plan, malformed := e.route()
+	if e.bodyFollows && malformed != nil && errors.As(malformed, new(BodyNeededError)) {
+		e.refuse(cause.Malformed, malformed.Error())
+		e.Plan.Route, e.Needs = plan.Route, NeedsBody
+		return
+	}
 	e.otherCredential = (plan.IgnoreOtherCredentials || e.decider.IgnoreOtherCredentials) && e.decider.credentials.isOther(e.Request.Headers)
 	identified := e.identify(ctx, plan.Public && malformed == nil)
 	if identified && e.decider.Router == nil {
@@ -79,9 +85,6 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 	switch {
 	case malformed != nil:
 		e.refuse(cause.Malformed, malformed.Error())
-		if e.bodyFollows && errors.As(malformed, new(BodyNeededError)) {
-			e.Needs = NeedsBody
-		}
 		return
 	case plan.Public:
 		e.Status, e.Decision = http.StatusOK, engines.Decision{Verdict: engines.Allow, Reason: "the route is public", Source: plan.Source}
@@ -95,8 +98,16 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 	}
 	e.DryRun = e.decider.DryRun || plan.DryRun
 	e.keepsCredential = plan.KeepCredential || e.DryRun
-	if e.Allowed() && !e.DryRun && !plan.StreamsOutlive && isStream(&e.Request, &plan) {
+	e.Stream = e.Allowed() && !e.DryRun && !plan.StreamsOutlive && isStream(&e.Request, &plan)
+	switch {
+	case !e.Stream:
+	case !e.checksAgain:
 		e.StreamEnds = e.streamEnd()
+	case e.earlier != nil && e.earlier.router == e.decider.Router:
+		e.Routing = e.earlier
+	case e.decider.Router != nil:
+		e.Routing = &Routing{e.decider.Router, plan}
+		e.Routing.plan.Checks = slices.Clone(plan.Checks)
 	}
 }
 

@@ -76,11 +76,22 @@ func reachesIntoContainer(subresource string) bool {
 	return subresource == "exec" || subresource == "attach" || subresource == "portforward"
 }
 
+// Routing is what one Router made of a request. It spares reading a stream's body again at each check.
+type Routing struct {
+	router Router
+	plan   Plan
+}
+
 // route returns a copy of the Router's plan, as a Router may give one plan to many requests.
 // Without a Router it returns an empty one.
 func (e *evaluation) route() (Plan, error) {
 	if e.decider.Router == nil {
 		return Plan{}, nil
+	}
+	if e.earlier != nil && e.earlier.router == e.decider.Router {
+		plan := e.earlier.plan
+		plan.Checks = slices.Clone(plan.Checks)
+		return plan, nil
 	}
 	plan, err := PlanFor(&e.Request, e.decider.Router.Route)
 	plan.Checks, plan.SetHeaders = slices.Clone(plan.Checks), InLowerCase(plan.SetHeaders)

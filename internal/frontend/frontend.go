@@ -21,7 +21,7 @@ type Core interface {
 	Report(ctx context.Context, answer *decide.Answer)
 }
 
-// Ask has ask fill in the question and answer it, and reports the answer. A panic becomes a refusal:
+// Ask has ask fill in the question and answer it, and reports an answer that Needs nothing. A panic becomes a refusal:
 // under failure_mode_allow, Envoy forwards the request when the call itself fails.
 func Ask(ctx context.Context, core Core, q *decide.Question, ask func(*decide.Decider) *decide.Answer) (answer *decide.Answer) {
 	var decider *decide.Decider
@@ -30,13 +30,16 @@ func Ask(ctx context.Context, core Core, q *decide.Question, ask func(*decide.De
 			answer = decider.Reject(&decide.Question{Time: q.Time}, cause.Internal, errors.New("internal error"))
 			decide.RefuseOnPanic(answer, value)
 		}
-		report(ctx, core, answer)
+		if answer.Needs == 0 {
+			Report(ctx, core, answer)
+		}
 	}()
 	decider, q.Time = core.Current()
 	return ask(decider)
 }
 
-func report(ctx context.Context, core Core, answer *decide.Answer) {
+// Report hands an answer to the core, and refuses it if that panics.
+func Report(ctx context.Context, core Core, answer *decide.Answer) {
 	defer func() { decide.RefuseOnPanic(answer, recover()) }()
 	core.Report(ctx, answer)
 }

@@ -32,7 +32,11 @@ const (
 	maxChainLength = 10
 )
 
-var errNotPEM = errors.New("the client certificate is not a certificate in percent-encoded PEM")
+var (
+	errNotPEM   = errors.New("the client certificate is not a certificate in percent-encoded PEM")
+	errWithheld = errors.New("the client has a certificate that Envoy did not pass on: " +
+		"set forward_client_cert_details to SANITIZE_SET, and cert in set_current_client_cert_details")
+)
 
 // Verifier checks client certificates against a set of authorities.
 type Verifier struct {
@@ -95,6 +99,9 @@ func (c *ClientCertificates) Identify(_ context.Context, r *attributes.Request) 
 
 // verify returns nil without an error if the request has no certificate.
 func (v *Verifier) verify(r *attributes.Request) (*verifiedCertificate, error) {
+	if r.CertificateWithheld {
+		return nil, errWithheld
+	}
 	if r.Certificate == "" {
 		return nil, nil
 	}

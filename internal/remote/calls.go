@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 )
 
 var errClosed = errors.New("closed")
@@ -36,7 +38,7 @@ type Calls[V any] struct {
 	// Disconnect, if set, closes what the calls left open. It is called only after Retire or Close.
 	Disconnect func()
 
-	running sync.WaitGroup
+	running guard.Group
 
 	mu                            sync.Mutex
 	inFlight                      map[Key]*call[V]
@@ -62,6 +64,7 @@ func (c *Calls[V]) Do(ctx context.Context, key Key, admit func() error, ask Func
 	if !mayWait(ctx) {
 		return none, GaveUpError{errWouldWait}
 	}
+	defer stepAside(ctx)()
 	c.change(func() { c.callers++ })
 	defer c.change(func() { c.callers-- })
 	for {

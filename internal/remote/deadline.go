@@ -2,9 +2,7 @@ package remote
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 )
 
@@ -49,22 +47,4 @@ func Sleep(ctx context.Context, pause time.Duration) bool {
 	case <-time.After(pause):
 		return true
 	}
-}
-
-var errWouldWait = errors.New("the caller cannot wait")
-
-type wouldWaitKey struct{}
-
-// WithoutWaiting returns a context in which each call gives up before it starts, and a function that tells whether one did.
-func WithoutWaiting(ctx context.Context) (_ context.Context, wouldHaveWaited func() bool) {
-	would := new(atomic.Bool)
-	return context.WithValue(ctx, wouldWaitKey{}, would), would.Load
-}
-
-func mayWait(ctx context.Context) bool {
-	would, barred := ctx.Value(wouldWaitKey{}).(*atomic.Bool)
-	if barred {
-		would.Store(true)
-	}
-	return !barred
 }

@@ -104,6 +104,7 @@ type eventAnnotations struct {
 	Revision   string      `json:"kube-extauthz/revision,omitempty"`
 	DryRun     string      `json:"kube-extauthz/dry-run,omitempty"`
 	StreamEnds string      `json:"kube-extauthz/stream-ends,omitempty"`
+	EndsStream string      `json:"kube-extauthz/ends-stream,omitempty"`
 	// Replay is a replayFacts in JSON, since an annotation is text.
 	Replay string `json:"kube-extauthz/replay,omitempty"`
 }
@@ -174,7 +175,7 @@ func (l *Line) WriteEvent(out io.Writer) error {
 	} else if actor.Name != "" && (status == http.StatusForbidden || status == http.StatusUnauthorized) {
 		e.Annotations.Decision = decisionForbid
 	}
-	e.Annotations.StreamEnds = l.StreamEnds
+	e.Annotations.StreamEnds, e.Annotations.EndsStream = l.StreamEnds, l.EndsStream
 	if l.DryRun {
 		e.Annotations.DryRun, status = "true", http.StatusOK
 	}
@@ -239,7 +240,7 @@ func (e *event) fillFromOurs(l *Line) bool {
 	l.Method, l.Host, l.RequestID, l.Route, l.DryRun = *a.Method, a.Host, a.RequestID, a.Route, a.DryRun != ""
 	l.Cause, l.Engine, l.Detail, l.Error, l.StreamEnds, l.Revision = a.Cause, a.Engine, a.Detail, a.Error, a.StreamEnds, a.Revision
 	l.Checks, l.Alternatives, l.ImpersonationChecks, l.Values, l.Truncated = facts.Checks, facts.Alternatives, facts.ImpersonationChecks, facts.Values, facts.Truncated
-	l.UpToGrant, l.Status = facts.UpToGrant, cmp.Or(facts.Status, e.ResponseStatus.Code)
+	l.EndsStream, l.UpToGrant, l.Status = a.EndsStream, facts.UpToGrant, cmp.Or(facts.Status, e.ResponseStatus.Code)
 	l.Allowed = l.Status == http.StatusOK
 	if a.Source != "" {
 		l.Source = &Source{Object: a.Source}

@@ -123,6 +123,8 @@ type Line struct {
 	UpToGrant *bool `json:"upToGrant,omitempty"`
 	// StreamEnds is when the proxy was told to end a stream, in the layout of Time.
 	StreamEnds string `json:"streamEnds,omitempty"`
+	// EndsStream is the ID of the decision that admitted a stream, if this one ends it.
+	EndsStream string `json:"endsStream,omitempty"`
 	Revision   string `json:"revision"`
 
 	// Cluster is set if the line was read from a Kubernetes API server's audit log.

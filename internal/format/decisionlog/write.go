@@ -52,7 +52,7 @@ func (l *Line) fit() {
 	l.Values = b.lists(l.Values)
 	l.Truncated = b.cut
 
-	b.fields(&l.Engine)
+	b.fields(&l.Engine, &l.EndsStream)
 	b.short(&l.Reason, &l.Detail, &l.Error)
 	if l.Source != nil {
 		if b.fields(&l.Source.Object); l.Source.Place != nil {

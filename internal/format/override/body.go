@@ -7,11 +7,22 @@ import (
 	"slices"
 	"strings"
 
+	"net/http"
+
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/parameters"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
 )
+
+// MayBeInBody tells whether Method would search the request's body.
+func MayBeInBody(request *attributes.Request) bool {
+	if !strings.EqualFold(request.Method, http.MethodPost) {
+		return false
+	}
+	t, err := payload.TypeOf(request.Headers)
+	return err != nil || t.Kind != payload.Opaque
+}
 
 // inBody returns the methods that as much of a body as we have names. Its error follows the word "and".
 func inBody(request *attributes.Request) ([]string, error) {

@@ -88,9 +88,7 @@ func (c Checker) encode(ctx context.Context, answer *decide.Answer) []byte {
 		response.Refusal = &Refusal{Status: answer.Status, Headers: headers, Body: body}
 	}
 	if c.DynamicMetadata || wantsMetadata(ctx) {
-		response.Metadata = &Metadata{
-			ID: answer.ID, Engine: answer.Decision.Engine, Route: answer.Plan.Route, User: &answer.User, Attributes: decide.Echoed(answer.Attributes),
-		}
+		response.Metadata = frontend.MetadataOf(answer)
 	}
 	return response.Encode()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/wire"
+	"github.com/kube-extauthz/kube-extauthz/internal/frontend"
 )
 
 // Field numbers of envoy.service.auth.v3.CheckResponse and its parts.
@@ -30,12 +31,6 @@ const (
 
 	optionHeader       = 1
 	optionAppendAction = 3
-
-	structFields = 1
-	valueString  = 3
-	valueStruct  = 5
-	valueList    = 6
-	listValues   = 1
 )
 
 // usualBytes is room for a response, but for its body.
@@ -49,7 +44,7 @@ type Response struct {
 	Set    attributes.Headers
 	Remove []string
 	// Metadata is nil unless the proxy wants it.
-	Metadata *Metadata
+	Metadata *frontend.Metadata
 }
 
 // Refusal is the HTTP response for a caller who is refused. Its body must be UTF-8.
@@ -57,14 +52,6 @@ type Refusal struct {
 	Status  int
 	Headers attributes.Headers
 	Body    []byte
-}
-
-// Metadata is Envoy's dynamic metadata, for its access log and later filters.
-type Metadata struct {
-	ID, Engine, Route string
-	User              *attributes.User
-	// Attributes is nil if the request came to no check.
-	Attributes *attributes.Attributes
 }
 
 // responseWriter writes a CheckResponse. With metadata, proto.Marshal would
@@ -82,7 +69,9 @@ func (r *Response) Encode() []byte {
 		w.deny(r.Refusal)
 	}
 	if r.Metadata != nil {
-		w.metadata(r.Metadata)
+		metadata := w.Open(responseMetadata)
+		w.Encoded = r.Metadata.Append(w.Encoded)
+		w.Close(metadata)
 	}
 	return w.Encoded
 }
@@ -133,61 +122,5 @@ func (w *responseWriter) headers(field protowire.Number, headers attributes.Head
 		w.Close(header)
 		w.Varint(optionAppendAction, uint64(corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD))
 		w.Close(option)
-	}
-}
-
-// metadata writes the dynamic metadata, under the decision log's names.
-func (w *responseWriter) metadata(r *Metadata) {
-	metadata := w.Open(responseMetadata)
-	w.textField("id", r.ID)
-	w.textField("engine", r.Engine)
-	w.textField("route", r.Route)
-	w.textField("user", r.User.Name)
-	if len(r.User.Groups) > 0 {
-		entry, value := w.openField("groups")
-		list := w.Open(valueList)
-		for _, group := range r.User.Groups {
-			item := w.Open(listValues)
-			w.Text(valueString, group)
-			w.Close(item)
-		}
-		w.Close(list, value, entry)
-	}
-	if r.Attributes != nil {
-		w.attributes(r.Attributes)
-	}
-	w.Close(metadata)
-}
-
-func (w *responseWriter) attributes(a *attributes.Attributes) {
-	name := "nonResourceAttributes"
-	if a.ResourceRequest {
-		name = "resourceAttributes"
-	}
-	entry, value := w.openField(name)
-	fields := w.Open(valueStruct)
-	w.textField("verb", a.Verb)
-	w.textField("path", a.Path)
-	w.textField("namespace", a.Namespace)
-	w.textField("group", a.APIGroup)
-	w.textField("version", a.APIVersion)
-	w.textField("resource", a.Resource)
-	w.textField("subresource", a.Subresource)
-	w.textField("name", a.Name)
-	w.Close(fields, value, entry)
-}
-
-// openField starts a field of a google.protobuf.Struct, and its value.
-func (w *responseWriter) openField(name string) (entry, value int) {
-	entry = w.Open(structFields)
-	w.Literal(entryKey, name)
-	return entry, w.Open(entryValue)
-}
-
-func (w *responseWriter) textField(name, text string) {
-	if text != "" {
-		entry, value := w.openField(name)
-		w.Text(valueString, text)
-		w.Close(value, entry)
 	}
 }

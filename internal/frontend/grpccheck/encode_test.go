@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/frontend"
 	"github.com/kube-extauthz/kube-extauthz/internal/frontend/grpccheck"
 )
 
@@ -24,18 +25,18 @@ func TestEnvoyReadsTheResponseThatWasMeant(t *testing.T) {
 
 		`"status": {"code": 7}, "deniedResponse": {"status": {"code": 403}, ` + header + `, "body": "` + body + `"}, "dynamicMetadata": {"id": "1"}`: {
 			Refusal: &grpccheck.Refusal{Status: 403, Headers: headers, Body: []byte(body)}, Remove: []string{"x-b"},
-			Metadata: &grpccheck.Metadata{ID: "1", User: &attributes.User{}},
+			Metadata: &frontend.Metadata{ID: "1", User: &attributes.User{}},
 		},
 		allowed + `, "dynamicMetadata": {"engine": "RBAC", "route": "logs", "user": "ann", "groups": ["dev", "ops"],
 			"nonResourceAttributes": {"verb": "get", "path": "/logs"}}`: {
-			Metadata: &grpccheck.Metadata{
+			Metadata: &frontend.Metadata{
 				Engine: "RBAC", Route: "logs", User: &attributes.User{Name: "ann", Groups: []string{"dev", "ops"}},
 				Attributes: &attributes.Attributes{Verb: "get", Path: "/logs"},
 			},
 		},
 		allowed + `, "dynamicMetadata": {"resourceAttributes":
 			{"verb": "get", "namespace": "dev", "group": "apps", "version": "v1", "resource": "deployments", "subresource": "scale", "name": "web"}}`: {
-			Metadata: &grpccheck.Metadata{User: &attributes.User{}, Attributes: &attributes.Attributes{
+			Metadata: &frontend.Metadata{User: &attributes.User{}, Attributes: &attributes.Attributes{
 				ResourceRequest: true, Verb: "get", Namespace: "dev", APIGroup: "apps", APIVersion: "v1", Resource: "deployments", Subresource: "scale", Name: "web",
 			}},
 		},

@@ -62,7 +62,9 @@ func (s *server) adminEndpoint(checks []*endpoint) *endpoint {
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
-	mux.Handle("GET /metrics", s.metrics.Handler(telemetry.Process{Ready: s.readiness.ready, Decisions: s.decisions, Audit: s.audit, Operational: s.LogBuffer}))
+	mux.Handle("GET /metrics", s.metrics.Handler(telemetry.Process{
+		Ready: s.readiness.ready, Streams: s.Host.Streams(), Decisions: s.decisions, Audit: s.audit, Operational: s.LogBuffer,
+	}))
 	return s.httpEndpoint("--admin-addr", s.AdminAddress, mux, nil)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/frontend"
 	"github.com/kube-extauthz/kube-extauthz/internal/frontend/grpccheck"
+	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 )
 
 const (
@@ -67,7 +68,7 @@ func (s *server) grpcEndpoint() *endpoint {
 			return nil
 		},
 		drain: func(ctx context.Context) {
-			defer context.AfterFunc(ctx, server.Stop)()
+			defer context.AfterFunc(ctx, guard.Func(server.Stop))()
 			server.GracefulStop()
 		},
 	}

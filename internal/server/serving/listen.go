@@ -25,8 +25,8 @@ func Dial(ctx context.Context, address string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, network, location)
 }
 
-// listen leaves a socket's mode to the umask if socketMode is 0.
-func listen(ctx context.Context, address string, socketMode fs.FileMode) (net.Listener, error) {
+// Listen leaves a socket's mode to the umask if socketMode is 0.
+func Listen(ctx context.Context, address string, socketMode fs.FileMode) (net.Listener, error) {
 	network, location := splitAddress(address)
 	// An abstract socket has no file.
 	isFile := network == "unix" && !strings.HasPrefix(location, "@")

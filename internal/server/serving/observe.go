@@ -11,6 +11,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/reload"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 )
 
 // Current implements frontend.Core.
@@ -33,6 +34,16 @@ func (s *server) Report(ctx context.Context, r *decide.Answer) {
 	}
 }
 
+// ReportMayWait implements module.Core.
+func (s *server) ReportMayWait() bool {
+	return s.decisions.MayWait() || s.audit.MayWait() || s.recent.MayWait()
+}
+
+func (s *server) following(follower *cluster.Follower) {
+	s.metrics.SetCluster(follower)
+	s.Host.AwaitsCluster()
+}
+
 // publish makes a snapshot decide, after the metrics and the console know it.
 func (s *server) publish(next *snapshot.Built) {
 	s.metrics.SetSnapshot(next)
@@ -43,6 +54,7 @@ func (s *server) publish(next *snapshot.Built) {
 	utilruntime.Must(err)
 	s.decider.Store(decider)
 	s.readiness.setRefusing(next.Refusal != nil)
+	s.Host.Published()
 }
 
 // reloaded shows a load of some files, which has no errors if it succeeded, in the metrics and the console.

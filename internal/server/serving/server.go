@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"net"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"google.golang.org/grpc/health"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
+	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/reload"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/console"
@@ -55,6 +55,8 @@ type Options struct {
 	LogBuffer *telemetry.OperationalLog
 	// Reload makes the server read all its files again.
 	Reload <-chan struct{}
+	// Host is nil unless the server runs inside Envoy.
+	Host Host
 }
 
 type server struct {
@@ -91,8 +93,11 @@ func Run(ctx context.Context, options Options) (err error) {
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, 5*time.Minute)
 	s := &server{Options: options, readiness: readiness{health: health.NewServer()}}
 	s.Sources.Serves = true
+	if s.Host == nil {
+		s.Host = alone{}
+	}
 	reloader, err := reload.New(reload.Options{
-		Sources: s.Sources, PollOnly: s.PollOnly, Log: s.Log, Publish: s.publish, Reloaded: s.reloaded, Following: s.metrics.SetCluster,
+		Sources: s.Sources, PollOnly: s.PollOnly, Log: s.Log, Publish: s.publish, Reloaded: s.reloaded, Following: s.following,
 	})
 	if err != nil {
 		return err
@@ -120,6 +125,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	admin := s.adminEndpoint(checks)
 	endpoints := []*endpoint{s.reviewEndpoint(), checks[0], checks[1], s.consoleEndpoint()}
 	running, ctx := errgroup.WithContext(ctx)
+	s.Host.Attach(s)
 	// Probes are answered during a long first load. Checks are not taken until it ends.
 	if err = s.open(ctx, running, admin); err == nil {
 		err = reloader.Start(ctx)
@@ -132,6 +138,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err == nil {
 		s.readiness.setOpen(true)
 		s.Log.Info().Msg("ready")
+		s.Host.Ready()
 		s.serveUntilDone(ctx, reloader)
 	}
 	drain(endpoints...)
@@ -145,7 +152,7 @@ func Run(ctx context.Context, options Options) (err error) {
 func (s *server) serveUntilDone(ctx context.Context, reloader *reload.Reloader) {
 	// Policy keeps following its files for as long as checks are taken.
 	reloading, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var done sync.WaitGroup
+	var done guard.Group
 	done.Go(func() { reloader.Run(reloading, s.Reload) })
 	done.Go(func() { s.certificates.run(reloading) })
 	<-ctx.Done()
@@ -160,7 +167,7 @@ func (s *server) open(ctx context.Context, running *errgroup.Group, e *endpoint)
 	if e.address == "" {
 		return nil
 	}
-	if e.listener, err = listen(ctx, e.address, s.SocketMode); err != nil {
+	if e.listener, err = s.Host.Listen(ctx, e.address, s.SocketMode); err != nil {
 		return fmt.Errorf("%s: %w", e.flag, err)
 	}
 	if tcp, ok := e.listener.Addr().(*net.TCPAddr); ok && e.whyLocal != "" && !tcp.IP.IsLoopback() {
@@ -168,6 +175,7 @@ func (s *server) open(ctx context.Context, running *errgroup.Group, e *endpoint)
 	}
 	s.Log.Info().Str("flag", e.flag).Stringer("address", e.listener.Addr()).Msg("listening")
 	running.Go(func() error {
+		defer guard.Catch()
 		return e.serve(&boundedListener{Listener: e.listener, open: &e.connections, refused: &s.metrics.RefusedConnections, tune: e.tune})
 	})
 	return nil
@@ -176,7 +184,7 @@ func (s *server) open(ctx context.Context, running *errgroup.Group, e *endpoint)
 func drain(endpoints ...*endpoint) {
 	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	defer cancel()
-	var drained sync.WaitGroup
+	var drained guard.Group
 	for _, e := range endpoints {
 		drained.Go(func() { e.drain(ctx) })
 	}

@@ -16,7 +16,7 @@ func TestACountedGRPCConnectionKeepsItsUserTimeout(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	listener, err := listen(t.Context(), "127.0.0.1:0", 0)
+	listener, err := Listen(t.Context(), "127.0.0.1:0", 0)
 	must(err)
 	defer func() { _ = listener.Close() }()
 	client, err := net.Dial("tcp", listener.Addr().String())

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 )
 
 const (
@@ -33,6 +35,8 @@ type lineBuffer struct {
 	delay   time.Duration
 	log     zerolog.Logger
 	dropped atomic.Uint64
+	// crowded tells that add may soon have to wait.
+	crowded atomic.Bool
 
 	mu      sync.Mutex
 	pending []byte
@@ -51,7 +55,7 @@ func newLineBuffer(name string, out io.Writer, delay time.Duration, log zerolog.
 		taken: make(chan struct{}), filled: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
 		closing: make(chan struct{}), done: make(chan struct{}),
 	}
-	go b.drain()
+	guard.Go(b.drain)
 	return b
 }
 
@@ -74,6 +78,7 @@ func (b *lineBuffer) add(line []byte, mattersMore bool) {
 	}
 	if b.pending = append(b.pending, line...); len(b.pending) > hurryBytes {
 		signal(b.hurry)
+		b.crowded.Store(len(b.pending) > maxBuffered/2)
 	}
 }
 
@@ -116,6 +121,7 @@ func (b *lineBuffer) take(empty []byte) (batch []byte) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	close(b.taken)
+	b.crowded.Store(false)
 	batch, b.pending, b.taken, b.writingSince = b.pending, empty, make(chan struct{}), time.Now()
 	return batch
 }

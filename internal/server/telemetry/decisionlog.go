@@ -38,6 +38,9 @@ func (l *DecisionLog) Close() error {
 	return nil
 }
 
+// MayWait tells whether Record could have to wait for the destination. A nil log never does.
+func (l *DecisionLog) MayWait() bool { return l != nil && l.buffer.crowded.Load() }
+
 // Record logs a result.
 func (l *DecisionLog) Record(r *decide.Answer) {
 	// A line always encodes, and the buffer counts what it drops.
@@ -68,6 +71,7 @@ func lineOf(r *decide.Answer) *decisionlog.Line {
 		Identity: decisionlog.IdentityOf(&r.User), Review: r.Review, ImpersonationChecks: decisionlog.ChecksOf(r.ImpersonationChecks),
 		Route: r.Plan.Route, Values: r.Plan.Values, DryRun: r.DryRun, Allowed: r.Allowed(), Status: r.Status,
 		Cause: r.Cause, Engine: r.Decision.Engine, Reason: r.Decision.Reason, Detail: r.Decision.Detail, Revision: r.Revision,
+		EndsStream: r.EndsStream,
 	}
 	line.RequestID, _ = r.Request.Headers.Get(requestIDHeader)
 	line.UserAgent, _ = r.Request.Headers.Get(userAgentHeader)

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
+	"github.com/kube-extauthz/kube-extauthz/internal/frontend/module"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 )
@@ -58,6 +59,7 @@ type Process struct {
 	Ready            func() bool
 	Decisions, Audit *DecisionLog
 	Operational      *OperationalLog
+	Streams          *module.StreamCounts
 }
 
 // Handler serves the metrics, with the usual ones of Go and of the process.
@@ -97,6 +99,10 @@ func (m *Metrics) collect(s scrape) {
 
 func (p Process) collect(s scrape) {
 	s.gauge("ready", "Whether health checks pass.").set(oneIf(p.Ready()))
+	if p.Streams != nil {
+		s.gauge("open_streams", "Streams that the module goes on checking.").set(float64(p.Streams.Open.Load()))
+		s.counter("streams_ended_total", "Streams that the module ended because they were no longer allowed.").add(p.Streams.Ended.Load())
+	}
 	dropped := s.counter("log_lines_dropped_total", "Lines lost to a stalled or failing destination.", "log")
 	for _, log := range []*DecisionLog{p.Decisions, p.Audit} {
 		if log != nil {

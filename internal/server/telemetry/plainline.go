@@ -14,7 +14,7 @@ import (
 // appendPlain appends what lineOf(r).Write would, for the usual answer: one check at most, and short ASCII
 // text. It returns false for any other. A test holds the two together, and docs/performance.md has what it saves.
 func appendPlain(out []byte, r *decide.Answer) ([]byte, bool) {
-	if len(r.User.Extra)+len(r.ImpersonationChecks)+len(r.Plan.Values)+len(r.Review)+len(r.Decision.Detail) > 0 ||
+	if len(r.User.Extra)+len(r.ImpersonationChecks)+len(r.Plan.Values)+len(r.Review)+len(r.Decision.Detail)+len(r.EndsStream) > 0 ||
 		len(r.Plan.Checks) > 1 || r.Plan.Alternatives > 1 || r.Impersonator != nil || r.DryRun || r.Err != nil {
 		return nil, false
 	}

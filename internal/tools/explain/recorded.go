@@ -26,6 +26,8 @@ type Recorded struct {
 	Revision string `json:"revision"`
 	Error    string `json:"error,omitempty"`
 	DryRun   bool   `json:"dryRun,omitempty"`
+	// EndsStream is the ID of the decision that admitted a stream, if this one ended it.
+	EndsStream string `json:"endsStream,omitempty"`
 	// Only tells that the request could not be decided again, so the explanation repeats this answer.
 	Only bool `json:"only,omitempty"`
 	// Partly tells that the answer may hang on something that the log lacks. The explanation's Hint says what.
@@ -69,7 +71,7 @@ func askAgain(ctx context.Context, t *access.Table, line *decisionlog.Line) *dec
 func explainLine(ctx context.Context, t *access.Table, line *decisionlog.Line, again decider) *Explanation {
 	then := &Recorded{
 		ID: line.ID, Time: line.Time, Status: line.Status, Reason: line.Reason, Revision: line.Revision,
-		Error: strings.TrimSpace(line.Error + "\n" + line.Detail), DryRun: line.DryRun,
+		Error: strings.TrimSpace(line.Error + "\n" + line.Detail), DryRun: line.DryRun, EndsStream: line.EndsStream,
 	}
 	var e *Explanation
 	if result := again(ctx, t, line); result != nil {

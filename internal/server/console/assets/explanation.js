@@ -27,6 +27,7 @@ export function explanation(e) {
       ["Asked", e.at && `at ${e.at.replace(/\.\d+/, "")}, from ${e.clientAddress ?? "an unknown address"}`],
       ["Route", e.routeSource ? place({ ...e.routeSource, object: e.route }) : e.route],
       ["Reason", !then?.only && (e.checks.length === 0 || e.status === 503) && e.reason],
+      ["Ended the stream of", then?.endsStream && el("code", then.endsStream)],
       ["Stream ends", e.streamEnds?.replace(/\.\d+/, "")],
       ["Hint", e.hint],
       ["Decided", then && when(then.time)],

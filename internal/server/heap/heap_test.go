@@ -1,4 +1,4 @@
-package cli
+package heap
 
 import (
 	"runtime"
@@ -31,7 +31,7 @@ func TestTheUsersOwnCollectorSettingsAreLeftAlone(t *testing.T) {
 		t.Setenv(c.variable, "1")
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		release := tuneHeap(c.followsCluster, func() (uint64, error) { return container, nil })
+		release := tune(c.followsCluster, func() (uint64, error) { return container, nil })
 		runtime.ReadMemStats(&after)
 		release()
 		got := collector{debug.SetGCPercent(usersPercent), debug.SetMemoryLimit(usersLimit), after.TotalAlloc-before.TotalAlloc >= heapRoom}

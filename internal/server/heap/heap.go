@@ -1,4 +1,5 @@
-package cli
+// Package heap sets the garbage collector up.
+package heap
 
 import (
 	"os"
@@ -16,9 +17,11 @@ const (
 	heapRoom       = 6 << 20
 )
 
-// tuneHeap fits the garbage collector to a stream of requests, unless the user has done so.
+// Tune fits the garbage collector to a stream of requests, unless the user has done so.
 // The room lasts until the returned function is called.
-func tuneHeap(followsCluster bool, containerLimit memlimit.Provider) (release func()) {
+func Tune(followsCluster bool) (release func()) { return tune(followsCluster, memlimit.FromCgroup) }
+
+func tune(followsCluster bool, containerLimit memlimit.Provider) (release func()) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}

@@ -1,0 +1,225 @@
+//go:build linux && cgo
+
+// Envoy's hooks. They are in C because entering Go is most of what a request costs, and most hooks have nothing to do.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "_cgo_export.h"
+#include "envoy.h"
+
+#define TEXT(literal) ((text){literal, sizeof(literal) - 1})
+
+// Each entry into Go wakes the runtime's monitor thread, which then polls every 20 µs. Threads inherit their
+// timer slack, so Go's get a long one, from the runtime's start until Envoy calls us. See docs/performance.md.
+enum { GO_TIMER_SLACK_NS = 5000000 };
+static int envoys_timer_slack;
+
+__attribute__((constructor(101))) static void before_go_starts(void) {
+  envoys_timer_slack = prctl(PR_GET_TIMERSLACK);
+  prctl(PR_SET_TIMERSLACK, (unsigned long)GO_TIMER_SLACK_NS);
+}
+
+static bool started;
+
+const char* HOOK(program_init)(void) {
+  prctl(PR_SET_TIMERSLACK, (unsigned long)envoys_timer_slack);
+  // Before 1.40 the only address to be had is one that a client can set with X-Forwarded-For.
+  if (!CALLBACK(http_get_downstream_direct_remote_address)) {
+    fputs("kube-extauthz: the module needs Envoy 1.40 or later. With an older Envoy, use \"kube-extauthz serve\".\n", stderr);
+    return NULL;
+  }
+  started = kubeExtauthzStart(CALLBACK(get_concurrency)());
+  return started ? "v0.2.0" : NULL;
+}
+
+__attribute__((destructor)) static void at_exit(void) {
+  if (started) {
+    kubeExtauthzStop();
+  }
+}
+
+const void* HOOK(http_filter_config_new)(void* envoy, text name, text config) {
+  return (void*)kubeExtauthzNewFilter(config, CALLBACK(is_validation_mode)());
+}
+
+const void* HOOK(http_filter_per_route_config_new)(text name, text config) { return (void*)kubeExtauthzNewRoute(config); }
+void HOOK(http_filter_config_destroy)(const void* filter) { kubeExtauthzRelease((uintptr_t)filter); }
+void HOOK(http_filter_per_route_config_destroy)(const void* route) { kubeExtauthzRelease((uintptr_t)route); }
+
+const void* HOOK(http_filter_new)(const void* filter, void* envoy) {
+  request* r = malloc(sizeof *r);
+  if (r) {
+    *r = (request){.envoy = envoy, .filter = (uintptr_t)filter};
+  }
+  return r;
+}
+
+void HOOK(http_filter_destroy)(request* r) {
+  // Once the call is closed, no goroutine uses the scheduler.
+  if (r->call) {
+    kubeExtauthzRelease(r->call);
+    CALLBACK(http_filter_scheduler_delete)(r->scheduler);
+  }
+  free(r);
+}
+
+void* kube_extauthz_new_scheduler(request* r) { return CALLBACK(http_filter_scheduler_new)(r->envoy); }
+void kube_extauthz_wake(void* scheduler) { CALLBACK(http_filter_scheduler_commit)(scheduler, 0); }
+
+static void begin_hook(hook* h, request* r) {
+  memset(h, 0, offsetof(hook, room));
+  h->request = r;
+}
+
+// Returns the request's new state. Unless that is PASS, READ_BODY or WAIT, Envoy may have destroyed the request.
+static enum action carry_out(hook* h) {
+  request* r = h->request;
+  void* envoy = r->envoy;
+  r->state = h->action;
+  if (h->metadata.length) {
+    CALLBACK(http_set_dynamic_metadata_struct)(envoy, TEXT("envoy.filters.http.ext_authz"), h->metadata);
+  }
+  switch (h->action) {
+  case PASS:
+    for (size_t i = 0; i < h->header_count; i++) {
+      CALLBACK(http_set_header)(envoy, REQUEST_HEADERS, h->headers[i].name, h->headers[i].value);
+    }
+    break;
+  case REFUSE:
+    CALLBACK(http_send_response)(envoy, h->status, h->headers, h->header_count, h->body, TEXT("kube_extauthz_denied"));
+    break;
+  case REFUSE_CALL:
+    CALLBACK(http_send_response_headers)(envoy, h->headers, h->header_count, true);
+    break;
+  case READ_BODY: {
+    // A limit of 0 is none.
+    uint64_t limit = CALLBACK(http_get_buffer_limit)(envoy);
+    if (limit && limit < r->max_body_bytes) {
+      CALLBACK(http_set_buffer_limit)(envoy, r->max_body_bytes);
+    }
+    break;
+  }
+  case WAIT:
+    break;
+  case RESET:
+    CALLBACK(http_filter_reset_stream)(envoy, LOCAL_RESET, TEXT("kube_extauthz_access_ended"));
+    break;
+  case NO_ORDER:
+    CALLBACK(http_filter_reset_stream)(envoy, LOCAL_RESET, TEXT("kube_extauthz_failed"));
+    break;
+  }
+  free(h->overflow);
+  return h->action;
+}
+
+static bool attribute(void* envoy, int which, text* value) {
+  return CALLBACK(http_filter_get_attribute_string)(envoy, which, value) && value->length;
+}
+
+static void describe_connection(void* envoy, incoming* in) {
+  // A client of a Unix socket can name itself "10.0.0.1:80". Under the PROXY protocol, the peer is a balancer.
+  uint64_t port;
+  if (CALLBACK(http_filter_get_attribute_int)(envoy, DESTINATION_PORT, &port) &&
+      !CALLBACK(http_has_filter_state)(envoy, TEXT("envoy.network.proxy_protocol_options"))) {
+    CALLBACK(http_get_downstream_direct_remote_address)(envoy, &in->peer);
+  }
+  if (attribute(envoy, PEER_DIGEST, &in->certificate_digest) && !attribute(envoy, PEER_URI, &in->principal) &&
+      !attribute(envoy, PEER_DNS_NAME, &in->principal)) {
+    attribute(envoy, PEER_SUBJECT, &in->principal);
+  }
+}
+
+int HOOK(http_filter_request_headers)(void* envoy, request* r, bool ended) {
+  enum { USUAL_HEADERS = 64 };
+  header usual[USUAL_HEADERS];
+  incoming in = {.header_count = CALLBACK(http_get_headers_size)(envoy, REQUEST_HEADERS)};
+  in.headers = in.header_count <= USUAL_HEADERS ? usual : calloc(in.header_count, sizeof(header));
+  in.route = (uintptr_t)CALLBACK(get_most_specific_route_config)(envoy);
+  describe_connection(envoy, &in);
+  CALLBACK(http_get_filter_state_bytes)(envoy, TEXT("kube_extauthz.claims"), &in.claims);
+
+  hook h;
+  begin_hook(&h, r);
+  r->ended = ended;
+  if (in.headers && CALLBACK(http_get_headers)(envoy, REQUEST_HEADERS, in.headers)) {
+    kubeExtauthzBegin(&h, &in);
+  }
+  if (in.headers != usual) {
+    free(in.headers);
+  }
+  return carry_out(&h) == PASS ? CONTINUE : STOP;
+}
+
+// Hands Go the body once it has ended, or is too large. Returns the request's state.
+static enum action offer_body(request* r) {
+  // After a filter that held the body too, what we receive is the buffer itself.
+  bool both = !CALLBACK(http_received_buffered_request_body)(r->envoy);
+  size_t size = CALLBACK(http_get_body_size)(r->envoy, BUFFERED_BODY) + (both ? CALLBACK(http_get_body_size)(r->envoy, RECEIVED_BODY) : 0);
+  if (!r->ended && size <= r->max_body_bytes) {
+    return READ_BODY;
+  }
+  size_t buffered = CALLBACK(http_get_body_chunks_size)(r->envoy, BUFFERED_BODY);
+  size_t received = both ? CALLBACK(http_get_body_chunks_size)(r->envoy, RECEIVED_BODY) : 0;
+  text* chunks = calloc(buffered + received + 1, sizeof(text));
+  hook h;
+  begin_hook(&h, r);
+  if (chunks && (!buffered || CALLBACK(http_get_body_chunks)(r->envoy, BUFFERED_BODY, chunks)) &&
+      (!received || CALLBACK(http_get_body_chunks)(r->envoy, RECEIVED_BODY, chunks + buffered))) {
+    kubeExtauthzBody(&h, chunks, buffered + received);
+  }
+  free(chunks);
+  return carry_out(&h);
+}
+
+static enum action more_arrives(request* r, bool ended) {
+  r->ended = ended;
+  return r->state == READ_BODY ? offer_body(r) : r->state;
+}
+
+int HOOK(http_filter_request_body)(void* envoy, request* r, bool ended) {
+  switch (more_arrives(r, ended)) {
+  case PASS:
+    return CONTINUE;
+  case READ_BODY:
+    return STOP_AND_BUFFER;
+  case WAIT:
+    return STOP_AND_WATERMARK;
+  default:
+    return STOP_AND_DISCARD;
+  }
+}
+
+int HOOK(http_filter_request_trailers)(void* envoy, request* r) { return more_arrives(r, true) == PASS ? CONTINUE : STOP; }
+
+void HOOK(http_filter_scheduled)(void* envoy, request* r, uint64_t event) {
+  if (r->state != WAIT && r->state != PASS) {
+    return;
+  }
+  hook h;
+  begin_hook(&h, r);
+  kubeExtauthzResume(&h);
+  enum action state = carry_out(&h);
+  if (state == READ_BODY) {
+    state = offer_body(r);
+  }
+  if (state == PASS) {
+    CALLBACK(http_filter_continue_decoding)(envoy);
+  }
+}
+
+// Envoy insists on these. The callouts never come, as we start none.
+int HOOK(http_filter_response_headers)(void* envoy, request* r, bool ended) { return CONTINUE; }
+int HOOK(http_filter_response_body)(void* envoy, request* r, bool ended) { return CONTINUE; }
+int HOOK(http_filter_response_trailers)(void* envoy, request* r) { return CONTINUE; }
+int HOOK(http_filter_local_reply)(void* envoy, request* r, uint32_t status, text details, bool resets) { return CONTINUE; }
+void HOOK(http_filter_stream_complete)(void* envoy, request* r) {}
+void HOOK(http_filter_downstream_above_write_buffer_high_watermark)(void* envoy, request* r) {}
+void HOOK(http_filter_downstream_below_write_buffer_low_watermark)(void* envoy, request* r) {}
+void HOOK(http_filter_http_callout_done)(void) {}
+void HOOK(http_filter_http_stream_headers)(void) {}
+void HOOK(http_filter_http_stream_data)(void) {}
+void HOOK(http_filter_http_stream_trailers)(void) {}
+void HOOK(http_filter_http_stream_complete)(void) {}
+void HOOK(http_filter_http_stream_reset)(void) {}
