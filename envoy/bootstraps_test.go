@@ -13,6 +13,7 @@ const (
 	browser  = "browser.yaml"
 	overHTTP = "http-service.yaml"
 	mcp      = "mcp.yaml"
+	module   = "module.yaml"
 	compose  = "../examples/compose/envoy/envoy.yaml"
 )
 
@@ -33,6 +34,7 @@ func checksByFile() map[string][]check {
 		sidecar:  {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
 		mcp:      {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
 		compose:  {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkRemoteAddress, checkIPv4Lookups},
+		module:   {checkFilterOrder(moduleType, routerType), checkModule, checkAppOnLoopback},
 		browser: {
 			checkFilterOrder(oauth2Type, extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket,
 			checkRemoteAddress, checkSignIn,

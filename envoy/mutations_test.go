@@ -18,6 +18,7 @@ func TestMutationsAreCaught(t *testing.T) {
 		inRoute    = "match: {prefix: /}"
 		trustedCA  = "trusted_ca: {filename: /etc/envoy/tls/client-ca.crt}"
 		perRoute   = `{"@type": ` + typePrefix + extAuthzType + "PerRoute, disabled: true}"
+		disabled   = `{"@type": ` + typePrefix + "envoy.config.route.v3.FilterConfig, disabled: true}"
 	)
 	// below puts line under anchor, which is indented by that many spaces.
 	below := func(anchor string, indent int, line string) string {
@@ -88,6 +89,14 @@ func TestMutationsAreCaught(t *testing.T) {
 		{"identity appended", overHTTP, "allowed_upstream_headers:", "allowed_upstream_headers_to_append:", "appended"},
 		{"refusal stripped", overHTTP, "authorization_response:", below("authorization_response:", 18, "allowed_client_headers: {patterns: [{exact: date}]}"), "a refusal's headers"},
 		{"few connections for checks", overHTTP, "max_connections: 8192, ", "", "connection limit"},
+
+		{"remote module", module, "{name: kube_extauthz, ", "{module: {remote: {http_uri: {uri: 'https://example.com', cluster: app, timeout: 1s}, sha256: ab}}, ", "not a local file"},
+		{"module unloaded", module, ", do_not_close: true", "", "do_not_close"},
+		{"module optional", module, "- name: kube_extauthz", below("- name: kube_extauthz", 12, "is_optional: true"), "disabled or optional"},
+		{"route without the module", module, inRoute, below(inRoute, 16, "typed_per_filter_config: {kube_extauthz: "+disabled+"}"), "overrides the module"},
+		{"misspelt key", module, "flags:", "flag:", `unknown field "flag"`},
+		{"certificate not forwarded", module, "{cert: true}", "{uri: true}", "client certificates"},
+		{"certificate appended", module, "SANITIZE_SET", "APPEND_FORWARD", "x-forwarded-client-cert"},
 
 		{"HTTP/1.1 to authz", sidecar, below("http2_protocol_options:", 12, "connection_keepalive: {interval: 30s, timeout: 5s}"), "http_protocol_options: {}", "HTTP/2"},
 		{"protocol options key", compose, "v3.HttpProtocolOptions:", "v3.HttpProtocolOption:", "HTTP/2"},

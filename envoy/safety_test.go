@@ -58,8 +58,9 @@ func checkRequestParsing(c *config) {
 		c.require(manager.GetCommonHttpProtocolOptions().GetHeadersWithUnderscoresAction() == corev3.HttpProtocolOptions_REJECT_REQUEST,
 			"headers with underscores are not rejected")
 		c.require(manager.GetMaxRequestHeadersKb().GetValue() >= 128, "max_request_headers_kb leaves no room for the largest identity")
-		c.require(manager.GetForwardClientCertDetails() == hcmv3.HttpConnectionManager_SANITIZE,
-			"x-forwarded-client-cert is not removed")
+		details := manager.GetForwardClientCertDetails()
+		c.require(details == hcmv3.HttpConnectionManager_SANITIZE || details == hcmv3.HttpConnectionManager_SANITIZE_SET && hasModule(c),
+			"a client's x-forwarded-client-cert is not removed")
 	}
 }
 

@@ -89,7 +89,8 @@ func checkTypeURLs(c *config) {
 			c.require(false, "%s: empty typed config", n.path)
 			continue
 		}
-		c.require(strings.HasPrefix(url, "type.googleapis.com/envoy."), "%s: wrong type URL prefix in %q", n.path, url)
+		known := strings.HasPrefix(url, "type.googleapis.com/envoy.") || url == "type.googleapis.com/google.protobuf.Struct"
+		c.require(known, "%s: wrong type URL prefix in %q", n.path, url)
 	}
 }
 
