@@ -77,7 +77,7 @@ e2e-backends-long:
 	$(BACKEND_TESTS) -timeout 0 -v -seed $(SEED) -requests $(REQUESTS)
 
 # About half an hour, on a machine that is otherwise idle. OPA=PATH adds OPA's Envoy plugin.
-bench: build
+bench: build module
 	cd bench/loadbench && go build -o ../../bin/loadbench .
 	ENVOY_VERSIONS=$(firstword $(ENVOY_VERSIONS)) .ci/with-envoy go run ./bench -chart docs/performance.svg -opa '$(OPA)' $(BENCHFLAGS)
 

@@ -31,7 +31,7 @@ func (b *bench) againstBaseline() error {
 	}
 	earlier := *b
 	earlier.server = b.baseline
-	setups, err := b.measureThroughEnvoy(func(allowed, refused []request) envoySetups {
+	setups, err := b.measureThroughEnvoy(func(allowed, refused []request) (envoySetups, error) {
 		s := envoySetups{none: &setup{name: "No filter", edits: replaceFilter(""), requests: allowed}}
 		s.all = []*setup{s.none}
 		for _, mapped := range []struct{ name, routes string }{{"Without a route map", ""}, {"With a route map", routes}} {
@@ -44,7 +44,7 @@ func (b *bench) againstBaseline() error {
 				}})
 			}
 		}
-		return s
+		return s, nil
 	})
 	if err != nil {
 		return err

@@ -49,12 +49,13 @@ func (b *bench) throughEnvoy() error {
 	setups, err := b.measureThroughEnvoy(b.envoySetups)
 	if err == nil {
 		b.reportEnvoy(setups)
+		b.reportModule(setups)
 	}
 	return err
 }
 
 // measureThroughEnvoy runs all setups side by side, and gives each its load in turn.
-func (b *bench) measureThroughEnvoy(choose func(allowed, refused []request) envoySetups) (setups envoySetups, err error) {
+func (b *bench) measureThroughEnvoy(choose func(allowed, refused []request) (envoySetups, error)) (setups envoySetups, err error) {
 	if b.envoy == "" {
 		return setups, errors.New("name a real Envoy with -envoy or $ENVOY")
 	}
@@ -69,7 +70,9 @@ func (b *bench) measureThroughEnvoy(choose func(allowed, refused []request) envo
 	defer backend.Close() //nolint:errcheck // The measuring is over by then.
 	go serveBackend(backend)
 
-	setups = choose(allowed, refused)
+	if setups, err = choose(allowed, refused); err != nil {
+		return setups, err
+	}
 	for range b.pairs {
 		if err := b.round(setups.all, backend.Addr().String()); err != nil {
 			return setups, err
@@ -107,6 +110,13 @@ func (b *bench) round(setups []*setup, backend string) error {
 			}
 		}
 	}
+	for _, s := range setups {
+		peak, err := s.envoy.memoryMiB("VmHWM")
+		if err != nil {
+			return err
+		}
+		s.peakMiB = append(s.peakMiB, peak)
+	}
 	return nil
 }
 
@@ -125,7 +135,7 @@ func (s *setup) turn(p *phase, rate int, duration time.Duration) error {
 	serverBefore, err2 := s.authorizer.cpuTime()
 	latencies, err3 := s.client.run(rate, duration)
 	serverAfter, err4 := s.authorizer.cpuTimeAtRest()
-	envoyAfter, err5 := s.envoy.cpuTime()
+	envoyAfter, err5 := s.envoy.cpuTimeAtRest()
 	used := &p.rounds[len(p.rounds)-1]
 	used.latencies, used.envoy, used.server = append(used.latencies, latencies...), used.envoy+envoyAfter-envoyBefore, used.server+serverAfter-serverBefore
 	return errors.Join(err1, err2, err3, err4, err5)
@@ -153,6 +163,7 @@ func (e *envoySetups) addedLatency(s *setup, quantile float64) []float64 {
 }
 
 func differences(values, bases []float64) []float64 {
+	values = slices.Clone(values)
 	for i := range values {
 		values[i] -= bases[i]
 	}
@@ -171,13 +182,16 @@ func (b *bench) reportEnvoy(e envoySetups) {
 	}
 	b.tables = append(b.tables, table.String())
 
-	compare := func(other *setup, whose string) {
-		b.row("Added CPU at 1,000 a second, against "+whose, "%s", spread(ratios(e.addedCPU(e.ours, steady), e.addedCPU(other, steady))))
-		b.row("Added CPU at saturation, against "+whose, "%s", spread(ratios(e.addedCPU(e.ours, saturated), e.addedCPU(other, saturated))))
-	}
-	compare(e.floor, "the do-nothing server's")
+	b.compareAdded(&e, e.ours, "The server's added", e.floor, "the do-nothing server's")
 	if e.opa != nil {
-		compare(e.opa, "OPA's")
-		b.row("Added 99th-percentile latency, against OPA's", "%s", spread(ratios(e.addedLatency(e.ours, 0.99), e.addedLatency(e.opa, 0.99))))
+		b.compareAdded(&e, e.ours, "The server's added", e.opa, "OPA's")
+		b.row("The server's added 99th-percentile latency, against OPA's", "%s", spread(ratios(e.addedLatency(e.ours, 0.99), e.addedLatency(e.opa, 0.99))))
 	}
+}
+
+func (b *bench) compareAdded(e *envoySetups, one *setup, whose string, other *setup, against string) {
+	at := func(load func(*setup) *phase) string {
+		return spread(ratios(e.addedCPU(one, load), e.addedCPU(other, load)))
+	}
+	b.row(whose+" CPU against "+against+", at 1,000 a second and at saturation", "%s; %s", at(steady), at(saturated))
 }

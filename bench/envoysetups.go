@@ -10,9 +10,6 @@ import (
 	"strings"
 )
 
-// smallPolicy is how many callers Envoy's own RBAC filter knows. It tries its policies one by one.
-const smallPolicy = 20
-
 // setup is Envoy with one way to authorize.
 type setup struct {
 	name string
@@ -22,6 +19,7 @@ type setup struct {
 	// server is nil if Envoy asks none. It listens on a Unix socket unless overTCP.
 	server  func(address string) (*process, error)
 	overTCP bool
+	module  *embedded
 	// requests must all be allowed, and refused must not be.
 	requests, refused []request
 	ours              bool
@@ -29,15 +27,20 @@ type setup struct {
 	envoy, authorizer *process
 	client            *httpClient
 	steady, saturated phase
+	// peakMiB is Envoy's, in each round.
+	peakMiB []float64
 }
 
 // envoySetups are all that is measured. Those with a name of their own are what the others are compared with.
 type envoySetups struct {
-	none, floor, ours, opa *setup
-	all                    []*setup
+	none, floor, ours, opa                   *setup
+	module, moduleWithTokens, oursWithTokens *setup
+	// filters are Envoy's own RBAC, with ever more policies. It tries them one by one.
+	filters []*setup
+	all     []*setup
 }
 
-func (b *bench) envoySetups(allowed, refused []request) envoySetups {
+func (b *bench) envoySetups(allowed, refused []request) (envoySetups, error) {
 	// Only allowed requests are timed: a refusal would spare Envoy the backend, and flatter whoever refuses.
 	with := func(s setup) *setup {
 		s.requests, s.refused = allowed, refused[:200]
@@ -51,17 +54,32 @@ func (b *bench) envoySetups(allowed, refused []request) envoySetups {
 		floor: &setup{name: "gRPC server that does nothing", server: b.startFloorAt, requests: allowed},
 		ours:  with(setup{name: "kube-extauthz, Unix socket", server: serve("--grpc-addr"), ours: true}),
 	}
-	few := allowed[:smallPolicy]
-	s.all = []*setup{
-		s.none,
-		{name: fmt.Sprintf("Envoy's RBAC filter, %d policies", len(few)), edits: replaceFilter(rbacFilter(few)), requests: few, refused: refused[:1]},
+	for _, policies := range []int{20, 200, 1000} {
+		known := allowed[:policies]
+		s.filters = append(s.filters, &setup{
+			name: fmt.Sprintf("Envoy's RBAC filter, %d policies", policies), edits: replaceFilter(rbacFilter(known)), requests: known, refused: refused[:1],
+		})
+	}
+	signed := *with(setup{ours: true})
+	trustTokens, err := b.withTokens(&signed.requests, &signed.refused)
+	s.module, s.moduleWithTokens = b.withModule(*with(setup{name: "The module"}), trustHeaders()), b.withModule(signed, trustTokens)
+	s.moduleWithTokens.name, s.oursWithTokens = "The module, JWTs", &signed
+	signed.name = "kube-extauthz, Unix socket, JWTs"
+	signed.server = func(address string) (*process, error) {
+		return b.startOursWith(trustTokens, "--grpc-addr", address, medium)
+	}
+
+	s.all = slices.Concat([]*setup{s.none}, s.filters, []*setup{
+		s.module,
+		s.moduleWithTokens,
 		s.floor,
 		s.ours,
+		s.oursWithTokens,
 		with(setup{name: "kube-extauthz, Unix socket, dynamic metadata", server: serve("--grpc-addr"), edits: []edit{{`(?m)^( +)timeout: 0.5s$`, "$0\n${1}initial_metadata: [{key: x-authz-metadata, value: 'true'}]"}}, ours: true}),
 		with(setup{name: "kube-extauthz, Unix socket, GOMAXPROCS=1", server: serve("--grpc-addr", "GOMAXPROCS=1"), ours: true}),
 		with(setup{name: "kube-extauthz, TCP", server: serve("--grpc-addr"), overTCP: true, ours: true}),
 		with(setup{name: "kube-extauthz, HTTP on a Unix socket", file: "http-service.yaml", server: serve("--http-addr"), ours: true}),
-	}
+	})
 	if b.opa != "" {
 		s.opa = with(setup{
 			name: "OPA", server: func(address string) (*process, error) { return b.startOPAAt(address, medium) },
@@ -70,7 +88,7 @@ func (b *bench) envoySetups(allowed, refused []request) envoySetups {
 		})
 		s.all = append(s.all, s.opa)
 	}
-	return s
+	return s, err
 }
 
 // edit replaces what a regular expression matches, which must be something.
@@ -113,8 +131,12 @@ func (s *setup) start(envoy, dir, backend string) error {
 	if err != nil {
 		return err
 	}
-	for _, e := range slices.Concat(s.edits, []edit{
-		{`pipe: \{.*\}`, endpoint}, {regexp.QuoteMeta(socketAddress("0.0.0.0:8000")), socketAddress(address)},
+	toAuthorizer := []edit{{`pipe: \{.*\}`, endpoint}}
+	if s.module != nil {
+		toAuthorizer = s.module.edits(dir + "/decisions")
+	}
+	for _, e := range slices.Concat(s.edits, toAuthorizer, []edit{
+		{regexp.QuoteMeta(socketAddress("0.0.0.0:8000")), socketAddress(address)},
 		{regexp.QuoteMeta(socketAddress("127.0.0.1:8080")), socketAddress(backend)},
 	}) {
 		pattern := regexp.MustCompile(e.pattern)
@@ -128,6 +150,9 @@ func (s *setup) start(envoy, dir, backend string) error {
 	}
 	if s.envoy, err = start(address, exec.Command(envoy, "--config-path", dir+"/envoy.yaml", "--disable-hot-restart", "--concurrency", "2")); err != nil {
 		return err
+	}
+	if s.module != nil {
+		s.envoy.decisionLog = dir + "/decisions"
 	}
 	s.client, err = newHTTPClient(address, s.requests)
 	return err

@@ -27,6 +27,8 @@ type request struct {
 	Method, Target, User string
 	Groups               []string
 	Allowed              bool
+	// token, if set, is sent in place of the user and the groups.
+	token string
 }
 
 func readRequests(path string) (allowed, refused []request, err error) {
@@ -62,8 +64,11 @@ user-agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Geck
 `
 
 func (r *request) text(number int) []byte {
-	text := fmt.Sprintf("%s %s HTTP/1.1\n%scookie: sid=%032x; theme=dark\nx-remote-user: %s\nx-remote-group: %s\n\n",
-		r.Method, r.Target, browserHeaders, number, r.User, strings.Join(r.Groups, ","))
+	identity := "x-remote-user: " + r.User + "\nx-remote-group: " + strings.Join(r.Groups, ",")
+	if r.token != "" {
+		identity = "authorization: Bearer " + r.token
+	}
+	text := fmt.Sprintf("%s %s HTTP/1.1\n%scookie: sid=%032x; theme=dark\n%s\n\n", r.Method, r.Target, browserHeaders, number, identity)
 	return []byte(strings.ReplaceAll(text, "\n", "\r\n"))
 }
 
@@ -167,9 +172,13 @@ func serveBackend(listener net.Listener) {
 	for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 		go func(conn net.Conn) {
 			defer conn.Close() //nolint:errcheck // Envoy has closed it.
+			answer := "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok"
 			for lines := bufio.NewScanner(conn); lines.Scan(); {
-				if len(lines.Bytes()) == 0 {
-					_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok") // The next read fails too.
+				switch string(lines.Bytes()) {
+				case holdHeader + ": 1":
+					answer = "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n"
+				case "":
+					_, _ = io.WriteString(conn, answer) // The next read fails too.
 				}
 			}
 		}(conn)

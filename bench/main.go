@@ -15,10 +15,10 @@ import (
 
 // bench is one run's settings, and the rows that it has measured.
 type bench struct {
-	server, baseline, loadbench, envoy, opa string
-	pairs                                   int
-	duration                                time.Duration
-	dir                                     string
+	server, module, baseline, loadbench, envoy, opa string
+	pairs                                           int
+	duration                                        time.Duration
+	dir                                             string
 
 	tables, rows []string
 	bars         []bar
@@ -27,13 +27,14 @@ type bench struct {
 func main() {
 	var b bench
 	flag.StringVar(&b.server, "server", "bin/kube-extauthz", "our binary")
+	flag.StringVar(&b.module, "module", "bin/libkube_extauthz.so", "our module for Envoy")
 	flag.StringVar(&b.baseline, "baseline", "", "an earlier build of our binary, for the parts baseline and cpu")
 	flag.StringVar(&b.loadbench, "loadbench", "bin/loadbench", "the load generator's binary")
 	flag.StringVar(&b.opa, "opa", "", "an opa binary with the Envoy plugin, to measure as well")
 	flag.StringVar(&b.envoy, "envoy", os.Getenv("ENVOY"), "Envoy's binary")
 	flag.IntVar(&b.pairs, "pairs", 5, "how many rounds each median is of")
 	flag.DurationVar(&b.duration, "d", 5*time.Second, "how long each load without Envoy is measured")
-	parts := flag.String("parts", "envoy,cpu,grants,start,reload,logs,diff,growth", "what to measure")
+	parts := flag.String("parts", "envoy,streams,cpu,grants,start,reload,logs,diff,growth", "what to measure")
 	chart := flag.String("chart", "", "write an SVG chart to this file")
 	flag.Parse()
 	if err := b.run(strings.Split(*parts, ","), *chart); err != nil {
@@ -54,7 +55,7 @@ func (b *bench) run(parts []string, chart string) (err error) {
 	}
 	measures := map[string]func() error{
 		"envoy": b.throughEnvoy, "cpu": b.cpu, "start": b.startup, "reload": b.reloads, "logs": b.logTools, "diff": b.diff, "growth": b.growth,
-		"grants": b.grants, "baseline": b.againstBaseline,
+		"streams": b.streams, "grants": b.grants, "baseline": b.againstBaseline,
 	}
 	for _, part := range parts {
 		if measures[part] == nil {

@@ -103,15 +103,23 @@ func (b *bench) startOurs(bindings int) (*process, error) {
 	return onLoopback(func(address string) (*process, error) { return b.startOursAt("--grpc-addr", address, bindings) })
 }
 
-// startOursAt has default flags, but for identity from headers and the decision log in a file.
+func trustHeaders() []string {
+	return []string{"--requestheader-username-headers=x-remote-user", "--requestheader-group-headers=x-remote-group", "--requestheader-allowed-names=*"}
+}
+
 func (b *bench) startOursAt(listenerFlag, address string, bindings int, env ...string) (*process, error) {
+	return b.startOursWith(trustHeaders(), listenerFlag, address, bindings, env...)
+}
+
+// startOursWith has default flags, but for those of identity and the decision log in a file.
+func (b *bench) startOursWith(identity []string, listenerFlag, address string, bindings int, env ...string) (*process, error) {
 	log, err := os.CreateTemp(b.dir, "decisions")
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(b.server,
-		"serve", "--admin-addr=127.0.0.1:0", listenerFlag, address, "--policy", b.path(bindings, "policy"), "--decision-log", log.Name(),
-		"--requestheader-username-headers=x-remote-user", "--requestheader-group-headers=x-remote-group", "--requestheader-allowed-names=*")
+		"serve", "--admin-addr=127.0.0.1:0", listenerFlag, address, "--policy", b.path(bindings, "policy"), "--decision-log", log.Name())
+	cmd.Args = append(cmd.Args, identity...)
 	if listenerFlag != "--grpc-addr" {
 		cmd.Args = append(cmd.Args, "--grpc-addr=")
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
-// cacheBytes holds about 8,000 users with a few groups each.
-const cacheBytes = 4 << 20
+// cacheBytes holds about 32,000 users with a few groups each. The module looks up every open stream's token again and again.
+const cacheBytes = 16 << 20
 
 // Verifier is a token source. Its cache ends with it, so no user outlives the
 // configuration that mapped it. It is safe for concurrent use.
