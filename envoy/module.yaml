@@ -27,6 +27,8 @@ static_resources:
           request_headers_timeout: 10s
           # Room for the largest token and, after the check, the largest identity.
           max_request_headers_kb: 128
+          # No X-Forwarded-For is this long, so Envoy takes a client's address from the connection alone.
+          xff_num_trusted_hops: 1000000
           # If you add TLS with client certificates, this is how the module gets them.
           forward_client_cert_details: SANITIZE_SET
           set_current_client_cert_details: {cert: true}

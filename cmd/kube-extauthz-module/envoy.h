@@ -12,7 +12,7 @@ enum { RECEIVED_BODY = 0, BUFFERED_BODY = 1 };
 enum { CONTINUE = 0, STOP = 1 };
 enum { STOP_AND_BUFFER = 1, STOP_AND_WATERMARK = 2, STOP_AND_DISCARD = 3 };
 enum { LOCAL_RESET = 0 };
-enum { DESTINATION_PORT = 27, PEER_SUBJECT = 33, PEER_DNS_NAME = 35, PEER_URI = 37, PEER_DIGEST = 38 };
+enum { SOURCE_ADDRESS = 24, DESTINATION_PORT = 27, PEER_SUBJECT = 33, PEER_DNS_NAME = 35, PEER_URI = 37, PEER_DIGEST = 38 };
 
 // All are weak, so that the library loads in an Envoy that lacks one, and can say which release it needs.
 #define WEAK __attribute__((weak))
@@ -28,7 +28,6 @@ WEAK bool CALLBACK(http_set_header)(void* filter, int which, text name, text val
 WEAK bool CALLBACK(http_get_downstream_direct_remote_address)(void* filter, text* address);
 WEAK bool CALLBACK(http_filter_get_attribute_string)(void* filter, int attribute, text* value);
 WEAK bool CALLBACK(http_filter_get_attribute_int)(void* filter, int attribute, uint64_t* value);
-WEAK bool CALLBACK(http_has_filter_state)(void* filter, text key);
 WEAK bool CALLBACK(http_get_filter_state_bytes)(void* filter, text key, text* value);
 WEAK void CALLBACK(http_set_dynamic_metadata_struct)(void* filter, text space, text encoded);
 

@@ -119,11 +119,14 @@ static bool attribute(void* envoy, int which, text* value) {
 }
 
 static void describe_connection(void* envoy, incoming* in) {
-  // A client of a Unix socket can name itself "10.0.0.1:80". Under the PROXY protocol, the peer is a balancer.
+  // A client of a Unix socket can name itself "10.0.0.1:80". Under the PROXY protocol the peer is a balancer, and the
+  // only sign is that Envoy names another source. It may also have that from X-Forwarded-For, so we take neither.
   uint64_t port;
-  if (CALLBACK(http_filter_get_attribute_int)(envoy, DESTINATION_PORT, &port) &&
-      !CALLBACK(http_has_filter_state)(envoy, TEXT("envoy.network.proxy_protocol_options"))) {
-    CALLBACK(http_get_downstream_direct_remote_address)(envoy, &in->peer);
+  text peer, source;
+  if (CALLBACK(http_filter_get_attribute_int)(envoy, DESTINATION_PORT, &port) && attribute(envoy, SOURCE_ADDRESS, &source) &&
+      CALLBACK(http_get_downstream_direct_remote_address)(envoy, &peer) && peer.length == source.length &&
+      !memcmp(peer.start, source.start, peer.length)) {
+    in->peer = peer;
   }
   if (attribute(envoy, PEER_DIGEST, &in->certificate_digest) && !attribute(envoy, PEER_URI, &in->principal) &&
       !attribute(envoy, PEER_DNS_NAME, &in->principal)) {
