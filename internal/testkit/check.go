@@ -119,7 +119,7 @@ type LogLine struct {
 	Allowed, DryRun                               bool
 	Status                                        int
 	Engine, Reason, Revision, Route, Error        string
-	Detail, ClientAddress, StreamEnds             string
+	Detail, ClientAddress, StreamEnds, EndsStream string
 	Source                                        engines.Source
 }
 

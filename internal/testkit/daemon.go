@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -35,9 +36,38 @@ func Program(t testing.TB, name string) string {
 // StartDaemon runs a program in a new directory, with none of the developer's settings.
 func StartDaemon(t testing.TB, program string, args ...string) *Daemon {
 	t.Helper()
+	d := newDaemon(t, program, args)
+	d.start()
+	return d
+}
+
+// StartHost is StartDaemon for a program with our server inside it, and more variables. The Server has
+// no gRPC client, and to stop it is to stop the program, which must then exit with 0.
+func StartHost(t testing.TB, env []string, program string, args ...string) (*Daemon, *Server) {
+	t.Helper()
+	d := newDaemon(t, program, args)
+	s := &Server{t: t, cmd: d.cmd, exited: d.exited}
+	d.cmd.Stdout, d.cmd.Stderr, d.cmd.Env = &s.Stdout, io.MultiWriter(&d.Output, &s.Stderr), append(d.cmd.Env, env...)
+	d.start()
+	t.Cleanup(func() {
+		if code := s.Stop(); code != 0 && !s.killed {
+			t.Errorf("%s exited with %d", d.name, code)
+		}
+	})
+	return d, s
+}
+
+func newDaemon(t testing.TB, program string, args []string) *Daemon {
+	t.Helper()
 	d := &Daemon{t: t, name: filepath.Base(program), cmd: exec.Command(Program(t, program), args...), exited: make(chan struct{})}
 	d.cmd.Dir, d.cmd.Stdout, d.cmd.Stderr = t.TempDir(), &d.Output, &d.Output
 	d.cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + d.cmd.Dir}
+	return d
+}
+
+func (d *Daemon) start() {
+	t := d.t
+	t.Helper()
 	Check(t, d.cmd.Start())
 	go func() {
 		defer close(d.exited)
@@ -49,7 +79,6 @@ func StartDaemon(t testing.TB, program string, args ...string) *Daemon {
 			t.Logf("the end of %s's log:\n%s", d.name, tail(d.Output.String(), 3000))
 		}
 	})
-	return d
 }
 
 // Stop gives the program two seconds to end its own children, as nginx must.

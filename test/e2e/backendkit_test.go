@@ -28,12 +28,13 @@ type frontEnd struct {
 }
 
 func frontEnds() []frontEnd {
-	const bodies = "with_request_body: {max_request_bytes: 1048576, pack_as_bytes: true}"
 	return []frontEnd{
 		{"sidecar", false, throughEnvoy(sidecar())},
-		{"mcp", true, throughEnvoy(shipped{file: "mcp.yaml"}, "--whole-bodies")},
+		{"mcp", true, throughEnvoy(forMCP(), "--whole-bodies")},
 		{"http-service", false, throughEnvoy(httpService())},
-		{"http-service-with-bodies", true, throughEnvoy(httpService().inFilter(bodies))},
+		{"http-service-with-bodies", true, throughEnvoy(httpService().inFilter(sendingBodies))},
+		{"module", false, module().start},
+		{"module-with-method-in-body", true, module().inModule("methodInBody: true").start},
 	}
 }
 

@@ -37,6 +37,25 @@ func TestBackendsReadWhatWasChecked(t *testing.T) {
 	}
 }
 
+// The module reads only the bodies that it needs, and must still answer as a server that is sent them all.
+func TestBackendsGetTheSameThroughTheModuleAsOverGRPC(t *testing.T) {
+	t.Parallel()
+	backend := startGoEcho(t)
+	overGRPC := startBeforeBackend(t, frontEnd{start: throughEnvoy(sidecar().inFilter(sendingBodies), "--whole-bodies")}, backend, "off")
+	inside := startBeforeBackend(t, frontEnd{start: module().inModule("methodInBody: true").start}, backend, "off")
+	random, statuses := rand.New(rand.NewPCG(*seed, 0)), map[int]int{}
+	for i := range 5 * *backendRequests {
+		request := makeBackendCase(random).text(strconv.Itoa(i))
+		got, want := inside.replyTo(request), overGRPC.replyTo(request)
+		if statuses[want.status]++; got.status != want.status || got.body != want.body {
+			t.Fatalf("-seed %d: got %d %s\nwant %d %s\nfor %.600q", *seed, got.status, got.body, want.status, want.body, request)
+		}
+	}
+	if t.Logf("requests by status: %v", statuses); statuses[http.StatusOK] == 0 || statuses[http.StatusBadRequest] == 0 {
+		t.Error("want some that are served, and some that are refused")
+	}
+}
+
 func startBeforeBackend(t *testing.T, front frontEnd, backend, log string) *gateway {
 	return front.start(t, backend, "--authorization-mode=AlwaysAllow", "--routes="+testkit.File(t, "routes.yaml", backendRoutes), "--decision-log="+log)
 }
@@ -77,13 +96,22 @@ func compareReadings(t *testing.T, front frontEnd, backend string) {
 	}
 }
 
-// readingOf returns false if anyone on the way refused the request.
-func (g *gateway) readingOf(request string) (got reading, ok bool) {
+// replyTo has status 0 if no whole answer came.
+func (g *gateway) replyTo(request string) proxyReply {
 	conn, err := dial(g.address, g.tls)
 	testkit.Check(g.t, err)
 	defer conn.Close() //nolint:errcheck // The answer is in by then.
 	reply, err := conn.exchangeText(request)
-	if err != nil || reply.status != http.StatusOK {
+	if err != nil {
+		return proxyReply{}
+	}
+	return reply
+}
+
+// readingOf returns false if anyone on the way refused the request.
+func (g *gateway) readingOf(request string) (got reading, ok bool) {
+	reply := g.replyTo(request)
+	if reply.status != http.StatusOK {
 		return got, false
 	}
 	if err := json.Unmarshal([]byte(reply.body), &got); err != nil {

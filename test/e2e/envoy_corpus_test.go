@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -17,13 +16,28 @@ import (
 
 func TestEnvoyGivesTheCorpussDecisions(t *testing.T) {
 	t.Parallel()
+	giveTheCorpussDecisions(t, sidecar(), 1)
+}
+
+func TestEnvoyModuleGivesTheCorpussDecisions(t *testing.T) {
+	t.Parallel()
+	giveTheCorpussDecisions(t, module(), 3)
+}
+
+// giveTheCorpussDecisions sends one line in so many.
+func giveTheCorpussDecisions(t *testing.T, s shipped, oneIn int) {
 	root := corpus.Unpack(t)
 	for suite, size := range corpus.Suites() {
 		t.Run(suite, func(t *testing.T) {
 			dir := filepath.Join(root, suite)
-			lines := slices.DeleteFunc(corpus.Read(t, filepath.Join(dir, "cases.jsonl"), size.Decisions), func(line corpus.Line) bool { return line.Method == "" })
+			var lines []corpus.Line
+			for i, line := range corpus.Read(t, filepath.Join(dir, "cases.jsonl"), size.Decisions) {
+				if line.Method != "" && i%oneIn == 0 {
+					lines = append(lines, line)
+				}
+			}
 			backend, last := startEcho(t)
-			g := sidecar().start(t, backend, corpus.Flags(t, dir)...)
+			g := s.start(t, backend, corpus.Flags(t, dir)...)
 			conn := g.connect()
 			for i, line := range lines {
 				request, want := line.Method+" "+line.Target, http.StatusForbidden

@@ -110,7 +110,7 @@ func TestEnvoyTakesATokenFromEachPlace(t *testing.T) {
 		if got := g.echoed(head("GET /", "Cookie: a=1", "Cookie: session=secret", "Cookie: b=2")); got != want {
 			t.Errorf("with three Cookie lines: got %s, want %s", got, want)
 		}
-	}, sidecar(), httpService())
+	}, sidecar(), httpService(), module())
 }
 
 func TestE2EOtherProxiesTakeATokenFromEachPlace(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"path/filepath"
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
@@ -49,48 +50,56 @@ func workload(ca *testkit.Certificate, id string) *testkit.Certificate {
 
 func TestEnvoyPassesOnANodesCertificate(t *testing.T) {
 	t.Parallel()
-	s := edge()
-	g := s.start(t, startIdentityEcho(t), "--policy=../../examples/policy", "--client-ca-file="+testkit.File(t, "ca.crt", s.ca.PEM))
-	const secrets = "GET /api/v1/namespaces/dev/secrets/"
-	node := s.ca.Client("system:node:node-1", "system:nodes")
-	g.presenting(node).expectCaller("system:node:node-1 in system:nodes,system:authenticated", secrets+"web-tls")
-	g.presenting(node).expectCaller("403", secrets+"database")
-	g.presenting(s.ca.Client("system:node:node-2", "system:nodes")).expectCaller("403", secrets+"web-tls")
-	g.expectCaller("403", secrets+"web-tls", `X-Forwarded-Client-Cert: Cert="`+node.Escaped()+`"`)
-	if reply, err := g.presenting(testkit.NewCA().Client("system:node:node-1", "system:nodes")).try(secrets+"web-tls", ""); err == nil {
-		t.Errorf("another authority's certificate got %+v, want no connection", reply)
-	}
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		g := s.start(t, startIdentityEcho(t), "--policy="+testkit.Must(filepath.Abs("../../examples/policy")), "--client-ca-file="+testkit.File(t, "ca.crt", s.ca.PEM))
+		const secrets = "GET /api/v1/namespaces/dev/secrets/"
+		node := s.ca.Client("system:node:node-1", "system:nodes")
+		g.presenting(node).expectCaller("system:node:node-1 in system:nodes,system:authenticated", secrets+"web-tls")
+		g.presenting(node).expectCaller("403", secrets+"database")
+		g.presenting(s.ca.Client("system:node:node-2", "system:nodes")).expectCaller("403", secrets+"web-tls")
+		g.expectCaller("403", secrets+"web-tls", `X-Forwarded-Client-Cert: Cert="`+node.Escaped()+`"`)
+		if reply, err := g.presenting(testkit.NewCA().Client("system:node:node-1", "system:nodes")).try(secrets+"web-tls", ""); err == nil {
+			t.Errorf("another authority's certificate got %+v, want no connection", reply)
+		}
+	}, edge(), moduleWithTLS())
 }
 
 func TestEnvoyPassesOnASPIFFEID(t *testing.T) {
 	t.Parallel()
-	s := edge()
-	g := s.start(t, startIdentityEcho(t), "--spiffe-trust-domains=cluster.local", "--spiffe-proxies=none", "--token-auth-file="+testkit.File(t, "tokens.csv", tokens),
-		"--policy="+testkit.File(t, "rbac.yaml", testkit.Bind("system:serviceaccount:shop:cart", "view", "shop")))
-	const pods = "GET /api/v1/namespaces/shop/pods"
-	cart := g.presenting(workload(s.ca, "spiffe://cluster.local/ns/shop/sa/cart"))
-	cart.expectCaller("system:serviceaccount:shop:cart in system:serviceaccounts,system:serviceaccounts:shop,system:authenticated", pods)
-	cart.expectCaller("401", pods, "Authorization: Bearer unknown")
-	g.presenting(workload(s.ca, "spiffe://cluster.local/ns/shop/sa/other")).expectCaller("403", pods)
-	g.presenting(workload(s.ca, "spiffe://elsewhere.example/ns/shop/sa/cart")).expectCaller("401", pods)
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		g := s.start(t, startIdentityEcho(t), "--spiffe-trust-domains=cluster.local", "--spiffe-proxies=none", "--token-auth-file="+testkit.File(t, "tokens.csv", tokens),
+			"--policy="+testkit.File(t, "rbac.yaml", testkit.Bind("system:serviceaccount:shop:cart", "view", "shop")))
+		const pods = "GET /api/v1/namespaces/shop/pods"
+		cart := g.presenting(workload(s.ca, "spiffe://cluster.local/ns/shop/sa/cart"))
+		cart.expectCaller("system:serviceaccount:shop:cart in system:serviceaccounts,system:serviceaccounts:shop,system:authenticated", pods)
+		cart.expectCaller("401", pods, "Authorization: Bearer unknown")
+		g.presenting(workload(s.ca, "spiffe://cluster.local/ns/shop/sa/other")).expectCaller("403", pods)
+		g.presenting(workload(s.ca, "spiffe://elsewhere.example/ns/shop/sa/cart")).expectCaller("401", pods)
+	}, edge(), moduleWithTLS())
 }
 
 func TestEnvoyBehindAGatewayDoesNotLendOutItsID(t *testing.T) {
 	t.Parallel()
-	const ingress, cart = "spiffe://cluster.local/ns/istio-system/sa/ingress", "spiffe://cluster.local/ns/shop/sa/cart"
-	s := edge()
-	g := s.start(t, startIdentityEcho(t), "--spiffe-trust-domains=cluster.local", "--spiffe-proxies="+ingress, "--authorization-mode=AlwaysAllow",
-		"--client-ca-file="+testkit.File(t, "ca.crt", s.ca.PEM), "--token-auth-file="+testkit.File(t, "tokens.csv", "t,tom,1"))
-	passedOn := g.presenting(workload(s.ca, ingress))
-	passedOn.expectCaller("system:anonymous in system:unauthenticated", "GET /")
-	passedOn.expectCaller("tom in system:authenticated", "GET /", testkit.Bearer("t"))
-	passedOn.expectCaller("401", "GET /", testkit.Bearer("unknown"))
-	g.presenting(workload(s.ca, cart)).expectCaller("system:serviceaccount:shop:cart in system:serviceaccounts,system:serviceaccounts:shop,system:authenticated", "GET /")
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		const ingress, cart = "spiffe://cluster.local/ns/istio-system/sa/ingress", "spiffe://cluster.local/ns/shop/sa/cart"
+		g := s.start(t, startIdentityEcho(t), "--spiffe-trust-domains=cluster.local", "--spiffe-proxies="+ingress, "--authorization-mode=AlwaysAllow",
+			"--client-ca-file="+testkit.File(t, "ca.crt", s.ca.PEM), "--token-auth-file="+testkit.File(t, "tokens.csv", "t,tom,1"))
+		passedOn := g.presenting(workload(s.ca, ingress))
+		passedOn.expectCaller("system:anonymous in system:unauthenticated", "GET /")
+		passedOn.expectCaller("tom in system:authenticated", "GET /", testkit.Bearer("t"))
+		passedOn.expectCaller("401", "GET /", testkit.Bearer("unknown"))
+		g.presenting(workload(s.ca, cart)).expectCaller("system:serviceaccount:shop:cart in system:serviceaccounts,system:serviceaccounts:shop,system:authenticated", "GET /")
+	}, edge(), moduleWithTLS())
 }
 
-// verifyingTokens puts jwt_authn before the check, as docs/tokens.md says.
+// verifyingTokens puts jwt_authn before the check, as docs/tokens.md and docs/module.md say.
 func (s shipped) verifyingTokens(issuer string, key testkit.SigningKey) shipped {
-	return s.inFilter("metadata_context_namespaces: [envoy.filters.http.jwt_authn]").below("http_filters:", fmt.Sprintf(`- name: envoy.filters.http.jwt_authn
+	if s.isModule() {
+		s = s.below("http_filters:", moduleSnippet("- name: claims"))
+	} else {
+		s = s.inFilter("metadata_context_namespaces: [envoy.filters.http.jwt_authn]")
+	}
+	return s.below("http_filters:", fmt.Sprintf(`- name: envoy.filters.http.jwt_authn
   typed_config:
     "@type": type.googleapis.com/envoy.extensions.filters.http.jwt_authn.v3.JwtAuthentication
     providers:
@@ -101,27 +110,29 @@ func (s shipped) verifyingTokens(issuer string, key testkit.SigningKey) shipped 
 
 func TestEnvoyPassesOnClaimsThatItVerified(t *testing.T) {
 	t.Parallel()
-	issuer := testkit.StartIssuer(t)
-	// We hold no key, so whoever is let in was verified by Envoy.
-	g := sidecar().verifyingTokens(issuer.URL, issuer.Key).start(t, startIdentityEcho(t),
-		"--jwt-authn-metadata-key=claims", "--issuer-key-file="+issuer.URL+"="+testkit.File(t, "keys.json", testkit.JWKS()),
-		"--authentication-config="+testkit.File(t, "authn.yaml", testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping))),
-		"--policy="+testkit.File(t, "rbac.yaml", testkit.Bind("alice", "view", "")))
-	for _, c := range []struct{ want, token string }{
-		{"alice in dev,ops,system:authenticated", issuer.Token(testkit.Claims{"groups": []string{"dev", "ops"}})},
-		{"403", issuer.Token(testkit.Claims{"sub": "bob"})},
-		{"401", issuer.Token(testkit.Claims{"aud": "another"})},
-		{"401", issuer.Token(testkit.Claims{"exp": nil})},
-		{"401", issuer.Token(testkit.Claims{"exp": 1})},
-		{"401", issuer.Token(testkit.Claims{"groups": []string{"system:masters"}})},
-		{"401", testkit.NewSigningKey("first", "RS256").Sign(testkit.NewClaims(issuer.URL, nil))},
-	} {
-		g.expectCaller(c.want, "GET /api/v1/pods", testkit.Bearer(c.token))
-	}
-	g.expectCaller("403", "GET /api/v1/pods")
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		issuer := testkit.StartIssuer(t)
+		// We hold no key, so whoever is let in was verified by Envoy.
+		g := s.verifyingTokens(issuer.URL, issuer.Key).start(t, startIdentityEcho(t),
+			"--jwt-authn-metadata-key=claims", "--issuer-key-file="+issuer.URL+"="+testkit.File(t, "keys.json", testkit.JWKS()),
+			"--authentication-config="+testkit.File(t, "authn.yaml", testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping))),
+			"--policy="+testkit.File(t, "rbac.yaml", testkit.Bind("alice", "view", "")))
+		for _, c := range []struct{ want, token string }{
+			{"alice in dev,ops,system:authenticated", issuer.Token(testkit.Claims{"groups": []string{"dev", "ops"}})},
+			{"403", issuer.Token(testkit.Claims{"sub": "bob"})},
+			{"401", issuer.Token(testkit.Claims{"aud": "another"})},
+			{"401", issuer.Token(testkit.Claims{"exp": nil})},
+			{"401", issuer.Token(testkit.Claims{"exp": 1})},
+			{"401", issuer.Token(testkit.Claims{"groups": []string{"system:masters"}})},
+			{"401", testkit.NewSigningKey("first", "RS256").Sign(testkit.NewClaims(issuer.URL, nil))},
+		} {
+			g.expectCaller(c.want, "GET /api/v1/pods", testkit.Bearer(c.token))
+		}
+		g.expectCaller("403", "GET /api/v1/pods")
+	}, sidecar(), module())
 }
 
 func TestEnvoyCarriesTheLargestIdentity(t *testing.T) {
 	t.Parallel()
-	eachBootstrap(t, func(t *testing.T, s shipped) { carryTheLargestIdentity(t, s.start) }, sidecar(), edge(), httpService())
+	eachBootstrap(t, func(t *testing.T, s shipped) { carryTheLargestIdentity(t, s.start) }, sidecar(), edge(), httpService(), module())
 }

@@ -77,7 +77,7 @@ func TestEnvoyWithOddHeaders(t *testing.T) {
 		if reply, got := g.send("GET /report", "", asAnn, inA+"\xff"), g.arrived(); reply.decisionID() == "" || got != (arrival{}) {
 			t.Errorf("a tenant that is not UTF-8 got %+v, and the backend got %+v", reply, got)
 		}
-	}, sidecar(), sidecar().joiningHeaders(), httpService())
+	}, sidecar(), sidecar().joiningHeaders(), httpService(), module())
 }
 
 func TestEnvoyWithAmbiguousPaths(t *testing.T) {
@@ -113,7 +113,7 @@ func TestEnvoyWithAmbiguousPaths(t *testing.T) {
 				t.Errorf("%q: got %q and %q", path, on, off)
 			}
 		}
-	}, sidecar(), httpService())
+	}, sidecar(), httpService(), module())
 }
 
 func (g inputTest) outcome(request string) string {

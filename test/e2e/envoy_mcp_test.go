@@ -76,8 +76,15 @@ func callTool(t *testing.T, session *mcp.ClientSession, name string) error {
 	return err
 }
 
+func forMCP() shipped       { return shipped{file: "mcp.yaml"} }
+func moduleForMCP() shipped { return module().inModule("maxBodyBytes: 4Mi") }
+
 func startMCPGateway(t *testing.T, backend, policy string, args ...string) *gateway {
-	return shipped{file: "mcp.yaml"}.start(t, backend, append(args, "--routes=preset:mcp", "--whole-bodies",
+	return forMCP().startBeforeMCP(t, backend, policy, args...)
+}
+
+func (s shipped) startBeforeMCP(t *testing.T, backend, policy string, args ...string) *gateway {
+	return s.start(t, backend, append(args, "--routes=preset:mcp", "--whole-bodies",
 		"--policy="+testkit.File(t, "rbac.yaml", policy), "--token-auth-file="+testkit.File(t, "tokens.csv", tokens))...)
 }
 
@@ -88,54 +95,58 @@ func annMaySearch() string {
 
 func TestEnvoyLetsAnMCPClientCallOnlyItsTools(t *testing.T) {
 	t.Parallel()
-	for _, revision := range []string{"2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26"} {
-		t.Run(revision, func(t *testing.T) {
-			server := startToolServer(t, revision >= "2026")
-			session := connectAsAnn(t, startMCPGateway(t, server.address, annMaySearch()), revision)
-			if listed := testkit.Must(session.ListTools(t.Context(), nil)); len(listed.Tools) != 3 {
-				t.Errorf("the list has %d tools, but the docs say that it is not filtered", len(listed.Tools))
-			}
-			testkit.Check(t, callTool(t, session, "search"))
-			if err := callTool(t, session, "delete"); err == nil || !strings.Contains(err.Error(), "Forbidden") {
-				t.Errorf("calling delete: %v", err)
-			}
-			server.wantCalled(t, "search")
-		})
-	}
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		for _, revision := range []string{"2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26"} {
+			t.Run(revision, func(t *testing.T) {
+				server := startToolServer(t, revision >= "2026")
+				session := connectAsAnn(t, s.startBeforeMCP(t, server.address, annMaySearch()), revision)
+				if listed := testkit.Must(session.ListTools(t.Context(), nil)); len(listed.Tools) != 3 {
+					t.Errorf("the list has %d tools, but the docs say that it is not filtered", len(listed.Tools))
+				}
+				testkit.Check(t, callTool(t, session, "search"))
+				if err := callTool(t, session, "delete"); err == nil || !strings.Contains(err.Error(), "Forbidden") {
+					t.Errorf("calling delete: %v", err)
+				}
+				server.wantCalled(t, "search")
+			})
+		}
+	}, forMCP(), moduleForMCP())
 }
 
 func TestEnvoyPassesNoMCPMessageThatCouldBeReadAsAnother(t *testing.T) {
 	t.Parallel()
-	server := startToolServer(t, true)
-	g := startMCPGateway(t, server.address, annMaySearch())
-	message := func(params string) string {
-		return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":` + params + "}"
-	}
-	search, headers := message(`{"name":"search"}`), []string{asAnn, "Content-Type: application/json", "Accept: application/json, text/event-stream"}
-	for name, row := range map[string]struct {
-		body   string
-		header []string
-		status int
-	}{
-		"a plain call":            {search, nil, 200},
-		"no id":                   {`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"delete"}}`, nil, 403},
-		"an unknown method":       {`{"jsonrpc":"2.0","id":1,"method":"tools/run"}`, nil, 403},
-		"a repeated name":         {message(`{"name":"search","name":"delete"}`), nil, 400},
-		"a name in capitals":      {message(`{"name":"search","NAME":"delete"}`), nil, 400},
-		"a batch":                 {"[" + message(`{"name":"delete"}`) + "]", nil, 400},
-		"two messages":            {search + message(`{"name":"delete"}`), nil, 400},
-		"a byte that is no UTF-8": {message(`{"name":"search","x":"` + "\xff" + `"}`), nil, 400},
-		"a header that disagrees": {search, []string{"Mcp-Name: delete"}, 400},
-	} {
-		if reply := g.send("POST /mcp", row.body, slices.Concat(headers, row.header)...); reply.status != row.status || row.status != 200 && reply.decisionID() == "" {
-			t.Errorf("%s: got %+v, want %d from us", name, reply, row.status)
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		server := startToolServer(t, true)
+		g := s.startBeforeMCP(t, server.address, annMaySearch())
+		message := func(params string) string {
+			return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":` + params + "}"
 		}
-	}
-	large := message(`{"name":"search","arguments":{"text":"` + strings.Repeat("x", 4<<20-200) + `"}}`)
-	if reply := g.send("POST /mcp", large, headers...); reply.status != 200 {
-		t.Errorf("a message just under the limit: %d %s", reply.status, reply.body)
-	}
-	server.wantCalled(t, "search", "search")
+		search, headers := message(`{"name":"search"}`), []string{asAnn, "Content-Type: application/json", "Accept: application/json, text/event-stream"}
+		for name, row := range map[string]struct {
+			body   string
+			header []string
+			status int
+		}{
+			"a plain call":            {search, nil, 200},
+			"no id":                   {`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"delete"}}`, nil, 403},
+			"an unknown method":       {`{"jsonrpc":"2.0","id":1,"method":"tools/run"}`, nil, 403},
+			"a repeated name":         {message(`{"name":"search","name":"delete"}`), nil, 400},
+			"a name in capitals":      {message(`{"name":"search","NAME":"delete"}`), nil, 400},
+			"a batch":                 {"[" + message(`{"name":"delete"}`) + "]", nil, 400},
+			"two messages":            {search + message(`{"name":"delete"}`), nil, 400},
+			"a byte that is no UTF-8": {message(`{"name":"search","x":"` + "\xff" + `"}`), nil, 400},
+			"a header that disagrees": {search, []string{"Mcp-Name: delete"}, 400},
+		} {
+			if reply := g.send("POST /mcp", row.body, slices.Concat(headers, row.header)...); reply.status != row.status || row.status != 200 && reply.decisionID() == "" {
+				t.Errorf("%s: got %+v, want %d from us", name, reply, row.status)
+			}
+		}
+		large := message(`{"name":"search","arguments":{"text":"` + strings.Repeat("x", 4<<20-200) + `"}}`)
+		if reply := g.send("POST /mcp", large, headers...); reply.status != 200 {
+			t.Errorf("a message just under the limit: %d %s", reply.status, reply.body)
+		}
+		server.wantCalled(t, "search", "search")
+	}, forMCP(), moduleForMCP())
 }
 
 func TestEnvoyLeadsAnMCPClientFromA401ToTheMetadata(t *testing.T) {

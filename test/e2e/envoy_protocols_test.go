@@ -60,13 +60,16 @@ routes: [{name: health, match: {grpc: "grpc.health.v1.Health/{method}"}, require
 		expect(codes.PermissionDenied, `cannot list resource \"orders\"`, "authorization", "Bearer ann-token", "x-tenant", "b")
 		expect(codes.Internal, "is missing", "authorization", "Bearer ann-token")
 
+		if g.isModule() {
+			return
+		}
 		g.authz.Stop()
 		expect(codes.Unavailable, "", "authorization", "Bearer ann-token", "x-tenant", "a")
 		service.Shutdown()
 		if update, err := stream.Recv(); update.GetStatus() != healthv1.HealthCheckResponse_NOT_SERVING {
 			t.Errorf("the stream that was allowed got %v, %v", update, err)
 		}
-	}, sidecar(), httpService())
+	}, sidecar(), httpService(), module())
 }
 
 func TestEnvoyCarriesAWebSocket(t *testing.T) {
@@ -95,7 +98,7 @@ func TestEnvoyCarriesAWebSocket(t *testing.T) {
 				t.Errorf("got %q, %v; want %q", got, err, want)
 			}
 		}
-	}, sidecar(), edge(), httpService())
+	}, sidecar(), edge(), httpService(), module())
 }
 
 func TestEnvoyLetsAPageReadARefusal(t *testing.T) {

@@ -153,5 +153,5 @@ func TestEnvoyKeepsARoutesTimeoutWhateverAClientAsks(t *testing.T) {
 		if reply := g.send("GET /", "", "X-Envoy-Upstream-Rq-Timeout-Ms: 0", "X-Forwarded-For: 10.0.0.1", "X-Envoy-Internal: true"); reply.status != http.StatusGatewayTimeout {
 			t.Errorf("got %+v", reply)
 		}
-	}, sidecar(), httpService(), edge())
+	}, sidecar(), httpService(), edge(), module())
 }

@@ -23,6 +23,8 @@ type shipped struct {
 	ca *testkit.Certificate
 	// punctual keeps the check's timeout. Tests that run side by side on a slow machine need a longer one.
 	punctual bool
+	// args are for an Envoy with the module.
+	args []string
 }
 
 // http2Options make a cluster speak HTTP/2.
@@ -48,10 +50,15 @@ func (s shipped) with(edits ...string) shipped {
 
 // below adds lines under the one that holds anchor, at that line's depth.
 func (s shipped) below(anchor, lines string) shipped {
+	return s.inPlaceOf(anchor, anchor+"\n"+lines)
+}
+
+// inPlaceOf replaces anchor with lines, each at its depth.
+func (s shipped) inPlaceOf(anchor, lines string) shipped {
 	text := string(testkit.Must(os.ReadFile(s.path())))
 	before, _, _ := strings.Cut(text, anchor)
 	indent := strings.Repeat(" ", len(before)-1-strings.LastIndexByte(before, '\n'))
-	return s.with(anchor, anchor+strings.ReplaceAll("\n"+lines, "\n", "\n"+indent))
+	return s.with(anchor, strings.ReplaceAll(lines, "\n", "\n"+indent))
 }
 
 // inFilter adds settings to the ext_authz filter.
@@ -65,6 +72,9 @@ func (s shipped) path() string { return "../../envoy/" + s.file }
 // start runs a server with these arguments, and Envoy between it and the backend.
 func (s shipped) start(t *testing.T, backend string, serveArgs ...string) *gateway {
 	t.Helper()
+	if s.isModule() {
+		return s.startModule(t, backend, serveArgs...)
+	}
 	dir := testkit.SocketDir(t)
 	listener := []string{"--grpc-addr=unix:" + dir + "/grpc.sock"}
 	if s.overHTTP() {
@@ -80,28 +90,43 @@ func (s shipped) start(t *testing.T, backend string, serveArgs ...string) *gatew
 // run starts Envoy alone. It looks for the server's socket in dir.
 func (s shipped) run(t *testing.T, backend, dir string) *gateway {
 	t.Helper()
-	g := &gateway{t: t, address: testkit.FreeAddress()}
-	bootstrap := envoy.Read(t, s.path())
-	for edit := range slices.Chunk(s.edits, 2) {
-		bootstrap = bootstrap.Replace(t, edit...)
-	}
 	if !s.punctual {
-		bootstrap = bootstrap.Replace(t, "timeout: 0.5s", "timeout: 20s", "connect_timeout: 0.25s", "connect_timeout: 20s")
+		s = s.with("timeout: 0.5s", "timeout: 20s", "connect_timeout: 0.25s", "connect_timeout: 20s")
 	}
-	bootstrap = envoy.Bootstrap(strings.ReplaceAll(string(bootstrap), "/run/kube-extauthz", dir))
-	if s.ca == nil {
-		bootstrap = bootstrap.Replace(t, envoy.Socket("0.0.0.0:8000"), envoy.Socket(g.address), envoy.Socket("127.0.0.1:8080"), envoy.Socket(backend))
+	g := s.newGateway(t)
+	g.proxy = envoy.Start(t, s.with("/run/kube-extauthz", dir).render(g, backend))
+	return g
+}
+
+func (s shipped) newGateway(t *testing.T) *gateway {
+	g := &gateway{t: t, address: testkit.FreeAddress()}
+	if s.ca != nil {
+		g.tls = &tls.Config{RootCAs: s.ca.Pool(), ServerName: "localhost"}
+	}
+	return g
+}
+
+// render makes the edits, and puts in the gateway's address and the backend's.
+func (s shipped) render(g *gateway, backend string) envoy.Bootstrap {
+	t := g.t
+	t.Helper()
+	if s.ca != nil && !s.isModule() {
+		s = s.with(envoy.Socket("0.0.0.0:8443"), envoy.Socket(g.address), envoy.Socket("backend.example.com:8080"), envoy.Socket(backend))
 	} else {
+		s = s.with(envoy.Socket("0.0.0.0:8000"), envoy.Socket(g.address), envoy.Socket("127.0.0.1:8080"), envoy.Socket(backend))
+	}
+	if s.ca != nil {
 		files, own := t.TempDir(), s.ca.Server()
 		for name, content := range map[string]string{"tls.crt": own.PEM, "tls.key": own.KeyPEM, "client-ca.crt": s.ca.PEM} {
 			testkit.Write(t, filepath.Join(files, name), content)
 		}
-		g.tls = &tls.Config{RootCAs: s.ca.Pool(), ServerName: "localhost"}
-		bootstrap = bootstrap.Replace(t, envoy.Socket("0.0.0.0:8443"), envoy.Socket(g.address),
-			envoy.Socket("backend.example.com:8080"), envoy.Socket(backend), "/etc/envoy/tls", files)
+		s = s.with("/etc/envoy/tls", files)
 	}
-	g.proxy = envoy.Start(t, bootstrap)
-	return g
+	bootstrap := envoy.Read(t, s.path())
+	for edit := range slices.Chunk(s.edits, 2) {
+		bootstrap = bootstrap.Replace(t, edit...)
+	}
+	return bootstrap
 }
 
 // eachBootstrap runs a test for each of these bootstraps.

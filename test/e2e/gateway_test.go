@@ -27,6 +27,9 @@ type gateway struct {
 	authz *testkit.Server
 }
 
+// isModule tells that the server is inside the proxy, so neither stops without the other.
+func (g *gateway) isModule() bool { return g.authz.Conn == nil }
+
 type proxyReply struct {
 	status int
 	header http.Header

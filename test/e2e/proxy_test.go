@@ -202,6 +202,9 @@ func passTheTable(t *testing.T, start startProxy, rows []proxyCase, unreachable 
 		testkit.Eventually(t, "the edit applies", func() bool { return g.send("GET "+otherOrders, "", asBob).status == edit.status })
 	}
 
+	if g.isModule() {
+		return
+	}
 	g.authz.Stop()
 	last.Store(nil)
 	for _, row := range rows {

@@ -48,9 +48,17 @@ func Socket(address string) string {
 // Start runs Envoy until the test ends, and waits until it takes requests.
 func Start(t testing.TB, bootstrap Bootstrap, args ...string) *testkit.Daemon {
 	t.Helper()
-	d := testkit.StartDaemon(t, Program(t), append([]string{
-		"--config-path", testkit.File(t, "envoy.yaml", string(bootstrap)), "--disable-hot-restart", "--concurrency", "2", "--file-flush-interval-msec", "10",
-	}, args...)...)
-	d.WaitUntil("has started its workers", func() bool { return strings.Contains(d.Output.String(), "starting workers") })
+	d := testkit.StartDaemon(t, Program(t), arguments(t, bootstrap, args)...)
+	awaitWorkers(d)
 	return d
+}
+
+func arguments(t testing.TB, bootstrap Bootstrap, more []string) []string {
+	return testkit.Overriding([]string{
+		"--config-path", testkit.File(t, "envoy.yaml", string(bootstrap)), "--disable-hot-restart", "--concurrency", "2", "--file-flush-interval-msec", "10",
+	}, more...)
+}
+
+func awaitWorkers(d *testkit.Daemon) {
+	d.WaitUntil("has started its workers", func() bool { return strings.Contains(d.Output.String(), "starting workers") })
 }
