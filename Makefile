@@ -22,6 +22,11 @@ demo-envoy: build
 	@ENVOY_VERSIONS='$(firstword $(ENVOY_VERSIONS))' .ci/with-envoy \
 		sh -c 'exec bin/demo -envoy "$$ENVOY" $(if $(filter-out 0,$(STAY)),-stay) $(BIN)'
 
+# Envoy with the module inside it, and no server.
+demo-module: module
+	@go build -o bin/demo ./examples/demo
+	@ENVOY_VERSIONS='$(firstword $(ENVOY_VERSIONS))' .ci/with-envoy sh -c 'exec bin/demo -envoy "$$ENVOY" -module $(dir $(MODULE))'
+
 test:
 	go test ./...
 	cd bench/loadbench && go test ./...

@@ -1,7 +1,8 @@
 // Command demo starts a kube-extauthz binary on copies of the example policies,
 // sends it real checks and prints the answers. With -envoy it sends HTTP requests
-// through a real Envoy instead. It exits 0 only if every answer is the expected
-// one. Run it from the repository's root, as `make demo` and `make demo-envoy` do.
+// through a real Envoy instead, and with -module too that Envoy decides them itself.
+// It exits 0 only if every answer is the expected one. Run it from the repository's
+// root, as `make demo`, `make demo-envoy` and `make demo-module` do.
 package main
 
 import (
@@ -24,12 +25,18 @@ const (
 func main() {
 	envoyBinary := flag.String("envoy", "", "send HTTP requests through the Envoy at this `PATH`")
 	stay := flag.Bool("stay", false, "with -envoy, keep running after the tour, for your own requests")
+	module := flag.Bool("module", false, "with -envoy, load the dynamic module in place of starting a server")
 	flag.Parse()
-	if flag.NArg() != 1 || *stay && *envoyBinary == "" {
+	if flag.NArg() != 1 || (*stay || *module) && *envoyBinary == "" || *stay && *module {
 		fmt.Fprintln(os.Stderr, "usage: go run ./examples/demo [-envoy PATH-TO-ENVOY [-stay]] PATH-TO-KUBE-EXTAUTHZ")
+		fmt.Fprintln(os.Stderr, "       go run ./examples/demo -envoy PATH-TO-ENVOY -module DIRECTORY-OF-THE-LIBRARY")
 		os.Exit(2)
 	}
-	if err := run(&tour{binary: flag.Arg(0), envoyBinary: *envoyBinary}, *stay); err != nil {
+	t := &tour{binary: flag.Arg(0), envoyBinary: *envoyBinary}
+	if *module {
+		t = &tour{moduleDir: flag.Arg(0), envoyBinary: *envoyBinary}
+	}
+	if err := run(t, *stay); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
@@ -48,6 +55,9 @@ func run(t *tour, stay bool) (err error) {
 		return fmt.Errorf("copy %s (run this from the repository's root): %w", examplesDir, err)
 	}
 
+	if t.moduleDir != "" {
+		return t.showModule(ctx, dir)
+	}
 	if err := t.showAll(ctx, dir); err != nil || !stay {
 		return err
 	}
@@ -78,11 +88,15 @@ func (t *tour) showAll(ctx context.Context, dir string) error {
 		return err
 	}
 
-	line, err := t.server.loggedDecision(t.lastID)
+	line, err := loggedDecision(t.server.decisionLog(), func(d decision) bool { return d.ID == t.lastID })
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\nThe decision log says why. Its line for the last row:\n\n%s\n\n", line)
+	fmt.Printf("\nThe decision log says why. Its line for the last row:\n\n%s\n\n", line.text)
+	return t.conclude()
+}
+
+func (t *tour) conclude() error {
 	if t.wrong > 0 {
 		return fmt.Errorf("%d of %d answers were not as expected", t.wrong, t.asked)
 	}
@@ -97,7 +111,7 @@ func (t *tour) visit(ctx context.Context, show func(context.Context) error, dir 
 	}
 	defer func() { err = t.server.finish(ctx, err) }()
 	if t.envoyBinary != "" {
-		if t.proxy, err = startProxy(ctx, t.envoyBinary, t.server); err != nil {
+		if t.proxy, err = startProxy(ctx, t.envoyBinary, dir, sidecarOf(t.server)); err != nil {
 			return err
 		}
 		defer func() { err = t.proxy.finish(ctx, err) }()

@@ -40,24 +40,34 @@ func startServer(ctx context.Context, binary, dir string, flags []string) (*serv
 	return s, err
 }
 
-// loggedDecision returns the decision log's line with that id, indented.
-func (s *server) loggedDecision(id string) (string, error) {
-	log, err := os.ReadFile(s.decisionLog())
+// decision is a line of the decision log.
+type decision struct {
+	ID         string `json:"id"`
+	User       string `json:"user"`
+	Allowed    bool   `json:"allowed"`
+	Reason     string `json:"reason"`
+	EndsStream string `json:"endsStream"`
+	// text is the whole line, indented.
+	text string
+}
+
+// loggedDecision returns the first line of a decision log that is wanted.
+func loggedDecision(path string, wanted func(decision) bool) (decision, error) {
+	log, err := os.ReadFile(path)
 	if err != nil {
-		return "", err
+		return decision{}, err
 	}
 	for line := range bytes.Lines(log) {
-		var decision struct {
-			ID string `json:"id"`
+		var d decision
+		if err := json.Unmarshal(line, &d); err != nil {
+			return decision{}, fmt.Errorf("read the decision log: %w", err)
 		}
-		if err := json.Unmarshal(line, &decision); err != nil {
-			return "", fmt.Errorf("read the decision log: %w", err)
-		}
-		if decision.ID == id {
+		if wanted(d) {
 			var indented bytes.Buffer
 			err := json.Indent(&indented, bytes.TrimSpace(line), "", "  ")
-			return indented.String(), err
+			d.text = indented.String()
+			return d, err
 		}
 	}
-	return "", fmt.Errorf("the decision log has no line with id %q", id)
+	return decision{}, fmt.Errorf("the decision log lacks the expected line:\n%s", log)
 }

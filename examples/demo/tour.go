@@ -59,6 +59,8 @@ type tour struct {
 	binary string
 	// envoyBinary is empty if the tour sends the checks itself, and then proxy is nil.
 	envoyBinary string
+	// moduleDir holds the library if Envoy loads the module, and then server is nil.
+	moduleDir string
 
 	server *server
 	proxy  *proxy
@@ -135,8 +137,10 @@ func (t *tour) showReload(ctx context.Context) error {
 
 // ask prints one row. For as long as patience, it asks again after a wrong answer.
 func (t *tour) ask(ctx context.Context, s step, patience time.Duration) error {
-	send := t.server.check
-	if t.proxy != nil {
+	var send func(context.Context, request) (answer, error)
+	if t.proxy == nil {
+		send = t.server.check
+	} else {
 		send = t.proxy.send
 		s.want.Engine = "" // A client is not told.
 	}

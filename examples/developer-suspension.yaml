@@ -1,0 +1,8 @@
+# Kept out of policy/: the module's demo adds it to end an open watch.
+apiVersion: kube-extauthz/v1
+kind: DenyRule
+metadata: {name: suspension}
+spec:
+  subjects: [{kind: User, name: developer}]
+  rules: [{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]
+  message: this account is suspended
