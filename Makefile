@@ -92,7 +92,7 @@ soak:
 	go test -race -tags soak -count=1 -timeout 0 -v -run '^TestSoak$$' ./test/acceptance -soak $(SOAK)
 	go test -tags soak -count=1 -timeout 0 -v -run '^TestFlood$$' ./test/acceptance -soak $(SOAK)
 
-# This platform's archive, in dist/. It builds no image and publishes nothing.
+# This platform's archive, in dist/. On Linux that has the module too. It builds no image and publishes nothing.
 snapshot:
 	.ci/with-tools release goreleaser check
 	sed "s/targets: .*/targets: [$$(go env GOHOSTOS)_$$(go env GOHOSTARCH)]/" .goreleaser.yaml | \
