@@ -46,7 +46,7 @@ func TestE2EComposeStack(t *testing.T) {
 	if err := json.Unmarshal(resolved, &stack); err != nil {
 		t.Fatal(err)
 	}
-	for envoy, server := range map[string]string{"envoy": "authz", "edge": "shop-authz"} {
+	for envoy, server := range map[string]string{"envoy": "authz", "edge": "shop-authz", "module": "module"} {
 		if len(stack.Services[envoy].Ports) == 0 || len(stack.Services[server].Volumes) == 0 {
 			t.Fatalf("want a port on %s and a mount on %s, got %+v", envoy, server, stack.Services)
 		}
@@ -54,7 +54,7 @@ func TestE2EComposeStack(t *testing.T) {
 
 	for name, service := range stack.Services {
 		for _, port := range service.Ports {
-			if name != "envoy" && name != "edge" || port.HostIP != "127.0.0.1" {
+			if name != "envoy" && name != "edge" && name != "module" || port.HostIP != "127.0.0.1" {
 				t.Errorf("%s publishes a port on %q; only an Envoy may, on 127.0.0.1", name, port.HostIP)
 			}
 		}

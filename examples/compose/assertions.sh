@@ -2,11 +2,13 @@
 # What the running stack must answer. walkthrough.sh sources this with the stack in containers,
 # and "make e2e-envoy" with it as plain processes. Each runs it from this directory, and provides:
 #
-#   DEMO_PORT, DEMO_TLS_PORT  where the two Envoys listen, on 127.0.0.1
+#   DEMO_PORT, DEMO_TLS_PORT  where the sidecar and the edge gateway listen, on 127.0.0.1
+#   DEMO_MODULE_PORT          the same for the Envoy with the module
 #   DEMO_CERTIFICATE          the edge gateway's certificate
 #   DEMO_DIR                  the copy of the examples that the servers read, which this edits
 #   work                      a directory for scratch files
 #   stop_service NAME         a function that returns once the service has stopped
+#   service_log NAME          a function that prints what the service has printed
 set -euo pipefail
 
 fail() {
@@ -70,6 +72,31 @@ save_rbac() {
   mv "$DEMO_DIR/policy/.rbac.yaml.tmp" "$DEMO_DIR/policy/rbac.yaml"
 }
 
+# open_watch CALLER sets $watch to a process that lasts as long as the watch. An echo has no events
+# to send, so the request announces a body, for which the backend waits.
+open_watch() {
+  curl --silent --noproxy '*' --max-time 90 --output /dev/null --header "authorization: Bearer demo-$1-token" \
+    --header 'content-length: 1' "$gateway$dev/pods?watch=true" >/dev/null 2>&1 3>&- &
+  watch=$!
+  module_logs "\"user\":\"$1\".*\"verb\":\"watch\".*\"allowed\":true"
+  printf '  open %-14s GET     %s\n' "$1" "$dev/pods?watch=true"
+}
+
+# module_logs PATTERN waits for a line of the module's decision log.
+module_logs() {
+  local deadline=$((SECONDS + 30))
+  until service_log module >"$work/log" && grep -q "$1" "$work/log"; do
+    ((SECONDS < deadline)) || fail "the module logged no line with $1"
+    sleep 0.2
+  done
+}
+
+# still_open PID allows a second for a watch to end.
+still_open() {
+  sleep 1
+  kill -0 "$1" 2>/dev/null
+}
+
 gateway=http://127.0.0.1:$DEMO_PORT
 dev=/api/v1/namespaces/dev
 
@@ -116,6 +143,32 @@ eventually 403 newcomer GET $dev/pods
 echo "With the server stopped, nothing passes"
 stop_service authz
 expect 503 developer GET $dev/pods
+
+gateway=http://127.0.0.1:$DEMO_MODULE_PORT
+
+echo "The Envoy with the module decides the same, and needs no server"
+eventually 200 developer GET $dev/pods "${forged[@]}"
+backend_saw X-Remote-User developer
+backend_saw X-Remote-Extra-Scopes ''
+expect 200 node GET $dev/secrets/web-tls
+expect 200 newcomer GET /version
+refused 403 developer GET /api/v1/namespaces/prod/pods
+refused 401 unknown GET /version
+
+echo "When a binding is removed, its user's open watch ends, and another's goes on"
+{ cat ../policy/rbac.yaml; echo ---; cat ../newcomer-binding.yaml; } | save_rbac
+eventually 200 newcomer GET $dev/pods
+open_watch developer
+developers_watch=$watch
+open_watch newcomer
+still_open "$watch" || fail "the newcomer's watch ended before the edit"
+save_rbac <../policy/rbac.yaml
+module_logs '"user":"newcomer".*"allowed":false.*"endsStream":'
+! still_open "$watch" || fail "the newcomer's watch is still open"
+printf '  cut  newcomer\n'
+still_open "$developers_watch" || fail "the developer's watch has ended too"
+printf '  open developer\n'
+kill "$developers_watch"
 
 gateway=https://127.0.0.1:$DEMO_TLS_PORT
 north=/v1/tenants/north south=/v1/tenants/south

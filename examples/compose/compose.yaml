@@ -1,11 +1,13 @@
-# Two Envoys, each with its kube-extauthz, before a backend that echoes requests:
-# a sidecar on the example policy, and an edge gateway on the shop's.
+# Three Envoys before backends that echo requests. Two ask a kube-extauthz server: a sidecar on the
+# example policy, and an edge gateway on the shop's. The third is the sidecar with the module inside it.
 #
 #   docker compose up --build --wait
 #   curl -H 'authorization: Bearer demo-developer-token' \
 #     http://127.0.0.1:8080/api/v1/namespaces/dev/pods
 #   curl --insecure -H 'authorization: Bearer demo-north-clerk-token' \
 #     https://127.0.0.1:8443/v1/tenants/north/orders
+#   curl -H 'authorization: Bearer demo-developer-token' \
+#     http://127.0.0.1:8081/api/v1/namespaces/dev/pods
 name: kube-extauthz-demo
 
 services:
@@ -78,9 +80,36 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
 
+  module:
+    # The image's own configuration, which is envoy/module.yaml.
+    build: {context: ../.., dockerfile: envoy.Dockerfile}
+    environment:
+      # Each flag of serve has a variable.
+      KUBE_EXTAUTHZ_AUTHORIZATION_MODE: Node,RBAC,ABAC
+      KUBE_EXTAUTHZ_AUTHORIZATION_POLICY_FILE: /etc/kube-extauthz/abac.jsonl
+    ports:
+    - 127.0.0.1:${DEMO_MODULE_PORT:-8081}:8000
+    volumes:
+    - ${DEMO_DIR:-..}:/etc/kube-extauthz:ro
+    # A network of its own, as its backend listens on every address.
+    networks: [module]
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+
+  module-echo:
+    image: traefik/whoami:v1.11.0
+    command: [--port=8080]
+    user: "65532:65532"
+    # As in a pod: Envoy finds it at 127.0.0.1.
+    network_mode: service:module
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+
   prepare:
     # The image that builds the server, which has openssl.
-    image: golang:1.26
+    image: golang:1.26-bookworm
     command: [sh, /scripts/prepare.sh]
     volumes:
     - .:/scripts:ro
@@ -105,8 +134,9 @@ volumes:
   tls: {}
   socket: {}
 
-# Only an Envoy can reach a server or the backend.
+# Only an Envoy can reach a server or a backend.
 networks:
   clients: {}
   checks: {internal: true}
   backend: {internal: true}
+  module: {}

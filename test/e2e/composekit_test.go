@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,16 +16,18 @@ import (
 
 // composeService is a service as "docker-compose config" prints it.
 type composeService struct {
-	Image   string
-	Build   struct{ Context string }
-	Command []string
-	Volumes []struct{ Type, Source, Target string }
-	Ports   []struct {
+	Image       string
+	Build       struct{ Context, Dockerfile string }
+	Command     []string
+	Environment map[string]string
+	Volumes     []struct{ Type, Source, Target string }
+	Ports       []struct {
 		Target    int
 		Published string
 	}
-	Networks  map[string]struct{ Aliases []string }
-	DependsOn map[string]struct{} `json:"depends_on"`
+	Networks    map[string]struct{ Aliases []string }
+	NetworkMode string              `json:"network_mode"`
+	DependsOn   map[string]struct{} `json:"depends_on"`
 }
 
 // composeStack is a Compose file whose services run as plain processes.
@@ -41,6 +44,8 @@ type runningService struct {
 	ports localPorts
 	// stop is nil for a service that no test stops.
 	stop func()
+	// output is nil for a service that is not an Envoy.
+	output *testkit.Output
 }
 
 // composeUp starts the stack in dir. The variables are "NAME=value", and none of the developer's own apply.
@@ -70,16 +75,25 @@ func (s *composeStack) start(t *testing.T, name string) {
 	}
 	service := s.services[name]
 	for dependency := range service.DependsOn {
-		s.start(t, dependency)
+		if !s.sharesLoopback(name, dependency) {
+			s.start(t, dependency)
+		}
+	}
+	// Docker starts these afterwards, but here Envoy must be told their addresses.
+	for guest := range s.services {
+		if s.sharesLoopback(guest, name) {
+			s.start(t, guest)
+		}
 	}
 	var running runningService
-	switch process := s.process(name); {
+	switch process := s.process(t, name); {
+	case strings.HasPrefix(service.Image, "envoyproxy/envoy:") || service.Build.Dockerfile == "envoy.Dockerfile":
+		daemon, ports := process.runEnvoy(t, s.peers(name))
+		running = runningService{ports: ports, output: &daemon.Output}
 	case service.Build.Context != "":
 		server, ports := process.serve(t)
 		printedBy(t, testkit.Command(t, "healthcheck", "--admin-addr", server.AdminAddress))
-		running = runningService{ports, func() { server.Stop() }}
-	case strings.HasPrefix(service.Image, "envoyproxy/envoy:"):
-		running.ports = process.runEnvoy(t, s.peers(service))
+		running = runningService{ports: ports, stop: func() { server.Stop() }}
 	case strings.HasPrefix(service.Image, "traefik/whoami:"):
 		running.ports = localPorts{strings.TrimPrefix(service.Command[0], "--port="): startWhoami(t)}
 	case len(service.Command) == 2 && service.Command[0] == "sh":
@@ -97,9 +111,20 @@ func (s *composeStack) start(t *testing.T, name string) {
 	}
 }
 
-func (s *composeStack) process(name string) plainProcess {
-	process := plainProcess{args: s.services[name].Command, mounts: map[string]string{}}
-	for _, volume := range s.services[name].Volumes {
+func (s *composeStack) sharesLoopback(guest, host string) bool {
+	return s.services[guest].NetworkMode == "service:"+host
+}
+
+func (s *composeStack) process(t *testing.T, name string) plainProcess {
+	service := s.services[name]
+	process := plainProcess{args: service.Command, mounts: map[string]string{}}
+	if service.Command == nil {
+		process = imageOf(t, filepath.Join(service.Build.Context, service.Build.Dockerfile))
+	}
+	for variable, value := range service.Environment {
+		process.env = append(process.env, variable+"="+value)
+	}
+	for _, volume := range service.Volumes {
 		process.mounts[volume.Target] = volume.Source
 		if volume.Type == "volume" {
 			process.mounts[volume.Target] = s.volumes[volume.Source]
@@ -108,9 +133,17 @@ func (s *composeStack) process(name string) plainProcess {
 	return process
 }
 
-// peers are the ports of the service's dependencies, under the names that they have on a shared network.
-func (s *composeStack) peers(service composeService) map[string]string {
-	peers := map[string]string{}
+// peers are the ports of the service's dependencies, under the names that they have on a shared network,
+// and those on its own loopback.
+func (s *composeStack) peers(of string) map[string]string {
+	service, peers := s.services[of], map[string]string{}
+	for guest, running := range s.running {
+		if s.sharesLoopback(guest, of) {
+			for port, address := range running.ports {
+				peers["127.0.0.1:"+port] = address
+			}
+		}
+	}
 	for name := range service.DependsOn {
 		for network, attachment := range s.services[name].Networks {
 			if _, shared := service.Networks[network]; !shared {

@@ -14,33 +14,43 @@ import (
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
+	"github.com/kube-extauthz/kube-extauthz/internal/testkit/envoy"
 )
 
 func TestEnvoyComposeStackPassesItsWalkthrough(t *testing.T) {
+	envoy.NeedModule(t)
 	const dir = "../../examples/compose"
-	examples := t.TempDir()
+	examples, work := t.TempDir(), t.TempDir()
 	testkit.Check(t, os.CopyFS(examples, os.DirFS("../../examples")))
-	stack := composeUp(t, dir, "DEMO_DIR="+examples, "DEMO_PORT=18080", "DEMO_TLS_PORT=18443")
+	stack := composeUp(t, dir, "DEMO_DIR="+examples, "DEMO_PORT=18080", "DEMO_TLS_PORT=18443", "DEMO_MODULE_PORT=18081")
 
-	// The script names a service on descriptor 3, and waits for a line that says it has stopped.
-	script := exec.CommandContext(t.Context(), "bash", "-c", `stop_service() { echo "$1" >&3; read -r; }; source ./assertions.sh`)
+	// The script gives an order on descriptor 3, and waits for a line that says it is done.
+	script := exec.CommandContext(t.Context(), "bash", "-c", `
+		stop_service() { echo "stop $1" >&3; read -r; }
+		service_log() { echo "log $1" >&3; read -r; cat "$work/$1.log"; }
+		source ./assertions.sh`)
 	script.Dir, script.Env = dir, []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "work=" + t.TempDir(), "DEMO_DIR=" + examples,
+		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "work=" + work, "DEMO_DIR=" + examples,
 		"DEMO_PORT=" + strings.TrimPrefix(stack.published["18080"], "127.0.0.1:"),
 		"DEMO_TLS_PORT=" + strings.TrimPrefix(stack.published["18443"], "127.0.0.1:"),
-		"DEMO_CERTIFICATE=" + stack.process("edge").localPaths("/etc/envoy/tls/tls.crt"),
+		"DEMO_MODULE_PORT=" + strings.TrimPrefix(stack.published["18081"], "127.0.0.1:"),
+		"DEMO_CERTIFICATE=" + stack.process(t, "edge").localPaths("/etc/envoy/tls/tls.crt"),
 	}
-	toStop, scriptsEnd, err := os.Pipe()
+	orders, scriptsEnd, err := os.Pipe()
 	testkit.Check(t, err)
-	defer toStop.Close() //nolint:errcheck // It is only read.
+	defer orders.Close() //nolint:errcheck // It is only read.
 	var output testkit.Output
 	script.Stdout, script.Stderr, script.ExtraFiles = &output, &output, []*os.File{scriptsEnd}
-	stopped := testkit.Must(script.StdinPipe())
+	done := testkit.Must(script.StdinPipe())
 	testkit.Check(t, script.Start())
 	testkit.Check(t, scriptsEnd.Close())
-	for names := bufio.NewScanner(toStop); names.Scan(); {
-		stack.running[names.Text()].stop()
-		testkit.Must(fmt.Fprintln(stopped))
+	for lines := bufio.NewScanner(orders); lines.Scan(); {
+		if order, name, _ := strings.Cut(lines.Text(), " "); order == "stop" {
+			stack.running[name].stop()
+		} else {
+			testkit.Write(t, filepath.Join(work, name+".log"), stack.running[name].output.String())
+		}
+		testkit.Must(fmt.Fprintln(done))
 	}
 	if err := script.Wait(); err != nil || !strings.HasSuffix(output.String(), "Every answer was as expected.\n") {
 		t.Errorf("assertions.sh did not reach its end: %v", err)
@@ -114,7 +124,7 @@ func TestEnvoyRunsTheKubernetesSidecar(t *testing.T) {
 		t.Errorf("the application can be reached around Envoy: %v", app.Args)
 	}
 	proxy, process := example.container(t, "envoy")
-	ports := process.runEnvoy(t, map[string]string{listen: startWhoami(t)})
+	_, ports := process.runEnvoy(t, map[string]string{listen: startWhoami(t)})
 	address, open := ports[portNumber(proxy, example.service.Ports[0].TargetPort)]
 	if !open || address != ports[portNumber(proxy, proxy.ReadinessProbe.TCPSocket.Port)] {
 		t.Fatalf("the Service or the probe misses Envoy, which listens on %v", ports)

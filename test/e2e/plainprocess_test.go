@@ -3,12 +3,15 @@
 package e2e_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,6 +25,8 @@ import (
 // and files, with this machine's paths and loopback addresses in place of its own.
 type plainProcess struct {
 	args []string
+	// env has "NAME=value" for each variable. Only an Envoy takes any.
+	env []string
 	// mounts gives the directory here for each one in the container.
 	mounts map[string]string
 }
@@ -72,6 +77,27 @@ func (p plainProcess) mountedText(t *testing.T, path string) string {
 	return p.localPaths(string(text))
 }
 
+// imageOf is the container of a Dockerfile's last stage. What it takes from an earlier stage, "make" has put in bin.
+func imageOf(t *testing.T, dockerfile string) plainProcess {
+	t.Helper()
+	root, text := testkit.Must(filepath.Abs(filepath.Dir(dockerfile))), string(testkit.Must(os.ReadFile(dockerfile)))
+	p := plainProcess{mounts: map[string]string{}}
+	for line := range strings.Lines(text[strings.LastIndex(text, "\nFROM "):]) {
+		instruction, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		switch words := strings.Fields(rest); {
+		case instruction == "COPY" && words[0] == "--from=build":
+			p.mounts[filepath.Dir(words[2])] = filepath.Join(root, "bin")
+		case instruction == "COPY" && len(words) == 2:
+			p.mounts[words[1]] = filepath.Join(root, words[0])
+		case instruction == "ENV":
+			p.env = append(p.env, rest)
+		case instruction == "CMD":
+			testkit.Check(t, json.Unmarshal([]byte(rest), &p.args))
+		}
+	}
+	return p
+}
+
 // serve runs a container of our image, and waits until it is ready.
 func (p plainProcess) serve(t *testing.T, moreArgs ...string) (*testkit.Server, localPorts) {
 	t.Helper()
@@ -100,7 +126,7 @@ func (p plainProcess) serve(t *testing.T, moreArgs ...string) (*testkit.Server, 
 
 // runEnvoy runs a container of Envoy's image. peers gives the loopback address for each "host:port"
 // that the container could reach. Any other fails the test, so Envoy is left with no name to resolve.
-func (p plainProcess) runEnvoy(t *testing.T, peers map[string]string) localPorts {
+func (p plainProcess) runEnvoy(t *testing.T, peers map[string]string) (*testkit.Daemon, localPorts) {
 	t.Helper()
 	args, ports := slices.Clone(p.args), localPorts{}
 	config := &args[slices.Index(args, "-c")+1]
@@ -121,9 +147,13 @@ func (p plainProcess) runEnvoy(t *testing.T, peers map[string]string) localPorts
 		}
 		return envoy.Socket(local)
 	}))
-	d := testkit.StartDaemon(t, envoy.Program(t), args...)
+	var command []string
+	for _, variable := range p.env {
+		command = append(command, p.localPaths(variable))
+	}
+	d := testkit.StartDaemon(t, "env", slices.Concat(command, []string{envoy.Program(t)}, args)...)
 	d.WaitUntil("has started its workers", func() bool { return strings.Contains(d.Output.String(), "starting workers") })
-	return ports
+	return d, ports
 }
 
 // runScript runs a container whose command is "sh SCRIPT" to its end.
@@ -134,11 +164,13 @@ func (p plainProcess) runScript(t *testing.T) {
 	printedBy(t, cmd)
 }
 
-// startWhoami stands in for an example's backend. Like traefik/whoami, it answers with the request's head.
+// startWhoami stands in for an example's backend. Like traefik/whoami, it answers with the request's head,
+// and ends its answer only when the request has ended.
 func startWhoami(t *testing.T) string {
 	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = fmt.Fprintf(w, "%s %s %s\r\n", r.Method, r.RequestURI, r.Proto)
 		_ = r.Header.Write(w) // A short answer fails the test.
+		_, _ = io.Copy(io.Discard, r.Body)
 	}))
 	t.Cleanup(backend.Close)
 	return backend.Listener.Addr().String()
