@@ -27,10 +27,14 @@ func downloadModule(t *testing.T, name, hash string) string {
 	return module.Dir
 }
 
+func gatewayAPICRDs(t *testing.T) string {
+	// 1.7 needs Go 1.27.
+	return filepath.Join(downloadModule(t, "sigs.k8s.io/gateway-api@v1.6.3", "h1:lKpJa5bGlraC/QeACvCpsHLdmO6y0iKfzVl6gzaFEYc="), "config", "crd")
+}
+
 func TestSchemaOfGatewayAPIAcceptsTheExample(t *testing.T) {
 	const path = "../../examples/proxies/gateway-api/route.yaml"
-	// 1.7 needs Go 1.27.
-	crds := filepath.Join(downloadModule(t, "sigs.k8s.io/gateway-api@v1.6.3", "h1:lKpJa5bGlraC/QeACvCpsHLdmO6y0iKfzVl6gzaFEYc="), "config", "crd")
+	crds := gatewayAPICRDs(t)
 	example, cluster := string(testkit.Must(os.ReadFile(path))), kube.Start(t)
 	for _, namespace := range []string{"shop", "kube-extauthz"} {
 		cluster.MustKubectl("create", "namespace", namespace)

@@ -64,7 +64,7 @@ type renderedExample struct {
 
 func renderExample(t *testing.T, name string) renderedExample {
 	t.Helper()
-	example, configMaps := renderedExample{volumes: map[string]string{}}, map[string]map[string]string{}
+	example, configMaps := renderedExample{}, map[string]map[string]string{}
 	for document := range strings.SplitSeq(printedBy(t, exec.Command("kubectl", "kustomize", "../../examples/kubernetes/"+name)), "\n---\n") {
 		switch parseManifest[metav1.TypeMeta](t, document).Kind {
 		case "Deployment":
@@ -76,8 +76,15 @@ func renderExample(t *testing.T, name string) renderedExample {
 			configMaps[configMap.Name] = configMap.Data
 		}
 	}
-	for _, volume := range example.pod.Volumes {
-		example.volumes[volume.Name] = testkit.SocketDir(t)
+	example.volumes = volumesOnDisk(t, example.pod.Volumes, configMaps)
+	return example
+}
+
+// volumesOnDisk gives the directory of each volume. A Secret holds dana's token.
+func volumesOnDisk(t *testing.T, volumes []corev1.Volume, configMaps map[string]map[string]string) map[string]string {
+	dirs := map[string]string{}
+	for _, volume := range volumes {
+		dirs[volume.Name] = testkit.SocketDir(t)
 		var files map[string]string
 		if volume.Secret != nil {
 			files = map[string]string{"tokens.csv": "dana-token,dana,1,developers"}
@@ -85,10 +92,10 @@ func renderExample(t *testing.T, name string) renderedExample {
 			files = configMaps[volume.ConfigMap.Name]
 		}
 		for name, content := range files {
-			testkit.Write(t, filepath.Join(example.volumes[volume.Name], name), content)
+			testkit.Write(t, filepath.Join(dirs[volume.Name], name), content)
 		}
 	}
-	return example
+	return dirs
 }
 
 func parseManifest[T any](t *testing.T, document string) (object T) {
