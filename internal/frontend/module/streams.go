@@ -1,6 +1,7 @@
 package module
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -178,6 +179,8 @@ func (s *Service) settle(st *stream, decider *decide.Decider, answer *decide.Ans
 		st.call.post(&Order{Action: Reset})
 		s.Counts.Ended.Add(1)
 		answer.EndsStream = st.id
+		// RBAC gives no reason when it finds no rule.
+		answer.Decision.Reason = cmp.Or(answer.Decision.Reason, "nothing allows the request any more")
 		frontend.Report(context.Background(), s.current(), answer)
 	}
 	return unsure
