@@ -2,7 +2,7 @@ BIN := bin/kube-extauthz
 MODULE := bin/libkube_extauthz.so
 MODULE_LDFLAGS ?= -s -w
 
-.PHONY: fuzz bench build module demo demo-envoy demo-module test race lint e2e e2e-envoy e2e-backends e2e-backends-long long-checks soak snapshot clean
+.PHONY: fuzz bench build module demo demo-envoy demo-module test race lint e2e e2e-envoy e2e-backends e2e-backends-long long-checks soak soak-module snapshot clean
 
 # Without gRPC's debug pages the linker can drop unused methods: a fifth of the program.
 build:
@@ -60,7 +60,7 @@ e2e: e2e-envoy e2e-backends
 
 # With your own Envoy, from $ENVOY or PATH, if you have one. Otherwise with each of these.
 ENVOY_VERSIONS ?= 1.40.0
-e2e-envoy:
+e2e-envoy: module
 	ENVOY_VERSIONS='$(ENVOY_VERSIONS)' .ci/with-envoy .ci/with-tools e2e $(E2E_TEST) -timeout 8m -run '^TestEnvoy' ./test/e2e
 
 # What .ci/run leaves out: the race detector on every test, the Envoy release before, Istio's and Gateway API's schemas, and macOS.
@@ -73,12 +73,12 @@ long-checks:
 
 # Whether real backends read a request as we checked it. The long run takes up to ten minutes, and is not part of CI.
 BACKEND_TESTS = ENVOY_VERSIONS='$(firstword $(ENVOY_VERSIONS))' .ci/with-envoy .ci/with-backends $(E2E_TEST) -run '^TestBackends' ./test/e2e
-e2e-backends:
+e2e-backends: module
 	$(BACKEND_TESTS) -timeout 5m
 
 SEED ?= 2
 REQUESTS ?= 10000
-e2e-backends-long:
+e2e-backends-long: module
 	$(BACKEND_TESTS) -timeout 0 -v -seed $(SEED) -requests $(REQUESTS)
 
 # About half an hour, on a machine that is otherwise idle. OPA=PATH adds OPA's Envoy plugin.
@@ -91,6 +91,10 @@ SOAK ?= 1m
 soak:
 	go test -race -tags soak -count=1 -timeout 0 -v -run '^TestSoak$$' ./test/acceptance -soak $(SOAK)
 	go test -tags soak -count=1 -timeout 0 -v -run '^TestFlood$$' ./test/acceptance -soak $(SOAK)
+
+# The module in Envoy: load, reloads, listener updates, a stalling webhook and clients that leave. CI runs four seconds of it.
+soak-module: module
+	ENVOY_VERSIONS='$(firstword $(ENVOY_VERSIONS))' .ci/with-envoy $(E2E_TEST) -timeout 0 -v -run '^TestEnvoyModuleSoak$$' ./test/e2e -soak $(SOAK)
 
 # This platform's archive, in dist/. On Linux that has the module too. It builds no image and publishes nothing.
 snapshot:
