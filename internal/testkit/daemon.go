@@ -94,14 +94,22 @@ func (d *Daemon) Kill() {
 	<-d.exited
 }
 
+// Exited does not wait.
+func (d *Daemon) Exited() bool {
+	select {
+	case <-d.exited:
+		return true
+	default:
+		return false
+	}
+}
+
 // WaitUntil is Eventually, but gives up at once if the program exits.
 func (d *Daemon) WaitUntil(what string, holds func() bool) {
 	d.t.Helper()
 	Eventually(d.t, d.name+" "+what, func() bool {
-		select {
-		case <-d.exited:
+		if d.Exited() {
 			d.t.Fatalf("%s has exited", d.name)
-		default:
 		}
 		return holds()
 	})

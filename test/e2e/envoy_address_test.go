@@ -93,9 +93,12 @@ func TestEnvoyGivesThePeerAsSourceWhateverItTrusts(t *testing.T) {
 
 func TestEnvoyFindsTheClientBehindAnHTTPBalancer(t *testing.T) {
 	t.Parallel()
-	for flag, s := range map[string]shipped{externalAddressFlag: sidecar(), addressHeaderFlag: sendingDetectedAddress()} {
-		t.Run(s.file, func(t *testing.T) {
-			g := startAddressTest(t, s.inManager(countingHops).onlyForTheBalancer().start, flag)
+	for _, test := range []struct {
+		envoy shipped
+		flag  string
+	}{{sidecar(), externalAddressFlag}, {sendingDetectedAddress(), addressHeaderFlag}, {moduleWithNoHops(), externalAddressFlag}} {
+		t.Run(test.envoy.file, func(t *testing.T) {
+			g := startAddressTest(t, test.envoy.inManager(countingHops).onlyForTheBalancer().start, test.flag)
 			g.behindHTTPBalancer().expectNoChoice(itsOwn)
 			g.expectNoAnswer(g.from(outside), "X-Forwarded-For: "+office)
 		})
@@ -107,7 +110,11 @@ func TestEnvoyFindsTheClientBehindATCPBalancer(t *testing.T) {
 	for _, test := range []struct {
 		envoy shipped
 		flags []string
-	}{{sidecar(), nil}, {sendingDetectedAddress().inManager("use_remote_address: true"), []string{addressHeaderFlag}}} {
+	}{
+		{sidecar(), nil},
+		{sendingDetectedAddress().inManager("use_remote_address: true"), []string{addressHeaderFlag}},
+		{moduleWithNoHops().inManager("use_remote_address: true"), []string{externalAddressFlag}},
+	} {
 		t.Run(test.envoy.file, func(t *testing.T) {
 			g := startAddressTest(t, test.envoy.readingProxyProtocol().onlyForTheBalancer().start, test.flags...)
 			g.behindProxyProtocol().expectNoChoice(itsOwn)

@@ -5,12 +5,15 @@ package e2e_test
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"path/filepath"
 	"testing"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
@@ -57,7 +60,7 @@ func TestEnvoyPassesOnANodesCertificate(t *testing.T) {
 		g.presenting(node).expectCaller("system:node:node-1 in system:nodes,system:authenticated", secrets+"web-tls")
 		g.presenting(node).expectCaller("403", secrets+"database")
 		g.presenting(s.ca.Client("system:node:node-2", "system:nodes")).expectCaller("403", secrets+"web-tls")
-		g.expectCaller("403", secrets+"web-tls", `X-Forwarded-Client-Cert: Cert="`+node.Escaped()+`"`)
+		g.expectCaller("403", secrets+"web-tls", forwardedCertificate(node))
 		if reply, err := g.presenting(testkit.NewCA().Client("system:node:node-1", "system:nodes")).try(secrets+"web-tls", ""); err == nil {
 			t.Errorf("another authority's certificate got %+v, want no connection", reply)
 		}
@@ -90,6 +93,52 @@ func TestEnvoyBehindAGatewayDoesNotLendOutItsID(t *testing.T) {
 		passedOn.expectCaller("401", "GET /", testkit.Bearer("unknown"))
 		g.presenting(workload(s.ca, cart)).expectCaller("system:serviceaccount:shop:cart in system:serviceaccounts,system:serviceaccounts:shop,system:authenticated", "GET /")
 	}, edge(), moduleWithTLS())
+}
+
+func TestEnvoyPassesOnAFrontProxysWord(t *testing.T) {
+	t.Parallel()
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		g := s.start(t, startIdentityEcho(t), "--authorization-mode=AlwaysAllow", "--anonymous-auth=false",
+			"--requestheader-username-headers=x-remote-user", "--requestheader-group-headers=x-remote-group",
+			"--requestheader-allowed-names=CN=proxy", "--requestheader-client-ca-file="+testkit.File(t, "ca.crt", s.ca.PEM))
+		word := testkit.As("ann", "dev")
+		g.presenting(s.ca.Client("proxy")).expectCaller("ann in dev,system:authenticated", "GET /", word...)
+		g.presenting(s.ca.Client("bob")).expectCaller("401", "GET /", word...)
+		g.expectCaller("401", "GET /", append(word, forwardedCertificate(s.ca.Client("proxy")))...)
+	}, edge(), moduleWithTLS())
+}
+
+func forwardedCertificate(c *testkit.Certificate) string {
+	return `X-Forwarded-Client-Cert: Cert="` + c.Escaped() + `"`
+}
+
+func TestEnvoyPassesOnTokensThatNeedAnotherServer(t *testing.T) {
+	t.Parallel()
+	reviews := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var review authenticationv1.TokenReview
+		_ = json.NewDecoder(r.Body).Decode(&review)
+		review.Status = authenticationv1.TokenReviewStatus{Authenticated: review.Spec.Token == "good", User: authenticationv1.UserInfo{Username: "rita"}}
+		_ = json.NewEncoder(w).Encode(review)
+	}))
+	t.Cleanup(reviews.Close)
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		issuer := testkit.StartIssuer(t)
+		g := s.start(t, startIdentityEcho(t), "--authorization-mode=AlwaysAllow", "--issuer-keys-refresh-interval=1s",
+			"--authentication-config="+testkit.File(t, "authn.yaml", testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping))),
+			"--authentication-token-webhook-config-file="+kubeconfigOf(t, reviews))
+		next := testkit.NewSigningKey("next", "ES256")
+		first, second := testkit.Bearer(issuer.Token(testkit.Claims{"groups": "dev"})), testkit.Bearer(next.Sign(testkit.NewClaims(issuer.URL, nil)))
+		// The second time, the answer is cached.
+		for range 2 {
+			g.expectCaller("alice in dev,system:authenticated", "GET /", first)
+			g.expectCaller("401", "GET /", second)
+			g.expectCaller("rita in system:authenticated", "GET /", testkit.Bearer("good"))
+			g.expectCaller("401", "GET /", testkit.Bearer("bad"))
+		}
+		issuer.Publish(next)
+		g.awaitStatus(http.StatusOK, "GET /", second)
+		g.expectCaller("401", "GET /", first)
+	}, sidecar(), module())
 }
 
 // verifyingTokens puts jwt_authn before the check, as docs/tokens.md and docs/module.md say.

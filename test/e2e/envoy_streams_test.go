@@ -78,39 +78,48 @@ func overGRPC(ctx context.Context, g *gateway, token string) func() {
 	return func() { _, _ = stream.Recv() }
 }
 
-func TestEnvoyEndsAStreamWhenItsAccessEnds(t *testing.T) {
-	t.Parallel()
-	const everything = "rules: [{nonResourceURLs: ['*'], verbs: ['*']}]"
-	routes := "--routes=" + testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [
+// streamKind is a way to open a stream, and a gateway whose backend serves it.
+type streamKind struct {
+	name string
+	g    *gateway
+	open openStream
+}
+
+func startStreamKinds(t *testing.T, s shipped, flags ...string) []streamKind {
+	plain, calls := s.start(t, startStreamingBackend(t), flags...), s.below("connect_timeout: 1s", http2Options).start(t, startGRPCBackend(t), flags...)
+	upgrade := []string{"Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Version: 13", "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==", "Origin: http://a"}
+	return []streamKind{
+		{s.file + ": a watch", plain, overHTTP1("/pods?watch=1", 200)},
+		{s.file + ": a WebSocket", plain, overHTTP1("/", 101, upgrade...)},
+		{s.file + ": an event stream", plain, overHTTP1("/", 200, "Accept: text/event-stream")},
+		{s.file + ": a gRPC stream", calls, overGRPC},
+	}
+}
+
+func streamRoutesFlag(t *testing.T) string {
+	return "--routes=" + testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [
   {name: outlive, match: {path: /outlive}, require: [{nonResourceURL: /}], streams: outlive},
   {name: rest, match: {path: "/{rest...}"}, require: [{nonResourceURL: /}]}]}`)
+}
+
+// overEverything is a user's Grant or DenyRule for all those routes.
+func overEverything(kind, user, terms string) string {
+	const rules = "rules: [{nonResourceURLs: ['*'], verbs: ['*']}]"
+	return fmt.Sprintf("---\n{apiVersion: kube-extauthz/v1, kind: %s, metadata: {name: %s}, spec: {subjects: [{kind: User, name: %[2]s}], %s, %s}}\n", kind, user, rules, terms)
+}
+
+func TestEnvoyEndsAStreamWhenItsAccessEnds(t *testing.T) {
+	t.Parallel()
 	policy, keys := testkit.File(t, "policy.yaml", ""), testkit.File(t, "keys.yaml", "")
-	type kind struct {
-		name string
-		g    *gateway
-		open openStream
-	}
-	var kinds []kind
-	for _, s := range []shipped{sidecar(), httpService()} {
-		flags := []string{routes, "--policy=" + policy, "--api-keys=" + keys}
-		plain, calls := s.start(t, startStreamingBackend(t), flags...), s.below("connect_timeout: 1s", http2Options).start(t, startGRPCBackend(t), flags...)
-		upgrade := []string{"Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Version: 13", "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==", "Origin: http://a"}
-		kinds = append(kinds,
-			kind{s.file + ": a watch", plain, overHTTP1("/pods?watch=1", 200)},
-			kind{s.file + ": a WebSocket", plain, overHTTP1("/", 101, upgrade...)},
-			kind{s.file + ": an event stream", plain, overHTTP1("/", 200, "Accept: text/event-stream")},
-			kind{s.file + ": a gRPC stream", calls, overGRPC})
-	}
+	flags := []string{streamRoutesFlag(t), "--policy=" + policy, "--api-keys=" + keys}
+	kinds := append(startStreamKinds(t, sidecar(), flags...), startStreamKinds(t, httpService(), flags...)...)
 
 	// Everything runs by now, so the streams can be opened well before this.
 	end := time.Now().Add(8 * time.Second).Truncate(time.Second)
 	instant := "'" + end.Format(time.RFC3339) + "'"
-	object := func(kind, user, terms string) string {
-		return fmt.Sprintf("---\n{apiVersion: kube-extauthz/v1, kind: %s, metadata: {name: %s}, spec: {subjects: [{kind: User, name: %[2]s}], %s, %s}}\n", kind, user, everything, terms)
-	}
 	testkit.Write(t, keys, testkit.APIKey("key", "stays", "expires: "+instant)+testkit.APIKey("grant", "granted")+testkit.APIKey("window", "frozen")+testkit.APIKey("stays", "stays"))
-	testkit.Write(t, policy, object("Grant", "stays", "namespaces: ['*']")+object("Grant", "granted", "namespaces: ['*'], expires: "+instant)+
-		object("Grant", "frozen", "namespaces: ['*']")+object("DenyRule", "frozen", "notBefore: "+instant))
+	testkit.Write(t, policy, overEverything("Grant", "stays", "namespaces: ['*']")+overEverything("Grant", "granted", "namespaces: ['*'], expires: "+instant)+
+		overEverything("Grant", "frozen", "namespaces: ['*']")+overEverything("DenyRule", "frozen", "notBefore: "+instant))
 	ctx, cancel := context.WithDeadline(t.Context(), end.Add(10*time.Second))
 	defer cancel()
 	var ending, lasting sync.WaitGroup

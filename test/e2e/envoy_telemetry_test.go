@@ -17,38 +17,45 @@ import (
 
 func TestEnvoyLogsOurMetadata(t *testing.T) {
 	t.Parallel()
-	format := "access %RESPONSE_CODE%"
-	for _, key := range []string{"user", "groups", "engine", "route", "resourceAttributes:namespace", "id"} {
-		format += " %DYNAMIC_METADATA(envoy.filters.http.ext_authz:" + key + ")%"
-	}
-	backend, _ := startEcho(t)
-	logging := sidecar().inManager(fmt.Sprintf(`access_log:
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		format := "access %RESPONSE_CODE%"
+		for _, key := range []string{"user", "groups", "engine", "route", "resourceAttributes:namespace", "id"} {
+			format += " %DYNAMIC_METADATA(envoy.filters.http.ext_authz:" + key + ")%"
+		}
+		backend, _ := startEcho(t)
+		logging := s.inManager(fmt.Sprintf(`access_log:
 - name: stderr
   typed_config:
     "@type": type.googleapis.com/envoy.extensions.access_loggers.stream.v3.StderrAccessLog
     log_format: {text_format_source: {inline_string: %q}}`, format+"\n"))
-	flags := shopFlags(t, testkit.File(t, "rbac.yaml", orderRoles()))
-	declining := logging.start(t, backend, flags...)
-	declining.send("GET "+ownOrders, "", asAnn)
-	declining.proxy.WaitUntil("logs none, as shipped", func() bool { return strings.Contains(declining.proxy.Output.String(), "access 200 - - - - - -\n") })
+		flags := shopFlags(t, testkit.File(t, "rbac.yaml", orderRoles()))
+		declining := logging.start(t, backend, flags...)
+		declining.send("GET "+ownOrders, "", asAnn)
+		declining.proxy.WaitUntil("logs none, as shipped", func() bool { return strings.Contains(declining.proxy.Output.String(), "access 200 - - - - - -\n") })
 
-	g := logging.below("timeout: 0.5s", `initial_metadata: [{key: x-authz-metadata, value: "true"}]`).start(t, backend, flags...)
-	for path, want := range map[string]string{
-		ownOrders:   `access 200 ann ["dev","oncall","system:authenticated"] RBAC orders a `,
-		otherOrders: `access 403 ann ["dev","oncall","system:authenticated"] - orders b `,
-	} {
-		g.send("GET "+path, "", asAnn)
-		var id string
-		g.proxy.WaitUntil("logs "+want, func() bool {
-			_, rest, _ := strings.Cut(g.proxy.Output.String(), want)
-			var whole bool
-			id, _, whole = strings.Cut(rest, "\n")
-			return whole
-		})
-		if line := g.authz.Logged(testkit.Answer{ID: id}); line.Path != path {
-			t.Errorf("the id in Envoy's line for %s names %+v", path, line)
+		if s.isModule() {
+			flags = append(flags, "--dynamic-metadata")
+		} else {
+			logging = logging.below("timeout: 0.5s", `initial_metadata: [{key: x-authz-metadata, value: "true"}]`)
 		}
-	}
+		g := logging.start(t, backend, flags...)
+		for path, want := range map[string]string{
+			ownOrders:   `access 200 ann ["dev","oncall","system:authenticated"] RBAC orders a `,
+			otherOrders: `access 403 ann ["dev","oncall","system:authenticated"] - orders b `,
+		} {
+			g.send("GET "+path, "", asAnn)
+			var id string
+			g.proxy.WaitUntil("logs "+want, func() bool {
+				_, rest, _ := strings.Cut(g.proxy.Output.String(), want)
+				var whole bool
+				id, _, whole = strings.Cut(rest, "\n")
+				return whole
+			})
+			if line := g.authz.Logged(testkit.Answer{ID: id}); line.Path != path {
+				t.Errorf("the id in Envoy's line for %s names %+v", path, line)
+			}
+		}
+	}, sidecar(), module())
 }
 
 func TestEnvoyAndWeShareATrace(t *testing.T) {

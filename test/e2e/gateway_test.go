@@ -99,6 +99,12 @@ func (g *gateway) send(request, body string, headers ...string) proxyReply {
 	return reply
 }
 
+// awaitStatus sends a request until it gets this status.
+func (g *gateway) awaitStatus(status int, request string, headers ...string) {
+	g.t.Helper()
+	g.proxy.WaitUntil(fmt.Sprint("answers ", request, " with ", status), func() bool { return g.send(request, "", headers...).status == status })
+}
+
 // connect opens a connection that lasts until the test ends.
 func (g *gateway) connect() *clientConn {
 	g.t.Helper()

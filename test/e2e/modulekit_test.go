@@ -24,6 +24,7 @@ func moduleWithTLS() shipped {
     name: tls
     typed_config:
       "@type": type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.DownstreamTlsContext
+      require_client_certificate: false
       common_tls_context:
         alpn_protocols: [h2, http/1.1]
         tls_certificates: [{certificate_chain: {filename: /etc/envoy/tls/tls.crt}, private_key: {filename: /etc/envoy/tls/tls.key}}]
@@ -32,6 +33,9 @@ func moduleWithTLS() shipped {
 	s.ca = testkit.NewCA()
 	return s
 }
+
+// moduleWithNoHops leaves it to a test to say what Envoy makes of X-Forwarded-For.
+func moduleWithNoHops() shipped { return module().with("xff_num_trusted_hops: 1000000", "") }
 
 // inModule adds settings beside the module's flags.
 func (s shipped) inModule(lines string) shipped { return s.inPlaceOf("flags:", lines+"\nflags:") }
