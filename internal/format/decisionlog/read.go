@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 )
 
 const gzipMagic = "\x1f\x8b"
@@ -55,7 +57,7 @@ func (r *Reader) Lines() iter.Seq[*Line] {
 		// Decoding costs as much as deciding, so it runs ahead on another processor.
 		batches, stop := make(chan []decoded, 4), make(chan struct{})
 		defer close(stop)
-		go r.decode(batches, stop)
+		guard.Go(func() { r.decode(batches, stop) })
 		for batch := range batches {
 			for i := range batch {
 				switch line := &batch[i]; {

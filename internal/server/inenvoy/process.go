@@ -30,6 +30,7 @@ type Process struct {
 	processors int
 	listeners  listeners
 	running    guard.Group
+	closing    sync.Once
 	// first does what depends on the first filter's flags.
 	first func(*serving.Settings)
 	// keepHeap keeps the collector's settings.
@@ -88,7 +89,7 @@ func (p *Process) NewFilter(text []byte) (*Filter, error) {
 		Service: s.front, Config: config, DynamicMetadata: settings.DynamicMetadata, ClaimsKey: settings.claimsKey,
 	}}
 	if isNew {
-		if err := s.awaitStart(); err != nil {
+		if err := <-s.started; err != nil {
 			filter.Close()
 			return nil, err
 		}
@@ -101,10 +102,7 @@ func (p *Process) hold(key string, flags []string) (s *service, isNew bool) {
 	defer p.mu.Unlock()
 	if s = p.services[key]; s == nil {
 		ctx, stop := context.WithCancel(context.Background())
-		s = &service{
-			process: p, key: key, flags: flags, front: module.NewService(p.processors), stop: stop,
-			started: make(chan error, 1), awaitsCluster: make(chan struct{}, 1),
-		}
+		s = &service{process: p, key: key, flags: flags, front: module.NewService(p.processors), stop: stop, started: make(chan error, 1)}
 		p.services[key], isNew = s, true
 		p.running.Go(func() { s.supervise(ctx) })
 		p.running.Go(func() { s.front.CheckStreams(ctx) })
@@ -134,7 +132,9 @@ func (p *Process) Restart(why error) {
 }
 
 // Close stops all services, and writes out their logs.
-func (p *Process) Close() {
+func (p *Process) Close() { p.closing.Do(p.close) }
+
+func (p *Process) close() {
 	p.mu.Lock()
 	for _, s := range p.services {
 		s.stop()

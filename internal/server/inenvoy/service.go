@@ -11,7 +11,10 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"sync/atomic"
+
 	"github.com/kube-extauthz/kube-extauthz/internal/frontend/module"
+	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
@@ -30,9 +33,9 @@ type service struct {
 	flags   []string
 	front   *module.Service
 	stop    context.CancelFunc
-	// started has the outcome of the first start. awaitsCluster is signalled if that may take long.
-	started       chan error
-	awaitsCluster chan struct{}
+	// started has the outcome of the first start.
+	started  chan error
+	reported atomic.Bool
 	// filters needs the process's lock.
 	filters int
 
@@ -40,25 +43,12 @@ type service struct {
 	current *attempt
 }
 
-func (s *service) awaitStart() error {
-	var giveUp <-chan time.Time
-	for {
-		select {
-		case err := <-s.started:
-			return err
-		case <-s.awaitsCluster:
-			giveUp = time.After(clusterPatience)
-		case <-giveUp:
-			return nil
-		}
+// reportStart returns true if this is the outcome that the first filter gets.
+func (s *service) reportStart(err error) (isFirst bool) {
+	if isFirst = !s.reported.Swap(true); isFirst {
+		s.started <- err
 	}
-}
-
-func (s *service) reportStart(err error) {
-	select {
-	case s.started <- err:
-	default:
-	}
+	return isFirst
 }
 
 // supervise does what the kubelet would for a server that has crashed.
@@ -66,9 +56,7 @@ func (s *service) supervise(ctx context.Context) {
 	log := zerolog.New(s.process.log).With().Timestamp().Logger()
 	for {
 		err := s.run(ctx)
-		s.reportStart(err)
-		// A service whose first start fails is stopped meanwhile, and Envoy shows the error.
-		if !remote.Sleep(ctx, restartPause/10) {
+		if s.reportStart(err) || ctx.Err() != nil {
 			return
 		}
 		log.Error().Err(err).Msg("the module answers 503 until it has started again")
@@ -134,10 +122,7 @@ func (a *attempt) Listen(ctx context.Context, address string, socketMode fs.File
 }
 
 func (a *attempt) AwaitsCluster() {
-	select {
-	case a.awaitsCluster <- struct{}{}:
-	default:
-	}
+	time.AfterFunc(clusterPatience, guard.Func(a.Ready))
 }
 
 func (a *attempt) Ready()                        { a.reportStart(nil) }

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/health"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
@@ -83,8 +82,16 @@ type endpoint struct {
 	// whyLocal, if set, is why the endpoint may be on loopback or a Unix socket only.
 	whyLocal string
 	listener net.Listener
+	// failure is why it stopped serving, if it did so by itself.
+	failure error
 	// connections counts those that are open.
 	connections atomic.Int64
+}
+
+// serves are the endpoints' goroutines. The first to fail ends the server.
+type serves struct {
+	guard.Group
+	fail context.CancelFunc
 }
 
 // Run serves until ctx ends, then finishes the checks in flight and flushes
@@ -124,7 +131,9 @@ func Run(ctx context.Context, options Options) (err error) {
 	checks := []*endpoint{s.httpCheckEndpoint(), s.grpcEndpoint()}
 	admin := s.adminEndpoint(checks)
 	endpoints := []*endpoint{s.reviewEndpoint(), checks[0], checks[1], s.consoleEndpoint()}
-	running, ctx := errgroup.WithContext(ctx)
+	ctx, fail := context.WithCancel(ctx)
+	defer fail()
+	running := &serves{fail: fail}
 	s.Host.Attach(s)
 	// Probes are answered during a long first load. Checks are not taken until it ends.
 	if err = s.open(ctx, running, admin); err == nil {
@@ -146,7 +155,11 @@ func Run(ctx context.Context, options Options) (err error) {
 	if errors.Is(err, context.Canceled) {
 		err = nil
 	}
-	return errors.Join(err, running.Wait())
+	running.Wait()
+	for _, e := range append(endpoints, admin) {
+		err = errors.Join(err, e.failure)
+	}
+	return err
 }
 
 func (s *server) serveUntilDone(ctx context.Context, reloader *reload.Reloader) {
@@ -163,7 +176,7 @@ func (s *server) serveUntilDone(ctx context.Context, reloader *reload.Reloader) 
 	done.Wait()
 }
 
-func (s *server) open(ctx context.Context, running *errgroup.Group, e *endpoint) (err error) {
+func (s *server) open(ctx context.Context, running *serves, e *endpoint) (err error) {
 	if e.address == "" {
 		return nil
 	}
@@ -174,9 +187,10 @@ func (s *server) open(ctx context.Context, running *errgroup.Group, e *endpoint)
 		return errors.Join(fmt.Errorf("%s: %s", e.flag, e.whyLocal), e.listener.Close())
 	}
 	s.Log.Info().Str("flag", e.flag).Stringer("address", e.listener.Addr()).Msg("listening")
-	running.Go(func() error {
-		defer guard.Catch()
-		return e.serve(&boundedListener{Listener: e.listener, open: &e.connections, refused: &s.metrics.RefusedConnections, tune: e.tune})
+	running.Go(func() {
+		if e.failure = e.serve(&boundedListener{Listener: e.listener, open: &e.connections, refused: &s.metrics.RefusedConnections, tune: e.tune}); e.failure != nil {
+			running.fail()
+		}
 	})
 	return nil
 }

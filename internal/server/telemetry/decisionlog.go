@@ -43,18 +43,20 @@ func (l *DecisionLog) MayWait() bool { return l != nil && l.buffer.crowded.Load(
 
 // Record logs a result.
 func (l *DecisionLog) Record(r *decide.Answer) {
+	// Anyone can cause refusals, but not these.
+	mattersMore := r.Passes() || r.EndsStream != ""
 	// A line always encodes, and the buffer counts what it drops.
 	if l.asEvents {
-		_ = lineOf(r).WriteEvent(lineWriter{l.buffer, r.Passes()})
+		_ = lineOf(r).WriteEvent(lineWriter{l.buffer, mattersMore})
 		return
 	}
 	draft := drafts.Get().(*[decisionlog.MaxTextBytes]byte) //nolint:errcheck // The pool holds nothing else.
 	defer drafts.Put(draft)
 	if line, ok := appendPlain(draft[:0], r); ok {
-		l.buffer.add(line, r.Passes())
+		l.buffer.add(line, mattersMore)
 		return
 	}
-	_ = lineOf(r).Write(lineWriter{l.buffer, r.Passes()})
+	_ = lineOf(r).Write(lineWriter{l.buffer, mattersMore})
 }
 
 var drafts = sync.Pool{New: func() any { return new([decisionlog.MaxTextBytes]byte) }}
