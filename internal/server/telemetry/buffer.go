@@ -17,6 +17,9 @@ const (
 	maxBuffered = 8 << 20
 	// flushDelay lets lines gather, so that one write carries many.
 	flushDelay = 20 * time.Millisecond
+	// After a write of busyBytes, lines gather for busyFactor times as long. Waking the writer is most of its cost.
+	busyBytes  = 8 << 10
+	busyFactor = 5
 	// hurryBytes is enough for one write, so it ends that delay.
 	hurryBytes = 256 << 10
 	// stallTime is how long a write may take before its destination counts as stalled. It is the
@@ -132,10 +135,14 @@ func (b *lineBuffer) drain() {
 	var reported uint64
 	torn := false
 	for open := true; open; {
+		delay := b.delay
+		if len(batch) >= busyBytes {
+			delay *= busyFactor
+		}
 		select {
 		case <-b.filled:
 			select {
-			case <-time.After(b.delay):
+			case <-time.After(delay):
 			case <-b.hurry:
 			}
 		case <-b.closing:
