@@ -44,7 +44,7 @@ func (c *Impatient) Value(key any) any {
 func (c *Impatient) Err() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.timed == nil && time.Now().Before(c.end()) {
+	if c.timed == nil && time.Until(c.end()) > 0 {
 		return c.Context.Err()
 	}
 	return c.withTimer().Err()
