@@ -46,8 +46,14 @@ func TestBackendsGetTheSameThroughTheModuleAsOverGRPC(t *testing.T) {
 	random, statuses := rand.New(rand.NewPCG(*seed, 0)), map[int]int{}
 	for i := range 5 * *backendRequests {
 		request := makeBackendCase(random).text(strconv.Itoa(i))
-		got, want := inside.replyTo(request), overGRPC.replyTo(request)
-		if statuses[want.status]++; got.status != want.status || got.body != want.body {
+		// Only the module can see that nothing follows a form's headers. The server must be told, or it refuses.
+		told := request
+		if !strings.Contains(request, "\r\nContent-Length:") && !strings.Contains(request, "\r\nTransfer-Encoding:") {
+			told = strings.Replace(request, "\r\n", "\r\nContent-Length: 0\r\n", 1)
+		}
+		got, want := inside.replyTo(request), overGRPC.replyTo(told)
+		statuses[want.status]++
+		if got.status != want.status || strings.ReplaceAll(got.body, got.decisionID(), want.decisionID()) != want.body {
 			t.Fatalf("-seed %d: got %d %s\nwant %d %s\nfor %.600q", *seed, got.status, got.body, want.status, want.body, request)
 		}
 	}

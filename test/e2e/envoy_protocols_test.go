@@ -72,6 +72,24 @@ routes: [{name: health, match: {grpc: "grpc.health.v1.Health/{method}"}, require
 	}, sidecar(), httpService(), module())
 }
 
+func TestEnvoyRefusesACallThatHasWaitedForAWebhook(t *testing.T) {
+	t.Parallel()
+	for want, answer := range map[codes.Code]string{codes.PermissionDenied: `{"status": {"allowed": false}}`, codes.Unavailable: "no review"} {
+		webhook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, answer) }))
+		t.Cleanup(webhook.Close)
+		eachBootstrap(t, func(t *testing.T, s shipped) {
+			g := s.below("connect_timeout: 1s", http2Options).start(t, startGRPCBackend(t), webhookFlags(kubeconfigOf(t, webhook))...)
+			conn := testkit.Must(grpc.NewClient("passthrough:///"+g.address, grpc.WithTransportCredentials(insecure.NewCredentials())))
+			defer conn.Close() //nolint:errcheck // The test is over by then.
+			var trailer metadata.MD
+			_, err := healthv1.NewHealthClient(conn).Check(t.Context(), &healthv1.HealthCheckRequest{}, grpc.Trailer(&trailer))
+			if status.Code(err) != want || len(trailer.Get("x-authz-decision-id")) != 1 {
+				t.Errorf("got %v with %v, want %s from us", err, trailer, want)
+			}
+		}, sidecar(), module())
+	}
+}
+
 func TestEnvoyCarriesAWebSocket(t *testing.T) {
 	t.Parallel()
 	backend := httptest.NewServer(websocket.Handler(func(socket *websocket.Conn) {
