@@ -2,7 +2,7 @@ BIN := bin/kube-extauthz
 MODULE := bin/libkube_extauthz.so
 MODULE_LDFLAGS ?= -s -w
 
-.PHONY: fuzz bench build module demo demo-envoy demo-module test race lint e2e e2e-envoy e2e-backends e2e-backends-long long-checks soak soak-module snapshot clean
+.PHONY: fuzz bench build module demo demo-envoy demo-module test race lint lint-module e2e e2e-envoy e2e-backends e2e-backends-long long-checks soak soak-module snapshot clean
 
 # Without gRPC's debug pages the linker can drop unused methods: a fifth of the program.
 build:
@@ -41,14 +41,24 @@ race:
 
 # The programs that these two need come from conda-forge, by micromamba.
 # The linter's cache names files by absolute path, so checkouts that shared one would misread each other's.
-lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
-lint:
+lint lint-module: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
+lint: lint-module
 	.ci/with-tools lint golangci-lint run --build-tags grpcnotrace ./...
 	cd bench/loadbench && ../../.ci/with-tools lint golangci-lint run --build-tags grpcnotrace ./...
 	.ci/with-tools lint ruff check --no-cache test/e2e/backends
 	.ci/with-tools lint biome lint --error-on-warnings test/e2e/backends
 	.ci/with-tools rack sh -c '! ruby -wc test/e2e/backends/rack_echo.rb 2>&1 | grep -vx "Syntax OK"'
 	.ci/with-tools backends php --syntax-check test/e2e/backends/laravel.php
+
+# Without cgo, ./... leaves the module out. With its tags and -buildmode=pie, the linter reuses what "make module" compiles.
+# Staticcheck would take a minute to analyse every dependency again. The hooks' signatures are Envoy's, const or not.
+lint-module:
+ifeq ($(shell uname),Linux)
+	CGO_ENABLED=1 GOFLAGS="$$GOFLAGS -trimpath -buildmode=pie" .ci/with-tools lint \
+		golangci-lint run --disable staticcheck --build-tags grpcnotrace,netgo,osusergo ./cmd/kube-extauthz-module
+endif
+	.ci/with-tools cppcheck cppcheck --quiet --error-exitcode=1 --std=c11 --check-level=exhaustive \
+		--enable=warning,style,performance,portability --suppress=constParameterPointer cmd/kube-extauthz-module
 
 # With another set of tags than the program's, gRPC and all that imports it would be compiled again.
 E2E_TEST = go test -tags e2e,grpcnotrace -count=1
@@ -63,7 +73,7 @@ ENVOY_VERSIONS ?= 1.40.0
 e2e-envoy: module
 	ENVOY_VERSIONS='$(ENVOY_VERSIONS)' .ci/with-envoy .ci/with-tools e2e $(E2E_TEST) -timeout 8m -run '^TestEnvoy' ./test/e2e
 
-# What .ci/run leaves out: the race detector on every test, the Envoy release before, Istio's and Gateway API's schemas, and macOS.
+# What .ci/run leaves out: the race detector on every test, the Envoy release before, the control planes' schemas, and macOS.
 long-checks:
 	$(RACE_TEST) -timeout 20m ./...
 	$(MAKE) e2e-envoy ENVOY_VERSIONS=1.39.3
