@@ -163,7 +163,7 @@ developers_watch=$watch
 open_watch newcomer
 still_open "$watch" || fail "the newcomer's watch ended before the edit"
 save_rbac <../policy/rbac.yaml
-module_logs '"user":"newcomer".*"allowed":false.*"endsStream":'
+module_logs '"user":"newcomer".*"allowed":false.*"reason":"[^"].*"endsStream":'
 ! still_open "$watch" || fail "the newcomer's watch is still open"
 printf '  cut  newcomer\n'
 still_open "$developers_watch" || fail "the developer's watch has ended too"

@@ -46,7 +46,7 @@ func (t *tour) showModule(ctx context.Context, dir string) (err error) {
 	}
 
 	ended := func(user string) (decision, error) {
-		return loggedDecision(decisionLog, func(d decision) bool { return d.EndsStream != "" && d.User == user && !d.Allowed })
+		return loggedDecision(decisionLog, func(d decision) bool { return d.EndsStream != "" && d.User == user && !d.Allowed && d.Reason != "" })
 	}
 	if _, err := ended("newcomer"); err != nil {
 		return err
@@ -55,7 +55,7 @@ func (t *tour) showModule(ctx context.Context, dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\nThe decision log has a line for each watch that was cut. The developer's:\n\n%s\n\n", line.text)
+	fmt.Printf("\nThe decision log has a line with a reason for each watch that was cut. The developer's:\n\n%s\n\n", line.text)
 	if !strings.Contains(line.Reason, "suspended") {
 		return errors.New("that line's reason is not the deny rule's message")
 	}
