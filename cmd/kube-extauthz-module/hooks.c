@@ -1,6 +1,8 @@
 //go:build linux && cgo
 
 // Envoy's hooks. They are in C because entering Go is most of what a request costs, and most hooks have nothing to do.
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +18,30 @@
 enum { GO_TIMER_SLACK_NS = 5000000 };
 static int envoys_timer_slack;
 
+// Envoy's handlers for these run on the stack of whichever thread gets the signal, and would overrun a goroutine's.
+// It installs them after Go has started, so Go cannot adapt them. Go's own threads inherit a mask that blocks them.
+static const int envoys_signals[] = {SIGHUP, SIGINT, SIGTERM, SIGUSR1};
+enum { ENVOYS_SIGNAL_COUNT = sizeof envoys_signals / sizeof *envoys_signals };
+static sigset_t envoys_signal_mask;
+
+// This is for Envoy's threads, to which Go gives an alternate stack when they enter it.
+static void handle_signals_on_alternate_stack(void) {
+  for (int i = 0; i < ENVOYS_SIGNAL_COUNT; i++) {
+    struct sigaction action;
+    if (sigaction(envoys_signals[i], NULL, &action) == 0 && !(action.sa_flags & SA_ONSTACK)) {
+      action.sa_flags |= SA_ONSTACK;
+      sigaction(envoys_signals[i], &action, NULL);
+    }
+  }
+}
+
 __attribute__((constructor(101))) static void before_go_starts(void) {
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (int i = 0; i < ENVOYS_SIGNAL_COUNT; i++) {
+    sigaddset(&blocked, envoys_signals[i]);
+  }
+  pthread_sigmask(SIG_BLOCK, &blocked, &envoys_signal_mask);
   envoys_timer_slack = prctl(PR_GET_TIMERSLACK);
   prctl(PR_SET_TIMERSLACK, (unsigned long)GO_TIMER_SLACK_NS);
 }
@@ -25,6 +50,7 @@ static bool started;
 
 const char* HOOK(program_init)(void) {
   prctl(PR_SET_TIMERSLACK, (unsigned long)envoys_timer_slack);
+  pthread_sigmask(SIG_SETMASK, &envoys_signal_mask, NULL);
   // Before 1.40 the only address to be had is one that a client can set with X-Forwarded-For.
   if (!CALLBACK(http_get_downstream_direct_remote_address)) {
     fputs("kube-extauthz: the module needs Envoy 1.40 or later. With an older Envoy, use \"kube-extauthz serve\".\n", stderr);
@@ -41,14 +67,22 @@ __attribute__((destructor)) static void at_exit(void) {
 }
 
 const void* HOOK(http_filter_config_new)(void* envoy, text name, text config) {
+  handle_signals_on_alternate_stack();
   return (void*)kubeExtauthzNewFilter(config, CALLBACK(is_validation_mode)());
 }
 
-const void* HOOK(http_filter_per_route_config_new)(text name, text config) { return (void*)kubeExtauthzNewRoute(config); }
+const void* HOOK(http_filter_per_route_config_new)(text name, text config) {
+  handle_signals_on_alternate_stack();
+  return (void*)kubeExtauthzNewRoute(config);
+}
+
 void HOOK(http_filter_config_destroy)(const void* filter) { kubeExtauthzRelease((uintptr_t)filter); }
 void HOOK(http_filter_per_route_config_destroy)(const void* route) { kubeExtauthzRelease((uintptr_t)route); }
 
 const void* HOOK(http_filter_new)(const void* filter, void* envoy) {
+  // By the first request, Envoy has installed its handlers.
+  static pthread_once_t first = PTHREAD_ONCE_INIT;
+  pthread_once(&first, handle_signals_on_alternate_stack);
   request* r = malloc(sizeof *r);
   if (r) {
     *r = (request){.envoy = envoy, .filter = (uintptr_t)filter};
