@@ -15,7 +15,7 @@ import (
 // Its exported methods are for its worker.
 type Call struct {
 	filter *Filter
-	// question changes only when the body comes, and nothing else is reading it then.
+	// question changes only when the body comes or goes, and nothing else is reading it then.
 	question decide.Question
 	body     frontend.Lease
 
@@ -83,9 +83,19 @@ func (c *Call) decideAside(unread error) {
 		}
 		if answer.Passes() && answer.Stream {
 			c.watch(decider, answer)
+		} else if answer.Passes() {
+			c.dropBody()
 		}
 		order.fill(answer, q.Request.Headers, f.DynamicMetadata)
 	})
+}
+
+// dropBody is for a request that is not decided again, so that a slow backend cannot use up the room for bodies.
+func (c *Call) dropBody() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.question.Request.Body, c.question.Request.BodyKnown = "", false
+	c.body.Release()
 }
 
 func rejectUnread(decider *decide.Decider, q *decide.Question, why error) *decide.Answer {

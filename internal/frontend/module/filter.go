@@ -79,6 +79,8 @@ func (f *Filter) decideOnWorker(hook Hook, space *workspace, call *Call) {
 		if needs = answer.Needs; needs == 0 {
 			if answer.Passes() && answer.Stream {
 				kept().watch(decider, answer)
+			} else if answer.Passes() && call != nil {
+				call.dropBody()
 			}
 			space.order.fill(answer, q.Request.Headers, f.DynamicMetadata)
 		}

@@ -198,6 +198,21 @@ func TestHeldBodiesAreBoundedAndGivenBack(t *testing.T) {
 	})
 }
 
+func TestOnlyAStreamKeepsItsBodyWhileTheBackendAnswers(t *testing.T) {
+	inWorld(t, allows("ann"), func(w *world) {
+		w.MaxBodyBytes = 4 << 20
+		body := `{"id":"7"}` + strings.Repeat(" ", w.MaxBodyBytes-10)
+		send := func(headers ...string) *request {
+			return w.send("ann", "POST /field", append(headers, asJSON)...).body(body).after(0)
+		}
+		send().expect(module.Pass, 0)
+		for range 32 {
+			send("accept: text/event-stream").expect(module.Pass, 0)
+		}
+		send().expect(module.Refuse, 503)
+	})
+}
+
 func TestAFaultInTheConfigurationIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		``:                                      "unexpected end",
