@@ -7,11 +7,10 @@ import (
 	"io/fs"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
-
-	"sync/atomic"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/frontend/module"
 	"github.com/kube-extauthz/kube-extauthz/internal/guard"
