@@ -21,6 +21,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
@@ -106,7 +107,7 @@ func (c *Config) validate() error {
 func (w *Authorizer) Name() string { return w.name }
 
 // EngineName is "Webhook" for every webhook. Name tells them apart.
-func (*Authorizer) EngineName() string { return "Webhook" }
+func (*Authorizer) EngineName() string { return inspect.WebhookEngine }
 
 // Authorize gives the webhook's answer, or the failure policy's with an error.
 func (w *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (engines.Decision, error) {

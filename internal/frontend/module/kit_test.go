@@ -63,6 +63,7 @@ const usualRoutes = `{name: plain, match: {path: /plain}, require: [{resource: o
   {name: field, match: {path: /field}, require: [{verb: get, resource: orders, name: "{body.id}"}]},
   {name: tenant, match: {path: /tenant}, require: [{resource: orders, namespace: "{context.tenant}"}]},
   {name: lasting, match: {path: /lasting}, require: [{resource: orders}], streams: outlive},
+  {name: open, match: {path: /open}, public: true},
   {name: hello, match: {path: /rpc, body: {method: hello}}, public: true}`
 
 // world is a filter and its Core, in a bubble of fake time.
@@ -99,6 +100,9 @@ func (w *world) Authenticate(_ context.Context, r *attributes.Request) (attribut
 	name, _ := r.Headers.Get("x-name")
 	if alias, ok := w.aliases.Load(name); ok {
 		name = alias.(string)
+	}
+	if name == "unreachable" {
+		return attributes.User{}, decide.ErrUnavailable
 	}
 	if name == "" {
 		return attributes.User{}, decide.ErrNoCredential

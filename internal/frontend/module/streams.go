@@ -11,11 +11,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/frontend"
 	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
@@ -34,7 +36,10 @@ const (
 	maxAsking = 128
 )
 
-var errOtherUser = errors.New("the credential now stands for another user")
+var (
+	errOtherUser = errors.New("the credential now stands for another user")
+	errUnchecked = errors.New("the credential could not be checked")
+)
 
 // StreamCounts are for the metrics.
 type StreamCounts struct {
@@ -64,6 +69,8 @@ type stream struct {
 	allowedBy *decide.Decider
 	routing   *decide.Routing
 	until     time.Time
+	// byWebhook tells that a webhook allowed its one check.
+	byWebhook bool
 	// deadline is set while its check has no answer.
 	deadline time.Time
 	over     bool
@@ -87,6 +94,7 @@ func (c *Call) watch(decider *decide.Decider, answer *decide.Answer) {
 
 func (st *stream) allow(decider *decide.Decider, answer *decide.Answer) {
 	st.allowedBy, st.routing, st.until, st.deadline = decider, answer.Routing, answer.Until, time.Time{}
+	st.byWebhook = answer.Decision.Engine == inspect.WebhookEngine && len(answer.Plan.Checks) == 1 && answer.Impersonator == nil
 }
 
 // forget needs the call's lock.
@@ -171,7 +179,12 @@ func (s *Service) checkWaiting(ctx context.Context, st *stream) {
 
 // settle ends a stream that the answer does not allow. It returns true if the stream stays only for want of an answer.
 func (s *Service) settle(st *stream, decider *decide.Decider, answer *decide.Answer) (unsure bool) {
-	if answer.Passes() && (answer.User.Name != st.user || answer.User.UID != st.uid) {
+	switch {
+	case !answer.Passes() || answer.User.Name == st.user && answer.User.UID == st.uid:
+	// A public route takes a caller for anonymous during an outage, and refuses a bad credential.
+	case answer.Plan.Public && answer.User.Name == attributes.Anonymous:
+		decide.Refuse(answer, cause.Unavailable, errUnchecked)
+	default:
 		decide.Refuse(answer, cause.Unauthenticated, errOtherUser)
 	}
 	unsure, ends := s.judge(st, decider, answer)
@@ -196,8 +209,9 @@ func (s *Service) judge(st *stream, decider *decide.Decider, answer *decide.Answ
 		st.allow(decider, answer)
 		return false, false
 	case answer.Status == http.StatusServiceUnavailable:
-		grace := outageGrace
-		if decider != st.allowedBy || !st.until.IsZero() && !answer.Time.Before(st.until) {
+		// If the new policy has got as far as the webhook, it has taken nothing away.
+		grace, asksAsBefore := outageGrace, st.byWebhook && len(answer.Plan.Checks) == 1 && answer.Attributes != nil
+		if decider != st.allowedBy && !asksAsBefore || !st.until.IsZero() && !answer.Time.Before(st.until) {
 			grace = changeGrace
 		}
 		if st.deadline = engines.Earlier(st.deadline, answer.Time.Add(grace)); answer.Time.Before(st.deadline) {

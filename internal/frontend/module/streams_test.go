@@ -134,3 +134,27 @@ func TestAStreamOutlastsAShortOutageUnlessSomethingHasChanged(t *testing.T) {
 		})
 	}
 }
+
+func TestAReloadLeavesStreamsThatASlowWebhookAllows(t *testing.T) {
+	policy := webhook(delayOf(800*time.Millisecond), func(context.Context, *attributes.Attributes) (engines.Decision, error) {
+		return engines.Decision{Verdict: engines.Allow, Engine: "Webhook"}, nil
+	})
+	inWorld(t, policy, func(w *world) {
+		ann := w.send("ann", watch).after(5 * time.Second)
+		w.publish(policy)
+		ann.after(time.Minute).expect(module.Pass, 0)
+		w.publish(allows())
+		ann.after(inTime).expect(module.Reset, 0)
+	})
+}
+
+func TestAStreamOnAPublicRouteOutlastsAShortOutageOfIdentity(t *testing.T) {
+	inWorld(t, allows(), func(w *world) {
+		ann := w.send("ann", "GET /open?watch=1")
+		w.aliases.Store("ann", "unreachable")
+		ann.after(20*time.Second).expect(module.Pass, 0).after(20*time.Second).expect(module.Reset, 0)
+		if last := w.lines()[1]; last.Status != 503 {
+			t.Errorf("got %+v", last)
+		}
+	})
+}

@@ -13,8 +13,11 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 )
 
-// GrantEngine is the name of the engine for Grants.
-const GrantEngine = "Grant"
+// The names of the engines that others must tell from the rest.
+const (
+	GrantEngine   = "Grant"
+	WebhookEngine = "Webhook"
+)
 
 // Engine is the least that a registered engine is.
 type Engine interface {
