@@ -92,8 +92,10 @@ linters:
           deny: *ours
           allow:
           - github.com/kube-extauthz/kube-extauthz/attributes
+          - github.com/kube-extauthz/kube-extauthz/engines$
           - github.com/kube-extauthz/kube-extauthz/internal/kube
           - github.com/kube-extauthz/kube-extauthz/internal/format
+          - github.com/kube-extauthz/kube-extauthz/internal/remote$
           - github.com/kube-extauthz/kube-extauthz/internal/decide
           - github.com/kube-extauthz/kube-extauthz/internal/frontend
           - github.com/kube-extauthz/kube-extauthz/internal/guard
