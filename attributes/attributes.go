@@ -54,6 +54,8 @@ type Attributes struct {
 
 	// Review tells that the question is an access review's, or a cluster's own, and not about a request for a backend.
 	Review bool
+	// WithoutTeams leaves out what teams have granted. It is for acting as someone beyond the team's own namespaces.
+	WithoutTeams bool
 
 	// Time and ClientAddress are for Grants and deny rules. The zero value of each means unknown:
 	// a Grant that needs it then allows nothing, and a deny rule that needs it denies.

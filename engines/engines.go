@@ -47,6 +47,8 @@ type Source struct {
 	// File and Line are empty for an object that came from no file.
 	File string `json:"file,omitempty"`
 	Line int    `json:"line,omitempty"`
+	// Team is empty for the platform's own policy.
+	Team string `json:"team,omitempty"`
 }
 
 // Decision is a verdict with its explanation.

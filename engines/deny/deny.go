@@ -34,20 +34,22 @@ type Rule struct {
 	Subjects, ExceptSubjects []rbacv1.Subject
 	// Namespaces is empty for all. With any, the rule covers no path. One that ends in "*" is a pattern.
 	Namespaces []string
-	Rules      []rbacv1.PolicyRule
+	// Confined keeps the rule from a check that names none of its Namespaces, such as a list across all of them.
+	Confined bool
+	Rules    []rbacv1.PolicyRule
 	engines.Bounds
 	// Condition may be nil.
 	Condition Condition
 	// Message is shown to the caller.
 	Message string
-	// File and Line tell where the rule was written, if in a file.
-	File string
-	Line int
+	// File and Line tell where the rule was written, if in a file, and Team by whom.
+	File, Team string
+	Line       int
 }
 
 // Source names the rule and its place.
 func (r *Rule) Source() engines.Source {
-	return engines.Source{Object: Name + " " + r.Name, File: r.File, Line: r.Line}
+	return engines.Source{Object: Name + " " + r.Name, File: r.File, Line: r.Line, Team: r.Team}
 }
 
 // Conditional tells whether the rule depends on the time, the address or a Condition.
@@ -62,6 +64,9 @@ type Authorizer struct {
 	rules   []readRule
 	// denied and excepted hold ascending positions in rules.
 	denied, excepted map[policyrule.Subject][]int
+	// Confined rules are found by namespace first, so that they cost nothing in any other.
+	confined         policyrule.Namespaces[int]
+	deniedIfConfined map[policyrule.Subject][]int
 	faults           []error
 	// refusal, if a rule has a fault, is the answer to every request.
 	refusal *engines.Decision
@@ -78,10 +83,16 @@ type readRule struct {
 // If a part of a rule would match nothing, such as a subject of the kind "group" or an
 // empty list of verbs, the Authorizer denies every request, and Err tells why.
 func New(rules []*Rule) *Authorizer {
-	z := &Authorizer{written: rules, denied: map[policyrule.Subject][]int{}, excepted: map[policyrule.Subject][]int{}}
+	z := &Authorizer{written: rules}
+	z.denied, z.excepted, z.deniedIfConfined = map[policyrule.Subject][]int{}, map[policyrule.Subject][]int{}, map[policyrule.Subject][]int{}
 	for i, rule := range rules {
 		z.rules = append(z.rules, readRule{rule, wordingOf(rule.Condition)})
-		index(z.denied, rule.Subjects, i)
+		if rule.Confined {
+			index(z.deniedIfConfined, rule.Subjects, i)
+			z.confined.Add(rule.Namespaces, i)
+		} else {
+			index(z.denied, rule.Subjects, i)
+		}
 		index(z.excepted, rule.ExceptSubjects, i)
 
 		fault := rule.fault()
@@ -119,7 +130,7 @@ func (z *Authorizer) Authorize(ctx context.Context, a *attributes.Attributes) (e
 	if z.refusal != nil {
 		return *z.refusal, nil
 	}
-	positions := z.positionsFor(&a.User)
+	positions := z.positionsFor(&a.User, namespaceOf(a))
 	decision, err := z.authorize(ctx, a, positions)
 	if decision.Verdict == engines.NoOpinion && len(positions) > 0 {
 		if respelt := inLowerCase(a); respelt != nil {
@@ -176,11 +187,24 @@ func (z *Authorizer) opensOn(ctx context.Context, a *attributes.Attributes, posi
 	return start
 }
 
-// positionsFor returns the rules that apply to the user, in order.
-func (z *Authorizer) positionsFor(user *attributes.User) []int {
+func namespaceOf(a *attributes.Attributes) string {
+	if a.ResourceRequest {
+		return a.Namespace
+	}
+	return ""
+}
+
+// positionsFor returns, in order, the rules that apply to the user and are not confined to other namespaces.
+func (z *Authorizer) positionsFor(user *attributes.User, namespace string) []int {
 	var positions []int
+	confined := z.confined.Matching(namespace)
 	for subject := range policyrule.SubjectsOf(user) {
 		positions = append(positions, z.denied[subject]...)
+		for _, i := range confined {
+			if _, found := slices.BinarySearch(z.deniedIfConfined[subject], i); found {
+				positions = append(positions, i)
+			}
+		}
 	}
 	slices.Sort(positions)
 	positions = slices.Compact(positions)

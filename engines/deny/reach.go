@@ -16,6 +16,9 @@ import (
 // Reaches tells whether the request could reach something that the rule names,
 // whoever makes it and whatever the condition says.
 func (r *Rule) Reaches(a *attributes.Attributes) bool {
+	if r.Confined && !policyrule.PatternsDeny(r.Namespaces, namespaceOf(a)) {
+		return false
+	}
 	if r.reaches(a) {
 		return true
 	}

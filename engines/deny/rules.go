@@ -33,7 +33,7 @@ func (z *Authorizer) RulesFor(_ context.Context, user attributes.User, namespace
 
 func (z *Authorizer) rulesIn(user *attributes.User, namespace string) []*Rule {
 	var rules []*Rule
-	for _, i := range z.positionsFor(user) {
+	for _, i := range z.positionsFor(user, namespace) {
 		if rule := z.rules[i]; len(rule.Namespaces) == 0 || namespace == "" || overlapsNamespace(rule.Namespaces, namespace) {
 			rules = append(rules, rule.Rule)
 		}

@@ -115,7 +115,7 @@ func (z *Authorizer) matching(a *attributes.Attributes, o *object) iter.Seq[*Gra
 		}
 		var usual [16]int32
 		for _, position := range z.find(&a.User, namespace, policyrule.MaskOfRequest(a), usual[:0]) {
-			if g := z.grants[position]; g.covers(o) && z.rulesAllow(g, a) && !yield(g) {
+			if g := z.grants[position]; g.covers(o) && z.rulesAllow(g, a) && (!a.WithoutTeams || g.Team == "") && !yield(g) {
 				return
 			}
 		}

@@ -43,14 +43,14 @@ type Grant struct {
 	engines.Bounds
 	// Condition may be nil.
 	Condition Condition
-	// File and Line tell where the grant was written, if in a file.
-	File string
-	Line int
+	// File and Line tell where the grant was written, if in a file, and Team by whom.
+	File, Team string
+	Line       int
 }
 
 // Source names the grant and its place.
 func (g *Grant) Source() engines.Source {
-	return engines.Source{Object: Name + " " + g.Name, File: g.File, Line: g.Line}
+	return engines.Source{Object: Name + " " + g.Name, File: g.File, Line: g.Line, Team: g.Team}
 }
 
 // ClusterWide tells whether the grant also covers paths, and requests without a namespace.

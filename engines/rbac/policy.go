@@ -25,9 +25,9 @@ type Role struct {
 	// Aggregates, if not empty, replaces Rules with those of the ClusterRoles
 	// that match any of these selectors.
 	Aggregates []metav1.LabelSelector
-	// File and Line tell where the role was written, if in a file.
-	File string
-	Line int
+	// File and Line tell where the role was written, if in a file, and Team by whom.
+	File, Team string
+	Line       int
 }
 
 // Rule is one rule of a role.
@@ -48,9 +48,9 @@ type Binding struct {
 	// Stock marks one that a cluster makes for itself. Outside a review, its "/api/*", "/apis/*"
 	// and "/openapi/*" cover only Kubernetes' discovery, since on a backend they may be anything.
 	Stock bool
-	// File and Line tell where the binding was written, if in a file.
-	File string
-	Line int
+	// File and Line tell where the binding was written, if in a file, and Team by whom.
+	File, Team string
+	Line       int
 }
 
 // Source names the role and its place.
@@ -58,7 +58,7 @@ func (r *Role) Source() engines.Source {
 	if r.Cluster {
 		return engines.Source{Object: "ClusterRole " + r.Name, File: r.File, Line: r.Line}
 	}
-	return engines.Source{Object: "Role " + r.Namespace + "/" + r.Name, File: r.File, Line: r.Line}
+	return engines.Source{Object: "Role " + r.Namespace + "/" + r.Name, File: r.File, Line: r.Line, Team: r.Team}
 }
 
 // Source names the binding and its place.
@@ -66,7 +66,7 @@ func (b *Binding) Source() engines.Source {
 	if b.Cluster {
 		return engines.Source{Object: "ClusterRoleBinding " + b.Name, File: b.File, Line: b.Line}
 	}
-	return engines.Source{Object: "RoleBinding " + b.Namespace + "/" + b.Name, File: b.File, Line: b.Line}
+	return engines.Source{Object: "RoleBinding " + b.Namespace + "/" + b.Name, File: b.File, Line: b.Line, Team: b.Team}
 }
 
 // roleKey has an empty namespace for a ClusterRole.

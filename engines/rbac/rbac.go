@@ -57,7 +57,7 @@ func (z *Authorizer) Authorize(_ context.Context, a *attributes.Attributes) (eng
 		binding := &z.bindings[g.binding]
 		if binding.role == nil {
 			missing.add(&binding.RoleRef)
-		} else if binding.allows(a, wanted) {
+		} else if binding.allows(a, wanted) && (!a.WithoutTeams || !binding.isATeams()) {
 			return engines.Decision{
 				Verdict: engines.Allow,
 				Engine:  z.EngineName(),
@@ -115,6 +115,11 @@ func (b *resolvedBinding) allows(a *attributes.Attributes, wanted mask) bool {
 	return anyAllows(b.rules, a, wanted) || slices.ContainsFunc(b.role.members, func(member *maskedRole) bool {
 		return member.sum.MayAllow(wanted) && anyAllows(member.rules, a, wanted)
 	})
+}
+
+// isATeams takes in the platform's binding of a Role that a team writes.
+func (b *resolvedBinding) isATeams() bool {
+	return b.Team != "" || slices.ContainsFunc(b.role.roles, func(role *Role) bool { return role.Team != "" })
 }
 
 func anyAllows(rules []maskedRule, a *attributes.Attributes, wanted mask) bool {

@@ -20,7 +20,7 @@ func (r *Reader) stale() bool {
 	resolved := links{}
 	for in, then := range r.inputs {
 		now := in.list(resolved)
-		if !slices.Equal(then.strays(), now.strays()) || !slices.EqualFunc(then.files, now.files, func(a, b File) bool {
+		if !slices.Equal(then.strays(), now.strays()) || !slices.Equal(then.folders, now.folders) || !slices.EqualFunc(then.files, now.files, func(a, b File) bool {
 			return sameFile(a, b) && (!a.Stamp.young || b.Stamp.young) && !r.recovered(b)
 		}) {
 			return true

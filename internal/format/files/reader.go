@@ -36,6 +36,9 @@ type Reader struct {
 	// held are the paths that are read as they were in earlier.
 	held    map[string]bool
 	earlier Version
+	within  Folder
+	// folders, if set, is a real path whose files are read only from within. One tree may have it inside.
+	folders, aroundFolders string
 	// Distrust asks callers to read every file again, whatever its stamp.
 	Distrust bool
 	// Pipes, if set, lets a path be a pipe. Such a Reader cannot be watched.
@@ -73,27 +76,27 @@ func NewReader() *Reader {
 
 // Tree lists the manifests under a directory, or else the one file.
 func (r *Reader) Tree(path string) []File {
-	r.version.trees[path] = r.withStandIns(path, r.list(input{path, true}).files)
+	r.version.trees[path] = r.withStandIns(path, r.outsideOfFolders(path, r.list(input{path, wholeTree, r.within}).files))
 	return r.version.trees[path]
 }
 
 // Others lists the files that Tree leaves out for their endings. There are none for a file.
 func (r *Reader) Others(path string) []string {
-	return slices.DeleteFunc(slices.Clone(r.list(input{path, true}).others), func(other string) bool {
-		return r.Holds(other) && r.earlier.files[other] == nil
+	return slices.DeleteFunc(slices.Clone(r.list(input{path, wholeTree, r.within}).others), func(other string) bool {
+		return r.Holds(other) && r.earlier.files[other] == nil || r.folders != "" && IsUnder(r.links.locate(other).Real, r.folders)
 	})
 }
 
 // Text reads a file as UTF-8, and makes it part of the revision.
 func (r *Reader) Text(path string) ([]byte, error) {
-	text, digest, err := r.Read(r.list(input{path, false}).files[0])
+	text, digest, err := r.Read(r.list(input{path, oneFile, r.within}).files[0])
 	r.Include(digest)
 	return text, err
 }
 
 // Unversioned is Text for a file that is watched, but is no part of the revision.
 func (r *Reader) Unversioned(path string) ([]byte, error) {
-	text, _, err := r.Read(r.list(input{path, false}).files[0])
+	text, _, err := r.Read(r.list(input{path, oneFile, r.within}).files[0])
 	return text, err
 }
 
@@ -177,7 +180,7 @@ func (r *Reader) Revision() string { return hex.EncodeToString(r.content.Sum(nil
 
 func (r *Reader) list(in input) listing {
 	if _, listed := r.inputs[in]; !listed {
-		if r.Pipes != nil && IsPipe(in.path) {
+		if r.Pipes != nil && r.within == (Folder{}) && IsPipe(in.path) {
 			r.inputs[in] = listing{files: []File{r.Pipes.file(in.path)}}
 		} else {
 			r.inputs[in] = in.list(r.links)

@@ -21,6 +21,16 @@ func (u unrest) add(in input, paths ...string) {
 	}
 }
 
+// onlyInFolders tells that the rest can start without these files.
+func (u unrest) onlyInFolders() bool {
+	for in := range u {
+		if in.within == (Folder{}) {
+			return false
+		}
+	}
+	return true
+}
+
 // restless returns the files that no longer hold what was read from them.
 // rested is the last Reader whose files all did, or nil.
 func (r *Reader) restless(ctx context.Context, rested *Reader) unrest {

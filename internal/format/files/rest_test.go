@@ -108,7 +108,7 @@ func TestAWriterThatIsMetHalfWayAtBothLooksIsFoundOut(t *testing.T) {
 			replace(t, file, "half")
 			// Off the beat of the looks, so that none meets the rename.
 			time.AfterFunc(quietPeriod/2+lookInterval/2, func() { replace(t, file, later) })
-			if got := reader.restless(t.Context(), nil)[input{file, false}]; len(got) != want {
+			if got := reader.restless(t.Context(), nil)[input{path: file}]; len(got) != want {
 				t.Errorf("with %q written after the second look, the restless files are %q, want %d", later, got, want)
 			}
 		})

@@ -39,11 +39,13 @@ type Stamp struct {
 	info  fs.FileInfo
 	fault string
 	young bool
+	// absent tells that the fault is that nothing is there.
+	absent bool
 }
 
 func stampOf(info fs.FileInfo, err error) Stamp {
 	if err != nil {
-		return Stamp{fault: err.Error()}
+		return Stamp{fault: err.Error(), absent: errors.Is(err, fs.ErrNotExist)}
 	}
 	age := time.Since(info.ModTime())
 	return Stamp{info: info, young: age.Abs() < coarsestClock}
@@ -63,9 +65,19 @@ func (s Stamp) same(other Stamp) bool {
 
 // input is a path that a Reader was asked for.
 type input struct {
-	path string
-	tree bool
+	path  string
+	shape shape
+	// within, if set, is the folder that the input must not leave.
+	within Folder
 }
+
+type shape int
+
+const (
+	oneFile shape = iota
+	wholeTree
+	onlyFolders
+)
 
 // listing is what an input consists of at one moment. What could not be listed
 // is among the files, with the fault in its stamp.
@@ -74,18 +86,33 @@ type listing struct {
 	dirs  []File
 	// others are the files that are no manifests by their names.
 	others []string
+	// folders are the names in a listing of onlyFolders.
+	folders []string
+	// fence, if set, is the real path that the listing must stay in, and entries counts what it has met there.
+	fence   string
+	entries int
 }
 
 func (in input) list(resolved links) listing {
 	var l listing
 	root := resolved.locate(in.path)
-	if in.tree && root.Stamp.info != nil && root.Stamp.info.IsDir() {
-		l.walk(root, resolved, map[string]bool{})
-	} else {
+	if in.within != (Folder{}) {
+		l.fence = in.within.real(resolved)
+		root = l.fenced(root)
+	}
+	switch {
+	case in.shape == oneFile || !root.isDir():
 		l.files = []File{root}
+	case in.shape == onlyFolders:
+		l.listFolders(root, resolved)
+	default:
+		l.walk(root, resolved, map[string]bool{})
+		l.refuseOversize(root)
 	}
 	return l
 }
+
+func (f File) isDir() bool { return f.Stamp.info != nil && f.Stamp.info.IsDir() }
 
 // unlisted is a file that cannot be reached.
 func unlisted(path string, err error) File {
@@ -118,6 +145,9 @@ func (l *listing) walk(dir File, resolved links, seen map[string]bool) {
 		l.files = append(l.files, File{Path: dir.Path, Real: dir.Real, Stamp: stampOf(nil, cause(err))})
 	}
 	for _, entry := range entries {
+		if l.entries++; l.fence != "" && l.entries > maxFolderEntries {
+			return
+		}
 		name, isLink := entry.Name(), entry.Type()&fs.ModeSymlink != 0
 		if !entry.IsDir() && !isManifest(name) && name[0] != '.' {
 			l.others = append(l.others, filepath.Join(dir.Path, name))
@@ -128,11 +158,11 @@ func (l *listing) walk(dir File, resolved links, seen map[string]bool) {
 		}
 		var file File
 		if path := filepath.Join(dir.Path, name); isLink {
-			file = resolved.locate(path)
+			file = l.fenced(resolved.locate(path))
 		} else {
 			file = statted(path, filepath.Join(dir.Real, name))
 		}
-		if entry.IsDir() || file.Stamp.info != nil && file.Stamp.info.IsDir() {
+		if entry.IsDir() || file.isDir() {
 			l.walk(file, resolved, seen)
 		} else if isManifest(name) || file.Stamp.info == nil {
 			// A broken link may have led to a directory of deny rules, so it is an error under any name.

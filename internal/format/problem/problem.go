@@ -16,6 +16,14 @@ type Position struct {
 	Column int    `json:"column,omitempty"`
 }
 
+// InFile returns no position for a document that is in no file, such as a cluster's object.
+func (p Position) InFile() Position {
+	if p.File == "" {
+		return Position{}
+	}
+	return p
+}
+
 func (p Position) String() string {
 	if p.Line == 0 {
 		return p.File
@@ -28,6 +36,8 @@ type Problem struct {
 	Position
 	Message string `json:"message"`
 	Warning bool   `json:"warning"`
+	// Team is set if the problem is in what a team wrote, and so holds up nobody else.
+	Team string `json:"team,omitempty"`
 	// Other is the second file of two that cannot load together.
 	Other string `json:"-"`
 	// LeftOut tells that the file is there, but that its author has taken it out of the policy.
@@ -38,6 +48,9 @@ type Problem struct {
 
 func (p Problem) String() string {
 	text := p.Message
+	if p.Team != "" {
+		text = "team " + p.Team + ": " + text
+	}
 	if p.Warning {
 		text = "warning: " + text
 	}

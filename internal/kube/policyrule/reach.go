@@ -39,10 +39,12 @@ func PatternsDeny(patterns []string, value string) bool {
 func CutPrefixFold(text, prefix string) (rest string, ok bool) {
 	for _, want := range prefix {
 		got, size := utf8.DecodeRuneInString(text)
-		if size == 0 || got != want && unicode.ToLower(unicode.ToUpper(got)) != unicode.ToLower(unicode.ToUpper(want)) {
+		if size == 0 || got != want && fold(got) != fold(want) {
 			return "", false
 		}
 		text = text[size:]
 	}
 	return text, true
 }
+
+func fold(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
