@@ -131,6 +131,7 @@ linters:
           - github.com/kube-extauthz/kube-extauthz/policies
           - github.com/kube-extauthz/kube-extauthz/internal/kube
           - github.com/kube-extauthz/kube-extauthz/internal/format
+          - github.com/kube-extauthz/kube-extauthz/internal/routes
         source:
           files: ["**/internal/source/**"]
           deny:

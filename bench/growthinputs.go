@@ -40,7 +40,7 @@ func routesOf(fixed, each string) func(int) files {
 	return func(size int) files {
 		return files{
 			"policy/rbac.yaml": binding("b", "cluster-admin", "User", "ann"),
-			"routes.yaml":      "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes:\n" + fixed + numbered(size, each),
+			"routes.yaml":      "apiVersion: kube-extauthz.github.io/v1\nkind: RouteMap\nroutes:\n" + fixed + numbered(size, each),
 		}
 	}
 }

@@ -36,7 +36,7 @@ func (b *bench) runTool(exitCode int, args ...string) (seconds, peakMiB float64,
 }
 
 const denyRule = `---
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: DenyRule
 metadata: {name: %s}
 spec:

@@ -1,5 +1,5 @@
 # Kept out of policy/: the module's demo adds it to end an open watch.
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: DenyRule
 metadata: {name: suspension}
 spec:

@@ -52,7 +52,7 @@ func chainOf(t *testing.T, manifests string) engines.Union {
 
 func TestADenyRuleOnEveryoneHoldsWhateverTheAuthenticatorSays(t *testing.T) {
 	const rule = `---
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: DenyRule
 metadata: {name: freeze}
 spec:
@@ -125,7 +125,7 @@ func TestMiddlewareBeforeAReverseProxy(t *testing.T) {
 }
 
 func TestMiddlewareSeesAFormWithNoTypeAndNoLength(t *testing.T) {
-	routes := testkit.File(t, "routes.yaml", "apiVersion: kube-extauthz/v1\nkind: RouteMap\n"+
+	routes := testkit.File(t, "routes.yaml", "apiVersion: kube-extauthz.github.io/v1\nkind: RouteMap\n"+
 		`routes: [{name: q, match: {path: /q}, require: [{verb: get, resource: pods, namespace: "{query.ns}"}]}]`)
 	service := publish(t, new(extauthz.Service), extauthz.Snapshot{Router: testkit.Must(load.Files(load.Options{Routes: routes})).Router})
 	for body, want := range map[io.Reader]int{http.NoBody: 200, io.MultiReader(strings.NewReader("ns=b")): 400} {

@@ -13,7 +13,7 @@ import (
 
 // presetEntry is a route map that uses one preset.
 func presetEntry(entry string) string {
-	return "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes:\n- {" + entry + "}\n"
+	return "apiVersion: kube-extauthz.github.io/v1\nkind: RouteMap\nroutes:\n- {" + entry + "}\n"
 }
 
 // routeMap loads "preset:NAME", or the text of a route map, with warnings as errors.

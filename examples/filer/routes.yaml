@@ -1,6 +1,6 @@
 # A SeaweedFS filer on which each team has a folder below /teams. A team is a namespace.
 # The filer reads mv.from and cp.from only from the query, so uploads may be forms.
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 routes:
 - name: move

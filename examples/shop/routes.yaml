@@ -1,4 +1,4 @@
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 routes:
 - name: listProducts

@@ -92,7 +92,11 @@ func (o Options) sources() snapshot.Options {
 	if len(o.Modes) == 0 {
 		o.Modes = []string{"Node", "RBAC"}
 	}
-	return snapshot.Options{Strict: o.Strict, Routes: o.Routes, Policy: snapshot.PolicyOptions{
+	var routes []string
+	if o.Routes != "" {
+		routes = []string{o.Routes}
+	}
+	return snapshot.Options{Strict: o.Strict, Routes: routes, Policy: snapshot.PolicyOptions{
 		Paths: o.Paths, Namespace: o.Namespace, Modes: o.Modes, ABACFile: o.ABACFile, PrivilegedGroups: o.PrivilegedGroups,
 		EmulatedVersion: o.EmulatedVersion,
 	}}

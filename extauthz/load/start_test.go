@@ -60,7 +60,7 @@ func TestStartHasTheServersIdentitySources(t *testing.T) {
 
 func TestAStartedServiceReloadsUntilItIsClosed(t *testing.T) {
 	policy, log := testkit.File(t, "rbac.yaml", testkit.Bind("bob", "view", "")), new(testkit.Output)
-	routes := testkit.File(t, "routes.yaml", "{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: ["+
+	routes := testkit.File(t, "routes.yaml", "{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: ["+
 		"{name: open, match: {path: /open}, public: true}, {name: pods, match: {path: /pods}, require: [{verb: list, resource: pods}]}]}")
 	service := start(t, load.Config{Flags: []string{"--policy", policy, "--routes", routes}, Authenticator: everyoneIsAnn, Log: log})
 	if got := status(service, "/pods"); got != 403 || !service.Ready() {
@@ -98,7 +98,7 @@ func TestStartSaysWhatIsWrong(t *testing.T) {
 		"unknown flag: --grpc-addr":     {Flags: []string{"--grpc-addr=:1"}},
 		"since it has an Authenticator": {Flags: []string{"--token-auth-file=x"}, Authenticator: everyoneIsAnn},
 		`"rbac/" is not a flag`:         {Flags: []string{"rbac/"}},
-		"--routes is given twice":       {Flags: []string{"--routes=a.yaml", "--routes", "b.yaml"}},
+		"--teams is given twice":        {Flags: []string{"--teams=a", "--teams", "b"}},
 		"--routes: the value is empty":  {Flags: []string{"--routes="}},
 		"rbac.yaml:1":                   {Flags: []string{"--policy", testkit.File(t, "rbac.yaml", "kind: Role")}},
 		"--authorization-policy-file":   {Flags: []string{"--authorization-mode=ABAC"}},
@@ -118,7 +118,7 @@ func TestStartSaysWhatIsWrong(t *testing.T) {
 
 func TestWatchRevokesBesideABrokenFile(t *testing.T) {
 	routeMap := func(open string) string {
-		return "{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [{name: open, match: {path: /open}, " + open + "}, " +
+		return "{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: [{name: open, match: {path: /open}, " + open + "}, " +
 			"{name: pods, match: {path: '/pods/{namespace}'}, require: [{verb: list, resource: pods, namespace: '{namespace}'}]}]}"
 	}
 	policy := testkit.File(t, "a.yaml", testkit.Bind("ann", "view", "stays")+testkit.Bind("ann", "view", "goes"))

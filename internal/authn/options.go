@@ -193,3 +193,11 @@ func Lower(names []string) []string {
 	}
 	return lowered
 }
+
+// Value returns what one of the sources' flags is set to, or nothing if the flags have not been added.
+func (o *Options) Value(flag string) string {
+	if !o.Given(flag) {
+		return ""
+	}
+	return o.flags.Lookup(flag).Value.String()
+}

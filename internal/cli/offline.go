@@ -109,7 +109,7 @@ var errNoPolicy = errors.New("no policy found: the paths hold no object of a kin
 func (o *offline) foundNothing(policy *access.Table) bool {
 	p := &o.options.Policy
 	return len(p.Paths) > 0 && policy.Loaded == 0 && !o.options.Cluster.Enabled() && !o.options.Identity.Given("api-keys") &&
-		o.options.Routes+p.ABACFile+p.ConfigFile+p.Webhook.ConfigFile == ""
+		len(o.options.Routes) == 0 && p.ABACFile+p.ConfigFile+p.Webhook.ConfigFile == ""
 }
 
 // maxWarnings keeps the answer on the screen.
@@ -135,7 +135,7 @@ func (usedUp) Read([]byte) (int, error) {
 
 // requirePolicy keeps a forgotten flag from passing for a clean policy, or for a no.
 func (o *offline) requirePolicy(cmd *cobra.Command, _ []string) error {
-	if len(o.options.Policy.Paths) == 0 && !o.options.Cluster.Enabled() && o.options.Routes == "" && !o.options.Identity.Given("api-keys") &&
+	if len(o.options.Policy.Paths) == 0 && !o.options.Cluster.Enabled() && len(o.options.Routes) == 0 && !o.options.Identity.Given("api-keys") &&
 		!cmd.Flags().Changed("authorization-mode") && o.options.Policy.ConfigFile == "" {
 		return errors.New("no policy to read: give --policy PATH")
 	}

@@ -50,11 +50,18 @@ func (t *tree) load(cmd *cobra.Command, o offline, both []string, warn bool) (er
 		}
 		return path
 	}
-	for _, path := range []*string{&options.Routes, &options.Policy.ABACFile, &options.Policy.ConfigFile, &options.Policy.Webhook.ConfigFile} {
+	options.Routes = slices.Clone(options.Routes)
+	for i, path := range options.Routes {
+		options.Routes[i] = inTree(path)
+	}
+	for _, path := range []*string{&options.Teams.Dir, &options.Policy.ABACFile, &options.Policy.ConfigFile, &options.Policy.Webhook.ConfigFile} {
 		*path = inTree(*path)
 	}
+	if _, err := os.Stat(options.Teams.Dir); err != nil && strings.HasPrefix(options.Teams.Dir, filepath.Clean(t.path)) {
+		options.Teams.Dir = "" // Only the other tree has teams.
+	}
 	options.Identity.InTree = inTree
-	options.FindRoutes = true
+	options.Policy.Tree = t.path
 	if t.Table, err = o.read(cmd.Context()); err != nil {
 		return err
 	}

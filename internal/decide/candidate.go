@@ -51,6 +51,17 @@ func (e *evaluation) forCandidate() *evaluation {
 	return &second
 }
 
+// concernsCandidate tells whether the Candidate could answer otherwise. listed is the namespace of a review of rules.
+func (e *evaluation) concernsCandidate(listed string) bool {
+	broken := e.decider.Candidate.Teams
+	if len(broken) == 0 || e.decider.TeamOf == nil {
+		return true
+	}
+	isTheirs := func(a attributes.Attributes) bool { return slices.Contains(broken, e.decider.TeamOf(a.Namespace)) }
+	return slices.Contains(broken, e.Plan.Team) || slices.Contains(broken, e.decider.TeamOf(listed)) || e.Attributes != nil && isTheirs(*e.Attributes) ||
+		slices.ContainsFunc(e.Plan.Checks, isTheirs) || slices.ContainsFunc(e.ImpersonationChecks, isTheirs)
+}
+
 // join cuts an evaluation that passes down to what the candidate's lets pass too.
 func (e *evaluation) join(second *evaluation) {
 	first := *e

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/budget"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
@@ -77,7 +78,7 @@ func New(snapshot Snapshot) (*Decider, error) {
 // Decide returns a complete answer, which shares the request's lists and maps.
 func (d *Decider) Decide(ctx context.Context, q *Question) *Answer {
 	return d.run(q, func(e *evaluation) {
-		if q.CannotWait {
+		if ctx := d.budgeted(ctx); q.CannotWait {
 			e.decideWithoutWaiting(ctx)
 		} else {
 			e.decide(ctx)
@@ -86,6 +87,14 @@ func (d *Decider) Decide(ctx context.Context, q *Question) *Answer {
 			e.set, e.remove = e.headerEdits()
 		}
 	})
+}
+
+// budgeted bounds what each team's conditions may cost for one request.
+func (d *Decider) budgeted(ctx context.Context) context.Context {
+	if d.TeamOf == nil {
+		return ctx
+	}
+	return budget.With(ctx)
 }
 
 func (e *evaluation) decideWithoutWaiting(ctx context.Context) {

@@ -53,7 +53,7 @@ func allowsAnn(_ context.Context, a *attributes.Attributes) (engines.Decision, e
 
 func newDecider(t *testing.T, authorize authorizerFunc) *decide.Decider {
 	var problems problem.List
-	m := routes.ParseFor(0, "routes.yaml", []byte(`{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [
+	m := routes.ParseFor(0, "routes.yaml", []byte(`{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: [
   {name: plain, match: {path: /plain}, require: [{verb: get, resource: orders}]},
   {name: field, match: {path: /field}, require: [{verb: get, resource: orders, name: "{body.id}"}]},
   {name: form, match: {path: /form}, require: [{verb: get, resource: orders, name: "{query.id}"}]}]}`), &problems)

@@ -43,7 +43,7 @@ type evaluation struct {
 func (e *evaluation) decide(ctx context.Context) {
 	second := e.forCandidate()
 	e.decideAlone(ctx)
-	if second == nil {
+	if second == nil || !e.concernsCandidate("") {
 		return
 	}
 	if !e.Passes() {
@@ -77,7 +77,7 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 		asked = &Plan{}
 	}
 	if !identified || !e.impersonate(ctx, asked) {
-		e.Plan.Route, e.Plan.Discreet = plan.Route, plan.Discreet
+		e.Plan.Route, e.Plan.Team, e.Plan.Discreet = plan.Route, plan.Team, plan.Discreet
 		e.askAnonymousToSignIn()
 		return
 	}

@@ -85,9 +85,20 @@ func (e *evaluation) tryWay(ctx context.Context, way *impersonate.Way, plan *Pla
 		}
 	}
 	for _, step := range way.Steps {
+		ConfineImpersonation(e.decider.TeamOf, step.Checks, plan)
 		allowed = allowed && e.passes(ctx, &step)
 	}
 	return e.asAsked(append(needed, way.Checks()...)), allowed
+}
+
+// ConfineImpersonation keeps a team from letting anyone act as its ServiceAccount in a request
+// that may do something outside the team's namespaces. teamOf may be nil.
+func ConfineImpersonation(teamOf func(string) string, checks []attributes.Attributes, plan *Plan) {
+	for i := 0; teamOf != nil && i < len(checks); i++ {
+		team := teamOf(checks[i].Namespace)
+		checks[i].WithoutTeams = team != "" && (plan.Public || len(plan.Checks) == 0 || plan.Team != "" && plan.Team != team ||
+			slices.ContainsFunc(plan.Checks, func(a attributes.Attributes) bool { return teamOf(a.Namespace) != team }))
+	}
 }
 
 func (e *evaluation) passes(ctx context.Context, step *impersonate.Step) bool {

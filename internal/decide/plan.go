@@ -16,6 +16,8 @@ type Plan struct {
 	// Route and Source name the route that matched, if there are routes.
 	Route  string
 	Source engines.Source
+	// Team is the one whose routes serve the request, if any team's do.
+	Team string
 	// Public lets the request pass with no check, and without a credential.
 	Public bool
 	// IgnoreOtherCredentials takes an Authorization header of a scheme that we do not read

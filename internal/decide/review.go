@@ -13,6 +13,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/review"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/sar"
 )
@@ -32,7 +33,7 @@ type reviewCall struct {
 func (d *Decider) Review(ctx context.Context, q *Question, read ReviewReader) (answer *Answer, object runtime.Object) {
 	answer = d.run(q, func(e *evaluation) {
 		e.Review = DiscoveryReview
-		object = e.review(ctx, &reviewCall{read: read})
+		object = e.review(d.budgeted(ctx), &reviewCall{read: read})
 	})
 	return answer, object
 }
@@ -55,7 +56,11 @@ func (e *evaluation) review(ctx context.Context, call *reviewCall) runtime.Objec
 		return nil
 	}
 	answer := e.serveReview(ctx, call)
-	if answer == nil || second == nil {
+	listed := ""
+	if rules, ok := answer.(*authorizationv1.SelfSubjectRulesReview); ok {
+		listed = rules.Spec.Namespace
+	}
+	if answer == nil || second == nil || !e.concernsCandidate(listed) {
 		return answer
 	}
 	return e.joinReviews(answer, second, second.review(ctx, call))
@@ -130,7 +135,8 @@ func (e *evaluation) fillReview(ctx context.Context, object runtime.Object) {
 
 func (e *evaluation) reviewAccess(ctx context.Context, spec *authorizationv1.SubjectAccessReviewSpec) authorizationv1.SubjectAccessReviewStatus {
 	question, notes := sar.Attributes(spec)
-	e.User, question.Review = question.User, true
+	// Whoever asks, such as a kube-apiserver, would not keep the caller to the team's namespaces afterwards.
+	e.User, question.Review, question.WithoutTeams = question.User, true, impersonate.NamesIdentity(question.Verb)
 	if e.authorize(ctx, []attributes.Attributes{question}, 1) {
 		e.Status = http.StatusOK
 	}

@@ -85,6 +85,8 @@ type Snapshot struct {
 	ClientAddressHeader string
 	// Proxies are the principals of peers that only pass requests on. Their SourceAddress is not the client's.
 	Proxies []string
+	// TeamOf, if there are teams, returns the one that owns a namespace, or nothing.
+	TeamOf func(namespace string) string
 	// Candidate, if set, must let a request pass too.
 	Candidate *Candidate
 }
@@ -95,4 +97,6 @@ type Candidate struct {
 	Authenticator Authenticator
 	Authorizer    engines.Authorizer
 	Router        Router
+	// Teams, if any, are those whose files are broken. Only requests on their hosts or in their namespaces are then decided twice.
+	Teams []string
 }

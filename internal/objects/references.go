@@ -48,9 +48,9 @@ func rulesOf(roles ...*rbac.Role) []rbacv1.PolicyRule {
 	return rules
 }
 
-// CheckGrantedRoles warns of each Grant whose role is missing.
-func CheckGrantedRoles(built *grant.Authorizer) (warnings problem.List) {
-	for _, g := range built.Grants() {
+// CheckGrantedRoles warns of each of the grants whose role the engine lacks.
+func CheckGrantedRoles(grants []*grant.Grant, built *grant.Authorizer) (warnings problem.List) {
+	for _, g := range grants {
 		if _, exists := built.RolesOf(g); !exists {
 			warnings.Warnf(PositionOf(g.Source()), "%s: ClusterRole %q does not exist, so it grants nothing", g.Source().Object, g.ClusterRole)
 		}

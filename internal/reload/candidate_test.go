@@ -98,11 +98,11 @@ func TestUnderStrictARemovedRoleRevokes(t *testing.T) {
 func TestARouteMapAppliesBesideABrokenManifest(t *testing.T) {
 	const require = "require: [{verb: list, resource: pods, namespace: dev}]"
 	routeMap := func(routes ...string) string {
-		return "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes:\n- {" + strings.Join(routes, "}\n- {") + "}\n"
+		return "apiVersion: kube-extauthz.github.io/v1\nkind: RouteMap\nroutes:\n- {" + strings.Join(routes, "}\n- {") + "}\n"
 	}
 	k := keep(t, func(path func(string) string) snapshot.Options {
 		o := withTokens(path)
-		o.Routes = path("routes.yaml")
+		o.Routes = []string{path("routes.yaml")}
 		return o
 	}, "tokens.csv", threeUsers, "policy/a.yaml", view("ann"), "routes.yaml", routeMap(
 		"name: closes, match: {path: /closes}, public: true",
@@ -206,13 +206,13 @@ func TestUnderStrictOnlyAFilesOwnWarningHoldsItBack(t *testing.T) {
 }
 
 func TestARouteCanGoThoughADenyRuleHasItsWord(t *testing.T) {
-	const routeMap = "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes:\n- {name: a, match: {path: /a}, public: true}\n"
+	const routeMap = "apiVersion: kube-extauthz.github.io/v1\nkind: RouteMap\nroutes:\n- {name: a, match: {path: /a}, public: true}\n"
 	k := keep(t, func(path func(string) string) snapshot.Options {
 		o := withTokens(path)
-		o.Routes = path("routes.yaml")
+		o.Routes = []string{path("routes.yaml")}
 		return o
 	}, "tokens.csv", threeUsers, "policy/a.yaml", testkit.Bind("ann", "cluster-admin", ""),
-		"policy/deny.yaml", "apiVersion: kube-extauthz/v1\nkind: DenyRule\nmetadata: {name: d}\n"+
+		"policy/deny.yaml", "apiVersion: kube-extauthz.github.io/v1\nkind: DenyRule\nmetadata: {name: d}\n"+
 			"spec: {subjects: [{kind: User, name: bob}], rules: [{apiGroups: [''], resources: [service], verbs: [get]}]}",
 		"routes.yaml", routeMap+"- {name: b, match: {path: /b}, require: [{verb: get, resource: service}]}")
 	before := k.decide("a", "/b").Passes()

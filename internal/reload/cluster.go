@@ -78,6 +78,9 @@ func (r *Reloader) publishCluster() {
 	if update.RBAC != nil {
 		r.options.Log.Info().Str("revision", r.current.Revision).Msg("the cluster's RBAC objects changed")
 	}
+	if update.Own != nil {
+		r.options.Log.Info().Str("revision", r.current.Revision).Msg("the cluster's Teams, Grants, DenyRules or RouteMaps changed")
+	}
 }
 
 // takeCluster brings r.cluster up to date. The caller holds mu.

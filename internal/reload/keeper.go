@@ -54,6 +54,8 @@ func (k *keeper) load(reader *files.Reader) *outcome {
 		}
 		o.good, o.held = c.reader.Version(), c.held
 	}
+	// An error of the platform's holds up no team.
+	o.served = o.served.WithFoldersOf(o.read.Files)
 	return o
 }
 

@@ -121,7 +121,7 @@ func bindGroup(group, namespace string) string {
 }
 
 func denyGroup(group, more string) string {
-	return fmt.Sprintf("---\n{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: %s}, "+
+	return fmt.Sprintf("---\n{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: %s}, "+
 		"spec: {subjects: [{kind: Group, name: %[1]s}], rules: [{apiGroups: [''], resources: [pods], verbs: [list]}]%s}}\n", group, more)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/teams"
 )
 
 // maxLoggedProblems bounds the log lines of one load.
@@ -74,6 +75,40 @@ func (r *Reloader) logCluster(last, next *snapshot.Built) {
 	if !slices.Equal(last.ClusterWarnings, next.ClusterWarnings) {
 		warned := sets.New(last.ClusterWarnings...)
 		r.logProblems(slices.DeleteFunc(slices.Clone(next.ClusterWarnings), warned.Has), zerolog.WarnLevel)
+	}
+}
+
+// logTeams tells of each problem when it appears, and of each team whose files now count otherwise.
+func (r *Reloader) logTeams(last, next *snapshot.Built) {
+	if last.Teams == next.Teams && slices.Equal(last.Files.FoldersErr(), next.Files.FoldersErr()) {
+		return
+	}
+	log, known, told := &r.options.Log, sets.New(last.TeamProblems()...), map[string]int{}
+	for _, p := range next.TeamProblems() {
+		if known.Has(p) || told[p.Team] == maxLoggedProblems {
+			continue
+		}
+		told[p.Team]++
+		level := zerolog.ErrorLevel
+		if p.Warning {
+			level = zerolog.WarnLevel
+		}
+		log.WithLevel(level).Str("team", p.Team).Str("file", p.File).Int("line", p.Line).Msg(p.String())
+	}
+	before := map[string]teams.Status{}
+	for _, status := range last.Teams.All() {
+		before[status.Name] = status
+	}
+	for _, status := range next.Teams.All() {
+		switch was, known := before[status.Name]; {
+		case was.State == status.State && (status.State != teams.Whole || was.Folder == status.Folder):
+		case status.State == teams.Whole && known:
+			log.Info().Str("team", status.Name).Str("revision", next.Revision).Msg("the team's policy loaded")
+		case status.State == teams.Held:
+			log.Error().Str("team", status.Name).Msg("keeping the team's last good policy, less what its files that load take away")
+		case status.State == teams.Closed:
+			log.Error().Str("team", status.Name).Msg("the team has no good policy, so its namespaces and hosts are closed")
+		}
 	}
 }
 

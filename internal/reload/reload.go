@@ -102,6 +102,9 @@ func (r *Reloader) loadFirst(ctx context.Context) (*outcome, error) {
 	if err == nil && loaded.read.Err() != nil {
 		return nil, loaded.read.Problems
 	}
+	if err == nil && loaded.read.Files.FoldersErr() != nil {
+		return nil, loaded.read.Files.FoldersErr()
+	}
 	return loaded, err
 }
 
@@ -137,7 +140,7 @@ func (r *Reloader) try(read *snapshot.Files) *snapshot.Built {
 	r.mu.Lock()
 	cluster, current := r.cluster, r.current
 	r.mu.Unlock()
-	r.tried = read.Compile(cluster, r.tried, current)
+	r.tried = read.Compile(cluster, current, r.tried)
 	return r.tried
 }
 
@@ -166,7 +169,7 @@ func (r *Reloader) publishFiles(served *snapshot.Files) *snapshot.Built {
 		r.follower.FollowGraph(served.NeedsGraph())
 		r.takeCluster()
 	}
-	r.publish(served.Compile(r.cluster, r.tried, r.current))
+	r.publish(served.Compile(r.cluster, r.current, r.tried))
 	r.tried = nil
 	return r.current
 }
@@ -174,6 +177,8 @@ func (r *Reloader) publishFiles(served *snapshot.Files) *snapshot.Built {
 // publish is the one way by which a snapshot goes out. The caller holds mu.
 func (r *Reloader) publish(next *snapshot.Built) {
 	r.options.Publish(next)
-	r.logCluster(cmp.Or(r.current, new(snapshot.Built)), next)
+	last := cmp.Or(r.current, &snapshot.Built{Files: new(snapshot.Files)})
+	r.logCluster(last, next)
+	r.logTeams(last, next)
 	r.current = next
 }

@@ -41,7 +41,7 @@ func (e editor) valid(name string) (text string) {
 			text += e.pick("", "#", "", "") + token + "," + e.pick(users...) + ",1," + e.pick("", "ops") + "\n"
 		}
 	case name == "routes.yaml":
-		text = "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes:\n"
+		text = "apiVersion: kube-extauthz.github.io/v1\nkind: RouteMap\nroutes:\n"
 		for _, path := range namespaces {
 			require := "require: [{verb: list, resource: pods, namespace: " + e.pick(path, path, "dev") + "}]"
 			text += fmt.Sprintf("- {name: %s, match: {path: /%[1]s}, %s}\n", path, e.pick(require, require, require, "public: true"))
@@ -55,7 +55,7 @@ func (e editor) valid(name string) (text string) {
 				"roleRef: {kind: ClusterRole, name: view}, subjects: [%s]}\n", stem, n, e.pick(namespaces...), e.subject())
 		}
 		if e.IntN(4) == 0 {
-			text += fmt.Sprintf("---\n{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: %s}, spec: {subjects: [%s], "+
+			text += fmt.Sprintf("---\n{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: %s}, spec: {subjects: [%s], "+
 				"namespaces: [%s], rules: [{apiGroups: [''], resources: [pods], verbs: [list]}]}}\n", stem, e.subject(), e.pick(namespaces...))
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/hosts"
 )
 
 // String returns the match in a line.
@@ -101,7 +103,7 @@ func (r *Route) Anonymized() *Route {
 	for i, host := range m.Hosts {
 		labels := strings.Split(host, ".")
 		for j, label := range labels {
-			if isVariableLabel(label) {
+			if hosts.IsVariable(label) {
 				labels[j] = "{" + rename(strings.Trim(label, "{}")) + "}"
 			}
 		}
@@ -134,7 +136,7 @@ func hostsOverlap(a, b string) bool {
 			switch {
 			case label == "*":
 				shape = append(shape, Segment{Variable: label}, Segment{Variable: label, Rest: true})
-			case isVariableLabel(label):
+			case hosts.IsVariable(label):
 				shape = append(shape, Segment{Variable: label})
 			default:
 				shape = append(shape, Segment{Literal: label})

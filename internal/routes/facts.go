@@ -8,6 +8,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/hosts"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/parameters"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
@@ -66,8 +67,8 @@ func (m *Map) readLine(method, host, rawTarget string) (facts Facts, err error) 
 	}
 	if len(m.exact.plain.byHost)+len(m.exact.claimants.byHost) > 0 {
 		var ok bool
-		if facts.host, ok = normalizeHost(host); !ok {
-			return facts, errors.New("the host is not a name or an address")
+		if facts.host, ok = hosts.Normalize(host); !ok {
+			return facts, errBadHost
 		}
 	}
 	return facts, nil

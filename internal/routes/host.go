@@ -3,32 +3,16 @@ package routes
 import (
 	"slices"
 	"strings"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/format/hosts"
 )
-
-// normalizeHost drops case, port and trailing dots. It returns false for what a
-// proxy or a backend might take for some other host.
-func normalizeHost(host string) (string, bool) {
-	if i := strings.LastIndexByte(host, ':'); i >= 0 && strings.Trim(host[i+1:], "0123456789") == "" {
-		host = host[:i]
-	}
-	allowed := "-_."
-	if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") {
-		allowed = "[]:."
-	}
-	sound := len(host) <= 255 && !strings.ContainsFunc(host, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(allowed, r)
-	})
-	return strings.TrimRight(strings.ToLower(host), "."), sound && !strings.HasPrefix(host, ".")
-}
-
-func isVariableLabel(label string) bool { return strings.HasPrefix(label, "{") }
 
 // hostForm tells which labels of a host are variables.
 type hostForm []bool
 
 func formOf(host string) (form hostForm) {
 	for label := range strings.SplitSeq(host, ".") {
-		form = append(form, isVariableLabel(label))
+		form = append(form, hosts.IsVariable(label))
 	}
 	return form
 }

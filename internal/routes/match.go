@@ -12,6 +12,9 @@ import (
 
 // Route implements decide.Router.
 func (m *Map) Route(request *attributes.Request) (decide.Plan, error) {
+	if m.joined != nil {
+		return m.joined.route(request)
+	}
 	facts, err := m.Read(request)
 	if err != nil {
 		return decide.Plan{}, err

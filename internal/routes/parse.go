@@ -29,6 +29,7 @@ type parser struct {
 	mount mount
 	// version selects the routes of presets.
 	version engines.KubernetesVersion
+	team    string
 }
 
 type mount struct {
@@ -49,10 +50,22 @@ func Parse(file string, text []byte, problems *problem.List) *Map {
 
 // ParseFor is Parse with the presets of that release.
 func ParseFor(version engines.KubernetesVersion, file string, text []byte, problems *problem.List) *Map {
-	before := len(problems.Errors())
-	p := &parser{problems: problems, patterns: map[string]*Pattern{}, ports: map[string]string{}, version: version}
-	routes := p.file(file, text)
-	if checkNames(file, routes, problems); len(problems.Errors()) > before {
+	root, ok := document.ParseOwn(file, text, "RouteMap", problems)
+	if !ok {
+		return new(Map)
+	}
+	return Decode(root, "", version, problems)
+}
+
+// Decode is ParseFor for a document that reports to problems. A team, if given, starts each route's name.
+func Decode(root document.Value, team string, version engines.KubernetesVersion, problems *problem.List) *Map {
+	before := len(*problems)
+	p := &parser{problems: problems, patterns: map[string]*Pattern{}, ports: map[string]string{}, version: version, team: team}
+	if team != "" {
+		p.mount.namePrefix = team + "/"
+	}
+	routes := p.routes(root)
+	if checkNames(root.Position().File, routes, problems); len((*problems)[before:].Errors()) > 0 {
 		return new(Map)
 	}
 	return compile(routes, p.slips, problems)
@@ -67,11 +80,7 @@ func Preset(name string, version engines.KubernetesVersion) ([]byte, error) {
 	return []byte(policies.ForVersion(text, version)), nil
 }
 
-func (p *parser) file(file string, text []byte) []*Route {
-	root, ok := document.ParseOwn(file, text, "RouteMap", p.problems)
-	if !ok {
-		return nil
-	}
+func (p *parser) routes(root document.Value) []*Route {
 	fields := root.Own("apiVersion", "kind", "metadata", "parameters", "routes")
 	p.parameters = fields.Get("parameters").TextMap()
 	for _, given := range p.mount.with {
@@ -104,7 +113,7 @@ func (p *parser) preset(v document.Value) []*Route {
 		return nil
 	}
 	m := mount{
-		namePrefix: cmp.Or(fields.Get("name").Text(), name) + "/",
+		namePrefix: p.mount.namePrefix + cmp.Or(fields.Get("name").Text(), name) + "/",
 		hosts:      p.hosts(fields.Get("hosts")),
 		dryRun:     fields.Get("dryRun").Bool(false),
 		credential: oneOf(fields, "credential", "remove", "keep"),
@@ -117,7 +126,15 @@ func (p *parser) preset(v document.Value) []*Route {
 			prefix.Errorf("a preset's prefix cannot have variables")
 		}
 	}
-	return (&parser{problems: p.problems, patterns: p.patterns, mount: m, version: p.version}).file(PresetPrefix+name, text)
+	root, ok := document.ParseOwn(PresetPrefix+name, text, "RouteMap", p.problems)
+	if !ok {
+		return nil
+	}
+	routes := (&parser{problems: p.problems, patterns: p.patterns, mount: m, version: p.version, team: p.team}).routes(root)
+	for _, route := range routes {
+		route.entry = v.Position()
+	}
+	return routes
 }
 
 func (p *parser) route(v document.Value) *Route {
@@ -128,10 +145,11 @@ func (p *parser) route(v document.Value) *Route {
 	if fields.Get("name").RequiredText(); !isPrintableASCII(name) {
 		fields.Get("name").Errorf("use only printable ASCII in a name: it labels metrics")
 	}
-	at := v.Position()
+	at := v.Position().InFile()
 	r := &Route{
+		entry:             at,
 		Name:              name,
-		Source:            engines.Source{Object: "Route " + name, File: at.File, Line: at.Line},
+		Source:            engines.Source{Object: "Route " + name, File: at.File, Line: at.Line, Team: p.team},
 		Public:            fields.Get("public").Bool(false),
 		RequireAny:        fields.Get("requireAny").Written(),
 		DryRun:            fields.Get("dryRun").Bool(false) || p.mount.dryRun,

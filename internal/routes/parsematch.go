@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/hosts"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
@@ -73,7 +74,7 @@ func (m *Match) variables() (variables []Input) {
 	}
 	for _, host := range m.Hosts[:min(1, len(m.Hosts))] {
 		for label := range strings.SplitSeq(host, ".") {
-			if isVariableLabel(label) && !slices.ContainsFunc(m.Hosts, func(other string) bool { return !strings.Contains(other, label) }) {
+			if hosts.IsVariable(label) && !slices.ContainsFunc(m.Hosts, func(other string) bool { return !strings.Contains(other, label) }) {
 				variables = append(variables, Input{Place: Place{From: fromHost}, Variable: strings.Trim(label, "{}")})
 			}
 		}
@@ -123,7 +124,7 @@ func nonEmpty(list document.Value) []document.Value {
 }
 
 func (p *parser) hosts(list document.Value) []string {
-	var hosts []string
+	var all []string
 	for _, item := range nonEmpty(list) {
 		name, isWildcard := strings.CutPrefix(item.Text(), "*.")
 		host, ok := readHost(name)
@@ -143,19 +144,19 @@ func (p *parser) hosts(list document.Value) []string {
 			}
 			p.ports[host] = cmp.Or(p.ports[host], port)
 		}
-		hosts = append(hosts, host)
+		all = append(all, host)
 	}
-	return hosts
+	return all
 }
 
-func listsPort(hosts document.Value, port string) bool {
-	return slices.ContainsFunc(hosts.Items(), func(item document.Value) bool { return strings.HasSuffix(item.Text(), ":"+port) })
+func listsPort(list document.Value, port string) bool {
+	return slices.ContainsFunc(list.Items(), func(item document.Value) bool { return strings.HasSuffix(item.Text(), ":"+port) })
 }
 
 // variableLabel is a whole label of a host.
 var variableLabel = regexp.MustCompile(`^\{[^{}*:]+\}$`)
 
-// readHost is normalizeHost for a name that may have variables.
+// readHost is hosts.Normalize for a name that may have variables.
 func readHost(name string) (string, bool) {
 	written := strings.Split(name, ".")
 	plain := slices.Clone(written)
@@ -164,7 +165,7 @@ func readHost(name string) (string, bool) {
 			plain[i] = "x"
 		}
 	}
-	host, ok := normalizeHost(strings.Join(plain, "."))
+	host, ok := hosts.Normalize(strings.Join(plain, "."))
 	labels := strings.Split(host, ".")
 	for i := range labels {
 		if plain[i] != written[i] {

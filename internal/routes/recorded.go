@@ -22,8 +22,14 @@ type Recorded struct {
 	Values             map[string][]string
 }
 
-// Reroute matches the facts that the log holds.
+// Reroute matches the facts that the log holds. A nil map reads the URL as Kubernetes does.
 func (m *Map) Reroute(line Recorded) (decide.Plan, error) {
+	if m == nil {
+		return line.planBy(func(method string) (decide.Plan, error) { return decide.KubernetesPlan(method, line.Path) })
+	}
+	if m.joined != nil {
+		return m.joined.reroute(line)
+	}
 	from := &recordedValues{values: line.Values}
 	match := func(method string) (decide.Plan, error) {
 		facts, err := m.readLine(method, line.Host, line.Path)
@@ -33,10 +39,7 @@ func (m *Map) Reroute(line Recorded) (decide.Plan, error) {
 		from.method, facts.keyed, facts.preflight = method, from, line.Preflight && method == http.MethodOptions
 		return m.Match(&facts)
 	}
-	plan, err := match(line.Method)
-	if other := line.Values[decide.Overridden]; len(other) > 0 && err == nil {
-		plan, err = plan.AlsoAs(other[0], match)
-	}
+	plan, err := line.planBy(match)
 	unknown := from.incomplete
 	for name, list := range line.Values {
 		unknown = unknown || len(list) == 0 && (err != nil || len(plan.Values[name]) > 0)
@@ -44,6 +47,15 @@ func (m *Map) Reroute(line Recorded) (decide.Plan, error) {
 	// An older log may have cut the path short without saying so.
 	if unknown || err != nil && (plan.Route == "" || errors.Is(err, ErrMissing)) {
 		return decide.Plan{}, ErrNotRecorded
+	}
+	return plan, err
+}
+
+// planBy also asks about the method with which the request overrode its own.
+func (line *Recorded) planBy(match func(method string) (decide.Plan, error)) (decide.Plan, error) {
+	plan, err := match(line.Method)
+	if other := line.Values[decide.Overridden]; len(other) > 0 && err == nil {
+		return plan.AlsoAs(other[0], match)
 	}
 	return plan, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
 // Map is an immutable list of routes. The first that matches decides.
@@ -19,6 +20,8 @@ type Map struct {
 	bodyFields jsonbody.Wanted
 	// setHeaders are the headers that any route sets.
 	setHeaders []string
+	// joined, if set, hands each request to one of the maps that the Routes are from.
+	joined *joined
 }
 
 // Route is one entry of a Map. It is Public, or Kubernetes, or has Requirements.
@@ -51,6 +54,8 @@ type Route struct {
 	// Inputs are the placeholders that the route uses. Templates refer to them by position.
 	Inputs []Input
 
+	// entry is where its map has it, or the preset that brings it in.
+	entry    problem.Position
 	position int
 	// removeHeaders are set by other routes, so here a client's copy must not pass for ours.
 	removeHeaders []string

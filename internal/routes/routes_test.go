@@ -9,7 +9,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
-const head = "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes:\n"
+const head = "apiVersion: kube-extauthz.github.io/v1\nkind: RouteMap\nroutes:\n"
 
 func parse(routes string) (*Map, problem.List) {
 	var problems problem.List

@@ -155,6 +155,6 @@ func Subprotocol(token string) string {
 
 // APIKey is a manifest for a token. The rest of its spec is in YAML's flow style.
 func APIKey(token, user string, rest ...string) string {
-	return fmt.Sprintf("---\napiVersion: kube-extauthz/v1\nkind: APIKey\nmetadata: {name: key-%.4[1]x}\nspec: {sha256: %[1]x, user: %[2]q, %[3]s}\n",
+	return fmt.Sprintf("---\napiVersion: kube-extauthz.github.io/v1\nkind: APIKey\nmetadata: {name: key-%.4[1]x}\nspec: {sha256: %[1]x, user: %[2]q, %[3]s}\n",
 		sha256.Sum256([]byte(token)), user, strings.Join(rest, ", "))
 }

@@ -1,5 +1,5 @@
 # Alertmanager's v2 API. It has no tenants of its own. See docs/presets.md.
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 parameters:
   # Where a prom-label-proxy before it finds the tenant. Empty needs a cluster-wide grant.

@@ -1,6 +1,6 @@
 # The kubelet's API, mapped as kubelet 1.34 maps it. See docs/presets.md.
 # A line that starts like "#1.37+" is in force from that --emulated-version. In a copy of this file it is only a comment.
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 parameters:
   # Without a name, only a grant for every node matches.

@@ -1,5 +1,5 @@
 # The Kubernetes API, or any API with its URL grammar. This is what happens without a route map.
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 routes:
 - name: api

@@ -1,6 +1,6 @@
 # Loki with auth_enabled, which confines a request to the tenants in its
 # X-Scope-OrgID. See docs/presets.md.
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 parameters:
   # The namespace that stands for a tenant. It must use this header.

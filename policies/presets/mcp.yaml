@@ -1,6 +1,6 @@
 # A server of the Model Context Protocol, over Streamable HTTP: revisions 2025-03-26
 # to 2026-07-28. The proxy must send bodies. See docs/presets.md.
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 parameters:
   # With a namespace for each server, a RoleBinding gives access to that server alone.

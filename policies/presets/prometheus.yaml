@@ -3,7 +3,7 @@
 #
 # Forms are inspected, because prom-label-proxy takes the tenant from a form body too.
 # It does not rewrite a multipart one, from which Prometheus reads match[] even on a GET.
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 parameters:
   # Where the backend finds the tenant. Empty needs a cluster-wide grant, since a bare Prometheus has no tenants.

@@ -102,7 +102,7 @@ func TestAFrontProxysGroupSeparator(t *testing.T) {
 
 func TestOnlyAKeptOrForeignCredentialReachesTheBackend(t *testing.T) {
 	t.Parallel()
-	routes := "--routes=" + testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [
+	routes := "--routes=" + testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: [
   {name: usual, match: {path: /usual}, require: [{nonResourceURL: /}]},
   {name: public, match: {path: /public}, public: true},
   {name: keep, match: {path: /keep}, require: [{nonResourceURL: /}], credential: keep},

@@ -11,7 +11,7 @@ import (
 )
 
 func denyRule(name, spec string) string {
-	return "---\napiVersion: kube-extauthz/v1\nkind: DenyRule\nmetadata: {name: " + name + "}\nspec: {subjects: [{kind: Group, name: system:authenticated}], " + spec + "}\n"
+	return "---\napiVersion: kube-extauthz.github.io/v1\nkind: DenyRule\nmetadata: {name: " + name + "}\nspec: {subjects: [{kind: Group, name: system:authenticated}], " + spec + "}\n"
 }
 
 func TestDenyRulesMatchWhatCouldReachThem(t *testing.T) {
@@ -84,13 +84,13 @@ func TestADenyRuleThatWouldDenyTooLittleIsAnError(t *testing.T) {
 	const rules = `rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]`
 	good := denyRule("d", rules)
 	for content, want := range map[string]string{
-		strings.Replace(good, "kube-extauthz/v1", "authz.example.com/v1", 1):                                                  "unknown apiVersion",
+		strings.Replace(good, "kube-extauthz.github.io/v1", "authz.example.com/v1", 1):                                        "unknown apiVersion",
 		strings.Replace(good, "DenyRule", "Denyrule", 1):                                                                      `did you mean "DenyRule"`,
 		strings.Replace(good, "name: d", "name: d, namespace: prod", 1):                                                       "spec.namespaces",
 		strings.Replace(good, "system:authenticated", `"*"`, 1):                                                               "not a wildcard",
 		strings.Replace(good, "subjects", "subject", 1):                                                                       "would deny nothing",
 		strings.Replace(good, "verbs", "resourceNames: [a-*], verbs", 1):                                                      "no patterns",
-		strings.NewReplacer("kube-extauthz/v1", "v1", "DenyRule", "Deny").Replace(good):                                       "looks like a deny rule",
+		strings.NewReplacer("kube-extauthz.github.io/v1", "v1", "DenyRule", "Deny").Replace(good):                             "looks like a deny rule",
 		strings.Replace(good, "system:authenticated", "team-*", 1):                                                            "subjects have no patterns",
 		strings.Replace(good, "kind: Group, name: system:authenticated", "kind: ServiceAccount, name: ci, namespace: '*'", 1): "invalid namespace",
 		strings.Replace(good, "pods", "deployments.apps", 1):                                                                  `write "deployments"`,

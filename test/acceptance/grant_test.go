@@ -22,7 +22,7 @@ import (
 const devPods = "/api/v1/namespaces/dev/pods"
 
 func grantTo(user, terms string) string {
-	return "---\napiVersion: kube-extauthz/v1\nkind: Grant\nmetadata: {name: " + user + "}\nspec: {subjects: [{kind: User, name: " + user +
+	return "---\napiVersion: kube-extauthz.github.io/v1\nkind: Grant\nmetadata: {name: " + user + "}\nspec: {subjects: [{kind: User, name: " + user +
 		"}], roleRef: {kind: ClusterRole, name: edit}, namespaces: [dev], " + terms + "}\n"
 }
 

@@ -143,7 +143,7 @@ func TestEveryAnsweredCheckIsInTheLogAfterSIGTERM(t *testing.T) {
 
 func TestTheServerDoesNotStartBesideARouteMapThatItWouldIgnore(t *testing.T) {
 	t.Parallel()
-	routes := testkit.File(t, "routes.yaml", "{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [{name: a, match: {path: /a}, public: true}]}")
+	routes := testkit.File(t, "routes.yaml", "{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: [{name: a, match: {path: /a}, public: true}]}")
 	if _, stderr, code := testkit.Run(t, "serve", "--grpc-addr=", "--admin-addr=", "--policy", routes); code != 2 || !strings.Contains(stderr, "name it with --routes") {
 		t.Errorf("got %d: %s", code, stderr)
 	}

@@ -10,7 +10,7 @@ import (
 // presetEntry is a route map that uses one preset.
 func presetEntry(t *testing.T, entry string) string {
 	t.Helper()
-	return testkit.File(t, "routes.yaml", "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes:\n- {"+entry+"}\n")
+	return testkit.File(t, "routes.yaml", "apiVersion: kube-extauthz.github.io/v1\nkind: RouteMap\nroutes:\n- {"+entry+"}\n")
 }
 
 func TestPresetKubeletFallbackAndStreams(t *testing.T) {

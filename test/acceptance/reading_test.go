@@ -43,7 +43,7 @@ func TestTheServerAndTheToolsCheckAnOverriddenMethod(t *testing.T) {
 			if got, want := replayOf(t, append(flags, testkit.File(t, "log.jsonl", server.Stdout.String()))...), (replayCounts{Replayed: 8}); got != want {
 				t.Errorf("replay: got %+v, want %+v", got, want)
 			}
-			tests := testkit.File(t, "tests.yaml", "apiVersion: kube-extauthz/v1\nkind: PolicyTest\ntests:\n"+
+			tests := testkit.File(t, "tests.yaml", "apiVersion: kube-extauthz.github.io/v1\nkind: PolicyTest\ntests:\n"+
 				"- {as: u, request: POST "+pod+", expect: allow}\n- {as: u, request: 'POST "+pod+"?_method=DELETE', expect: 403}\n")
 			if stdout, stderr, code := testkit.Run(t, append([]string{"test", tests}, flags...)...); code != 0 {
 				t.Errorf("test: %s%s", stdout, stderr)

@@ -31,7 +31,7 @@ func TestABrokenManifestHoldsBackNoRevocation(t *testing.T) {
 
 func TestAReloadThatRemovesADenyRuleSaysSo(t *testing.T) {
 	t.Parallel()
-	file := testkit.File(t, "deny.yaml", "{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: no-pods}, "+
+	file := testkit.File(t, "deny.yaml", "{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: no-pods}, "+
 		"spec: {subjects: [{kind: User, name: u}], rules: [{apiGroups: [''], resources: [pods], verbs: [list]}]}}")
 	server := testkit.Start(t, "--policy", filepath.Dir(file))
 	testkit.Check(t, os.Remove(file))
@@ -46,7 +46,7 @@ func shipVersion(t *testing.T, root string, n int) {
 	write("policy/roles.yaml", testkit.ClusterRole(name, "{apiGroups: [shop], resources: ["+name+"], verbs: [get]}"))
 	write("policy/bindings.yaml", testkit.Bind(name, name, ""))
 	write("tokens.csv", "steady,"+name+",1\n")
-	write("routes.yaml", "{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [{name: all, match: {path: /}, require: [{verb: get, apiGroup: shop, resource: "+name+"}]}]}")
+	write("routes.yaml", "{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: [{name: all, match: {path: /}, require: [{verb: get, apiGroup: shop, resource: "+name+"}]}]}")
 	testkit.Check(t, os.Symlink(version, filepath.Join(root, "tmp-link")))
 	testkit.Check(t, os.Rename(filepath.Join(root, "tmp-link"), filepath.Join(root, "current")))
 	testkit.Check(t, os.RemoveAll(filepath.Join(root, ".worktrees", fmt.Sprint(n-1))))

@@ -13,7 +13,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
-const routeMapHead = "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes:\n"
+const routeMapHead = "apiVersion: kube-extauthz.github.io/v1\nkind: RouteMap\nroutes:\n"
 
 // tenantPolicy lets "a" get pods in the namespace a, and "ab" in a and b.
 var tenantPolicy = testkit.ClusterRole("tenant", `{apiGroups: [""], resources: [pods], verbs: [get]}`) +

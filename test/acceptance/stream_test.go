@@ -33,7 +33,7 @@ func startEmbedded(t *testing.T, flags ...string) *load.Service {
 
 func TestWhichRequestsAreStreams(t *testing.T) {
 	t.Parallel()
-	routes := testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [
+	routes := testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: [
   {name: outlive, match: {path: /outlive}, require: [{nonResourceURL: /}], streams: outlive},
   {name: trial, match: {path: /trial}, require: [{nonResourceURL: /}], dryRun: true},
   {name: call, match: {grpc: a.B/C}, require: [{verb: get, nonResourceURL: /}]},
@@ -73,13 +73,13 @@ func TestAStreamEndsWithWhatAdmittedIt(t *testing.T) {
 	in := func(minutes int) time.Time { return now.Add(time.Duration(minutes) * time.Minute) }
 	at := func(key string, minutes int) string { return key + ": '" + in(minutes).Format(time.RFC3339) + "'" }
 	freeze := func(user, terms string) string {
-		return fmt.Sprintf("---\n{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: %s}, spec: {subjects: [{kind: User, name: %[1]s}], "+
+		return fmt.Sprintf("---\n{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: %s}, spec: {subjects: [{kind: User, name: %[1]s}], "+
 			"rules: [{apiGroups: [''], resources: [pods], verbs: [watch]}], %s}}\n", user, terms)
 	}
 	policy := grantTo("granted", at("expires", 10)) + grantTo("bound", at("expires", 10)) + grantTo("both", at("expires", 30)) + grantTo("lasting", at("expires", 600)) +
 		freeze("frozen", at("notBefore", 15)) + freeze("both", at("notBefore", 20)) + freeze("elsewhere", at("notBefore", 5)+", namespaces: [prod]") +
 		freeze("spared", at("notBefore", 5)+`, condition: "request.user != 'spared'"`) +
-		"---\n{apiVersion: kube-extauthz/v1, kind: Grant, metadata: {name: actor}, spec: {subjects: [{kind: User, name: actor}], namespaces: ['*'], " +
+		"---\n{apiVersion: kube-extauthz.github.io/v1, kind: Grant, metadata: {name: actor}, spec: {subjects: [{kind: User, name: actor}], namespaces: ['*'], " +
 		"rules: [{apiGroups: [''], resources: [users], verbs: [impersonate]}], " + at("expires", 7) + "}}\n"
 	keys := testkit.APIKey("brief", "alice", at("expires", 3))
 	for _, user := range strings.Fields("alice bound frozen elsewhere spared") {

@@ -122,7 +122,7 @@ func TestKeysFollowRotationAndWithdrawal(t *testing.T) {
 func TestAnIssuersOutageIsBoundedAndItsOwn(t *testing.T) {
 	t.Parallel()
 	failing, late, steady := testkit.StartIssuer(t), testkit.StartIssuer(t), testkit.StartIssuer(t)
-	routes := testkit.File(t, "routes.yaml", `apiVersion: kube-extauthz/v1
+	routes := testkit.File(t, "routes.yaml", `apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 routes:
 - {name: health, match: {path: /healthz}, public: true}

@@ -34,12 +34,12 @@ func addressFlags(t *testing.T, more ...string) []string {
 	const annsOrders = `subjects: [{kind: User, name: ann}], rules: [{apiGroups: [""], resources: [orders], verbs: [list]}]`
 	policy := testkit.ClusterRole("orders", `{apiGroups: [""], resources: [orders], verbs: [list]}`) + testkit.Bind("ann", "orders", "b") + `
 ---
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: Grant
 metadata: {name: office}
 spec: {` + annsOrders + `, namespaces: [a], sourceRanges: [` + office + `/32]}
 ---
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: DenyRule
 metadata: {name: outside}
 spec: {` + annsOrders + `, namespaces: [b], sourceRanges: [` + outside + `/32]}

@@ -14,7 +14,7 @@ import (
 )
 
 // backendRoutes check each value as the name of an object. "-" stands for no value.
-const backendRoutes = `apiVersion: kube-extauthz/v1
+const backendRoutes = `apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 routes:
 - {name: export, match: {path: /orders/export}, require: [{resource: export, name: "-"}]}

@@ -52,7 +52,7 @@ func tokenPlaceFlags(t *testing.T) []string {
 	return []string{
 		"--authorization-mode=AlwaysAllow", "--anonymous-auth=false", "--api-keys=" + testkit.File(t, "keys.yaml", testkit.APIKey("secret", "ann")),
 		"--token-basic-auth", "--token-websocket", "--token-headers=x-api-key,x-own-key", "--token-cookies=session",
-		"--routes=" + testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [
+		"--routes=" + testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: [
   {name: usual, match: {path: /}, require: [{nonResourceURL: /}]},
   {name: keep, match: {path: /keep}, require: [{nonResourceURL: /}], credential: keep},
   {name: tenant, match: {path: /tenant}, require: [{nonResourceURL: /}], setHeaders: {tenant: a}}]}`),

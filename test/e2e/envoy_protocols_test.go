@@ -25,7 +25,7 @@ import (
 
 func TestEnvoyBeforeAGRPCService(t *testing.T) {
 	t.Parallel()
-	const routes = `apiVersion: kube-extauthz/v1
+	const routes = `apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 routes: [{name: health, match: {grpc: "grpc.health.v1.Health/{method}"}, require: [{verb: list, resource: orders, namespace: "{header.x-tenant}"}]}]`
 	eachBootstrap(t, func(t *testing.T, s shipped) {

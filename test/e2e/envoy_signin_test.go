@@ -70,7 +70,7 @@ func TestEnvoySignsABrowserIn(t *testing.T) {
 	signIn := startSignIn(t, issuer)
 	s := browser(t, issuer.CA, signIn).
 		below("use_refresh_token: true", `allow_failed_matcher: [{name: ":path", string_match: {prefix: /static/}}]`)
-	routes := testkit.File(t, "routes.yaml", `apiVersion: kube-extauthz/v1
+	routes := testkit.File(t, "routes.yaml", `apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 routes:
 - {name: static, match: {path: "/static/{file...}"}, public: true}

@@ -97,7 +97,7 @@ func startStreamKinds(t *testing.T, s shipped, flags ...string) []streamKind {
 }
 
 func streamRoutesFlag(t *testing.T) string {
-	return "--routes=" + testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [
+	return "--routes=" + testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: [
   {name: outlive, match: {path: /outlive}, require: [{nonResourceURL: /}], streams: outlive},
   {name: rest, match: {path: "/{rest...}"}, require: [{nonResourceURL: /}]}]}`)
 }
@@ -105,7 +105,7 @@ func streamRoutesFlag(t *testing.T) string {
 // overEverything is a user's Grant or DenyRule for all those routes.
 func overEverything(kind, user, terms string) string {
 	const rules = "rules: [{nonResourceURLs: ['*'], verbs: ['*']}]"
-	return fmt.Sprintf("---\n{apiVersion: kube-extauthz/v1, kind: %s, metadata: {name: %s}, spec: {subjects: [{kind: User, name: %[2]s}], %s, %s}}\n", kind, user, rules, terms)
+	return fmt.Sprintf("---\n{apiVersion: kube-extauthz.github.io/v1, kind: %s, metadata: {name: %s}, spec: {subjects: [{kind: User, name: %[2]s}], %s, %s}}\n", kind, user, rules, terms)
 }
 
 func TestEnvoyEndsAStreamWhenItsAccessEnds(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
 )
 
-const bodyRoutes = `apiVersion: kube-extauthz/v1
+const bodyRoutes = `apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 routes:
 - {name: upload, match: {path: /upload}, require: [{resource: orders, namespace: a}]}

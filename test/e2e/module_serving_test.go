@@ -26,7 +26,7 @@ func TestEnvoyModuleTakesContextFromARouteOrItsHost(t *testing.T) {
 		"- match: {prefix: /b}\n  route: {cluster: app}\n  "+strings.ReplaceAll(tenant("b"), "\n", "\n  ")+"\n- name: default")
 	g := s.start(t, backend, "--token-auth-file="+testkit.File(t, "tokens.csv", tokens),
 		"--policy="+testkit.File(t, "rbac.yaml", orderRoles()+testkit.Bind("bob", "orders", "b")),
-		"--routes="+testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [{name: all, match: {path: "/{rest...}"},
+		"--routes="+testkit.File(t, "routes.yaml", `{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: [{name: all, match: {path: "/{rest...}"},
   require: [{verb: list, resource: orders, namespace: "{context.tenant}"}], setHeaders: {x-scope-orgid: "{context.tenant}"}}]}`))
 	for _, row := range cases(
 		proxyRow{"the host's", "GET /", "", []string{asAnn}, 200, "X-Remote-Group: dev,oncall,system:authenticated; X-Remote-User: ann; X-Scope-Orgid: a"},

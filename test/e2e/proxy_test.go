@@ -19,7 +19,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
-const proxyRoutes = `apiVersion: kube-extauthz/v1
+const proxyRoutes = `apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 routes:
 - {name: health, match: {methods: [GET], path: /healthz}, public: true}

@@ -55,7 +55,7 @@ func TestE2EProxyBeforePrometheus(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			routes := testkit.File(t, "routes.yaml", "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes: [{preset: prometheus, with: {"+variant.with+"}}]")
+			routes := testkit.File(t, "routes.yaml", "apiVersion: kube-extauthz.github.io/v1\nkind: RouteMap\nroutes: [{preset: prometheus, with: {"+variant.with+"}}]")
 			g := nginxProxy().start(t, prometheus, "--strict", "--routes="+routes, "--policy="+policy, "--token-auth-file="+testkit.File(t, "tokens.csv", tokens))
 			for _, row := range variant.rows {
 				headers := []string{"X-Tenant: a"}

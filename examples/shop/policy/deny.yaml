@@ -1,5 +1,5 @@
 # The writer role allows refunds. This takes them back from all but managers.
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: DenyRule
 metadata: {name: refunds}
 spec:

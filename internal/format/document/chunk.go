@@ -134,8 +134,19 @@ func ParseFile(file string, text []byte, problems *problem.List) []Value {
 	return values
 }
 
-// OwnAPIVersion is the apiVersion of our own formats.
-const OwnAPIVersion = "kube-extauthz/v1"
+// The API group and the apiVersion of our own formats.
+const (
+	OwnGroup      = "kube-extauthz.github.io"
+	OwnAPIVersion = OwnGroup + "/v1"
+)
+
+// CurrentAPIVersion respells the apiVersion that files of the first release have. A CRD's group needs a dot.
+func CurrentAPIVersion(written string) string {
+	if group, _, _ := strings.Cut(written, "/"); group == "kube-extauthz" {
+		return OwnGroup + written[len(group):]
+	}
+	return written
+}
 
 // ParseOwn returns the one document of a file in one of our own formats. If the
 // file is anything else, it reports that and returns false.
@@ -163,7 +174,7 @@ func ParseOne(file string, text []byte, kind string, problems *problem.List) (Va
 // IsOwn tells whether a document is of one of our own kinds, and reports it if not.
 func (v Value) IsOwn(kind string) bool {
 	fields := v.Quietly().Fields()
-	if fields.Get("apiVersion").Text() != OwnAPIVersion || fields.Get("kind").Text() != kind {
+	if CurrentAPIVersion(fields.Get("apiVersion").Text()) != OwnAPIVersion || fields.Get("kind").Text() != kind {
 		v.Errorf("expected \"apiVersion: %s\" and \"kind: %s\"", OwnAPIVersion, kind)
 		return false
 	}

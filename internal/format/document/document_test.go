@@ -93,14 +93,14 @@ func TestAMistakeIsReportedWithItsPlaceAndFix(t *testing.T) {
 }
 
 func TestAFileOfOurOwnHoldsOneDocumentWithNoBlanks(t *testing.T) {
-	const head = "apiVersion: kube-extauthz/v1\nkind: RouteMap\n"
+	const head = "apiVersion: kube-extauthz.github.io/v1\nkind: RouteMap\n"
 	for text, want := range map[string]string{
 		head + "routes: []":                "",
 		head + "routes:":                   "f:3:1: map: routes has no value: give it one, or remove the key",
 		"# nothing\n":                      "f:1:1: the file is empty: expected one RouteMap",
 		head + "---\n" + head:              "f:4:1: a second document: the file must hold one RouteMap",
 		head + "kind: RouteMap":            `f:3:1: map: key "kind" is repeated (first on line 2); put a "---" line between documents`,
-		"apiVersion: v1\nkind: RouteMap\n": `f:1:1: expected "apiVersion: kube-extauthz/v1" and "kind: RouteMap"`,
+		"apiVersion: v1\nkind: RouteMap\n": `f:1:1: expected "apiVersion: kube-extauthz.github.io/v1" and "kind: RouteMap"`,
 	} {
 		var problems problem.List
 		if v, ok := document.ParseOwn("f", []byte(text), "RouteMap", &problems); ok {

@@ -52,7 +52,7 @@ func (r *countingRouter) Route(request *attributes.Request) (decide.Plan, error)
 
 func newRouter(list string) *countingRouter {
 	var problems problem.List
-	m := routes.ParseFor(0, "routes.yaml", []byte("{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: ["+list+"]}"), &problems)
+	m := routes.ParseFor(0, "routes.yaml", []byte("{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: ["+list+"]}"), &problems)
 	if len(problems) > 0 {
 		panic(problems)
 	}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/environment"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/budget"
 )
 
 // The variables that a Grant's or DenyRule's condition has beside "request". A webhook's has neither, as in Kubernetes.
@@ -42,7 +43,7 @@ func (c *Compiler) CompileRule(expression string) (*Rule, error) {
 	}
 	only := &compiled.matcher.CompilationResults[0]
 	only.Program = withVariables{only.Program}
-	return &Rule{compiled, expression, names(expression, addressVariable)}, nil
+	return &Rule{condition: compiled, text: expression, readsAddress: names(expression, addressVariable)}, nil
 }
 
 // Rule is the condition of a Grant or a DenyRule. It is safe for concurrent use.
@@ -50,6 +51,15 @@ type Rule struct {
 	condition    *Condition
 	text         string
 	readsAddress bool
+	// payer, if set, is whose budget an evaluation counts against.
+	payer string
+}
+
+// PaidBy returns the condition as one of a team's, which share a budget in each request.
+func (r *Rule) PaidBy(team string) *Rule {
+	paid := *r
+	paid.payer = team
+	return &paid
 }
 
 // names tells whether an expression has an identifier, and not just its letters in a string or a comment.
@@ -73,11 +83,21 @@ func (r *Rule) ReadsAddress() bool { return r.readsAddress }
 // String is the expression as it was written.
 func (r *Rule) String() string { return r.text }
 
-type attributesKey struct{}
+type evaluationKey struct{}
+
+// evaluation is what withVariables needs beside Kubernetes' variables.
+type evaluation struct {
+	request *attributes.Attributes
+	spent   *budget.Account
+}
 
 // Matches is a Condition's. Reading a time or an address that is unknown is an error.
 func (r *Rule) Matches(ctx context.Context, a *attributes.Attributes) (bool, error) {
-	return r.condition.Matches(context.WithValue(ctx, attributesKey{}, a), a)
+	spent := budget.Of(ctx, r.payer)
+	if err := spent.Err(); err != nil {
+		return false, err
+	}
+	return r.condition.Matches(context.WithValue(ctx, evaluationKey{}, evaluation{a, spent}), a)
 }
 
 // withVariables adds ours to those of Kubernetes' matcher, which alone can write "request" and takes no others.
@@ -88,8 +108,12 @@ func (p withVariables) ContextEval(ctx context.Context, input any) (ref.Val, *ce
 	if err != nil {
 		return nil, nil, err
 	}
-	a, _ := ctx.Value(attributesKey{}).(*attributes.Attributes)
-	return p.Program.ContextEval(ctx, variables{theirs, a})
+	e, _ := ctx.Value(evaluationKey{}).(evaluation)
+	value, details, err := p.Program.ContextEval(ctx, variables{theirs, e.request})
+	if cost := details.ActualCost(); cost != nil {
+		e.spent.Add(*cost)
+	}
+	return value, details, err
 }
 
 type variables struct {

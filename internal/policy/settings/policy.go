@@ -27,7 +27,8 @@ func AddPolicy(flags *pflag.FlagSet, options *snapshot.Options) {
 	addWebhook(flags, &o.Webhook)
 	flags.StringVar(&o.ConfigFile, "authorization-config", "", "an AuthorizationConfiguration `FILE`, in place of the mode and webhook flags")
 	flagvalue.List(flags, &o.PrivilegedGroups, "privileged-groups", "groups that are allowed everything; empty for none", "system:masters")
-	flags.StringVar(&options.Routes, "routes", "", "a route map `FILE`, or preset:NAME; without one, every URL is read as Kubernetes'")
+	flags.StringArrayVar(&options.Routes, "routes", nil, "a route map, a directory of them, or preset:NAME; repeatable (`PATH`); without one, every URL is read as Kubernetes'")
+	flags.StringVar(&options.Teams.Dir, "teams", "", "a `DIR` with a folder for each Team, whose policy is held to the team's namespaces and hosts")
 	flagvalue.Version(flags, &o.EmulatedVersion)
 	flags.BoolVar(&options.Strict, "strict", false, "treat warnings about the policy as errors")
 }
@@ -58,4 +59,6 @@ func addCluster(flags *pflag.FlagSet, o *cluster.Options) {
 	flags.StringVar(&o.Kubeconfig, "policy-kubeconfig", "", "also take policy from the cluster in this kubeconfig `FILE`")
 	flags.BoolVar(&o.InCluster, "policy-in-cluster", false, "also take policy from the cluster that this pod runs in")
 	flags.StringVar(&o.BindingSelector, "policy-binding-selector", "", "take only the cluster's bindings that match this label `SELECTOR`")
+	flags.BoolVar(&o.CRDs, "policy-crds", false, "also take the cluster's Teams, Grants, DenyRules and RouteMaps")
+	flags.StringVar(&o.RootNamespace, "policy-root-namespace", "", "the cluster's `NAMESPACE` whose Grants, DenyRules and RouteMaps are the platform's")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/extauthz"
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/policy/teams"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 )
 
@@ -30,7 +31,9 @@ type Built struct {
 	Modes []string
 	// Loaded and Skipped count manifests of kinds that we read, and of other kinds.
 	Loaded, Skipped int
-	// Problems are all errors and warnings about the files, in file order.
+	// Teams is nil unless there are any, or --policy-crds.
+	Teams *teams.Admission
+	// Problems are all errors and warnings about the platform's files, in file order.
 	Problems problem.List
 	// Lenient is Problems as it would be without Strict.
 	Lenient problem.List
@@ -58,29 +61,34 @@ func (s *Built) Err() error {
 	return nil
 }
 
-// Compile makes a snapshot of the files and a cluster. It takes over each engine that an earlier snapshot,
-// which may be nil, built from the same objects. It reads no file, and is safe for concurrent use.
+// TeamProblems are those of the teams' folders, and of a cluster's objects of our own kinds. They hold up nothing else.
+func (s *Built) TeamProblems() problem.List {
+	all := slices.Clone(s.Files.folders.fault)
+	if s.Teams != nil {
+		for _, status := range s.Teams.All() {
+			all = append(all, status.Problems...)
+		}
+		all = append(all, s.Teams.Others...)
+	}
+	return all
+}
+
+// Compile makes a snapshot of the files and a cluster. It takes over each engine that an earlier snapshot built from the
+// same objects. The first of those is the one being served, which has the last good version of what teams wrote. Any
+// may be nil. It reads no file, and is safe for concurrent use.
 func (f *Files) Compile(cluster Cluster, earlier ...*Built) *Built {
-	m := newMerge(f, cluster, earlier)
-	chain := m.engines()
-	problems := slices.Concat(f.problems, m.problems).Sorted()
-	s := &Built{
-		Snapshot: extauthz.Snapshot{
-			Revision: f.revisionWith(cluster), Authorizer: chain, EmulatedVersion: f.options.Policy.EmulatedVersion,
-			DryRun: f.options.DryRun, WholeBodies: f.options.WholeBodies, MaxStreamDuration: cmp.Or(f.options.MaxStreamDuration, -1),
-		},
-		Files: f, Engines: chain, Identity: f.identity, Routes: f.routes, Modes: f.modes,
-		Loaded: f.objects.Loaded, Skipped: f.objects.Skipped, Advice: f.advice,
-		Problems: f.judge(problems), Lenient: problems, ClusterWarnings: m.clusterWarnings,
-		Refusal: cmp.Or(cluster.Refusal, m.refusal), merged: m.merged,
-	}
-	f.identity.Fill(&s.Snapshot)
-	if f.routes != nil {
-		s.Router = f.routes
-	}
+	s := newMerge(f, cluster, earlier).build(false)
+	earlier = append(slices.Clip(earlier), s)
+	var broken []string
 	if f.candidate != nil {
-		s.newer = f.candidate.Compile(cluster, append(slices.Clip(earlier), s)...)
-		s.Candidate = &extauthz.Candidate{Authenticator: s.newer.Authenticator, Authorizer: s.newer.Authorizer, Router: s.newer.Router}
+		s.newer = newMerge(f.candidate, cluster, earlier).build(true)
+	} else if s.Teams != nil && len(s.Teams.Held) > 0 {
+		m := newMerge(f, cluster, earlier)
+		m.admitted = s.Teams
+		s.newer, broken = m.build(true), s.Teams.Held
+	}
+	if s.newer != nil {
+		s.Candidate = &extauthz.Candidate{Authenticator: s.newer.Authenticator, Authorizer: s.newer.Authorizer, Router: s.newer.Router, Teams: broken}
 		s.Refusal = cmp.Or(s.Refusal, s.newer.Refusal)
 	}
 	if s.Refusal != nil {
@@ -89,11 +97,44 @@ func (f *Files) Compile(cluster Cluster, earlier ...*Built) *Built {
 	return s
 }
 
-func (f *Files) revisionWith(cluster Cluster) string {
-	if !f.options.Cluster.Enabled() {
-		return f.Revision
+// build takes each team's last whole folder, or else the newest of its files that are good.
+func (m *merge) build(newest bool) *Built {
+	f := m.files
+	m.admit(newest)
+	chain := m.engines()
+	problems := slices.Concat(f.problems, m.problems).Sorted()
+	s := &Built{
+		Snapshot: extauthz.Snapshot{
+			Revision: m.revision(), Authorizer: chain, EmulatedVersion: f.options.Policy.EmulatedVersion,
+			DryRun: f.options.DryRun, WholeBodies: f.options.WholeBodies, MaxStreamDuration: cmp.Or(f.options.MaxStreamDuration, -1),
+		},
+		Files: f, Engines: chain, Identity: f.identity, Routes: m.added.Routes, Modes: f.modes, Teams: m.admitted,
+		Loaded: f.objects.Loaded, Skipped: f.objects.Skipped, Advice: f.advice,
+		Problems: f.judge(problems), Lenient: problems, ClusterWarnings: m.clusterWarnings,
+		Refusal: cmp.Or(m.cluster.Refusal, m.refusal), merged: m.merged,
 	}
-	digest := sha256.Sum256(append([]byte(f.Revision), cluster.digest[:]...))
+	f.identity.Fill(&s.Snapshot)
+	if s.Routes != nil {
+		s.Router = s.Routes
+	}
+	if s.Teams != nil {
+		s.TeamOf, s.Loaded = s.Teams.Owner, s.Loaded+s.Teams.Loaded
+	}
+	return s
+}
+
+func (m *merge) revision() string {
+	covered := []byte(m.files.Revision)
+	if m.files.options.Cluster.Enabled() {
+		covered = append(covered, m.cluster.digest[:]...)
+	}
+	if m.admitted != nil {
+		covered = append(covered, m.admitted.Digest[:]...)
+	}
+	if len(covered) == len(m.files.Revision) {
+		return m.files.Revision
+	}
+	digest := sha256.Sum256(covered)
 	return hex.EncodeToString(digest[:8])
 }
 

@@ -18,7 +18,7 @@ type registration struct {
 	// mode is the value of --authorization-mode, and the type in --authorization-config, that
 	// asks for the engine. Engines of the same mode are asked in the order of the registry.
 	mode string
-	// read is for an engine that only files bear on, and merge for one that a cluster's objects do too.
+	// read is for an engine that only files bear on, and merge for one that a cluster's objects or the teams' do too.
 	// An engine has one of the two. Each reports faults to its argument, and returns nil to leave the engine out.
 	read  func(*load, *authzconfig.Authorizer) inspect.Engine
 	merge func(*merge) inspect.Engine
@@ -39,7 +39,7 @@ func registry() []registration {
 		{mode: everyChain, read: func(l *load, _ *authzconfig.Authorizer) inspect.Engine {
 			return engines.PrivilegedGroups(l.options.Policy.PrivilegedGroups)
 		}},
-		{mode: everyChain, read: (*load).deny},
+		{mode: everyChain, merge: (*merge).denyEngine},
 		{mode: authzconfig.TypeNode, merge: (*merge).nodeEngine},
 		{mode: authzconfig.TypeRBAC, merge: (*merge).rbacEngine},
 		{mode: authzconfig.TypeRBAC, merge: (*merge).grantEngine},

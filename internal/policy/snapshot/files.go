@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
@@ -12,7 +13,6 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
-	"github.com/kube-extauthz/kube-extauthz/internal/policy/condition"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/source"
@@ -21,22 +21,27 @@ import (
 
 // Files is what the files held at one moment, read and checked.
 type Files struct {
-	// Revision covers the files' content and the flags, and no cluster.
+	// Revision covers the platform's files and the flags, and no team's folder or cluster.
 	Revision string
 
 	options *Options
 	objects *manifest.Objects
 	// roles are those of the objects, and the built-in ones that these do not redefine.
 	roles []*rbac.Role
-	// grants have their conditions.
+	// grants and denyRules have their conditions.
 	grants      []*grant.Grant
+	denyRules   []*deny.Rule
+	rules       *ruleCompiler
 	modes       []string
 	chain       []link
 	webhookKeys []webhookKey
 	identity    authn.Set
-	routes      *routes.Map
-	problems    problem.List
-	advice      Advice
+	// routes is the maps, joined.
+	maps     []*routes.Map
+	routes   *routes.Map
+	folders  folders
+	problems problem.List
+	advice   Advice
 	// candidate, if set, must allow each request too.
 	candidate *Files
 }
@@ -51,12 +56,12 @@ type Advice struct {
 type load struct {
 	Files
 	source.Reading
-	builder  *Builder
-	compiled map[string]*condition.Rule
+	builder    *Builder
+	parsedMaps parsedMaps
 }
 
 func (b *Builder) newLoad(reader *files.Reader) *load {
-	l := &load{Files: Files{options: &b.options}, builder: b, compiled: map[string]*condition.Rule{}}
+	l := &load{Files: Files{options: &b.options, rules: b.rules}, builder: b, parsedMaps: parsedMaps{}}
 	l.Reading = source.Reading{Reader: reader, Problems: &l.problems, ServiceAccountDir: b.options.ServiceAccountDir}
 	if b.options.Advise {
 		l.Spelling = &l.advice.Spelling
@@ -67,17 +72,24 @@ func (b *Builder) newLoad(reader *files.Reader) *load {
 // Read goes on after an error, to report them all.
 func (b *Builder) Read(reader *files.Reader) *Files {
 	l := b.newLoad(reader)
+	if dir := b.options.Teams.place(); dir != "" {
+		reader.KeepOut(dir, b.options.Policy.Tree)
+	}
 	l.objects = b.manifests.Load(reader)
 	l.problems = slices.Clone(l.objects.Problems)
 	l.roles, _ = overlay(l.objects.RBAC.Roles, b.builtinRoles)
 	l.readChain(l.authorizers())
-	l.readGrants()
-	b.lastCompiled = l.compiled
+	l.readOwnKinds()
 	l.readIdentity()
-	if l.routes = l.readRoutes(); l.routes != nil {
-		l.refuseLoggedTokens(l.routes)
+	// A route map that does not load may be the one that has a deny rule's words.
+	if l.readRoutes() {
+		l.checkSlips()
 	}
-	l.refuseSlips(l.routes)
+	// A second try holds back only the platform's files.
+	if !reader.IsSecondTry() {
+		b.lastMaps, b.lastFolders = l.parsedMaps, b.readFolders(reader)
+	}
+	l.folders = b.lastFolders
 
 	reader.Include(sha256.Sum256(l.options.fingerprint()))
 	l.Revision = reader.Revision()
@@ -112,7 +124,7 @@ func (l *load) advise() {
 // the files' content stands for them.
 func (o Options) fingerprint() []byte {
 	p := o.Policy
-	return fmt.Appendf(nil, "%s %q %q %q %q %d %d %s %t %t %d", p.EmulatedVersion, p.Namespace, p.Modes, p.PrivilegedGroups,
+	return fmt.Appendf([]byte(o.Cluster.RootNamespace), "%s %q %q %q %q %d %d %s %t %t %d", p.EmulatedVersion, p.Namespace, p.Modes, p.PrivilegedGroups,
 		p.Webhook.Version, p.Webhook.AuthorizedTTL, p.Webhook.UnauthorizedTTL, o.Identity.Fingerprint(), o.DryRun, o.WholeBodies, o.MaxStreamDuration)
 }
 
@@ -132,8 +144,12 @@ func (f *Files) NeedsGraph() bool {
 	return slices.Contains(f.modes, authzconfig.TypeNode) || f.candidate != nil && f.candidate.NeedsGraph()
 }
 
-// DenyRules are as they are written.
+// DenyRules are the platform's, as they are written.
 func (f *Files) DenyRules() []objects.DenyRule { return f.objects.DenyRules }
+
+func (f *Files) hasTeams() bool {
+	return len(f.objects.Teams) > 0 || f.options.Teams.Enabled() || f.options.Cluster.CRDs
+}
 
 // clients are those that the load asks, or none for nil.
 func (f *Files) clients() (used []remote.Retirer) {

@@ -30,7 +30,7 @@ func clusterBuilder(t *testing.T, api *fakeapi.Server, manifests string) *snapsh
 }
 
 func grantOf(role string) string {
-	return "---\n{apiVersion: kube-extauthz/v1, kind: Grant, metadata: {name: granted}, " +
+	return "---\n{apiVersion: kube-extauthz.github.io/v1, kind: Grant, metadata: {name: granted}, " +
 		"spec: {subjects: [{kind: User, name: granted}], roleRef: {kind: ClusterRole, name: " + role + "}, namespaces: ['*']}}\n"
 }
 

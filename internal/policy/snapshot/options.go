@@ -21,11 +21,10 @@ type Options struct {
 	Policy   PolicyOptions
 	Identity authn.Options
 	Cluster  cluster.Options
-	// Routes is a route map's file, or "preset:NAME". Empty means the Kubernetes URL grammar.
-	Routes string
-	// FindRoutes takes the route map from among the manifests, if Routes is empty.
-	FindRoutes bool
-	DryRun     bool
+	// Routes are route maps' files, directories of them, or "preset:NAME". None means the Kubernetes URL grammar.
+	Routes []string
+	Teams  TeamOptions
+	DryRun bool
 	// WholeBodies says that the proxy never cuts a body short.
 	WholeBodies bool
 	// MaxStreamDuration is 0 for no bound.
@@ -43,7 +42,7 @@ type Options struct {
 }
 
 func (o *Options) validate(modes []string) error {
-	errs := []error{o.Policy.validate(modes), o.Identity.Check(), o.Cluster.Validate()}
+	errs := []error{o.Policy.validate(modes), o.Identity.Check(), o.Cluster.Validate(), o.validateTeams()}
 	if o.MaxStreamDuration < 0 {
 		errs = append(errs, errors.New("--max-stream-duration must not be negative: 0 is no bound"))
 	}
@@ -58,7 +57,10 @@ func (o Options) ClusterOptions() cluster.Options {
 
 // PolicyOptions say who may do what.
 type PolicyOptions struct {
-	Paths            []string
+	Paths []string
+	// Tree, if set, is one of the Paths that holds a whole repository. The teams' folders in
+	// it are not the platform's, and its route maps are in use unless Routes names others.
+	Tree             string
 	Namespace        string
 	Modes            []string
 	ABACFile         string

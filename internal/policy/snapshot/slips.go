@@ -4,38 +4,46 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 )
 
-// refuseSlips reports the words of deny rules that no request has. m is nil without a route map.
-func (l *load) refuseSlips(m *routes.Map) {
+// checkSlips is for the platform's rules, which no team's routes may put in the right or in the wrong.
+func (l *load) checkSlips() {
 	// A rule that has lost its route must not keep the route from going.
-	if l.Reader.IsSecondTry() {
+	if !l.Reader.IsSecondTry() {
+		refuseSlips(l.objects.DenyRules, l.maps, len(l.maps) > 0 && !l.hasTeams(), &l.problems)
+	}
+}
+
+// refuseSlips reports the words of deny rules that no request has. all tells that there are no requests but those on these maps.
+func refuseSlips(rules []objects.DenyRule, maps []*routes.Map, all bool, problems *problem.List) {
+	if len(rules) == 0 {
 		return
 	}
-	// A route map that does not load may be the one that has those words.
-	if len(l.objects.DenyRules) == 0 || l.options.Routes != "" && (m == nil || len(m.Routes) == 0) {
-		return
+	var routed []*routes.Route
+	for _, m := range maps {
+		routed = append(routed, m.Routes...)
 	}
-	asked := resourcesOf(m)
-	for _, rule := range l.objects.DenyRules {
-		rule.CheckAgainst(asked, &l.problems)
+	var asked objects.Resources
+	if all {
+		asked = resourcesOf(routed)
+	}
+	for _, rule := range rules {
+		rule.CheckAgainst(asked, problems)
 		for _, slip := range rule.Slips {
-			if m == nil || !asksFor(m, slip) {
-				l.problems = append(l.problems, slip.Problem)
+			if !asksFor(routed, slip) {
+				*problems = append(*problems, slip.Problem)
 			}
 		}
 	}
 }
 
 // resourcesOf returns nil unless the routes name every resource that they ask about.
-func resourcesOf(m *routes.Map) (all objects.Resources) {
-	if m == nil {
-		return nil
-	}
-	all = objects.Resources{}
-	for _, route := range m.Routes {
+func resourcesOf(routed []*routes.Route) objects.Resources {
+	all := objects.Resources{}
+	for _, route := range routed {
 		for _, q := range route.Requirements {
 			group, fixedGroup := q.APIGroup.Fixed()
 			resource, fixed := q.Resource.Fixed()
@@ -51,13 +59,13 @@ func resourcesOf(m *routes.Map) (all objects.Resources) {
 	return all
 }
 
-func asksFor(m *routes.Map, slip objects.Slip) bool {
+func asksFor(routed []*routes.Route, slip objects.Slip) bool {
 	resource, _, _ := strings.Cut(slip.Word, "/")
 	is := func(t routes.Template, word string) bool {
 		text, fixed := t.Fixed()
 		return fixed && text != "" && strings.EqualFold(text, word)
 	}
-	for _, route := range m.Routes {
+	for _, route := range routed {
 		if slices.ContainsFunc(route.Requirements, func(q routes.Requirement) bool {
 			switch slip.Key {
 			case "verbs":

@@ -24,8 +24,13 @@ type Builder struct {
 	// builtinRoles take no part with a cluster. It has its own, and deleting one there must not bring ours back.
 	builtinRoles []*rbac.Role
 	conditions   condition.Compiler
-	lastCompiled map[string]*condition.Rule
+	rules        *ruleCompiler
 	pool         remote.Pool
+
+	lastCompiled  compiledTerms
+	lastMaps      parsedMaps
+	folderReaders map[string]*folderReader
+	lastFolders   folders
 }
 
 // NewBuilder checks the options. It reads no file.
@@ -40,6 +45,7 @@ func newBuilder(options Options, registry []registration) (*Builder, error) {
 		options:   options,
 		registry:  registry,
 		manifests: manifest.Loader{Paths: options.Policy.Paths, DefaultNamespace: options.Policy.Namespace, Advise: options.Advise, EmulatedVersion: version},
+		rules:     new(ruleCompiler), folderReaders: map[string]*folderReader{},
 	}
 	if !options.Cluster.Enabled() {
 		b.builtinRoles = manifest.BuiltinRoles(version)
@@ -54,13 +60,13 @@ func (b *Builder) Warnings() []string { return b.options.Identity.Warnings() }
 func (b *Builder) Build(reader *files.Reader) *Built { return b.Read(reader).Compile(Cluster{}) }
 
 // Load makes a snapshot of the files and, if the options name one, of a cluster as it is now.
-// It fails only if the cluster cannot be used: faults in the files are the snapshot's Problems.
+// It fails only if the cluster cannot be used: faults in the files, the teams' among them, are the snapshot's Problems.
 func (b *Builder) Load(ctx context.Context) (*Built, error) {
 	reader := files.NewReader()
 	reader.Pipes = b.options.Pipes
 	read := b.Read(reader)
 	if !b.options.Cluster.Enabled() || len(read.judge(read.problems).Errors()) > 0 {
-		return read.Compile(Cluster{}), nil
+		return read.Compile(Cluster{}).withAllProblems(), nil
 	}
 	state, err := cluster.Read(ctx, b.options.ClusterOptions(), read.NeedsGraph())
 	if err != nil {
@@ -70,8 +76,17 @@ func (b *Builder) Load(ctx context.Context) (*Built, error) {
 	if s.Refusal != nil && s.Err() == nil {
 		return nil, s.Refusal
 	}
-	s.Problems = slices.Concat(s.Problems, s.ClusterWarnings).Sorted()
-	return s, nil
+	return s.withAllProblems(), nil
+}
+
+// withAllProblems takes those of a cluster's objects for warnings, since the author of the files cannot mend them.
+func (s *Built) withAllProblems() *Built {
+	others := s.TeamProblems()
+	for i := range others {
+		others[i].Warning = others[i].Warning || others[i].File == ""
+	}
+	s.Problems = slices.Concat(s.Problems, s.ClusterWarnings, others).Sorted()
+	return s
 }
 
 // CloseExcept closes the clients of other servers that none of these loads asks. Any of them may be nil.

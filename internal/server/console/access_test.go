@@ -55,7 +55,7 @@ func startReview(t *testing.T, d world.Dice, seed uint64) review {
 	// These make every kind of answer longer than a page.
 	policy.Manifests = append(policy.Manifests, testkit.ClusterRole("wide", "{apiGroups: ['*'], resources: [pods], verbs: [get]}"))
 	if seed%4 == 1 {
-		policy.Manifests = append(policy.Manifests, testkit.Bind("u", "wide", "n1"), `{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: but-h}, spec: {namespaces: [n1],
+		policy.Manifests = append(policy.Manifests, testkit.Bind("u", "wide", "n1"), `{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: but-h}, spec: {namespaces: [n1],
   subjects: [{kind: Group, name: "system:authenticated"}], exceptSubjects: [{kind: Group, name: h}], rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]}}`)
 	}
 	var cluster []fakeapi.Object

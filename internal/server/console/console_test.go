@@ -277,7 +277,7 @@ func TestAFailureShowsUntilItsOwnFilesLoad(t *testing.T) {
 
 func TestATrialTakesABody(t *testing.T) {
 	s := start(t, "--routes="+testkit.File(t, "routes.yaml", `
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 routes: [{name: rpc, match: {path: /rpc}, require: [{verb: list, resource: pods, namespace: "{body.team}"}]}]
 `))

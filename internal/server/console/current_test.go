@@ -128,7 +128,7 @@ func record(s *server, d world.Dice) (calls []call, lines []json.RawMessage) {
 // failReload changes the policy and the routes beside a broken token file, and waits until the server has read them all.
 func failReload(s *server, dir string, next setup) {
 	next.tokens[0] = `"`
-	next.policy.Manifests = append(next.policy.Manifests, "{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: last}, "+
+	next.policy.Manifests = append(next.policy.Manifests, "{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: last}, "+
 		"spec: {subjects: [{kind: User, name: sentinel}], rules: [{nonResourceURLs: ['*'], verbs: ['*']}]}}")
 	testkit.Write(s.t, filepath.Join(dir, "tokens.csv"), next.tokens[0])
 	if next.routes != "" {

@@ -75,7 +75,7 @@ func testTour(t *testing.T, b *browser) {
 	shownAsText("#access-answer")
 	b.click("#view-access [data-views=matrix]")
 
-	testkit.Write(t, s.policy, `{apiVersion: kube-extauthz/v1, kind: Grant, metadata: {name: g}, spec: {subjects: [{kind: User, name: reader}],
+	testkit.Write(t, s.policy, `{apiVersion: kube-extauthz.github.io/v1, kind: Grant, metadata: {name: g}, spec: {subjects: [{kind: User, name: reader}],
   roleRef: {kind: ClusterRole, name: view}, namespaces: [dev], sourceRanges: [10.0.0.0/8], condition: 'request.user != "`+markup+`"'}}`)
 	b.waitFor(`.matrix .verb.terms[title*="from 10.0.0.0/8, if request.user"]`, "g")
 	b.click(".matrix .verb.terms")

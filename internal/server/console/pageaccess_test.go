@@ -84,7 +84,7 @@ func testExceptions(t *testing.T, b *browser) {
 
 func testMarks(t *testing.T, b *browser) {
 	deny := func(name, rule, more string) string {
-		return fmt.Sprintf("---\n{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: %s}, "+
+		return fmt.Sprintf("---\n{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: %s}, "+
 			"spec: {subjects: [{kind: User, name: writer}], rules: [{apiGroups: [''], resources: [pods], %s}], %s}}\n", name, rule, more)
 	}
 	s := serve(t, "--policy="+testkit.File(t, "rbac.yaml", testkit.Bind("writer", "pods", "dev")+

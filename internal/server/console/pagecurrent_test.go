@@ -47,7 +47,7 @@ func testRevocation(t *testing.T, b *browser) {
 
 	b.open(s.url + "/#try?user=reader&target=" + devPods)
 	testkit.Write(t, tokens, "r,reader,1\n")
-	testkit.Write(t, s.policy, fmt.Sprintf(`{apiVersion: kube-extauthz/v1, kind: Grant, metadata: {name: g}, spec: {subjects: [{kind: User, name: reader}],
+	testkit.Write(t, s.policy, fmt.Sprintf(`{apiVersion: kube-extauthz.github.io/v1, kind: Grant, metadata: {name: g}, spec: {subjects: [{kind: User, name: reader}],
   roleRef: {kind: ClusterRole, name: view}, namespaces: [dev], expires: %q}}`, time.Now().Add(7*time.Second).UTC().Format(time.RFC3339)))
 	b.waitFor("#try-why h2", "Allowed")
 	b.waitFor("#try-why h2", "Forbidden")
@@ -151,7 +151,7 @@ func testEarlyRefusals(t *testing.T, b *browser) {
 }
 
 func testDryRun(t *testing.T, b *browser) {
-	const routeMap = `{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [{name: r, match: {path: /r}, dryRun: %t, require: [{verb: list, resource: secrets}]}]}`
+	const routeMap = `{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: [{name: r, match: {path: /r}, dryRun: %t, require: [{verb: list, resource: secrets}]}]}`
 	routes := testkit.File(t, "routes.yaml", fmt.Sprintf(routeMap, true))
 	s := start(t, testkit.TrustHeaders("--routes="+routes)...)
 	s.Status("GET", "/r", testkit.As("reader")...)

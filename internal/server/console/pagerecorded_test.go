@@ -43,7 +43,7 @@ func (s *server) repeat(times int, target string, headers ...string) {
 }
 
 func viewGrant(user, namespace string, expires time.Time) string {
-	return fmt.Sprintf("---\n{apiVersion: kube-extauthz/v1, kind: Grant, metadata: {name: %s}, spec: {subjects: [{kind: User, name: %s}], "+
+	return fmt.Sprintf("---\n{apiVersion: kube-extauthz.github.io/v1, kind: Grant, metadata: {name: %s}, spec: {subjects: [{kind: User, name: %s}], "+
 		"roleRef: {kind: ClusterRole, name: view}, namespaces: [%[1]s], expires: %[3]q}}\n", namespace, user, expires.UTC().Format(time.RFC3339Nano))
 }
 
@@ -150,7 +150,7 @@ func testCounts(t *testing.T, b *browser) {
 }
 
 func testRefusalDetails(t *testing.T, b *browser) {
-	const freeze = `{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: freeze}, spec: {subjects: [{kind: Group, name: staff}],
+	const freeze = `{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: freeze}, spec: {subjects: [{kind: Group, name: staff}],
   exceptSubjects: [{kind: Group, name: on-call}], expires: "2199-01-01T00:00:00Z", rules: [{apiGroups: [""], resources: [pods], verbs: [list]}]}}`
 	hook := startWebhook(t, func(*http.Request, string) int { return http.StatusOK })
 	flags := append(hook, "--authorization-mode=RBAC,Webhook", "--policy="+testkit.File(t, "deny.yaml", freeze))

@@ -83,10 +83,10 @@ func testAccountGroups(t *testing.T, b *browser) {
 
 func testDeniedUser(t *testing.T, b *browser) {
 	s := serve(t, "--policy="+testkit.File(t, "rbac.yaml", testkit.Bind("leaver", "edit", "dev")+testkit.Bind("stayer", "edit", "dev")+`---
-{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: left}, spec: {subjects: [{kind: User, name: leaver}],
+{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: left}, spec: {subjects: [{kind: User, name: leaver}],
   rules: [{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}, {nonResourceURLs: ["*"], verbs: ["*"]}]}}
 ---
-{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: root}, spec: {subjects: [{kind: User, name: stayer}],
+{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: root}, spec: {subjects: [{kind: User, name: stayer}],
   rules: [{apiGroups: [""], resources: [secrets], resourceNames: [db-root], verbs: [get]}]}}`))
 	b.open(s.url + "/#access?ask=what&user=leaver")
 	b.waitFor("#access-answer .withheld", "taken away", "RoleBinding dev/leaver-edit")

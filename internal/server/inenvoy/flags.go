@@ -62,8 +62,12 @@ func (p *Process) Validate(text []byte) error {
 		return err
 	}
 	defer builder.Close()
-	if built := builder.Build(files.NewReader()); built.Err() != nil {
+	built := builder.Build(files.NewReader())
+	if built.Err() != nil {
 		return built.Problems
+	}
+	if faults := built.Files.FoldersErr(); faults != nil {
+		return faults
 	}
 	return nil
 }

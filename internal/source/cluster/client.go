@@ -107,6 +107,10 @@ func newCodecs() runtime.ClientNegotiator {
 	for _, k := range slices.Concat(rbacKinds(""), graphKinds(slices.Max(engines.KubernetesVersions()))) {
 		scheme.AddKnownTypes(k.resource.GroupVersion(), k.object, k.list)
 	}
+	for _, k := range ownKinds() {
+		scheme.AddKnownTypeWithName(k.object.GetObjectKind().GroupVersionKind(), k.object)
+		scheme.AddKnownTypeWithName(k.list.GetObjectKind().GroupVersionKind(), k.list)
+	}
 	scheme.AddUnversionedTypes(metav1.Unversioned, &metav1.Status{})
 	scheme.AddKnownTypes(metav1.Unversioned, &metav1.WatchEvent{})
 	return runtime.NewClientNegotiator(serializer.NewCodecFactory(scheme).WithoutConversion(), metav1.Unversioned)

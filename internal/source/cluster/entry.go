@@ -12,6 +12,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
@@ -19,18 +21,21 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 )
 
-// entry is all that is kept of an object. At most one of the first three fields is set, and none
+// entry is all that is kept of an object. At most one of the first four fields is set, and none
 // for an object that grants nothing.
 type entry struct {
 	role    *rbac.Role
 	binding *rbac.Binding
 	related *node.Object
+	own     *Object
 	// warnings is nil for a sound object.
 	warnings *problem.List
 }
 
 func entryOf(object runtime.Object) entry {
 	switch o := object.(type) {
+	case *unstructured.Unstructured:
+		return entry{own: objectOf(o)}
 	case *rbacv1.ClusterRole:
 		// The aggregationRule is left out: kube-apiserver reads only the rules
 		// that its controller has filled in.
@@ -118,6 +123,8 @@ func (e entry) digest() [sha256.Size]byte {
 	switch {
 	case e.related != nil:
 		return e.related.Digest()
+	case e.own != nil:
+		return e.own.digest
 	case e == entry{}:
 		return [sha256.Size]byte{}
 	}

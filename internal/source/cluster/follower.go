@@ -1,4 +1,4 @@
-// Package cluster follows the RBAC objects and the node graph of a live
+// Package cluster follows the RBAC objects, our own kinds and the node graph of a live
 // cluster, and knows how old its copy of them is.
 //
 // Each kind is listed once and then watched, by a client-go reflector. Objects
@@ -60,7 +60,7 @@ func Start(ctx context.Context, options Options, pollOnly bool, log zerolog.Logg
 	}
 	s := &Follower{options: options, log: log, changed: make(chan struct{}, 1), store: newStore()}
 	s.reconnect(first, true)
-	s.base = s.follow(rbacKinds(options.BindingSelector))
+	s.base = s.follow(options.kinds())
 	probed := s.addPulse(s.base, "probe")
 	s.base.running.Go(func() { s.probe(s.base.ctx, probed) })
 	s.base.running.Go(func() { s.compareVersions(s.base.ctx) })

@@ -22,6 +22,14 @@ type kind struct {
 	optional bool
 }
 
+// kinds are those that are read whether or not the node graph is.
+func (o *Options) kinds() []kind {
+	if o.CRDs {
+		return append(rbacKinds(o.BindingSelector), ownKinds()...)
+	}
+	return rbacKinds(o.BindingSelector)
+}
+
 func rbacKinds(bindingSelector string) []kind {
 	in := rbacv1.SchemeGroupVersion.WithResource
 	return []kind{

@@ -91,7 +91,7 @@ func Read(ctx context.Context, options Options, graph bool) (Update, error) {
 		return Update{}, c.problems
 	}
 	defer c.client.CloseIdle()
-	kinds := rbacKinds(options.BindingSelector)
+	kinds := options.kinds()
 	if graph {
 		kinds = append(kinds, graphKinds(options.EmulatedVersion)...)
 	}

@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
@@ -29,6 +31,9 @@ type Options struct {
 	// they grant nothing by themselves, and what a binding grants must not
 	// depend on the selector.
 	BindingSelector string
+	// CRDs adds Teams, Grants, DenyRules and RouteMaps. Those in the RootNamespace are the platform's.
+	CRDs          bool
+	RootNamespace string
 	// MaxStaleness is how old the state may be and still be used; 0 is any age.
 	MaxStaleness time.Duration
 	// EmulatedVersion decides which kinds are read, and is compared with the cluster's own.
@@ -50,6 +55,14 @@ func (o *Options) Validate() error {
 		errs = append(errs, fmt.Errorf("--policy-binding-selector: %w", err))
 	} else if o.BindingSelector != "" && !o.Enabled() {
 		errs = append(errs, errors.New("--policy-binding-selector needs --policy-kubeconfig or --policy-in-cluster"))
+	}
+	if o.CRDs && !o.Enabled() {
+		errs = append(errs, errors.New("--policy-crds needs --policy-kubeconfig or --policy-in-cluster"))
+	}
+	if o.RootNamespace != "" && !o.CRDs {
+		errs = append(errs, errors.New("--policy-root-namespace needs --policy-crds"))
+	} else if o.RootNamespace != "" && len(content.IsDNS1123Label(o.RootNamespace)) > 0 {
+		errs = append(errs, fmt.Errorf("--policy-root-namespace: %q is not a valid namespace", o.RootNamespace))
 	}
 	if least := watchesPerBound * shortestWatch; o.MaxStaleness != 0 && o.MaxStaleness < least {
 		errs = append(errs, fmt.Errorf("--policy-max-staleness must be at least %s, or 0 for no bound", least))

@@ -18,6 +18,8 @@ type Update struct {
 	RBAC *rbac.Policy
 	// Warnings come with RBAC, and are about all its objects and those that were left out of it.
 	Warnings problem.List
+	// Own is all objects of our own kinds, oldest first, or nil if none has changed.
+	Own []*Object
 	// Removed and Added are for node.Authorizer.With.
 	Removed, Added []*node.Object
 	// Digest identifies the whole state by its content, whatever led to it.
@@ -25,7 +27,9 @@ type Update struct {
 }
 
 // Empty tells whether there is nothing to apply.
-func (u *Update) Empty() bool { return u.RBAC == nil && len(u.Removed)+len(u.Added) == 0 }
+func (u *Update) Empty() bool {
+	return u.RBAC == nil && u.Own == nil && len(u.Removed)+len(u.Added) == 0
+}
 
 type key struct{ namespace, name string }
 
@@ -40,9 +44,9 @@ type store struct {
 	// None cancels another, as each covers its object's kind and name.
 	digest [sha256.Size]byte
 
-	rbacChanged bool
-	removed     []*node.Object
-	added       map[*node.Object]struct{}
+	rbacChanged, ownChanged bool
+	removed                 []*node.Object
+	added                   map[*node.Object]struct{}
 }
 
 func newStore() store {
@@ -86,6 +90,7 @@ func (s *store) note(old, next entry) {
 		digest := e.digest()
 		subtle.XORBytes(s.digest[:], s.digest[:], digest[:])
 		s.rbacChanged = s.rbacChanged || e.role != nil || e.binding != nil || e.warnings != nil
+		s.ownChanged = s.ownChanged || e.own != nil
 	}
 	if _, untaken := s.added[old.related]; untaken {
 		delete(s.added, old.related)
@@ -102,7 +107,10 @@ func (s *store) take() Update {
 	if s.rbacChanged {
 		update.RBAC, update.Warnings = s.policy()
 	}
-	s.rbacChanged, s.removed, s.added = false, nil, map[*node.Object]struct{}{}
+	if s.ownChanged {
+		update.Own = s.ownObjects()
+	}
+	s.rbacChanged, s.ownChanged, s.removed, s.added = false, false, nil, map[*node.Object]struct{}{}
 	return update
 }
 

@@ -25,9 +25,9 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Add([]byte("kind: List\nitems:\n- &a {apiVersion: v1, kind: Node}\n- <<: *a\n"), false)
 	f.Add([]byte(`{"apiVersion":"v1","kind":"PodList","items":[{"metadata":{"name":"p"},"spec":{"nodeName":"n","priority":1e1}}]}`), true)
-	f.Add([]byte("apiVersion: kube-extauthz/v1\nkind: APIKey\nmetadata: {name: k}\nspec: {user: u, groups: [g], expires: 2027-06-30T00:00:00Z, sha256: "+
+	f.Add([]byte("apiVersion: kube-extauthz.github.io/v1\nkind: APIKey\nmetadata: {name: k}\nspec: {user: u, groups: [g], expires: 2027-06-30T00:00:00Z, sha256: "+
 		strings.Repeat("a1", 32)+"}\n"), false)
-	f.Add([]byte("apiVersion: kube-extauthz/v1\nkind: Grant\nmetadata: {name: g}\nspec: {subjects: [{kind: User, name: u}], roleRef: {kind: ClusterRole, name: view}, "+
+	f.Add([]byte("apiVersion: kube-extauthz.github.io/v1\nkind: Grant\nmetadata: {name: g}\nspec: {subjects: [{kind: User, name: u}], roleRef: {kind: ClusterRole, name: view}, "+
 		"namespaces: [a*], names: [b], notBefore: 2027-06-30T00:00:00Z, sourceRanges: [10.0.0.0/8, '::/0'], condition: 'true'}\n"), false)
 	f.Fuzz(func(t *testing.T, text []byte, isJSON bool) {
 		name := "p.yaml"

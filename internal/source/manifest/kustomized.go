@@ -58,7 +58,7 @@ func CheckKustomizations(reader *files.Reader, root string, byPath map[string]*O
 func describe(path string, batches ...*Objects) kustomization.File {
 	file := kustomization.File{Path: path, Namespaces: sets.New[string]()}
 	for _, batch := range batches {
-		file.HasPolicy = file.HasPolicy || len(batch.RBAC.Roles)+len(batch.RBAC.Bindings)+len(batch.Graph)+len(batch.DenyRules)+len(batch.Grants)+len(batch.APIKeys) > 0
+		file.HasPolicy = file.HasPolicy || len(batch.RBAC.Roles)+len(batch.RBAC.Bindings)+len(batch.Graph)+len(batch.DenyRules)+len(batch.Grants)+len(batch.APIKeys)+len(batch.Teams)+len(batch.Maps) > 0
 		file.Namespaces.Insert(batch.accountNamespaces...)
 		for _, role := range batch.RBAC.Roles {
 			file.Namespaces.Insert(role.Namespace)

@@ -52,7 +52,7 @@ func mayDeny(kind string) bool { return strings.Contains(strings.ToLower(kind), 
 
 // readInPieces reads a List in little memory. It returns false if the chunk must be parsed whole.
 func (r *reader) readInPieces(parser *document.Parser, chunk document.Chunk) bool {
-	trial := &reader{defaultNamespace: r.defaultNamespace, advise: r.advise, kinds: r.kinds}
+	trial := &reader{defaultNamespace: r.defaultNamespace, advise: r.advise, kinds: r.kinds, origin: r.origin, version: r.version}
 	list, pieces, ok := chunk.CutItems(&trial.Problems)
 	if !ok {
 		return false

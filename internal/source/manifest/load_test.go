@@ -113,7 +113,7 @@ func TestProblemsNamePlaceAndFix(t *testing.T) {
 		{role + "---\n" + role, `5:1: Role dev/r is already defined at `},
 		{clusterRole + "aggregationRule: {clusterRoleSelectors: [{matchLabel: {a: b}}]}", `did you mean "matchLabels"`},
 		{clusterRole + "aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}\n" + rules, `warning: ClusterRole c: aggregation replaces its own rules`},
-		{"apiVersion: kube-extauthz/v1\nkind: Allow\n", `2:7: unknown kind "Allow" in kube-extauthz`},
+		{"apiVersion: kube-extauthz.github.io/v1\nkind: Allow\n", `2:7: unknown kind "Allow" in kube-extauthz`},
 		{"apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec: {nodeName: n1}\n", `Pod p: no namespace`},
 		{"apiVersion: v1\nkind: Pod\nmetadata: {name: p, namespace: a}\nspec:\n  nodeName: n1\n  volumes: x\n", `6:12: Pod a/p: spec.volumes: expected slice`},
 		{"apiVersion: v1\nkind: Service\n", "warning: no policy found: skipped 1"},

@@ -25,8 +25,27 @@ type Loader struct {
 	Advise bool
 	// EmulatedVersion decides which kinds are read.
 	EmulatedVersion engines.KubernetesVersion
+	// Origin is nil for the platform's files.
+	Origin *Origin
 
 	parsed map[string]*parsedFile
+}
+
+// File is one that was read. Its Digest is the same for as long as its objects are.
+type File struct {
+	Path    string
+	Digest  files.Digest
+	batches []*Objects
+}
+
+// Objects leaves out the problems, which are among those of the whole load.
+func (f File) Objects() *Objects {
+	all := new(Objects)
+	for _, batch := range f.batches {
+		all.add(batch)
+	}
+	all.Problems = nil
+	return all
 }
 
 type parsedFile struct {
@@ -73,6 +92,7 @@ func (l *Loader) Load(reader *files.Reader) *Objects {
 
 	kustomized := checkKustomizations(reader, l.Paths, inOrder)
 	for _, file := range inOrder {
+		all.Files = append(all.Files, File{file.path, file.digest, file.batches})
 		for _, batch := range file.batches {
 			if kustomized.LeavesOut(file.path) {
 				batch = &Objects{DenyRules: batch.DenyRules, Problems: batch.Problems}

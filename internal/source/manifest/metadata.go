@@ -12,7 +12,9 @@ import (
 
 type metadata struct {
 	namespace, name string
-	fields          document.Fields
+	// label is the name, after the namespace or the team if there is one.
+	label  string
+	fields document.Fields
 }
 
 // open reads an object's metadata, and names the object in later messages.
@@ -24,7 +26,11 @@ func (r *reader) open(o *object) metadata {
 		if m.namespace = cmp.Or(peek.Get("namespace").Text(), r.defaultNamespace); m.namespace != "" {
 			label = m.namespace + "/" + label
 		}
+	} else if r.origin != nil && o.kind.group == ownGroup && o.kind.name != "Team" {
+		m.namespace = peek.Get("namespace").Text()
+		label = cmp.Or(m.namespace, r.origin.Team) + "/" + label
 	}
+	m.label = label
 	if strings.ContainsFunc(label, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		label = strconv.Quote(label)
 	}
@@ -35,10 +41,10 @@ func (r *reader) open(o *object) metadata {
 		"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
 		"ownerReferences", "finalizers", "managedFields", "selfLink", "clusterName")
 	// These report what the quiet look did not.
-	if m.fields.Get("name").Text(); o.kind.namespaced {
+	if m.fields.Get("name").Text(); o.kind.namespaced || r.origin != nil {
 		m.fields.Get("namespace").Text()
 	}
-	objects.CheckMetadata(m.name, m.namespace, o.kind.namespaced, r.at(o))
+	objects.CheckMetadata(m.name, m.namespace, o.kind.namespaced || m.namespace != "", r.at(o))
 	return m
 }
 

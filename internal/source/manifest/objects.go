@@ -8,16 +8,22 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/engines/node"
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/objects"
+	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/kustomization"
 )
 
-// ownGroup is the API group of our own formats.
-const ownGroup = "kube-extauthz"
+const ownGroup = document.OwnGroup
+
+// meansOwnGroup takes in any slip after the project's name.
+func meansOwnGroup(group string) bool {
+	return strings.HasPrefix(strings.ToLower(group), "kube-extauthz")
+}
 
 // Objects is what some manifests hold.
 type Objects struct {
@@ -29,6 +35,11 @@ type Objects struct {
 	APIKeys []*APIKey
 	// RouteMaps are where route maps were seen. They load through --routes only.
 	RouteMaps []problem.Position
+	// Maps are those of an Origin, which has no other way to load them.
+	Maps  []*routes.Map
+	Teams []*objects.Team
+	// Files are those that a Load read, each with its own objects.
+	Files []File
 	// Loaded and Skipped count the objects of kinds that we read, and of other kinds.
 	Loaded, Skipped int
 	Problems        problem.List
@@ -46,6 +57,8 @@ func (o *Objects) add(more *Objects) {
 	o.Grants = append(o.Grants, more.Grants...)
 	o.APIKeys = append(o.APIKeys, more.APIKeys...)
 	o.RouteMaps = append(o.RouteMaps, more.RouteMaps...)
+	o.Maps = append(o.Maps, more.Maps...)
+	o.Teams = append(o.Teams, more.Teams...)
 	o.accountNamespaces = append(o.accountNamespaces, more.accountNamespaces...)
 	o.Loaded += more.Loaded
 	o.Skipped += more.Skipped
@@ -74,6 +87,7 @@ func knownKinds() []kindInfo {
 		{"ResourceSlice", "resource.k8s.io", false, (*reader).resourceSlice},
 		{"DenyRule", ownGroup, false, (*reader).denyRule},
 		{"Grant", ownGroup, false, (*reader).grant},
+		{"Team", ownGroup, false, (*reader).team},
 		// These may be kept beside the policy, but are no part of it.
 		{"APIKey", ownGroup, false, (*reader).apiKey},
 		{"RouteMap", ownGroup, false, (*reader).routeMap},
@@ -94,6 +108,8 @@ type reader struct {
 	defaultNamespace string
 	advise           bool
 	kinds            []kindInfo
+	origin           *Origin
+	version          engines.KubernetesVersion
 	// cutItems, if set, stand in for those of the next list.
 	cutItems iter.Seq[document.Value]
 }
@@ -108,7 +124,7 @@ type object struct {
 }
 
 func (l *Loader) parse(parser *document.Parser, chunks []document.Chunk) *Objects {
-	r := &reader{defaultNamespace: l.DefaultNamespace, advise: l.Advise, kinds: kindsIn(l.EmulatedVersion)}
+	r := &reader{defaultNamespace: l.DefaultNamespace, advise: l.Advise, kinds: kindsIn(l.EmulatedVersion), origin: l.Origin, version: l.EmulatedVersion}
 	for _, chunk := range chunks {
 		r.chunk(parser, chunk)
 	}
@@ -124,7 +140,7 @@ func (r *reader) document(v document.Value, apiVersion, kind string) {
 		kind = written.Text()
 	}
 	if written := fields.Get("apiVersion"); written.Present() {
-		apiVersion = written.Text()
+		apiVersion = document.CurrentAPIVersion(written.Text())
 	}
 	for _, field := range fields.All {
 		for _, key := range []string{"apiVersion", "kind"} {
@@ -138,7 +154,7 @@ func (r *reader) document(v document.Value, apiVersion, kind string) {
 	}
 
 	group, _, versioned := strings.Cut(apiVersion, "/")
-	if !versioned && !strings.Contains(apiVersion, ".") && apiVersion != ownGroup {
+	if !versioned && !strings.Contains(apiVersion, ".") {
 		group = ""
 	}
 	itemKind, isList := strings.CutSuffix(kind, "List")
@@ -155,11 +171,14 @@ func (r *reader) document(v document.Value, apiVersion, kind string) {
 		r.list(v, apiVersion, itemKind)
 	case r.kinds[i].read == nil:
 		r.Skipped++
+	case r.origin.bars(kind):
+		fields.Get("kind").Errorf("%s %s reaches beyond the team's namespaces: a team's folder may hold only %s",
+			kind, fields.Get("metadata").Quietly().Fields().Get("name").Text(), strings.Join(teamKinds(), ", "))
 	default:
 		r.Loaded++
 		r.kinds[i].read(r, object{Value: v, kind: &r.kinds[i]})
 		// A pod has much free text, and a route map is checked where it is used.
-		if r.advise && (group == rbacv1.GroupName || group == ownGroup && kind != "RouteMap") {
+		if r.advise && (group == rbacv1.GroupName || group == ownGroup && (kind != "RouteMap" || r.origin != nil)) {
 			v.CheckSpelling(&r.Misspellings)
 		}
 	}
@@ -183,6 +202,7 @@ func (r *reader) list(v document.Value, apiVersion, itemKind string) {
 func (k *kindInfo) claims(group string) bool {
 	// A deny rule that is skipped for a slip in its apiVersion would let requests through.
 	return group == k.group || group == "" || k.name == "DenyRule" || problem.Nearest(group, []string{k.group}) != "" ||
+		k.group == ownGroup && (meansOwnGroup(group) || problem.Nearest(group, []string{"kube-extauthz"}) != "") ||
 		k.group == rbacv1.GroupName && (group == "rbac" || strings.HasPrefix(strings.ToLower(group), "rbac.authorization"))
 }
 
@@ -205,13 +225,13 @@ func (k *kindInfo) checkVersion(at document.Value, apiVersion string) bool {
 func (r *reader) foreign(fields document.Fields, v document.Value, group, kind string) {
 	var inGroup []string
 	for _, k := range r.kinds {
-		if k.group == group || k.group == ownGroup && strings.HasPrefix(strings.ToLower(group), ownGroup) {
+		if k.group == group || k.group == ownGroup && meansOwnGroup(group) {
 			inGroup = append(inGroup, k.name)
 		}
 	}
 	spec := fields.Get("spec").Quietly().Fields()
 	likeDenyRule := spec.Get("subjects").Written() && spec.Get("rules").Written() && (kind == "" || mayDeny(kind))
-	ours := group == rbacv1.GroupName || strings.HasPrefix(strings.ToLower(group), ownGroup)
+	ours := group == rbacv1.GroupName || meansOwnGroup(group)
 	likeRBAC := hasRBACKeys(fields)
 	hasItems := fields.Get("items").Written()
 	switch {
@@ -252,6 +272,6 @@ func wrapsPolicy(fields document.Fields) bool {
 	return slices.ContainsFunc(slices.Concat(fields.Get("objects").Quietly().Items(), fields.Get("items").Quietly().Items()), func(item document.Value) bool {
 		inner := item.Quietly().Fields()
 		group, _, _ := strings.Cut(inner.Get("apiVersion").Text(), "/")
-		return group == ownGroup || givesAccess(inner, group, inner.Get("kind").Text())
+		return meansOwnGroup(group) || givesAccess(inner, group, inner.Get("kind").Text())
 	})
 }

@@ -14,7 +14,7 @@ import (
 func (r *reader) role(o object) {
 	meta := r.open(&o)
 	at := o.Position()
-	role := &rbac.Role{Cluster: !o.kind.namespaced, Namespace: meta.namespace, Name: meta.name, File: at.File, Line: at.Line}
+	role := &rbac.Role{Cluster: !o.kind.namespaced, Namespace: meta.namespace, Name: meta.name, File: at.File, Line: at.Line, Team: r.origin.team()}
 	var fields document.Fields
 	if role.Cluster {
 		fields = o.Struct("apiVersion", "kind", "metadata", "rules", "aggregationRule")
@@ -77,7 +77,7 @@ func readAggregation(v document.Value) []metav1.LabelSelector {
 func (r *reader) binding(o object) {
 	meta := r.open(&o)
 	at := o.Position()
-	binding := &rbac.Binding{Cluster: !o.kind.namespaced, Namespace: meta.namespace, Name: meta.name, File: at.File, Line: at.Line}
+	binding := &rbac.Binding{Cluster: !o.kind.namespaced, Namespace: meta.namespace, Name: meta.name, File: at.File, Line: at.Line, Team: r.origin.team()}
 	fields := o.Tolerating(isEmptyNameList, "apiVersion", "kind", "metadata", "roleRef", "subjects")
 	binding.RoleRef = readRoleRef(fields.Get("roleRef"))
 

@@ -18,7 +18,7 @@ func denyRule(rule, spec string) string {
 	if strings.Contains(rule, "nonResourceURLs") {
 		sound = "verbs: [get]"
 	}
-	return "apiVersion: kube-extauthz/v1\nkind: DenyRule\nmetadata: {name: d}\n" +
+	return "apiVersion: kube-extauthz.github.io/v1\nkind: DenyRule\nmetadata: {name: d}\n" +
 		"spec: {<<: {subjects: [{kind: User, name: ann}], rules: [{<<: {" + sound + "}, " + rule + "}]}, " + spec + "}\n"
 }
 
@@ -123,7 +123,7 @@ func TestNoRouteExcusesAStarWithinAPath(t *testing.T) {
 func loadBesideRoute(t *testing.T, policy, require string) problem.List {
 	options := snapshot.Options{Policy: snapshot.PolicyOptions{Paths: []string{testkit.File(t, "d.yaml", policy)}, Modes: []string{"RBAC"}}}
 	if require != "" {
-		options.Routes = testkit.File(t, "r.yaml", "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes: [{name: a, match: {path: '/{path...}'}, require: [{"+require+"}]}]")
+		options.Routes = []string{testkit.File(t, "r.yaml", "apiVersion: kube-extauthz.github.io/v1\nkind: RouteMap\nroutes: [{name: a, match: {path: '/{path...}'}, require: [{"+require+"}]}]")}
 	}
 	return testkit.Must(snapshot.NewBuilder(options)).Build(files.NewReader()).Problems
 }

@@ -22,6 +22,7 @@ func (o *Objects) checkDuplicates(reader *files.Reader) {
 	if reader.IsSecondTry() {
 		o.RBAC.Roles, o.RBAC.Bindings = WithoutMoved(o.RBAC.Roles, reader, &o.Problems), WithoutMoved(o.RBAC.Bindings, reader, &o.Problems)
 		o.Grants, o.Graph = WithoutMoved(o.Grants, reader, &o.Problems), WithoutMoved(o.Graph, reader, &o.Problems)
+		o.Teams = WithoutMoved(o.Teams, reader, &o.Problems)
 		// Both versions of a deny rule hold.
 		denyRules = WithoutMoved(slices.Clone(denyRules), reader, &o.Problems)
 	}
@@ -29,6 +30,7 @@ func (o *Objects) checkDuplicates(reader *files.Reader) {
 	reportDuplicates(o.RBAC.Bindings, &o.Problems, func(b *rbac.Binding) objectKey { return objectKey{b.Namespace, b.Name} })
 	reportDuplicates(denyRules, &o.Problems, func(r objects.DenyRule) objectKey { return objectKey{name: r.Name} })
 	reportDuplicates(o.Grants, &o.Problems, func(g objects.Grant) objectKey { return objectKey{name: g.Name} })
+	reportDuplicates(o.Teams, &o.Problems, func(t *objects.Team) objectKey { return objectKey{name: t.Name} })
 	reportDuplicates(o.Graph, &o.Problems, func(g *node.Object) objectKey { return objectKey{name: g.Source().Object} })
 }
 

@@ -40,7 +40,7 @@ func Of(t testing.TB, manifests string) *access.Table {
 // OfRoutes loads a route map, under which everything is allowed.
 func OfRoutes(t testing.TB, routeMap string) *access.Table {
 	t.Helper()
-	return load(t, snapshot.Options{Routes: write(t, routeMap), Policy: snapshot.PolicyOptions{Modes: []string{"AlwaysAllow"}}})
+	return load(t, snapshot.Options{Routes: []string{write(t, routeMap)}, Policy: snapshot.PolicyOptions{Modes: []string{"AlwaysAllow"}}})
 }
 
 func write(t testing.TB, manifests string) string {

@@ -17,7 +17,7 @@ func (d Dice) WithNodes(p Policy) Policy {
 		p.Manifests = append(p.Manifests, d.Pod(name))
 	}
 	if d.IntN(2) == 0 {
-		p.Manifests = append(p.Manifests, fmt.Sprintf("apiVersion: kube-extauthz/v1\nkind: DenyRule\nmetadata: {name: nodes}\n"+
+		p.Manifests = append(p.Manifests, fmt.Sprintf("apiVersion: kube-extauthz.github.io/v1\nkind: DenyRule\nmetadata: {name: nodes}\n"+
 			"spec: {subjects: [%s], rules: [{verbs: [get], apiGroups: [''], resources: [%s], resourceNames: [%s]}]}",
 			[]string{"{kind: Group, name: 'system:nodes'}", "{kind: User, name: 'system:node:a'}"}[d.IntN(2)], d.One("secrets pods nodes"), d.One("- x a")))
 	}

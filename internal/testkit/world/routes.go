@@ -18,7 +18,7 @@ func (d Dice) Route(name string) string {
 
 // RouteMap joins routes to a manifest.
 func RouteMap(routes []string) string {
-	return "apiVersion: kube-extauthz/v1\nkind: RouteMap\nroutes:\n" + strings.Join(routes, "\n") + "\n"
+	return "apiVersion: kube-extauthz.github.io/v1\nkind: RouteMap\nroutes:\n" + strings.Join(routes, "\n") + "\n"
 }
 
 // RoutedRequest makes a random request for such routes.

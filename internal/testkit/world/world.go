@@ -88,7 +88,7 @@ func (d Dice) denyRule(i int) string {
 	if d.IntN(2) == 0 {
 		except = d.subject()
 	}
-	return fmt.Sprintf("apiVersion: kube-extauthz/v1\nkind: DenyRule\nmetadata: {name: d%d}\nspec: {subjects: [%s], exceptSubjects: [%s], namespaces: [%s], rules: [%s]}",
+	return fmt.Sprintf("apiVersion: kube-extauthz.github.io/v1\nkind: DenyRule\nmetadata: {name: d%d}\nspec: {subjects: [%s], exceptSubjects: [%s], namespaces: [%s], rules: [%s]}",
 		i, d.subject(), except, namespaces, d.rule(namespaces == ""))
 }
 
@@ -106,7 +106,7 @@ func (d Dice) Grant(name string, withTerms bool) string {
 	if withTerms {
 		spec += d.Terms()
 	}
-	return fmt.Sprintf("apiVersion: kube-extauthz/v1\nkind: Grant\nmetadata: {name: %s}\nspec: {%s}", name, spec)
+	return fmt.Sprintf("apiVersion: kube-extauthz.github.io/v1\nkind: Grant\nmetadata: {name: %s}\nspec: {%s}", name, spec)
 }
 
 // Terms makes the end of a Grant's or a DenyRule's spec. Any time between 2021 and 2198 fares as today does.

@@ -116,7 +116,7 @@ func TestDiffTellsWiderFromNarrower(t *testing.T) {
 		if !strings.Contains(terms, "namespaces") {
 			terms = "namespaces: [a], " + terms
 		}
-		return tables.Of(t, "{apiVersion: kube-extauthz/v1, kind: Grant, metadata: {name: g}, spec: {subjects: [{kind: User, name: u}], "+
+		return tables.Of(t, "{apiVersion: kube-extauthz.github.io/v1, kind: Grant, metadata: {name: g}, spec: {subjects: [{kind: User, name: u}], "+
 			"roleRef: {kind: ClusterRole, name: view}, "+terms+"}}")
 	}
 	const noon, one, two = "'2027-01-04T12:00:00Z'", "'2027-01-04T13:00:00Z'", "'2027-01-04T14:00:00Z'"
@@ -154,7 +154,7 @@ func TestDiffTellsWiderFromNarrower(t *testing.T) {
 func TestOneObjectHidesNoChangeInAnother(t *testing.T) {
 	const rules, past, future = "rules: [{apiGroups: [''], resources: [files], verbs: [get]}]", ", expires: '2020-01-01T00:00:00Z'", ", expires: '2199-01-01T00:00:00Z'"
 	object := func(kind, name, more string) string {
-		return "---\n{apiVersion: kube-extauthz/v1, kind: " + kind + ", metadata: {name: " + name + "}, spec: {subjects: [{kind: User, name: u}], namespaces: [p], " + rules + more + "}}\n"
+		return "---\n{apiVersion: kube-extauthz.github.io/v1, kind: " + kind + ", metadata: {name: " + name + "}, spec: {subjects: [{kind: User, name: u}], namespaces: [p], " + rules + more + "}}\n"
 	}
 	stale := object("Grant", "g", "") + object("DenyRule", "old", past)
 	for name, c := range map[string][2]string{
@@ -174,7 +174,7 @@ func TestANewExpiryAsksNoQuestions(t *testing.T) {
 		subjects, namespaces = append(subjects, fmt.Sprintf("{kind: User, name: u%d}", i)), append(namespaces, fmt.Sprint("ns", i))
 	}
 	load := func(year string) *access.Table {
-		return tables.Of(t, "{apiVersion: kube-extauthz/v1, kind: Grant, metadata: {name: g}, spec: {subjects: ["+strings.Join(subjects, ", ")+
+		return tables.Of(t, "{apiVersion: kube-extauthz.github.io/v1, kind: Grant, metadata: {name: g}, spec: {subjects: ["+strings.Join(subjects, ", ")+
 			"], namespaces: ["+strings.Join(namespaces, ", ")+"], roleRef: {kind: ClusterRole, name: view}, expires: '"+year+"-01-01T00:00:00Z'}}")
 	}
 	before, after := load("2030"), load("2031")
@@ -194,7 +194,7 @@ func TestDiffDoesNotSpellOutUnchangedGrants(t *testing.T) {
 		return tables.Of(t, shared+more)
 	}
 	before, after := load(""), load(testkit.Bind("new", "r", "n1")+`---
-{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: d}, spec: {subjects: [{kind: User, name: u2}], namespaces: [n2],
+{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: d}, spec: {subjects: [{kind: User, name: u2}], namespaces: [n2],
   rules: [{apiGroups: [""], resources: [configmaps], verbs: [delete]}]}}`)
 	var got *diff.Difference
 	if allocations := testing.AllocsPerRun(1, func() { got = diff.Between(before, after) }); allocations > 20*bindings || len(got.Access) != 2 {
@@ -211,7 +211,7 @@ func TestDiffAsksOnlyAboutTheUsersWhomADenyRuleConcerns(t *testing.T) {
 	load := func(whom string) *access.Table {
 		text := shared
 		if whom != "" {
-			text += "---\n{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: d}, spec: {" + whom +
+			text += "---\n{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: d}, spec: {" + whom +
 				", rules: [{apiGroups: [''], resources: [configmaps], verbs: [list]}]}}"
 		}
 		return tables.Of(t, text)
@@ -268,7 +268,7 @@ func TestALongDenyRuleCostsItsLengthAndNotTheProductOfItsValues(t *testing.T) {
 		rules = append(rules, fmt.Sprintf("{apiGroups: [g%d.example.com], resources: [things%[1]d], verbs: [verb%[1]d], resourceNames: [name%[1]d]}", i))
 	}
 	admin := testkit.Bind("ann", "cluster-admin", "")
-	before, after := tables.Of(t, admin), tables.Of(t, admin+"---\n{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: d}, "+
+	before, after := tables.Of(t, admin), tables.Of(t, admin+"---\n{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: d}, "+
 		"spec: {subjects: [{kind: Group, name: 'system:authenticated'}], rules: ["+strings.Join(rules, ", ")+"]}}")
 	var got *diff.Difference
 	allocations := testing.AllocsPerRun(1, func() { got = diff.Between(before, after) })
@@ -286,7 +286,7 @@ func TestADenyRuleMayNameManyGroups(t *testing.T) {
 		return list
 	}
 	bound := testkit.Bind("ann", "view", "dev")
-	got := diff.Between(tables.Of(t, bound), tables.Of(t, bound+"---\n{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: d}, spec: {subjects: ["+
+	got := diff.Between(tables.Of(t, bound), tables.Of(t, bound+"---\n{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: d}, spec: {subjects: ["+
 		groups("in")+"], exceptSubjects: ["+groups("out")+"], rules: [{apiGroups: [''], resources: [configmaps], verbs: [watch]}]}}"))
 	if len(got.Access) != 15 || len(got.Other) > 0 {
 		t.Errorf("got %+v", got)
@@ -294,7 +294,7 @@ func TestADenyRuleMayNameManyGroups(t *testing.T) {
 }
 
 func denyRule(name, spec string) string {
-	return "---\n{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: " + name + "}, spec: {" + spec + "}}\n"
+	return "---\n{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: " + name + "}, spec: {" + spec + "}}\n"
 }
 
 func linesOf(d *diff.Difference) (lines []string) {

@@ -30,15 +30,7 @@ func withoutRoutes(line *decisionlog.Line) *decisionlog.Line {
 
 // planOf reads the URL as Kubernetes does if there is no map.
 func planOf(m *routes.Map, line *decisionlog.Line, preflight bool) (decide.Plan, error) {
-	if m != nil {
-		return m.Reroute(routes.Recorded{Method: line.Method, Host: line.Host, Path: line.Path, Preflight: preflight, Values: line.Values})
-	}
-	as := func(method string) (decide.Plan, error) { return decide.KubernetesPlan(method, line.Path) }
-	plan, err := as(line.Method)
-	if other := line.Values[decide.Overridden]; len(other) > 0 && err == nil {
-		return plan.AlsoAs(other[0], as)
-	}
-	return plan, err
+	return m.Reroute(routes.Recorded{Method: line.Method, Host: line.Host, Path: line.Path, Preflight: preflight, Values: line.Values})
 }
 
 // hangsOnWhatIsNotLogged tells whether these routes ask if the request was a preflight, or read a query that nothing read at the time.

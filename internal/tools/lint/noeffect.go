@@ -13,7 +13,7 @@ import (
 
 // withoutNamespace warns of access within namespaces, where the routes ask for it only cluster-wide.
 func (l *linter) withoutNamespace() {
-	if l.Routes == nil || slices.ContainsFunc(l.Routes.Routes, func(r *routes.Route) bool { return r.Kubernetes != nil }) {
+	if l.Routes.ReadsKubernetes() {
 		return
 	}
 	var clusterWide, namespaced []requirement

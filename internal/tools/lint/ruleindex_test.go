@@ -17,7 +17,7 @@ import (
 func parseRoute(t *testing.T, fields string) *routes.Route {
 	t.Helper()
 	var problems problem.List
-	m := routes.Parse("r.yaml", []byte("{apiVersion: kube-extauthz/v1, kind: RouteMap, routes: [{name: r, "+fields+"}]}"), &problems)
+	m := routes.Parse("r.yaml", []byte("{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: [{name: r, "+fields+"}]}"), &problems)
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}

@@ -53,7 +53,7 @@ func TestMatrixAgreesWithThePipeline(t *testing.T) {
 
 func TestMatrixTellsKindsOfAccessApart(t *testing.T) {
 	deny := func(name, rule, more string) string {
-		return fmt.Sprintf("---\napiVersion: kube-extauthz/v1\nkind: DenyRule\nmetadata: {name: %s}\n"+
+		return fmt.Sprintf("---\napiVersion: kube-extauthz.github.io/v1\nkind: DenyRule\nmetadata: {name: %s}\n"+
 			"spec: {subjects: [{kind: User, name: writer}], rules: [{apiGroups: [''], resources: [pods], %s}], %s}\n", name, rule, more)
 	}
 	policy := tables.Of(t, testkit.Bind("writer", "pods", "dev")+testkit.Bind("elsewhere", "pods", "prod")+

@@ -9,7 +9,7 @@ import (
 )
 
 func FuzzExpectations(f *testing.F) {
-	f.Add("apiVersion: kube-extauthz/v1\nkind: PolicyTest\ntests:\n- {as: u, request: GET /, headers: {a: b}, expect: 403}\n" +
+	f.Add("apiVersion: kube-extauthz.github.io/v1\nkind: PolicyTest\ntests:\n- {as: u, request: GET /, headers: {a: b}, expect: 403}\n" +
 		"- {as: u, groups: [g], attributes: {verb: get, resource: pods}, expect: deny}\n")
 	empty := tables.Of(f, "")
 	f.Fuzz(func(t *testing.T, text string) {

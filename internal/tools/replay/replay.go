@@ -15,6 +15,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/trial"
 )
@@ -34,23 +35,33 @@ func Line(ctx context.Context, d *trial.Decider, line *decisionlog.Line) *decide
 	}
 	if line.Impersonator != nil {
 		impersonator := line.Impersonator.User()
-		if result := d.Checks(ctx, impersonator, decisionlog.Questions(line.ImpersonationChecks, impersonator), 1); !result.Allowed() {
+		if result := impersonation(ctx, d, line, impersonator); !result.Allowed() {
 			return result
 		}
 	}
 	user, questions := line.User(), line.Questions()
 	for i := range questions {
 		questions[i].Review = line.Review != "" || line.Cluster != nil
+		questions[i].WithoutTeams = questions[i].Review && impersonate.NamesIdentity(questions[i].Verb)
 	}
 	switch {
 	case line.RefusedImpersonation():
-		return d.Checks(ctx, user, decisionlog.Questions(line.ImpersonationChecks, user), 1)
+		return impersonation(ctx, d, line, user)
 	case d.Routes != nil && line.Review == "" && line.Cluster == nil:
 		return reroute(ctx, d, line, questions)
 	case len(questions) == 0:
 		return nil
 	}
 	return d.Checks(ctx, user, questions, line.Alternatives)
+}
+
+func impersonation(ctx context.Context, d *trial.Decider, line *decisionlog.Line, caller attributes.User) *decide.Answer {
+	checks, plan := decisionlog.Questions(line.ImpersonationChecks, caller), decide.Plan{Checks: line.Questions(), Team: d.Routes.TeamAt(line.Host)}
+	if line.RefusedImpersonation() {
+		plan, _ = d.Routes.Reroute(routes.Recorded{Method: line.Method, Host: line.Host, Path: line.Path, Values: line.Values}) // Without checks, no team's grant counts.
+	}
+	decide.ConfineImpersonation(d.TeamOf, checks, &plan)
+	return d.Checks(ctx, caller, checks, 1)
 }
 
 // reroute sends the request through this policy's routes, with what the log kept of it.
@@ -84,7 +95,7 @@ func routedBy(m *routes.Map, line *decisionlog.Line, questions []attributes.Attr
 				now.Verb, now.Name = then.Verb, then.Name
 			}
 			i := slices.IndexFunc(m.Routes, func(r *routes.Route) bool { return r.Name == plan.Route })
-			if !m.Routes[i].Kubernetes.Selectors {
+			if i >= 0 && !m.Routes[i].Kubernetes.Selectors {
 				now.Name, now.FieldSelector, now.LabelSelector = "", nil, nil
 			}
 		}

@@ -82,7 +82,7 @@ func TestEverythingShippedValidates(t *testing.T) {
 				}
 			}
 			for _, text := range texts {
-				if !strings.Contains(text, "apiVersion: kube-extauthz/") {
+				if !strings.Contains(text, "apiVersion: kube-extauthz") {
 					continue
 				}
 				kinds, err := validate(byKind, text)
@@ -121,7 +121,7 @@ func TestSchemasAndLoadersRefuseTheSameSlips(t *testing.T) {
 		{"APIKey", "metadata: {name: a}\nspec: {user: a, expires: '2099-06-30', sha256: " + strings.Repeat("a", 64) + "}"},
 		{"PolicyTest", "tests: [{as: a, request: GET /, expect: 404}]"},
 	} {
-		text := "apiVersion: kube-extauthz/v1\nkind: " + c.kind + "\n" + c.body
+		text := "apiVersion: kube-extauthz.github.io/v1\nkind: " + c.kind + "\n" + c.body
 		_, invalid := validate(byKind, text)
 		if _, code := load(t, c.kind, text); invalid == nil || code == 0 {
 			t.Errorf("%s: the schema says %v, and the loader exits with %d", c.body, invalid, code)
@@ -167,7 +167,9 @@ func TestSchemasHaveExactlyTheLoadersKeys(t *testing.T) {
 	const unknown = "zzzzzzzzzzzz"
 	known := regexp.MustCompile(unknown + `" \(expected one of: (.*)\)`)
 	for kind, root := range schemas() {
-		whole := func(value string) string { return "{apiVersion: kube-extauthz/v1, kind: " + kind + ", " + value[1:] }
+		whole := func(value string) string {
+			return "{apiVersion: kube-extauthz.github.io/v1, kind: " + kind + ", " + value[1:]
+		}
 		eachMapping(root, whole, func(s *jsonschema.Schema, document func(string) string) {
 			fields := unknown + ": 1"
 			output, _ := load(t, kind, "---\n"+document(fields))

@@ -45,7 +45,7 @@ func Through(t *access.Table, authorizer engines.Authorizer) *Decider {
 	s.Authenticator = decide.AuthenticatorFunc(func(context.Context, *attributes.Request) (attributes.User, error) { return d.user, nil })
 	s.Router = router{Decider: d, routes: s.Router}
 	if c := s.Candidate; c != nil {
-		s.Candidate = &decide.Candidate{Authorizer: c.Authorizer, Router: router{Decider: d, routes: c.Router, newer: true}}
+		s.Candidate = &decide.Candidate{Authorizer: c.Authorizer, Router: router{Decider: d, routes: c.Router, newer: true}, Teams: c.Teams}
 	}
 	var err error
 	d.decider, err = decide.New(s)

@@ -54,7 +54,7 @@ func TestEachNamespaceThatThePipelineAllowsIsListedAndNoOther(t *testing.T) {
 
 func TestAStarBesideOtherNamespacesIsNotClusterWide(t *testing.T) {
 	for namespaces, want := range map[string]string{"'*'": "", "'*', dev": "in one namespace at a time"} {
-		table := tables.Of(t, "{apiVersion: kube-extauthz/v1, kind: Grant, metadata: {name: g}, spec: {subjects: [{kind: User, name: ann}], "+
+		table := tables.Of(t, "{apiVersion: kube-extauthz.github.io/v1, kind: Grant, metadata: {name: g}, spec: {subjects: [{kind: User, name: ann}], "+
 			"roleRef: {kind: ClusterRole, name: view}, namespaces: ["+namespaces+"]}}")
 		reach := wherecan.List(table, attributes.Attributes{User: attributes.User{Name: "ann"}, ResourceRequest: true, Verb: "list", Resource: "pods"})
 		if i := slices.IndexFunc(reach.Allowed, func(f wherecan.Foothold) bool { return f.Namespace == "*" }); i < 0 || reach.Allowed[i].Condition != want {

@@ -63,11 +63,11 @@ func TestWhoeverThePipelineAllowsIsListedAndNobodyElse(t *testing.T) {
 
 func TestAHolderComesWithAllThatNarrowsIt(t *testing.T) {
 	deny := func(more, names string) string {
-		return "---\n{apiVersion: kube-extauthz/v1, kind: DenyRule, metadata: {name: d}, spec: {subjects: [{kind: Group, name: 'system:authenticated'}], " + more +
+		return "---\n{apiVersion: kube-extauthz.github.io/v1, kind: DenyRule, metadata: {name: d}, spec: {subjects: [{kind: Group, name: 'system:authenticated'}], " + more +
 			" rules: [{verbs: [get], apiGroups: [''], resources: [secrets], resourceNames: [" + names + "]}]}}\n"
 	}
 	grant := func(more string) string {
-		return "---\n{apiVersion: kube-extauthz/v1, kind: Grant, metadata: {name: g}, spec: {subjects: [{kind: User, name: ann}], namespaces: [prod], " +
+		return "---\n{apiVersion: kube-extauthz.github.io/v1, kind: Grant, metadata: {name: g}, spec: {subjects: [{kind: User, name: ann}], namespaces: [prod], " +
 			"roleRef: {kind: ClusterRole, name: edit}, " + more + "}}\n"
 	}
 	inProd, everywhere := testkit.Bind("ann", "edit", "prod"), testkit.Bind("ann", "cluster-admin", "")

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=schemas/routemap.json
 # The first route that matches decides. A request that matches none is refused.
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: RouteMap
 routes:
 - name: health

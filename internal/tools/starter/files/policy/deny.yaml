@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schemas/denyrule.json
 # A deny rule refuses what a binding would allow.
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: DenyRule
 metadata: {name: keep-the-charter}
 spec:

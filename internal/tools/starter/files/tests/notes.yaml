@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/policytest.json
-apiVersion: kube-extauthz/v1
+apiVersion: kube-extauthz.github.io/v1
 kind: PolicyTest
 tests:
 - {as: "system:anonymous", request: GET /healthz, expect: allow}
