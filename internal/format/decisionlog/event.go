@@ -99,6 +99,7 @@ type eventAnnotations struct {
 	Cause      cause.Cause `json:"kube-extauthz/cause,omitempty"`
 	Engine     string      `json:"kube-extauthz/engine,omitempty"`
 	Source     string      `json:"kube-extauthz/source,omitempty"`
+	Team       string      `json:"kube-extauthz/team,omitempty"`
 	Detail     string      `json:"kube-extauthz/detail,omitempty"`
 	Error      string      `json:"kube-extauthz/error,omitempty"`
 	Revision   string      `json:"kube-extauthz/revision,omitempty"`
@@ -159,7 +160,7 @@ func (l *Line) WriteEvent(out io.Writer) error {
 		e.SourceIPs = []string{l.ClientAddress.String()}
 	}
 	if l.Source != nil {
-		e.Annotations.Source = l.Source.Object
+		e.Annotations.Source, e.Annotations.Team = l.Source.Object, l.Source.Team
 	}
 	if r := check.ResourceAttributes; r != nil {
 		e.Verb, e.ObjectRef, facts.FieldSelector, facts.LabelSelector = r.Verb, objectRefOf(r), r.FieldSelector, r.LabelSelector
@@ -243,7 +244,7 @@ func (e *event) fillFromOurs(l *Line) bool {
 	l.EndsStream, l.UpToGrant, l.Status = a.EndsStream, facts.UpToGrant, cmp.Or(facts.Status, e.ResponseStatus.Code)
 	l.Allowed = l.Status == http.StatusOK
 	if a.Source != "" {
-		l.Source = &Source{Object: a.Source}
+		l.Source = &Source{Object: a.Source, Team: a.Team}
 	}
 	switch review := facts.Review; {
 	case review != nil:

@@ -45,7 +45,7 @@ func TestAnEventIsKubernetesOwnType(t *testing.T) {
 		Check: CheckOf(&attributes.Attributes{
 			ResourceRequest: true, Verb: "create", APIGroup: "shop", APIVersion: "v1", Namespace: "north", Resource: "orders", Subresource: "refund", Name: "7",
 		}),
-		Route: "refund", Status: 403, Engine: "DenyRule", Reason: "frozen", Source: &Source{Object: "DenyRule d"}, Revision: "r",
+		Route: "refund", Status: 403, Engine: "DenyRule", Reason: "frozen", Source: &Source{Object: "DenyRule d", Team: "north"}, Revision: "r",
 	})
 	at := metav1.NewMicroTime(time.Date(2027, 1, 4, 12, 0, 0, 1000, time.UTC))
 	want := auditv1.Event{
@@ -59,6 +59,7 @@ func TestAnEventIsKubernetesOwnType(t *testing.T) {
 		Annotations: map[string]string{
 			"authorization.k8s.io/decision": "forbid", "authorization.k8s.io/reason": "frozen", "kube-extauthz/method": "POST", "kube-extauthz/host": "shop",
 			"kube-extauthz/route": "refund", "kube-extauthz/engine": "DenyRule", "kube-extauthz/source": "DenyRule d", "kube-extauthz/revision": "r",
+			"kube-extauthz/team": "north",
 		},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -119,7 +120,7 @@ func TestAnEventReadsBackAsItsLine(t *testing.T) {
 			line.NonResourceAttributes = nil
 		}
 		if line.Source != nil {
-			line.Source = &Source{Object: "RoleBinding " + line.Source.Object}
+			line.Source = &Source{Object: "RoleBinding " + line.Source.Object, Team: line.Source.Team}
 		}
 		var log bytes.Buffer
 		if err := line.Write(&log); err != nil {

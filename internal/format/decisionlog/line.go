@@ -69,6 +69,8 @@ type Source struct {
 	Object string `json:"object"`
 	// Place is nil for an object that came from no file.
 	*Place
+	// Team is empty for the platform's own policy.
+	Team string `json:"team,omitempty"`
 }
 
 // Place is where an object is written.

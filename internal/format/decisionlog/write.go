@@ -55,7 +55,7 @@ func (l *Line) fit() {
 	b.fields(&l.Engine, &l.EndsStream)
 	b.short(&l.Reason, &l.Detail, &l.Error)
 	if l.Source != nil {
-		if b.fields(&l.Source.Object); l.Source.Place != nil {
+		if b.fields(&l.Source.Object, &l.Source.Team); l.Source.Place != nil {
 			b.fields(&l.Source.File)
 		}
 	}

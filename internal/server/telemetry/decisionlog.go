@@ -97,7 +97,7 @@ func lineOf(r *decide.Answer) *decisionlog.Line {
 		line.Alternatives = r.Plan.Alternatives
 	}
 	if source := r.Decision.Source; source.Object != "" {
-		if line.Source = (&decisionlog.Source{Object: source.Object}); source.File != "" {
+		if line.Source = (&decisionlog.Source{Object: source.Object, Team: source.Team}); source.File != "" {
 			line.Source.Place = &decisionlog.Place{File: source.File, Line: source.Line}
 		}
 	}

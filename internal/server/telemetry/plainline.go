@@ -31,7 +31,7 @@ func appendPlain(out []byte, r *decide.Answer) ([]byte, bool) {
 		if source.File != "" {
 			w.text(`"file":`, source.File).number(`"line":`, source.Line)
 		}
-		w.end("},")
+		w.optional(`"team":`, source.Team).end("},")
 	}
 	if r.Passes() && !r.StreamEnds.IsZero() {
 		w.time(`"streamEnds":`, r.StreamEnds)
