@@ -29,6 +29,17 @@ groups:
     for: 5m
     labels: {severity: critical}
     annotations: {summary: "Files are broken or keep changing. What they revoke or renew waits, and so does every new grant and user."}
+  - alert: KubeExtauthzTeamErrors
+    # Route this by the label team. It is absent for objects that are no team's, which are the platform's to mend.
+    expr: max by (job, team) (kube_extauthz_team_errors) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations: {summary: "A team's policy has errors, so some of its changes wait. The console and the log list them."}
+  - alert: KubeExtauthzTeamClosed
+    expr: max by (job, team) (kube_extauthz_team_closed) == 1
+    for: 1m
+    labels: {severity: critical}
+    annotations: {summary: "A team's policy has errors and no good version, so namespaces or hosts of the team refuse everyone."}
   - alert: KubeExtauthzReplicasDisagree
     # Replicas of a busy cluster differ for moments, so only a revision that stands still counts.
     expr: count by (job) (count by (job, revision) (kube_extauthz_policy_info and kube_extauthz_policy_info offset 10m)) > 1

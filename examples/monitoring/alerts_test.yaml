@@ -93,3 +93,21 @@ tests:
     exp_samples:
     - {labels: '{alertname="KubeExtauthzLogLinesDropped", job="bad"}', value: 1}
     - {labels: '{alertname="KubeExtauthzConnectionsRefused", job="bad"}', value: 1}
+
+- name: teams
+  interval: 1m
+  input_series:
+  - {series: 'kube_extauthz_team_errors{job="bad", team="held"}', values: 0 2+0x20}
+  - {series: 'kube_extauthz_team_errors{job="bad", team="whole"}', values: 0+0x20}
+  - {series: 'kube_extauthz_team_errors{job="bad"}', values: 1+0x20}
+  - {series: 'kube_extauthz_team_errors{job="good", team="mended"}', values: 0+0x17 1 1 0}
+  - {series: 'kube_extauthz_team_closed{job="bad", team="closed", instance="a"}', values: 0+0x20}
+  - {series: 'kube_extauthz_team_closed{job="bad", team="closed", instance="b"}', values: 0+0x15 1+0x5}
+  - {series: 'kube_extauthz_team_closed{job="good", team="mended"}', values: 1+0x10 0+0x10}
+  promql_expr_test:
+  - expr: count by (alertname, job, team) (ALERTS{alertstate="firing"})
+    eval_time: 20m
+    exp_samples:
+    - {labels: '{alertname="KubeExtauthzTeamErrors", job="bad", team="held"}', value: 1}
+    - {labels: '{alertname="KubeExtauthzTeamErrors", job="bad"}', value: 1}
+    - {labels: '{alertname="KubeExtauthzTeamClosed", job="bad", team="closed"}', value: 1}

@@ -84,3 +84,8 @@ func Bind(user, role, namespace string) string {
 	return fmt.Sprintf("---\napiVersion: rbac.authorization.k8s.io/v1\nkind: %s\nmetadata: {%s}\n"+
 		"roleRef: {kind: ClusterRole, name: %q}\nsubjects: [{kind: User, name: %q}]\n", kind, metadata, role, user)
 }
+
+// Team is a manifest. The spec is the inside of a YAML flow mapping.
+func Team(name, spec string) string {
+	return fmt.Sprintf("---\napiVersion: kube-extauthz.github.io/v1\nkind: Team\nmetadata: {name: %q}\nspec: {%s}\n", name, spec)
+}

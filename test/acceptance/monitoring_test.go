@@ -14,6 +14,7 @@ func TestAlertsDashboardAndManualAgreeWithTheMetrics(t *testing.T) {
 	t.Parallel()
 	issuer, hook := testkit.StartIssuer(t), startWebhook(t, "")
 	server := testkit.Start(t, "--policy-kubeconfig", fakeapi.Start(t, fakeapi.Reader("reader", "secrets")).Kubeconfig,
+		"--policy", testkit.File(t, "teams.yaml", testkit.Team("pay", "namespaces: [pay]")), "--teams", t.TempDir(),
 		"--authorization-mode=RBAC,Webhook", "--authorization-webhook-config-file", hook.kubeconfig,
 		"--authentication-token-webhook-config-file", hook.kubeconfig,
 		"--authentication-config", testkit.File(t, "authn.yaml", testkit.AuthenticationConfig(issuer.Entry(testkit.PlainMapping))))

@@ -36,6 +36,8 @@ type Admission struct {
 	routes   *routes.Group
 	tenants  map[string]*tenant
 	statuses []Status
+	// closing has the team of each closure, which may be none.
+	closing []string
 	// seen is by UID.
 	seen map[string]*seenObject
 }
@@ -47,6 +49,9 @@ func (a *Admission) All() []Status {
 	}
 	return a.statuses
 }
+
+// Closes tells whether any of a team's namespaces or hosts are closed, as one bad object in a cluster can make them. The empty name is for what is no team's.
+func (a *Admission) Closes(team string) bool { return slices.Contains(a.closing, team) }
 
 // Admit takes each last good version from the Admission that is being served. It takes over the work
 // of that and the others where it still holds. Any of them may be nil.
@@ -150,6 +155,7 @@ func closedRoutes(team string) string { return "(" + cmp.Or(team, "platform") + 
 
 // closure stands in for the deny rules that may be missing. Without namespaces it is for every request.
 func (a *Admission) closure(what, team string, namespaces []string) *deny.Rule {
+	a.closing = append(a.closing, team)
 	all := []string{"*"}
 	rule := &deny.Rule{
 		Name: "(" + what + " is closed)", Team: team, Namespaces: namespaces, Confined: len(namespaces) > 0,

@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	// maxRouteLabels is how many routes, from the top of the map, have series of their own.
+	// maxRouteLabels is how many of the platform's routes, from the top, have series of their own.
 	maxRouteLabels = 1000
+	// maxTeamRouteLabels is the same for each team, so that none can use up another's.
+	maxTeamRouteLabels = 100
 	// otherRoutes stands for the rest, and for one that a reload removed during a check.
 	otherRoutes = "(other)"
 	// maxEngineLabels includes the one for no engine, and otherEngines for those beyond it.
@@ -98,15 +100,7 @@ func (t *routeTallies) find(name string) *tally {
 
 // setRoutes keeps the counts of the routes that stay.
 func (d *decisionCounts) setRoutes(m *routes.Map) {
-	last, next := d.routed.Load(), new(routeTallies)
-	if m != nil {
-		for _, route := range m.Routes[:min(len(m.Routes), maxRouteLabels)] {
-			if route.Name != otherRoutes {
-				next.names = append(next.names, route.Name)
-			}
-		}
-	}
-	slices.Sort(next.names)
+	last, next := d.routed.Load(), &routeTallies{names: routeLabels(m)}
 	for _, name := range next.names {
 		counts := last.find(name)
 		if counts == nil {
@@ -115,6 +109,26 @@ func (d *decisionCounts) setRoutes(m *routes.Map) {
 		next.tallies = append(next.tallies, counts)
 	}
 	d.routed.Store(next)
+}
+
+// routeLabels has a name once, though a held team's route may have one that the platform has since taken.
+func routeLabels(m *routes.Map) (names []string) {
+	if m == nil {
+		return nil
+	}
+	taken := map[string]int{}
+	for _, route := range m.Routes {
+		team, room := route.Source.Team, maxTeamRouteLabels
+		if team == "" {
+			room = maxRouteLabels
+		}
+		taken[team]++
+		if taken[team] <= room && route.Name != otherRoutes {
+			names = append(names, route.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (d *decisionCounts) record(r *decide.Answer) {

@@ -89,6 +89,7 @@ func (m *Metrics) collect(s scrape) {
 		for kind, when := range current.NextExpiries(time.Now()) {
 			expiry.set(timestamp(when), kind)
 		}
+		collectTeams(s, current)
 		collectWebhooks(s, current.Webhooks())
 		collectTokens(s, current.Identity.Stats())
 	}
