@@ -61,8 +61,15 @@ func (r *Reader) restless(ctx context.Context, rested *Reader) unrest {
 	}
 	r.observe(ctx, unproven, found)
 	// Beside a file that is restless for sure, the load can only take access away. A deletion must not wait for that file.
-	if len(found) == 0 {
-		return perhapsAway
+	// That holds for each Folder by itself, and for the rest.
+	unsettled := map[Folder]bool{}
+	for in := range found {
+		unsettled[in.within] = true
+	}
+	for in, paths := range perhapsAway {
+		if !unsettled[in.within] {
+			found.add(in, paths...)
+		}
 	}
 	return found
 }

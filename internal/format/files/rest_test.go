@@ -36,7 +36,7 @@ func repeat(t *testing.T, pause time.Duration, step func(n int)) (stop func()) {
 
 // watchTexts sends the files' texts or errors, joined by "|", at the start and at each change.
 func watchTexts(t *testing.T, paths ...string) <-chan string {
-	watcher := Watcher[string]{Log: zerolog.Nop(), Load: func(reader *Reader) string {
+	return watch(t, Watcher[string]{Log: zerolog.Nop(), Load: func(reader *Reader) string {
 		var texts []string
 		for _, path := range paths {
 			text, err := reader.Text(path)
@@ -46,7 +46,10 @@ func watchTexts(t *testing.T, paths ...string) <-chan string {
 			texts = append(texts, string(text))
 		}
 		return strings.Join(texts, "|")
-	}}
+	}})
+}
+
+func watch(t *testing.T, watcher Watcher[string]) <-chan string {
 	values := make(chan string, 1000)
 	first, err := watcher.First(t.Context())
 	must(t, err)
