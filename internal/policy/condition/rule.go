@@ -5,12 +5,10 @@ import (
 	"strings"
 
 	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/interpreter"
-	"github.com/google/cel-go/parser"
 	"k8s.io/apimachinery/pkg/util/version"
 	authorizationcel "k8s.io/apiserver/pkg/authorization/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
@@ -67,12 +65,8 @@ func names(expression, identifier string) bool {
 	if !strings.Contains(expression, identifier) {
 		return false
 	}
-	syntax, err := parser.NewParser(parser.EnableOptionalSyntax(true))
-	if err != nil {
-		return true
-	}
-	parsed, faults := syntax.Parse(common.NewTextSource(expression))
-	return len(faults.GetErrors()) > 0 || len(ast.MatchDescendants(ast.NavigateAST(parsed), func(e ast.NavigableExpr) bool {
+	root, err := parse(expression)
+	return err != nil || len(ast.MatchDescendants(root, func(e ast.NavigableExpr) bool {
 		return e.Kind() == ast.IdentKind && strings.TrimPrefix(e.AsIdent(), ".") == identifier
 	})) > 0
 }

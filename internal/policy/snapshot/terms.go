@@ -23,10 +23,20 @@ type ruleCompiler struct {
 	compiler condition.Compiler
 }
 
-func (c *ruleCompiler) compile(text string) (*condition.Rule, error) {
+// compile takes an empty payer for the platform.
+func (c *ruleCompiler) compile(text, payer string) (*condition.Rule, error) {
+	if payer != "" {
+		if err := condition.CheckSize(text); err != nil {
+			return nil, err
+		}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.compiler.CompileRule(text)
+	rule, err := c.compiler.CompileRule(text)
+	if err != nil {
+		return nil, err
+	}
+	return rule.PaidBy(payer), nil
 }
 
 // compiledTerms has each text once, for as long as the files have it: many grants share one, and a reload changes few.
@@ -100,10 +110,8 @@ func (t *terms) compile(of func() engines.Source, expression objects.Expression)
 	}
 	if compiled == nil {
 		var err error
-		if compiled, err = t.compiler.compile(expression.Text); err != nil {
+		if compiled, err = t.compiler.compile(expression.Text, t.payer); err != nil {
 			t.problems.Errorf(expression.At, "%s: condition: %v", of().Object, err)
-		} else if t.payer != "" {
-			compiled = compiled.PaidBy(t.payer)
 		}
 	}
 	t.compiled[expression.Text] = compiled
