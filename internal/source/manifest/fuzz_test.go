@@ -29,6 +29,7 @@ func FuzzParse(f *testing.F) {
 		strings.Repeat("a1", 32)+"}\n"), false)
 	f.Add([]byte("apiVersion: kube-extauthz.github.io/v1\nkind: Grant\nmetadata: {name: g}\nspec: {subjects: [{kind: User, name: u}], roleRef: {kind: ClusterRole, name: view}, "+
 		"namespaces: [a*], names: [b], notBefore: 2027-06-30T00:00:00Z, sourceRanges: [10.0.0.0/8, '::/0'], condition: 'true'}\n"), false)
+	f.Add([]byte("apiVersion: kube-extauthz.github.io/v1\nkind: Team\nmetadata: {name: t}\nspec: {namespaces: [a, 'b-*'], hosts: ['*.a.example.com'], maxRole: r, allowRoutes: [public]}\n"), false)
 	f.Fuzz(func(t *testing.T, text []byte, isJSON bool) {
 		name := "p.yaml"
 		if isJSON {
@@ -59,6 +60,36 @@ func FuzzParse(f *testing.F) {
 			if _, err := rbac.New(objects.RBAC); err != nil {
 				t.Fatalf("loaded, but does not build: %v", err)
 			}
+		}
+	})
+}
+
+// FuzzTeam checks that nothing cluster-wide comes out of a team's file, and that all of it names the team.
+func FuzzTeam(f *testing.F) {
+	const head = "---\napiVersion: kube-extauthz.github.io/v1\nmetadata: {name: a, namespace: b}\n"
+	f.Add([]byte(head + "kind: RouteMap\nroutes: [{preset: mcp, hosts: [a.example.com]}, {name: r, match: {path: /a}, public: true}]\n"))
+	f.Add([]byte(head + "kind: DenyRule\nspec: {subjects: [{kind: User, name: u}], rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]}\n"))
+	f.Add([]byte("kind: RoleBindingList\napiVersion: rbac.authorization.k8s.io/v1\nitems: [{metadata: {name: a, namespace: b}, roleRef: {kind: Role, name: r}}]\n"))
+	f.Add([]byte("kind: ClusterRoleList\napiVersion: rbac.authorization.k8s.io/v1\nitems: [{metadata: {name: a}}]\n"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		read := (&Loader{Origin: &Origin{Team: "t"}}).Parse("p.yaml", text)
+		confined := len(read.Graph)+len(read.APIKeys)+len(read.Teams) == 0
+		for _, role := range read.RBAC.Roles {
+			confined = confined && !role.Cluster && role.Team == "t"
+		}
+		for _, binding := range read.RBAC.Bindings {
+			confined = confined && !binding.Cluster && binding.Team == "t"
+		}
+		for _, rule := range read.DenyRules {
+			confined = confined && rule.Confined && rule.Team == "t"
+		}
+		for _, m := range read.Maps {
+			for _, route := range m.Routes {
+				confined = confined && strings.HasPrefix(route.Name, "t/") && route.Source.Team == "t"
+			}
+		}
+		if !confined {
+			t.Errorf("got %+v", read)
 		}
 	})
 }
