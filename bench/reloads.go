@@ -29,6 +29,20 @@ type editor struct {
 	edits  int
 }
 
+func withEditor(p *process, use func(*editor) error) error {
+	conn, err := grpc.NewClient(p.address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		return err
+	}
+	defer conn.Close() //nolint:errcheck // The measuring is over by then.
+	return use(&editor{client: authv3.NewAuthorizationClient(conn)})
+}
+
+func restBetweenEdits() error {
+	time.Sleep(730 * time.Millisecond) // No multiple of the server's polling interval.
+	return nil
+}
+
 // edit saves a file again and again, each time with a binding for a new user,
 // and returns how many seconds each took to apply.
 func (e *editor) edit(path string, times int, each func() error) (seconds []float64, err error) {
@@ -78,12 +92,10 @@ func (b *bench) reloads() error {
 		return err
 	}
 	defer p.stop()
-	conn, err := grpc.NewClient(p.address, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	if err != nil {
-		return err
-	}
-	defer conn.Close() //nolint:errcheck // The measuring is over by then.
-	e := &editor{client: authv3.NewAuthorizationClient(conn)}
+	return withEditor(p, func(e *editor) error { return b.reloadsBy(p, e) })
+}
+
+func (b *bench) reloadsBy(p *process, e *editor) error {
 	files, err := filepath.Glob(b.path(large, "policy/*.yaml"))
 	if err != nil {
 		return err
@@ -115,12 +127,8 @@ func (b *bench) reloadsUnderLoad(p *process, e *editor, namespaceFile string) er
 	})
 	began := time.Now()
 	time.Sleep(3 * time.Second) // The generator reads its requests, and warms up.
-	rest := func() error {
-		time.Sleep(730 * time.Millisecond) // No multiple of the server's polling interval.
-		return nil
-	}
-	namespace, namespaceErr := e.edit(namespaceFile, 10, rest)
-	cluster, clusterErr := e.edit(b.path(large, "policy/cluster.yaml"), 3, rest)
+	namespace, namespaceErr := e.edit(namespaceFile, 10, restBetweenEdits)
+	cluster, clusterErr := e.edit(b.path(large, "policy/cluster.yaml"), 3, restBetweenEdits)
 	if time.Since(began) > loadTime {
 		clusterErr = errors.Join(clusterErr, errors.New("the reloads outlasted the load"))
 	}

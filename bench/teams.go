@@ -1,0 +1,82 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+const teamCount = 200
+
+// teams compares the largest policy with itself, once its namespaces' files have been dealt out among the teams.
+func (b *bench) teams() error {
+	divided := *b
+	divided.dir = b.dir + "/divided"
+	if _, err := output(b.loadbench, "gen", "-bindings", fmt.Sprint(large), "-out", divided.path(large, "")); err != nil {
+		return err
+	}
+	edited, err := dealOut(divided.path(large, "policy"), divided.path(large, "teams"))
+	if err != nil {
+		return err
+	}
+	startDivided := func(bindings int) (*process, error) {
+		return onLoopback(func(address string) (*process, error) {
+			return divided.startOursWith(append(trustHeaders(), "--teams", divided.path(large, "teams")), "--grpc-addr", address, bindings)
+		})
+	}
+	without := &contender{name: "one folder", start: b.startOurs, bindings: large}
+	with := &contender{name: "200 teams", start: startDivided, bindings: large}
+	if err := b.takeTurns(without, with); err != nil {
+		return err
+	}
+	b.row("CPU per check at 100,000 bindings, 200 teams against one folder", "%s", spread(ratios(with.cpu, without.cpu)))
+	b.row("Peak memory, 200 teams and one folder", "%.0f and %.0f MiB", median(with.memory), median(without.memory))
+
+	p, err := startDivided(large)
+	if err != nil {
+		return err
+	}
+	defer p.stop()
+	return withEditor(p, func(e *editor) error {
+		time.Sleep(3 * time.Second) // Files that were just written are read once more.
+		seconds, err := e.edit(edited, 15, restBetweenEdits)
+		if err == nil {
+			b.row("Seconds until one team's edit applies", "%s", spread(seconds))
+		}
+		return err
+	})
+}
+
+// dealOut moves each namespace's file to a team's folder. It returns a file of the team that also owns the editor's namespace.
+func dealOut(policy, teams string) (edited string, err error) {
+	files, err := filepath.Glob(policy + "/*.yaml")
+	if err != nil {
+		return "", err
+	}
+	owned := make([][]string, teamCount)
+	owned[0] = []string{"marker"}
+	dealt := 0
+	for _, file := range files {
+		namespace := strings.TrimSuffix(filepath.Base(file), ".yaml")
+		if namespace == "cluster" {
+			continue
+		}
+		team := dealt % teamCount
+		path := filepath.Join(teams, fmt.Sprint("team-", team), filepath.Base(file))
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.Rename(file, path)); err != nil {
+			return "", err
+		}
+		if owned[team], dealt = append(owned[team], namespace), dealt+1; team == 0 {
+			edited = path
+		}
+	}
+	var manifests []byte
+	for team, namespaces := range owned {
+		manifests = fmt.Appendf(manifests, "---\n{apiVersion: kube-extauthz.github.io/v1, kind: Team, metadata: {name: team-%d}, spec: {maxRole: cluster-admin, namespaces: [%s]}}\n",
+			team, strings.Join(namespaces, ", "))
+	}
+	return edited, os.WriteFile(policy+"/teams.yaml", manifests, 0o644)
+}
