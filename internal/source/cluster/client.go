@@ -177,6 +177,10 @@ func (c *client) get(ctx context.Context, k *kind, query url.Values) (body *boun
 	if response.StatusCode == http.StatusOK {
 		return body, mediaType, nil
 	}
+	if k.custom && response.StatusCode == http.StatusNotFound {
+		_ = body.Close()
+		return nil, "", errNoCRD
+	}
 	if status, err := c.decode(body, mediaType, new(bytes.Buffer)); err == nil && isStatus(status) {
 		return nil, "", apierrors.FromObject(status)
 	}

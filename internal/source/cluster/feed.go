@@ -119,6 +119,10 @@ func (f *feed) put(event any, convert func(runtime.Object) entry) error {
 	if err != nil {
 		return err
 	}
+	if f.custom {
+		// The decoder clears an event's kind, which a Go type would otherwise tell.
+		object.GetObjectKind().SetGroupVersionKind(f.object.GetObjectKind().GroupVersionKind())
+	}
 	e := convert(object)
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -20,6 +20,8 @@ type kind struct {
 	labelSelector, fieldSelector string
 	// optional marks a kind that a cluster need not serve.
 	optional bool
+	// custom marks a kind that a cluster serves only once its CRD is installed.
+	custom bool
 }
 
 // kinds are those that are read whether or not the node graph is.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 )
+
+var errNoCRD = errors.New("the cluster has no such CRD, which --policy-crds needs: run kubectl apply --server-side -f charts/kube-extauthz/crds")
 
 // Object is one of our own kinds. It is kept as text, for the code that reads files to check.
 type Object struct {
@@ -37,7 +40,7 @@ func ownKinds() (kinds []kind) {
 		object, list := new(unstructured.Unstructured), new(unstructured.UnstructuredList)
 		object.SetGroupVersionKind(version.WithKind(name))
 		list.SetGroupVersionKind(version.WithKind(name + "List"))
-		kinds = append(kinds, kind{resource: version.WithResource(strings.ToLower(name) + "s"), object: object, list: list})
+		kinds = append(kinds, kind{resource: version.WithResource(strings.ToLower(name) + "s"), object: object, list: list, custom: true})
 	}
 	return kinds
 }

@@ -9,12 +9,14 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/runtime/serializer/streaming"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
@@ -31,6 +33,10 @@ func newCodecs() codecs {
 	if err := groups.AddToScheme(c.scheme); err != nil {
 		panic(err)
 	}
+	for _, name := range []string{"Team", "Grant", "DenyRule", "RouteMap"} {
+		c.scheme.AddKnownTypeWithName(ownVersion().WithKind(name), new(unstructured.Unstructured))
+		c.scheme.AddKnownTypeWithName(ownVersion().WithKind(name+"List"), new(unstructured.UnstructuredList))
+	}
 	c.formats = serializer.NewCodecFactory(c.scheme).SupportedMediaTypes()
 	for kind := range c.scheme.AllKnownTypes() {
 		prefix := "/apis/"
@@ -40,6 +46,11 @@ func newCodecs() codecs {
 		c.kinds[prefix+kind.GroupVersion().String()+"/"+resourceOf(kind.Kind)] = kind
 	}
 	return c
+}
+
+// ownVersion is that of our CRDs.
+func ownVersion() schema.GroupVersion {
+	return schema.GroupVersion{Group: document.OwnGroup, Version: "v1"}
 }
 
 // reply writes one answer in one format.

@@ -4,7 +4,23 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
+
+// Own is an object of one of our CRDs. Its fields beside the metadata are given as YAML.
+func Own(kind, namespace, name, fields string) *unstructured.Unstructured {
+	o := new(unstructured.Unstructured)
+	testkit.Must(o, yaml.Unmarshal([]byte(fields), &o.Object))
+	o.SetGroupVersionKind(ownVersion().WithKind(kind))
+	o.SetNamespace(namespace)
+	o.SetName(name)
+	o.SetUID(types.UID(kind + " " + namespace + "/" + name))
+	return o
+}
 
 // Reader is a ClusterRole that may get some core resources.
 func Reader(name string, resources ...string) *rbacv1.ClusterRole {

@@ -23,13 +23,14 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	b := s.behaviour
 	s.mu.Unlock()
+	kind, known := s.codecs.kinds[r.URL.Path]
 	mediaType := runtime.ContentTypeJSON
-	if !b.JSONOnly && strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf) {
+	// A custom resource has no protobuf.
+	if !b.JSONOnly && kind.GroupVersion() != ownVersion() && strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf) {
 		mediaType = runtime.ContentTypeProtobuf
 	}
 	out := s.codecs.reply(w, mediaType)
 
-	kind, known := s.codecs.kinds[r.URL.Path]
 	resource, verb := resourceOf(kind.Kind), "list"
 	if r.FormValue("watch") == "true" {
 		verb = "watch"
@@ -73,7 +74,9 @@ func (s *Server) page(r *http.Request, kind schema.GroupVersionKind, matches fun
 	for i := range items {
 		items[i] = rest[i]
 	}
-	list := testkit.Must(s.codecs.scheme.New(kind.GroupVersion().WithKind(kind.Kind + "List")))
+	listKind := kind.GroupVersion().WithKind(kind.Kind + "List")
+	list := testkit.Must(s.codecs.scheme.New(listKind))
+	list.GetObjectKind().SetGroupVersionKind(listKind)
 	position := testkit.Must(meta.ListAccessor(testkit.Must(list, meta.SetList(list, items))))
 	position.SetResourceVersion(strconv.Itoa(version))
 	if len(rest) > limit {

@@ -3,6 +3,7 @@
 package fakeapi
 
 import (
+	"cmp"
 	"crypto/tls"
 	"io"
 	"log"
@@ -25,7 +26,7 @@ import (
 // Token is the credential that a new Server accepts.
 const Token = "the-readers-token"
 
-// Object is a typed Kubernetes object. It belongs to the Server once it is Put.
+// Object is a Kubernetes object. It belongs to the Server once it is Put.
 type Object interface {
 	runtime.Object
 	metav1.Object
@@ -103,7 +104,8 @@ func (s *Server) Delete(object Object) { s.change(object, nil) }
 func (s *Server) change(named, now Object) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	resource, key := resourceOf(reflect.TypeOf(named).Elem().Name()), named.GetNamespace()+"/"+named.GetName()
+	kind := cmp.Or(named.GetObjectKind().GroupVersionKind().Kind, reflect.TypeOf(named).Elem().Name())
+	resource, key := resourceOf(kind), named.GetNamespace()+"/"+named.GetName()
 	if s.objects[resource] == nil {
 		s.objects[resource] = map[string]Object{}
 	}
