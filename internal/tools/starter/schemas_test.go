@@ -17,6 +17,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
@@ -26,7 +27,7 @@ func schemaFile(kind string) string { return strings.ToLower(kind) + ".json" }
 
 func schemas() map[string]*jsonschema.Schema {
 	byKind := map[string]*jsonschema.Schema{}
-	for _, kind := range []string{"RouteMap", "DenyRule", "PolicyTest", "APIKey", "Grant"} {
+	for _, kind := range []string{"RouteMap", "DenyRule", "PolicyTest", "APIKey", "Grant", "Team"} {
 		byKind[kind] = jsonschema.NewCompiler().MustCompile(filepath.Join(published, schemaFile(kind)))
 	}
 	return byKind
@@ -41,7 +42,7 @@ func TestInitWritesThePublishedSchemasAndPointsToThem(t *testing.T) {
 			t.Errorf("%s points to %s, which differs from docs/schemas/%s", file, path, schemaFile(kind))
 		}
 	}
-	for _, name := range []string{schemaFile("APIKey"), schemaFile("Grant")} {
+	for _, name := range []string{schemaFile("APIKey"), schemaFile("Grant"), schemaFile("Team")} {
 		if read(dir, "schemas", name) != read(published, name) {
 			t.Errorf("schemas/%s differs from the one in docs", name)
 		}
@@ -70,7 +71,7 @@ func validate(byKind map[string]*jsonschema.Schema, text string) (kinds []string
 func TestEverythingShippedValidates(t *testing.T) {
 	byKind, seen := schemas(), map[string]int{}
 	fenced := regexp.MustCompile("(?s)```yaml\n(.*?)```")
-	for _, root := range []string{"files", "../../../examples", "../../../policies", "../../../docs"} {
+	for _, root := range []string{"files", "../../../examples", "../../../policies", "../../../docs", "../../../test/e2e/testdata/chart"} {
 		testkit.Check(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 			var texts []string
 			switch filepath.Ext(path) {
@@ -110,12 +111,18 @@ func TestSchemasAndLoadersRefuseTheSameSlips(t *testing.T) {
 		{"RouteMap", "routes: [{name: a, match: {path: /a}, public: true, require: [{resource: pods}]}]"},
 		{"RouteMap", "routes: [{name: a, match: {path: /a}, require: [{verb: get}]}]"},
 		{"DenyRule", "metadata: {name: a}\nspec: {subjects: [{kind: group, name: a}], rules: [{verbs: [get], nonResourceURLs: [/a]}]}"},
-		{"DenyRule", "metadata: {name: a, namespace: b}\nspec: {subjects: [{kind: Group, name: a}], rules: [{verbs: [get], nonResourceURLs: [/a]}]}"},
+		{"DenyRule", "metadata: {name: a, namespace: B}\nspec: {subjects: [{kind: Group, name: a}], rules: [{verbs: [get], nonResourceURLs: [/a]}]}"},
 		{"Grant", grantOf + "}"},
 		{"Grant", grantOf + ", namespaces: []}"},
 		{"Grant", grantOf + ", namespaces: ['*-a']}"},
 		{"Grant", grantOf + ", namespaces: [a], expires: '2099-06-30'}"},
 		{"Grant", grantOf + ", namespaces: [a], sourceRanges: [10.0.0.1]}"},
+		{"Team", "metadata: {name: Pay}\nspec: {namespaces: [a]}"},
+		{"Team", "metadata: {name: a, namespace: a}\nspec: {namespaces: [a]}"},
+		{"Team", "metadata: {name: a}\nspec: {namespaces: ['*']}"},
+		{"Team", "metadata: {name: a}\nspec: {namespaces: [a], hosts: ['a.example.com:80']}"},
+		{"Team", "metadata: {name: a}\nspec: {namespaces: [a], maxRole: ''}"},
+		{"Team", "metadata: {name: a}\nspec: {namespaces: [a], allowRoutes: [everything]}"},
 		{"APIKey", "metadata: {name: a}\nspec: {user: a, sha256: abc}"},
 		{"APIKey", "metadata: {name: a}\nspec: {user: a, groups: ['system:masters'], sha256: " + strings.Repeat("a", 64) + "}"},
 		{"APIKey", "metadata: {name: a}\nspec: {user: a, expires: '2099-06-30', sha256: " + strings.Repeat("a", 64) + "}"},
@@ -129,9 +136,23 @@ func TestSchemasAndLoadersRefuseTheSameSlips(t *testing.T) {
 	}
 }
 
+func TestATeamsObjectsMayHaveANamespace(t *testing.T) {
+	const spec = "spec: {subjects: [{kind: User, name: a}], rules: [{verbs: [get], apiGroups: [''], resources: [pods]}]}"
+	const head = "apiVersion: kube-extauthz.github.io/v1\nkind: "
+	team := testkit.File(t, "team.yaml", head+"Team\nmetadata: {name: pay}\nspec: {namespaces: [pay], allowRoutes: ["+strings.Join(routes.Liberties(), ", ")+"]}")
+	for _, kind := range []string{"Grant", "DenyRule"} {
+		text, teams := head+kind+"\nmetadata: {name: a, namespace: pay}\n"+spec, t.TempDir()
+		testkit.Write(t, filepath.Join(teams, "pay", "a.yaml"), text)
+		_, invalid := validate(schemas(), read(team)+"\n---\n"+text)
+		if stdout, stderr, code := testkit.Run(t, "lint", "--policy", team, "--teams", teams); invalid != nil || code != 0 {
+			t.Errorf("%s: the schema says %v, and the loader:\n%s%s", kind, invalid, stdout, stderr)
+		}
+	}
+}
+
 func load(t *testing.T, kind, text string) (output string, exitCode int) {
 	command := map[string][]string{"RouteMap": {"lint", "--routes"}, "DenyRule": {"lint", "--policy"}, "PolicyTest": {"test", "--policy=files/policy"}}
-	command["APIKey"], command["Grant"] = []string{"lint", "--api-keys"}, command["DenyRule"]
+	command["APIKey"], command["Grant"], command["Team"] = []string{"lint", "--api-keys"}, command["DenyRule"], command["DenyRule"]
 	stdout, stderr, code := testkit.Run(t, append(command[kind], testkit.File(t, "probe.yaml", text))...)
 	return stdout + stderr, code
 }
@@ -147,7 +168,8 @@ func eachMapping(s *jsonschema.Schema, place func(value string) string, visit fu
 	for _, choice := range s.OneOf {
 		eachMapping(choice, place, visit)
 	}
-	if len(s.Properties) == 0 {
+	// A RouteMap's metadata may have any keys.
+	if len(s.Properties) == 0 || strings.HasSuffix(s.Location, "routemap.json#/properties/metadata") {
 		return
 	}
 	mapping := func(fields string) string {
@@ -178,7 +200,7 @@ func TestSchemasHaveExactlyTheLoadersKeys(t *testing.T) {
 				t.Fatalf("%s: the loader lists no keys for %s:\n%s", s.Location, document(fields), output)
 			}
 			want := slices.Sorted(strings.SplitSeq(match[1], ", "))
-			if strings.HasSuffix(s.Location, "/metadata") {
+			if strings.HasSuffix(s.Location, "/metadata") && kind != "Grant" && kind != "DenyRule" {
 				// It is known only so as to be refused with a better message.
 				want = slices.DeleteFunc(want, func(key string) bool { return key == "namespace" })
 			}
