@@ -98,7 +98,7 @@ func (s *streamBench) open(i int) error {
 	}
 	watch.URL.Scheme, watch.URL.Host, watch.RequestURI = "http", s.envoy.address, ""
 	watch.Header.Set(holdHeader, "1")
-	response, err := s.http2.RoundTrip(watch)
+	response, err := s.http2.RoundTrip(watch) //nolint:bodyclose // The goroutine that reads it does.
 	if err != nil {
 		return err
 	}

@@ -106,12 +106,11 @@ func (b *Builder) readFolder(r *folderReader, reader *files.Reader) *teams.Folde
 	if b.options.Advise {
 		manifest.WarnOfMisnamed(reader, folder.Path, &found)
 	}
-	digest := sha256.New()
+	covered := []byte(found.Error())
 	for _, file := range loaded.Files {
-		_, _ = fmt.Fprintf(digest, "%q %x\n", file.Path, file.Digest)
+		covered = append(append(append(covered, file.Path...), 0), file.Digest[:]...)
 	}
-	_, _ = fmt.Fprintf(digest, "%q", found.Error())
-	if digest.Sum(folder.Digest[:0]); folder.Digest == r.last.Digest {
+	if folder.Digest = sha256.Sum256(covered); folder.Digest == r.last.Digest {
 		return r.last
 	}
 
