@@ -18,9 +18,19 @@ import (
 
 // What the log says about a request that is refused while a file is broken.
 const (
-	additionsWait      = "a reload has failed, so what the files have added since then waits"
-	refusedByCandidate = "refused by the newer files of a reload that failed on another file"
+	additionsWait       = "a reload has failed, so what the files have added since then waits"
+	refusedByCandidate  = "refused by the newer files of a reload that failed on another file"
+	teamsAdditionsWait  = "the team's folder has an error, so what its files have added since then waits"
+	refusedByTeamsFiles = "refused by the team's newer files, beside another that has an error"
 )
+
+func (e *evaluation) explainWait() {
+	if e.teamsHeld {
+		e.explain(teamsAdditionsWait)
+	} else {
+		e.explain(additionsWait)
+	}
+}
 
 // ofCandidate returns nil without one.
 func (d Decider) ofCandidate() *Decider {
@@ -46,6 +56,7 @@ func (e *evaluation) forCandidate() *evaluation {
 	if e.decider.second == nil {
 		return nil
 	}
+	e.teamsHeld = len(e.decider.Candidate.Teams) > 0
 	second := *e
 	second.decider = e.decider.second
 	return &second
@@ -73,7 +84,7 @@ func (e *evaluation) join(second *evaluation) {
 		return
 	case !slices.Equal(sortedHeaders(first.Plan.SetHeaders), sortedHeaders(second.Plan.SetHeaders)):
 		e.refuse(cause.ReloadFailed, "the headers that this route sets have changed, and the change has yet to load")
-		e.explain(additionsWait)
+		e.explainWait()
 		return
 	}
 	e.User.Groups = commonGroups(first.User.Groups, second.User.Groups)
@@ -112,7 +123,11 @@ func (e *evaluation) joinReviews(answer runtime.Object, second *evaluation, seco
 
 func (e *evaluation) takeRefusal(second *evaluation) {
 	*e = *second
-	e.explain(refusedByCandidate)
+	if e.teamsHeld {
+		e.explain(refusedByTeamsFiles)
+	} else {
+		e.explain(refusedByCandidate)
+	}
 }
 
 // isSameCaller refuses the request unless both are for one user.
@@ -123,7 +138,7 @@ func (e *evaluation) isSameCaller(a, b *evaluation) bool {
 	}
 	e.refuse(cause.ReloadFailed, "the credential now stands for another user")
 	e.Status = http.StatusUnauthorized
-	e.explain(additionsWait)
+	e.explainWait()
 	return false
 }
 

@@ -38,6 +38,8 @@ type evaluation struct {
 	// otherCredential tells that the Authorization header is the backend's, and not ours.
 	otherCredential bool
 	keepsCredential bool
+	// teamsHeld tells that the Candidate is there for teams' errors, and not for the platform's.
+	teamsHeld bool
 }
 
 func (e *evaluation) decide(ctx context.Context) {
@@ -47,7 +49,7 @@ func (e *evaluation) decide(ctx context.Context) {
 		return
 	}
 	if !e.Passes() {
-		e.explain(additionsWait)
+		e.explainWait()
 		return
 	}
 	second.decide(ctx)
