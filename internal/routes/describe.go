@@ -169,15 +169,6 @@ func (s Shape) overlaps(other Shape) bool {
 	}
 }
 
-// Of returns a map's routes. It gives the Kubernetes grammar as the one route that it amounts to.
-func Of(m *Map) []*Route {
-	if m == nil {
-		match := Match{Path: []Segment{{Variable: "rest", Rest: true}}}
-		return []*Route{{Name: "(no route map)", Match: match, Kubernetes: &Kubernetes{Selectors: true}}}
-	}
-	return m.Routes
-}
-
 // ActsAs tells whether the routes do the same with a request that both match. It may err towards false.
 func (r *Route) ActsAs(other *Route) bool {
 	// A route that comes first without the other's claims refuses the requests that the other would take.

@@ -22,6 +22,7 @@ var errBadHost = errors.New("the host is not a name or an address")
 type joined struct {
 	platform *Group
 	teams    hosts.Table[*Group]
+	parts    [][]*Route
 	// alsoRemove are the headers that other maps set. The nil map stands for none.
 	alsoRemove map[*Map][]string
 }
@@ -44,6 +45,7 @@ func Join(platform *Group, teams []*Group) *Map {
 		}
 		for _, m := range g.maps {
 			whole.Routes = append(whole.Routes, m.Routes...)
+			whole.joined.parts = append(whole.joined.parts, m.Routes)
 			whole.joined.alsoRemove[m] = slices.DeleteFunc(slices.Clone(removed), func(name string) bool { return slices.Contains(m.setHeaders, name) })
 		}
 	}
