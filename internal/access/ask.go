@@ -12,7 +12,7 @@ type Verdict uint8
 // The verdicts, from least to most.
 const (
 	No Verdict = iota
-	// If holds only on the terms of a Grant, or unless those of a deny rule hold.
+	// If holds only on the terms of a Grant, within the team that grants an impersonation, or unless those of a deny rule hold.
 	If
 	Yes
 )
@@ -24,7 +24,7 @@ func (t *Table) Ask(a *attributes.Attributes) Verdict {
 		if !h.Covers(a) || h.Lapsed(a) != nil {
 			continue
 		}
-		if !h.Conditional() {
+		if !h.Conditional() && !h.LimitsImpersonation(a) {
 			return t.spares(a)
 		}
 		granted = If
@@ -38,8 +38,8 @@ func (t *Table) spares(a *attributes.Attributes) Verdict {
 	for _, d := range t.Denying(a) {
 		spared = min(spared, Yes-d.InForce(a))
 	}
-	if t.newer != nil {
-		return min(spared, t.newer.Ask(a))
+	if newer := t.newerIn(a.Namespace); newer != nil {
+		return min(spared, newer.Ask(a))
 	}
 	return spared
 }

@@ -2,6 +2,7 @@ package access
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
@@ -64,6 +65,16 @@ func (t *Table) Denying(a *attributes.Attributes) (rows []*DenyRow) {
 	return rows
 }
 
+// DenyingSome is Denying by ReachesSome.
+func (t *Table) DenyingSome(a *attributes.Attributes) (rows []*DenyRow) {
+	for _, d := range t.DenyRows {
+		if d.AppliesTo(&a.User) && d.InForce(a) != No && d.ReachesSome(a) {
+			rows = append(rows, d)
+		}
+	}
+	return rows
+}
+
 func (d *DenyRow) mayDeny(a *attributes.Attributes) bool {
 	return d.AppliesTo(&a.User) && d.InForce(a) != No && d.Reaches(a)
 }
@@ -93,4 +104,15 @@ func (d *DenyRow) Denial(a *attributes.Attributes) Denial {
 		denial.Rules = append(denial.Rules, DescribeRule(&d.Rules[i]))
 	}
 	return denial
+}
+
+// AddTo leaves a list as it is if it has the rule already, as both versions of a policy may, if on another line.
+func (d Denial) AddTo(list []Denial) []Denial {
+	if slices.ContainsFunc(list, func(other Denial) bool {
+		other.Source.Line = d.Source.Line
+		return other.Source == d.Source && reflect.DeepEqual(other, d)
+	}) {
+		return list
+	}
+	return append(list, d)
 }

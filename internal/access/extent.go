@@ -41,7 +41,7 @@ func (t *Table) ExtentOf(row *Row, a *attributes.Attributes) (Extent, bool) {
 	for _, d := range t.Denying(&e.Sample) {
 		limits = append(limits, "unless "+d.Source().Object+" denies it")
 	}
-	if t.newer != nil && t.newer.Ask(&e.Sample) == If {
+	if newer := t.newerIn(e.Sample.Namespace); newer != nil && newer.Ask(&e.Sample) == If {
 		limits = append(limits, "on the terms that the newer files have for it")
 	}
 	e.Only = strings.Join(slices.DeleteFunc(limits, func(text string) bool { return text == "" }), ", ")
@@ -50,10 +50,14 @@ func (t *Table) ExtentOf(row *Row, a *attributes.Attributes) (Extent, bool) {
 
 // TermsOf is a row's terms, with the part that fails on the question's occasion.
 func TermsOf(row *Row, a *attributes.Attributes) string {
+	terms := row.Terms()
 	if failure := row.Lapsed(a); failure != nil {
-		return row.Terms() + " (not in force: " + failure.Error() + ")"
+		terms += " (not in force: " + failure.Error() + ")"
 	}
-	return row.Terms()
+	if row.LimitsImpersonation(a) {
+		terms = strings.TrimPrefix(terms+", "+WithinTeam(row.Team()), ", ")
+	}
+	return terms
 }
 
 // part finds the objects for which the row allows a, and says which they are. It leaves e.Spared at No if there are none.
@@ -133,10 +137,13 @@ func (t *Table) namesToTry(row *Row, a attributes.Attributes) []name {
 // exclusions says what the deny rules take out of the question. names are those that are left, or nil for all.
 func (t *Table) exclusions(a *attributes.Attributes, e *Extent, names []string) (limits []string) {
 	for _, table := range t.InForce() {
-		for _, d := range table.Denying(a) {
+		for _, d := range table.DenyingSome(a) {
+			if a.Namespace == e.Sample.Namespace && !d.Reaches(a) {
+				continue
+			}
 			var denied []string
 			for i := range d.Rules {
-				if one := d.Entry(i); one.Reaches(a) {
+				if one := d.Entry(i); one.ReachesSome(a) {
 					denied = append(denied, d.Rules[i].ResourceNames...)
 				}
 			}

@@ -78,7 +78,7 @@ func (r *Row) Covers(a *attributes.Attributes) bool { return r.InScope(a) && r.R
 
 // InScope tells whether the question is within the row's namespaces and names.
 func (r *Row) InScope(a *attributes.Attributes) bool {
-	return r.InNamespaceOf(a) && r.HasNameOf(a) && r.Own.isMetBy(a)
+	return r.InNamespaceOf(a) && r.HasNameOf(a) && r.Own.isMetBy(a) && (!a.WithoutTeams || r.Team() == "")
 }
 
 // InNamespaceOf takes a path to need a row that holds Everywhere.

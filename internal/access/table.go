@@ -5,6 +5,7 @@ package access
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -34,11 +35,13 @@ type Table struct {
 	Grants []*grant.Grant
 	// Opaque names the engines that do not list what they allow.
 	Opaque []string
+	// OnlyTeam, if set, is the one team whose folder has been read.
+	OnlyTeam string
 
 	privileged engines.PrivilegedGroups
 	listed     []*Row
 	index      func() *index
-	// newer is set while a reload fails, and must allow too.
+	// newer is set while a reload fails or a team is held, and must allow too.
 	newer *Table
 }
 
@@ -97,7 +100,9 @@ func (t *Table) InForce() []*Table {
 
 // Caveats says why a list may not be exact. more is what an engine that we cannot see into may allow.
 func (t *Table) Caveats(more string) (reasons []string) {
-	if t.newer != nil {
+	if held := t.HeldTeams(); len(held) > 0 {
+		reasons = append(reasons, "a team's folder has an error ("+strings.Join(held, ", ")+"), so this has its last good version, of which its newer files may refuse a part")
+	} else if t.newer != nil {
 		reasons = append(reasons, "a reload has failed, so this is the last good policy, of which the newer files may refuse a part")
 	}
 	for _, name := range OpaqueEngines(t.InForce()...) {
@@ -175,7 +180,12 @@ func (t *Table) Namespaces() []string {
 		}
 	}
 	for _, d := range t.DenyRows {
-		all.Insert(d.Namespaces...)
+		for _, namespace := range d.Namespaces {
+			// The check of a closed team's routes is in a namespace that is made up for it.
+			if d.Team == "" || d.Team == t.Owner(namespace) {
+				all.Insert(namespace)
+			}
+		}
 	}
 	return sets.List(all.Delete("", Everywhere))
 }

@@ -65,15 +65,19 @@ func ResourceName(group, resource, subresource string) string {
 	return base
 }
 
-// Place names a source with its file and line, if it has any.
+// Place names a source with its file, line and team, if it has any.
 func Place(source engines.Source) string {
-	switch {
-	case source.File == "":
-		return source.Object
-	case source.Line == 0:
-		return fmt.Sprintf("%s (%s)", source.Object, source.File)
+	where := source.File
+	if where != "" && source.Line != 0 {
+		where += ":" + strconv.Itoa(source.Line)
 	}
-	return fmt.Sprintf("%s (%s:%d)", source.Object, source.File, source.Line)
+	if source.Team != "" {
+		where = strings.TrimPrefix(where+", team "+source.Team, ", ")
+	}
+	if where == "" {
+		return source.Object
+	}
+	return source.Object + " (" + where + ")"
 }
 
 // RuleFields yields the lists that a rule has, under their keys.

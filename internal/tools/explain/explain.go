@@ -33,6 +33,8 @@ type Explanation struct {
 	Route string `json:"route,omitempty"`
 	// RouteSource is where the route is written.
 	RouteSource engines.Source `json:"routeSource,omitzero"`
+	// Team is the one whose routes serve the host.
+	Team string `json:"team,omitempty"`
 
 	Allowed bool   `json:"allowed"`
 	Status  int    `json:"status"`
@@ -47,8 +49,10 @@ type Explanation struct {
 	// Alternatives, if above 1, puts Checks in groups of which one each is enough.
 	Alternatives int `json:"alternatives,omitempty"`
 	// Grant is the smallest manifests that would let the request pass, if any would.
-	Grant    string `json:"grant,omitempty"`
-	Revision string `json:"revision"`
+	Grant string `json:"grant,omitempty"`
+	// GrantTeam is set if they would load in that team's folder.
+	GrantTeam string `json:"grantTeam,omitempty"`
+	Revision  string `json:"revision"`
 	// Recorded is set when a line of the decision log is explained.
 	Recorded *Recorded `json:"recorded,omitempty"`
 }
@@ -100,6 +104,7 @@ func Answer(ctx context.Context, t *access.Table, result *decide.Answer) *Explan
 	if result.Request.Method != "" {
 		e.Method, e.Host = result.Request.Method, result.Request.Host
 		e.Path, _, _ = strings.Cut(result.Request.Target, "?")
+		e.Team = t.Routes.TeamAt(e.Host)
 	}
 	checks, alternatives := result.Plan.Checks, max(result.Plan.Alternatives, 1)
 	if len(result.ImpersonationChecks) > 0 && result.Impersonator == nil {
@@ -110,6 +115,7 @@ func Answer(ctx context.Context, t *access.Table, result *decide.Answer) *Explan
 	}
 
 	var wanted suggest.Suggestion
+	var missing []*attributes.Attributes
 	asked := sha256.New()
 	grantable := t.RBAC != nil
 	for group := range slices.Chunk(checks, alternatives) {
@@ -125,6 +131,9 @@ func Answer(ctx context.Context, t *access.Table, result *decide.Answer) *Explan
 				undecided = &group[i]
 			}
 		}
+		if !allowed && undecided != nil {
+			missing = append(missing, undecided)
+		}
 		// No grant overcomes a Deny.
 		grantable = grantable && (allowed || undecided != nil && wanted.Add(undecided))
 	}
@@ -136,7 +145,7 @@ func Answer(ctx context.Context, t *access.Table, result *decide.Answer) *Explan
 		}
 	}
 	if result.Plan.Refusal != "" {
-		e.Hint = "that route claims the key, so no other route may take a request that has it: make the request fit, or add a route that selects on the key too"
+		e.Hint = refusalHint(t, result)
 	}
 	if !e.Allowed && e.User == attributes.Anonymous && result.Impersonator == nil && len(e.Checks) > 0 {
 		e.Hint = cmp.Or(e.Hint, "the request has no credential, so it is decided as "+attributes.Anonymous+": what that user is granted is open to everyone")
@@ -145,7 +154,8 @@ func Answer(ctx context.Context, t *access.Table, result *decide.Answer) *Explan
 		wanted.Tag = fmt.Sprintf("-%.3x", asked.Sum(nil))
 		var manifests strings.Builder
 		_ = wanted.Write(&manifests) // A strings.Builder takes everything.
-		e.Grant = manifests.String()
+		e.Grant, e.GrantTeam = manifests.String(), grantorOf(t, missing)
+		e.Hint = cmp.Or(e.Hint, platformOnlyHint(t, missing))
 	}
 	return e
 }
@@ -160,12 +170,13 @@ func noVerbHint(method string) string {
 
 func explainCheck(ctx context.Context, t *access.Table, a *attributes.Attributes) (CheckExplanation, engines.Verdict) {
 	check := CheckExplanation{Check: decisionlog.CheckOf(a), Question: access.Describe(a)}
+	t = t.In(a.Namespace)
 	for _, engine := range t.Engines {
 		decision, err := engine.Authorize(ctx, a)
 		check.Engines = append(check.Engines, answerOf(inspect.Name(engine), decision, err))
-		if decision.Verdict == engines.Allow && t.Newer() != nil {
+		if decision.Verdict == engines.Allow && len(t.InForce()) > 1 {
 			if refusal, err := t.Newer().Authorizer.Authorize(ctx, a); refusal.Verdict != engines.Allow {
-				check.Engines = append(check.Engines, answerOf("FailedReload", refusal, err))
+				check.Engines = append(check.Engines, answerOf(newerName(t), refusal, err))
 				check.Denial = denialBy(t.InForce()[1], a, refusal.Source)
 				return check, refusal.Verdict
 			}
@@ -182,6 +193,14 @@ func explainCheck(ctx context.Context, t *access.Table, a *attributes.Attributes
 	return check, engines.NoOpinion
 }
 
+// newerName stands for the newer files among the engines.
+func newerName(t *access.Table) string {
+	if len(t.HeldTeams()) > 0 {
+		return "HeldTeam"
+	}
+	return "FailedReload"
+}
+
 func answerOf(engine string, decision engines.Decision, err error) EngineAnswer {
 	answer := EngineAnswer{Engine: engine, Verdict: decision.Verdict.String(), Reason: decision.Reason, Source: decision.Source, Error: decision.Detail}
 	if err != nil {
@@ -194,7 +213,7 @@ func grantingRule(t *access.Table, a *attributes.Attributes, via engines.Source)
 	for h := range t.Near(a) {
 		for rule, role := range h.Rules.All() {
 			if h.Source == via && h.InScope(a) && h.RuleAllows(&rule.PolicyRule, a) {
-				return &GrantingRule{access.DescribeRule(&rule.PolicyRule), h.SourceOf(rule, role), h.Terms()}
+				return &GrantingRule{access.DescribeRule(&rule.PolicyRule), h.SourceOf(rule, role), access.TermsOf(h.Row, a)}
 			}
 		}
 	}

@@ -47,6 +47,8 @@ const (
 
 func nearMisses(ctx context.Context, t *access.Table, a *attributes.Attributes) []NearMiss {
 	var misses []NearMiss
+	withTeams := *a
+	withTeams.WithoutTeams = false
 	for _, row := range t.Rows() {
 		ofRow := func(rank gap, message string) {
 			misses = append(misses, NearMiss{message, row.Source, row.Source, rank})
@@ -60,6 +62,8 @@ func nearMisses(ctx context.Context, t *access.Table, a *attributes.Attributes) 
 		case row.Rules.Missing && row.InScope(a):
 			kind, name, _ := strings.Cut(row.Rules.Name, " ")
 			ofRow(missingRole, fmt.Sprintf("it refers to the %s %q, which does not exist", kind, name)+alsoLapsed(row, a))
+		case a.WithoutTeams && row.Team() != "" && row.Covers(&withTeams):
+			ofRow(unmetTerms, "it grants this, but only "+access.WithinTeam(row.Team())+alsoLapsed(row, a))
 		case row.Grant != nil && row.Covers(a):
 			if failure := row.Grant.Holds(ctx, a); failure != nil {
 				ofRow(unmetTerms, "it grants this, but "+failure.Error()+inCondition(row, a))

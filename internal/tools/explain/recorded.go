@@ -51,7 +51,7 @@ func Line(ctx context.Context, t *access.Table, line *decisionlog.Line) *Explana
 
 // Checks is Line for a policy that may come without the server's route map. As a replay does, it then asks the recorded checks.
 func Checks(ctx context.Context, t *access.Table, line *decisionlog.Line) *Explanation {
-	if t.Routes != nil || line.Route == "" {
+	if replay.HasRoutesFor(t, line) || line.Route == "" {
 		return Line(ctx, t, line)
 	}
 	e := explainLine(ctx, t, line, askAgain)
@@ -103,8 +103,8 @@ func replayed(ctx context.Context, t *access.Table, line *decisionlog.Line, resu
 		then.Partly, e.Hint = true, "only the impersonation was decided again: the request itself may still be refused"
 	case !e.Allowed && mayLackSelector(t, line, &result.Plan):
 		then.Partly, e.Hint = true, "the log shows no selector, but the route may have ignored one at the time: with one, the request may be allowed"
-	case t.Routes == nil && line.Route != "":
-		e.Hint = "the route " + line.Route + " took this request, but this server has no route map, so the URL is read as Kubernetes reads it"
+	case !t.Routes.Maps(line.Host) && line.Route != "":
+		e.Hint = "the route " + line.Route + " took this request, but this server has no route map for it, so the URL is read as Kubernetes reads it"
 	}
 	return e
 }
@@ -119,7 +119,7 @@ func decideAgain(ctx context.Context, t *access.Table, line *decisionlog.Line) *
 			return nil
 		}
 	}
-	if t.Routes == nil && wasRouted(line) {
+	if !t.Routes.Maps(line.Host) && wasRouted(line) {
 		if line = withoutRoutes(line); line == nil {
 			return nil
 		}

@@ -35,7 +35,7 @@ func planOf(m *routes.Map, line *decisionlog.Line, preflight bool) (decide.Plan,
 
 // hangsOnWhatIsNotLogged tells whether these routes ask if the request was a preflight, or read a query that nothing read at the time.
 func hangsOnWhatIsNotLogged(m *routes.Map, line *decisionlog.Line) bool {
-	if m == nil && !wasRouted(line) {
+	if !m.Maps(line.Host) && !wasRouted(line) {
 		return false
 	}
 	plan, _ := planOf(m, line, false) // The replay meets the same error.

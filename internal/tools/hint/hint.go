@@ -157,7 +157,7 @@ func (v *Vocabulary) pathHint(a *attributes.Attributes) string {
 		return "no request has this path: " + err.Error()
 	case !v.checksPaths:
 		return "no route checks a path" + explain
-	case parsed.ResourceRequest && v.Routes == nil:
+	case parsed.ResourceRequest && !v.Routes.Maps(""):
 		return fmt.Sprintf("the URL grammar reads this path as the resource %q%s", access.ResourceName(parsed.APIGroup, parsed.Resource, parsed.Subresource), explain)
 	}
 	return ""

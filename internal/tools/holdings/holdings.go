@@ -48,6 +48,8 @@ type Holding struct {
 	access.Holder
 	// Names narrow the rules to some objects. A Grant's may be patterns.
 	Names []string `json:"names,omitempty"`
+	// Impersonation is how far that holds, if a team grants any here.
+	Impersonation string `json:"impersonation,omitempty"`
 	// WithSubresources tells that each resource comes with its subresources, as in ABAC.
 	WithSubresources bool                              `json:"withSubresources,omitempty"`
 	Resource         []authorizationv1.ResourceRule    `json:"resourceRules,omitempty"`
@@ -76,7 +78,7 @@ func Of(t *access.Table, user attributes.User) Holdings {
 		granted := rulesOf(h.Row)
 		for _, namespace := range h.Namespaces {
 			left := deny.Without(certain, strings.TrimPrefix(namespace, access.Everywhere), granted)
-			holding := Holding{h.Holder(h.Subject(), access.TermsOf(h.Row, &a)), h.Names, h.Rules.WithSubresources, left.Resource, left.NonResource}
+			holding := Holding{h.Holder(h.Subject(), access.TermsOf(h.Row, &a)), h.Names, h.ImpersonationLimit(), h.Rules.WithSubresources, left.Resource, left.NonResource}
 			switch {
 			case len(granted.Resource)+len(granted.NonResource) == 0:
 			case h.Lapsed(&a) != nil:
@@ -159,7 +161,7 @@ func RulesIn(ctx context.Context, t *access.Table, user attributes.User, namespa
 	rules, err := granting.RulesFor(ctx, user, namespace)
 	var names []string
 	for _, d := range denialsOf(t, &a) {
-		if len(d.Namespaces) > 0 && namespace != "" && !policyrule.PatternsDeny(d.Namespaces, namespace) {
+		if !d.AppliesIn(namespace) {
 			continue
 		}
 		if names = append(names, d.Name); d.InForce(&a) == access.If {
@@ -181,7 +183,7 @@ func (h *Holdings) ConditionalIn(namespace string) (conditional []Holding) {
 			continue
 		}
 		for _, held := range scope.Holdings {
-			if key := [2]string{held.Source.Object, held.Only()}; !listed[key] && (held.Condition != "" || slices.ContainsFunc(held.Names, policyrule.IsPattern)) {
+			if key := [2]string{held.Source.Object, held.Only()}; !listed[key] && (held.Condition+held.Impersonation != "" || slices.ContainsFunc(held.Names, policyrule.IsPattern)) {
 				listed[key], conditional = true, append(conditional, held)
 			}
 		}

@@ -17,7 +17,7 @@ import (
 
 // newVerb lints a verb that is one of hint.NewVerbs, or a slip for one. It returns false for any other.
 func (l *linter) newVerb(at engines.Source, verb string, requestVerbs []string) bool {
-	if _, inner, ok := impersonate.SplitOn(verb); ok && (l.routeVerbs.Has(inner) || l.routeVerbs.Has("*") && inner != "*") {
+	if _, inner, ok := impersonate.SplitOn(verb); ok && (l.routesAsk(at, inner) || l.routesAsk(at, "*") && inner != "*") {
 		requestVerbs = append(slices.Clip(requestVerbs), inner)
 	}
 	known := hint.NewVerbs(requestVerbs)

@@ -42,18 +42,22 @@ func Checks() []string {
 
 type linter struct {
 	*access.Table
-	ignored    []string
-	routeVerbs sets.Set[string]
+	ignored []string
+	// routeVerbs are by the team whose routes ask for them.
+	routeVerbs map[string]sets.Set[string]
 	problems   problem.List
 }
 
 // Run returns the problems of loading, and advice on a policy that loads.
 // Kubernetes' own roles and bindings draw none, but for one that is too wide here.
+// With one team's folder, the advice is about that alone.
 func Run(t *access.Table, ignored []string) problem.List {
 	l := &linter{Table: t, ignored: ignored, routeVerbs: routeVerbs(t.Routes), problems: slices.Clone(t.Problems)}
-	// A misspelling often explains an error.
-	l.adopt(checkSpelling, t.Advice.Spelling)
-	l.adopt(checkExpiry, t.Advice.Expiry)
+	if t.OnlyTeam == "" {
+		// A misspelling often explains an error.
+		l.adopt(checkSpelling, t.Advice.Spelling)
+		l.adopt(checkExpiry, t.Advice.Expiry)
+	}
 	if t.Err() != nil {
 		return l.problems.Sorted()
 	}
@@ -86,9 +90,26 @@ func Run(t *access.Table, ignored []string) problem.List {
 }
 
 func (l *linter) warn(at engines.Source, check, format string, args ...any) {
-	if !slices.Contains(l.ignored, check) {
-		l.problems.Warnf(problem.Position{File: at.File, Line: at.Line, Column: 1}, "%s: %s [%s]", at.Object, fmt.Sprintf(format, args...), check)
+	if slices.Contains(l.ignored, check) || l.OnlyTeam != "" && (at.Team != l.OnlyTeam || at.File == "") {
+		return
 	}
+	l.problems = append(l.problems, problem.Problem{
+		Position: problem.Position{File: at.File, Line: at.Line, Column: 1}, Warning: true, Team: at.Team,
+		Message: fmt.Sprintf("%s: %s [%s]", at.Object, fmt.Sprintf(format, args...), check),
+	})
+}
+
+// canMeet tells whether two pieces of policy can have a part in one request, as those of two teams cannot. The empty team is the platform.
+func canMeet(team, other string) bool { return team == "" || other == "" || team == other }
+
+// routesAsk tells whether a route that the source can meet asks for the verb.
+func (l *linter) routesAsk(at engines.Source, verb string) bool {
+	for team, verbs := range l.routeVerbs {
+		if canMeet(at.Team, team) && verbs.Has(verb) {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *linter) adopt(check string, advice problem.List) {
@@ -193,16 +214,18 @@ func (l *linter) deniedNamespaces(rule *deny.Rule) {
 }
 
 // routeVerbs returns the verbs that routes ask for. A "*" among them means that one is taken from the request.
-func routeVerbs(m *routes.Map) sets.Set[string] {
-	verbs := sets.New[string]()
+func routeVerbs(m *routes.Map) map[string]sets.Set[string] {
+	verbs := map[string]sets.Set[string]{}
 	for _, route := range routes.Of(m) {
 		for _, requirement := range route.Requirements {
 			verb, fixed := requirement.Verb.Fixed()
 			if !fixed {
 				verb = "*"
 			}
-			if verb != "" {
-				verbs.Insert(verb)
+			if team := route.Source.Team; verbs[team] == nil && verb != "" {
+				verbs[team] = sets.New(verb)
+			} else if verb != "" {
+				verbs[team].Insert(verb)
 			}
 		}
 	}
@@ -215,7 +238,7 @@ func (l *linter) verbs(at engines.Source, rule *rbacv1.PolicyRule) {
 		known = strings.Fields("get head post put patch delete options connect trace")
 	}
 	for _, verb := range rule.Verbs {
-		if verb != "*" && !slices.Contains(known, verb) && !l.routeVerbs.Has(verb) && !l.newVerb(at, verb, known) && !l.routeVerbs.Has("*") {
+		if verb != "*" && !slices.Contains(known, verb) && !l.routesAsk(at, verb) && !l.newVerb(at, verb, known) && !l.routesAsk(at, "*") {
 			l.warn(at, checkVerb, "unknown verb %q%s", verb, problem.Suggest(verb, known))
 		}
 	}

@@ -27,19 +27,27 @@ func (l *linter) withoutNamespace() {
 			}
 		}
 	}
-	idle := map[*access.Rules]bool{}
+	type teamsRules struct {
+		*access.Rules
+		team string
+	}
+	idle := map[teamsRules]bool{}
 	for _, row := range l.Rows() {
 		if row.Binding == nil && row.Grant == nil || row.Source.File == "" || row.InNamespaceOf(&attributes.Attributes{ResourceRequest: true}) {
 			continue
 		}
-		if _, known := idle[row.Rules]; !known {
-			idle[row.Rules] = len(clusterWide) > 0 && (len(namespaced) == 0 || meetsAny(row.Rules, clusterWide) && !meetsAny(row.Rules, namespaced))
+		key := teamsRules{row.Rules, row.Source.Team}
+		if _, known := idle[key]; !known {
+			near := slices.DeleteFunc(slices.Clone(namespaced), func(q requirement) bool { return !canMeet(key.team, q.route.Source.Team) })
+			idle[key] = len(clusterWide) > 0 && (len(near) == 0 || meetsAny(row.Rules, clusterWide) && !meetsAny(row.Rules, near))
 		}
 		fix := "use a ClusterRoleBinding"
-		if row.Grant != nil {
+		if key.team != "" {
+			fix = "ask the platform to grant it cluster-wide"
+		} else if row.Grant != nil {
 			fix = `write namespaces: ["*"]`
 		}
-		if idle[row.Rules] {
+		if idle[key] {
 			l.warn(row.Source, checkNoEffect, "it grants only within a namespace, and no route asks for this in one: give the route's check a namespace, or %s", fix)
 		}
 	}

@@ -27,7 +27,10 @@ func (l *linter) routes() {
 		var unmet []string
 		for i := range route.Requirements {
 			q := &route.Requirements[i]
-			if !rules.has(route, q, func(rule access.Written) bool { return couldMeet(rule, route, q) }) {
+			meets := func(rule access.Written) bool {
+				return canMeet(rule.Source.Team, route.Source.Team) && couldMeet(rule, route, q)
+			}
+			if !rules.has(route, q, meets) {
 				object := route.Format(q.NonResourceURL) + access.ResourceName(route.Format(q.APIGroup), route.Format(q.Resource), route.Format(q.Subresource))
 				unmet = append(unmet, strings.TrimSpace(route.Format(q.Verb)+" "+object))
 			}

@@ -39,7 +39,7 @@ const (
 	Conditional Access = "conditional"
 	// Named holds for some objects only.
 	Named Access = "named"
-	// OnTerms holds only where the terms of a Grant do.
+	// OnTerms holds only where the terms of a Grant do, or within the team that grants an impersonation.
 	OnTerms Access = "terms"
 	// Denied is granted, and taken away by a deny rule.
 	Denied Access = "denied"
@@ -53,11 +53,15 @@ func (a Access) beats(other Access) bool {
 	return slices.Index(order, a) > slices.Index(order, other)
 }
 
+func hasTerms(row *access.Row, a *attributes.Attributes) bool {
+	return row.Conditional() || row.LimitsImpersonation(a)
+}
+
 func accessBy(row *access.Row, e *access.Extent) Access {
 	switch {
 	case e.Inactive:
 		return Inactive
-	case row.Conditional():
+	case hasTerms(row, &e.Sample):
 		return OnTerms
 	case e.Spared == access.If:
 		return Conditional
@@ -91,10 +95,10 @@ func cellOf(t *access.Table, a *attributes.Attributes, subject access.Subject) (
 				cell.Sample = decisionlog.CheckOf(&extent.Sample)
 			}
 		}
-		if text := access.TermsOf(h.Row, a); ok && h.Conditional() && len(terms) < maxListed && !slices.Contains(terms, text) {
+		if text := access.TermsOf(h.Row, a); ok && hasTerms(h.Row, a) && len(terms) < maxListed && !slices.Contains(terms, text) {
 			terms = append(terms, text)
 		}
-		if ok && (extent.Partial || h.Conditional()) {
+		if ok && (extent.Partial || hasTerms(h.Row, a)) {
 			limits = withLimit(limits, h.Source, "grants this only "+extent.Only)
 		}
 	}

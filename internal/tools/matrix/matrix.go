@@ -79,11 +79,14 @@ type Column struct {
 
 // Of returns one page. It fails only if ctx ends.
 func Of(ctx context.Context, t *access.Table, q Query) (*Matrix, error) {
+	t = t.In(q.Namespace)
 	namespaces := t.Namespaces()
 	first, _ := slices.BinarySearch(namespaces, q.Namespace)
 	m := &Matrix{Rows: []Row{}, Other: access.Other, Hint: hint.UnnamedNamespace(namespaces, q.Namespace), Revision: t.Revision}
 	m.Namespaces, _ = pageOf(namespaces, min(first, len(namespaces)-namespacesInPage), namespacesInPage)
-	if len(t.InForce()) > 1 {
+	if len(t.HeldTeams()) > 0 {
+		m.Incomplete = append(m.Incomplete, "The team's folder has an error. Rows and columns are its last good version's, and a cell shows only what its newer files allow too.")
+	} else if len(t.InForce()) > 1 {
 		m.Incomplete = append(m.Incomplete, "A reload has failed. Rows and columns are the last good policy's, and a cell shows only what the newer files allow too.")
 	}
 	for _, name := range access.OpaqueEngines(t.InForce()...) {

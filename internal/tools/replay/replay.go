@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
@@ -47,7 +48,7 @@ func Line(ctx context.Context, d *trial.Decider, line *decisionlog.Line) *decide
 	switch {
 	case line.RefusedImpersonation():
 		return impersonation(ctx, d, line, user)
-	case d.Routes != nil && line.Review == "" && line.Cluster == nil:
+	case HasRoutesFor(d.Table, line) && line.Review == "" && line.Cluster == nil:
 		return reroute(ctx, d, line, questions)
 	case len(questions) == 0:
 		return nil
@@ -55,9 +56,17 @@ func Line(ctx context.Context, d *trial.Decider, line *decisionlog.Line) *decide
 	return d.Checks(ctx, user, questions, line.Alternatives)
 }
 
+// HasRoutesFor tells whether the policy has the routes that a line needs. A team's folder brings the team's, but not the platform's.
+func HasRoutesFor(t *access.Table, line *decisionlog.Line) bool {
+	team, _, prefixed := strings.Cut(line.Route, "/")
+	return t.Routes.Maps(line.Host) || prefixed && t.Team(team) != nil
+}
+
 func impersonation(ctx context.Context, d *trial.Decider, line *decisionlog.Line, caller attributes.User) *decide.Answer {
 	checks, plan := decisionlog.Questions(line.ImpersonationChecks, caller), decide.Plan{Checks: line.Questions(), Team: d.Routes.TeamAt(line.Host)}
-	if line.RefusedImpersonation() {
+	if line.Review != "" {
+		plan, _ = decide.KubernetesPlan(line.Method, line.Path) // The request is the call, and not what it asks about.
+	} else if line.RefusedImpersonation() {
 		plan, _ = d.Routes.Reroute(routes.Recorded{Method: line.Method, Host: line.Host, Path: line.Path, Values: line.Values}) // Without checks, no team's grant counts.
 	}
 	decide.ConfineImpersonation(d.TeamOf, checks, &plan)
@@ -94,8 +103,10 @@ func routedBy(m *routes.Map, line *decisionlog.Line, questions []attributes.Attr
 			if now.Verb == "list" && (then.Verb == "list" || then.Verb == "watch") {
 				now.Verb, now.Name = then.Verb, then.Name
 			}
-			i := slices.IndexFunc(m.Routes, func(r *routes.Route) bool { return r.Name == plan.Route })
-			if i >= 0 && !m.Routes[i].Kubernetes.Selectors {
+			ignoresSelectors := func(r *routes.Route) bool {
+				return r.Name == plan.Route && r.Kubernetes != nil && !r.Kubernetes.Selectors
+			}
+			if m != nil && slices.ContainsFunc(m.Routes, ignoresSelectors) {
 				now.Name, now.FieldSelector, now.LabelSelector = "", nil, nil
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/engines/grant"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
@@ -48,14 +49,19 @@ func (r *Report) addUnrouted(line *decisionlog.Line) {
 }
 
 // AddLog takes the questions of a log. It leaves out those that the table's deny rules
-// refuse and, with missingOnly, those that it allows already.
+// refuse and, with missingOnly, those that it allows already. With one team's folder, it takes only what would load there.
 func (s *Suggestion) AddLog(ctx context.Context, log *decisionlog.Reader, t *access.Table, missingOnly bool) (Report, error) {
 	report := Report{Skipped: map[string]int{}, Unrouted: map[string]int{}}
 	for line := range log.Lines() {
-		if line.Cause == cause.NoRoute && line.Route == "" {
-			report.addUnrouted(line)
-		} else {
+		switch {
+		case line.Cause != cause.NoRoute:
 			report.Skipped[s.addLine(ctx, line, t, missingOnly)]++
+		case t.Routes.MissingMark(line.Host, line.Values) != "":
+			report.Skipped["were for a team's host, without the proxy's mark for that team"]++
+		case line.Route == "":
+			report.addUnrouted(line)
+		default:
+			report.Skipped["were refused by their route, whatever is granted"]++
 		}
 	}
 	report.Used = report.Skipped[""]
@@ -91,7 +97,7 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, t *acc
 	case len(questions) == 0:
 		return "needed no grant"
 	}
-	return s.addWanted(ctx, line, wantedBy(line, questions, s.Group == ""), t, missingOnly)
+	return s.addWanted(ctx, line, wantedBy(t, line, questions, s.Group == ""), t, missingOnly)
 }
 
 // wanted is a question that a request needs a yes to.
@@ -102,7 +108,7 @@ type wanted struct {
 	allowedUnseen, neverAsked bool
 }
 
-func wantedBy(line *decisionlog.Line, questions []attributes.Attributes, withImpersonation bool) (all []wanted) {
+func wantedBy(t *access.Table, line *decisionlog.Line, questions []attributes.Attributes, withImpersonation bool) (all []wanted) {
 	older := line.UpToGrant == nil && line.Cluster == nil
 	deciding, pastDeciding := line.Attributes(line.User()), false
 	for group := range slices.Chunk(questions, max(line.Alternatives, 1)) {
@@ -117,7 +123,9 @@ func wantedBy(line *decisionlog.Line, questions []attributes.Attributes, withImp
 	}
 	// Leave to impersonate is the real caller's, and must not go to a whole group.
 	if line.Impersonator != nil && line.Impersonator.Name != attributes.Anonymous && withImpersonation {
-		for _, a := range decisionlog.Questions(line.ImpersonationChecks, line.Impersonator.User()) {
+		checks := decisionlog.Questions(line.ImpersonationChecks, line.Impersonator.User())
+		decide.ConfineImpersonation(t.TeamOf, checks, &decide.Plan{Checks: questions, Team: t.Routes.TeamAt(line.Host)})
+		for _, a := range checks {
 			all = append(all, wanted{Attributes: a, allowedUnseen: older})
 		}
 	}
@@ -142,6 +150,10 @@ func (s *Suggestion) addWanted(ctx context.Context, line *decisionlog.Line, all 
 	}
 	for i := range all {
 		w := &all[i]
+		if t.OnlyTeam != "" && t.Grantor(s.widened(w.Attributes)) != t.OnlyTeam {
+			skipped = "needed what the team " + t.OnlyTeam + " may not grant"
+			continue
+		}
 		sure := allowed[i] || !w.neverAsked
 		switch added := missingOnly && allowed[i] || s.add(&w.Attributes, sure); {
 		case !added && w.Verb == "":

@@ -52,16 +52,13 @@ func (s *Suggestion) add(a *attributes.Attributes, sure bool) bool {
 	if s.needs == nil {
 		s.words, s.positions, s.needs = []string{""}, map[string]uint32{"": 0}, map[need]bool{}
 	}
-	resource, name := a.Path, a.Name
+	resource, name := a.Path, s.widened(*a).Name
 	if a.ResourceRequest {
 		resource = access.ResourceName("", a.Resource, a.Subresource)
 	}
 	if a.Verb == "" || a.Verb == "*" || a.APIGroup == "*" || a.Resource == "*" || strings.Contains(a.Resource, "/") || strings.HasSuffix(a.Path, "*") ||
 		resource == "" || strings.Contains(a.Namespace, "*") {
 		return false
-	}
-	if s.AnyName && !impersonate.NamesIdentity(a.Verb) {
-		name = ""
 	}
 	// A manifest can hold only UTF-8. A log has U+FFFD in place of any other byte, and that would be another name.
 	for _, word := range []string{cmp.Or(s.Group, a.User.Name), a.Namespace, a.APIGroup, resource, a.Verb, name} {
@@ -74,6 +71,14 @@ func (s *Suggestion) add(a *attributes.Attributes, sure bool) bool {
 	}
 	s.needs[n] = s.needs[n] || sure
 	return true
+}
+
+// widened returns what would be granted for a question.
+func (s *Suggestion) widened(a attributes.Attributes) *attributes.Attributes {
+	if s.AnyName && !impersonate.NamesIdentity(a.Verb) {
+		a.Name = ""
+	}
+	return &a
 }
 
 // Empty tells that there is nothing to write.

@@ -25,8 +25,10 @@ func List(t *access.Table, a attributes.Attributes) Reach {
 	t.Occasion.Stamp(&a)
 	reach := Reach{Allowed: []Foothold{}, Incomplete: t.Caveats("it elsewhere, or deny it here")}
 	a.Namespace = access.Everywhere
-	for _, d := range t.Denying(&a) {
-		reach.Denied = append(reach.Denied, d.Denial(&a))
+	for _, table := range t.InForce() {
+		for _, d := range table.DenyingSome(&a) {
+			reach.Denied = d.Denial(&a).AddTo(reach.Denied)
+		}
 	}
 	// Where a row is refused as a whole, it may hold at the cluster scope, or where the newer files allow it too.
 	narrower := []string{""}

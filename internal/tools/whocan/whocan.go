@@ -15,6 +15,7 @@ type Audience = access.Listing[access.Holder]
 
 // List answers for a question without a user.
 func List(t *access.Table, a attributes.Attributes) Audience {
+	t = t.In(a.Namespace)
 	t.Occasion.Stamp(&a)
 	audience := Audience{Allowed: []access.Holder{}, Incomplete: t.Caveats("others, or deny these")}
 	var exceptions [][]access.Subject
