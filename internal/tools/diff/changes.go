@@ -23,6 +23,8 @@ type AccessChange struct {
 	Name      string `json:"name,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 	Path      string `json:"path,omitempty"`
+	// Team is the one that owns the Namespace, whoever made the change.
+	Team string `json:"team,omitempty"`
 	// WithoutName tells that it is for requests that name no object, such as a list: beside Name, or else for those alone.
 	WithoutName bool `json:"withoutName,omitempty"`
 	// Conditional tells that it changes only where a deny rule's condition holds.
@@ -89,7 +91,7 @@ func (k changeKey) implied(found map[changeKey]bool, starts map[int]bool) bool {
 		}
 		return false
 	}
-	if widen(func(w *changeKey) { w.terms = "" }) {
+	if widen(func(w *changeKey) { w.terms = "" }) || widen(func(w *changeKey) { w.terms = strings.TrimSuffix(w.terms, ", "+beyondTeams) }) {
 		return true
 	}
 	if k.path != "" {

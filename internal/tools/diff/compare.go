@@ -224,6 +224,11 @@ func (c *comparison) ask(row *access.Row, subject access.Subject, namespace stri
 				asker, a.Name = row.SubjectsFor(&a)[0], ""
 			}
 			c.askOne(row, asker, &a, b.audience, gained)
+			if row.Team() == "" && mayBeImpersonation(&a) && c.before.Owner(a.Namespace)+c.after.Owner(a.Namespace) != "" {
+				// A team may grant the same, but only within its namespaces.
+				a.WithoutTeams = true
+				c.askOne(row, asker, &a, b.audience, gained)
+			}
 		}
 	}
 }
@@ -243,7 +248,7 @@ func (c *comparison) askOne(row *access.Row, subject access.Subject, a *attribut
 			return c.after.Allows(&asked, assume) == gained && c.before.Allows(&asked, assume) != gained
 		}
 		for _, some := range subject.Narrowest(whom.combinations, changesFor) {
-			if key := keyOf(some, a, terms, gained); !c.found[key] {
+			if key := keyOf(some, a, termsToShow(row, a), gained); !c.found[key] {
 				key.conditional = pass > 0
 				c.found[key] = true
 			}

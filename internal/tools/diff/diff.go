@@ -2,6 +2,7 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -15,6 +16,7 @@ type Difference struct {
 	Access      []AccessChange     `json:"access"`
 	Routes      []RouteChange      `json:"routes"`
 	Terms       []TermsChange      `json:"terms,omitempty"`
+	Teams       []TeamChange       `json:"teams,omitempty"`
 	Credentials []CredentialChange `json:"credentials,omitempty"`
 	// Other are changes whose effect cannot be listed, and limits of the comparison.
 	Other []string `json:"other"`
@@ -22,7 +24,7 @@ type Difference struct {
 
 // Empty tells that no answer changes.
 func (d *Difference) Empty() bool {
-	return len(d.Access)+len(d.Routes)+len(d.Terms)+len(d.Credentials)+len(d.Other) == 0
+	return len(d.Access)+len(d.Routes)+len(d.Terms)+len(d.Teams)+len(d.Credentials)+len(d.Other) == 0
 }
 
 // Between compares two policies by their answers. An open occasion stands for every time and address.
@@ -39,6 +41,10 @@ func Between(before, after *access.Table) *Difference {
 
 	d := &Difference{
 		Access: summarize(c.found), Routes: diffRoutes(before.Routes, after.Routes), Credentials: diffCredentials(before, after), Other: diffConditions(before, after),
+	}
+	d.Teams, d.Other = diffTeams(before, after), append(d.Other, diffHosts(before, after)...)
+	for i := range d.Access {
+		d.Access[i].Team = cmp.Or(after.Owner(d.Access[i].Namespace), before.Owner(d.Access[i].Namespace))
 	}
 	oldDenials, newDenials := changed(before.DenyRows, after.DenyRows, func(d *access.DenyRow) string { return describeDenial(d) + d.Terms() })
 	d.Terms = slices.Concat(diffTerms(grantsAmong(gone), grantsAmong(come), grantTerms), diffTerms(oldDenials, newDenials, denialTerms))
@@ -113,7 +119,7 @@ func (c *comparison) changedEntries() []*access.DenyRow {
 }
 
 func describeDenial(d *access.DenyRow) string {
-	return fmt.Sprintf("%q %q %q %q", d.Denied, d.Except, d.Namespaces, d.Rules)
+	return fmt.Sprintf("%q %q %q %q %t", d.Denied, d.Except, d.Namespaces, d.Rules, d.Confined)
 }
 
 // diffConditions names each conditional rule that changed. Taking all conditions

@@ -24,6 +24,8 @@ type frame struct {
 	everywhere bool
 	// stock is a cluster's own binding, whose patterns cover fewer paths.
 	stock bool
+	// teams is a row that a team has a say in, whose impersonation holds only within the team.
+	teams bool
 }
 
 func (c *comparison) shapeOf(row *access.Row) shape {
@@ -38,7 +40,7 @@ func (c *comparison) shapeOf(row *access.Row) shape {
 		c.numbered[row.Rules] = c.ruleSets[string(text)]
 	}
 	f := frame{own: row.Own, withSubresources: row.Rules.WithSubresources, everywhere: row.InNamespaceOf(new(attributes.Attributes))}
-	f.stock = row.Binding != nil && row.Binding.Stock
+	f.stock, f.teams = row.Binding != nil && row.Binding.Stock, row.Team() != ""
 	if len(row.Names) > 0 {
 		f.names, f.isGrant = fmt.Sprintf("%q", row.Names), row.Grant != nil
 	}

@@ -174,7 +174,7 @@ func rulesNear(entry *access.DenyRow, row *access.Row, namespace string) (rules 
 		for _, a.APIGroup = range rule.APIGroups {
 			for _, resource := range rule.Resources {
 				a.Resource, _, _ = strings.Cut(resource, "/")
-				near = near || entry.Reaches(&a)
+				near = near || entry.ReachesSome(&a)
 			}
 		}
 		if near {

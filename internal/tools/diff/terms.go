@@ -15,6 +15,8 @@ import (
 // TermsChange is a change in when, from where or to what a Grant or a DenyRule applies.
 type TermsChange struct {
 	Object string `json:"object"`
+	// Team is the one that wrote it.
+	Team string `json:"team,omitempty"`
 	// Part is window, sourceRanges, namespaces, names or condition. It is empty if the object was added or removed.
 	Part string `json:"part,omitempty"`
 	// Change is wider, narrower, changed, added or removed. A wider DenyRule denies more.
@@ -25,7 +27,7 @@ type TermsChange struct {
 
 // terms is what a Grant and a DenyRule have in common.
 type terms struct {
-	object            string
+	object, team      string
 	bounds            *engines.Bounds
 	condition         policyrule.Condition
 	namespaces, names []string
@@ -38,12 +40,12 @@ func grantTerms(g *grant.Grant) terms {
 	if g.ClusterWide() {
 		namespaces = nil // As in a deny rule, that takes in the cluster scope too.
 	}
-	return terms{g.Source().Object, &g.Bounds, g.Condition, namespaces, g.Names, g.Conditional()}
+	return terms{g.Source().Object, g.Team, &g.Bounds, g.Condition, namespaces, g.Names, g.Conditional()}
 }
 
 // denialTerms leaves the coming and going of a condition to diffConditions.
 func denialTerms(r *access.DenyRow) terms {
-	return terms{r.Source().Object, &r.Bounds, r.Condition, r.Namespaces, nil, r.Narrow()}
+	return terms{r.Source().Object, r.Team, &r.Bounds, r.Condition, r.Namespaces, nil, r.Narrow()}
 }
 
 func grantsAmong(rows []*access.Row) (grants []*grant.Grant) {
@@ -68,12 +70,12 @@ func diffTerms[T any](gone, come []T, termsOf func(T) terms) (changes []TermsCha
 			delete(unpaired, next.object)
 			changes = append(changes, old.changesTo(next)...)
 		} else if next.notable {
-			changes = append(changes, TermsChange{Object: next.object, Change: "added", After: policyrule.Terms(next.bounds, next.condition)})
+			changes = append(changes, TermsChange{Object: next.object, Team: next.team, Change: "added", After: policyrule.Terms(next.bounds, next.condition)})
 		}
 	}
 	for _, old := range unpaired {
 		if old.notable {
-			changes = append(changes, TermsChange{Object: old.object, Change: "removed", Before: policyrule.Terms(old.bounds, old.condition)})
+			changes = append(changes, TermsChange{Object: old.object, Team: old.team, Change: "removed", Before: policyrule.Terms(old.bounds, old.condition)})
 		}
 	}
 	slices.SortStableFunc(changes, func(a, b TermsChange) int { return strings.Compare(a.Object, b.Object) })
@@ -82,16 +84,9 @@ func diffTerms[T any](gone, come []T, termsOf func(T) terms) (changes []TermsCha
 
 func (t terms) changesTo(next terms) (changes []TermsChange) {
 	compare := func(part string, text func(terms) string, within func(inner, outer terms) bool) {
-		change := TermsChange{t.object, part, "changed", text(t), text(next)}
-		switch keepsAll, addsNone := within(t, next), within(next, t); {
-		case keepsAll && addsNone:
-			return
-		case keepsAll:
-			change.Change = "wider"
-		case addsNone:
-			change.Change = "narrower"
+		if change := widening(within(t, next), within(next, t)); change != "" {
+			changes = append(changes, TermsChange{t.object, next.team, part, change, text(t), text(next)})
 		}
-		changes = append(changes, change)
 	}
 	compare("window", func(t terms) string {
 		return cmp.Or((&engines.Bounds{NotBefore: t.bounds.NotBefore, Expires: t.bounds.Expires}).Describe(), "always")
@@ -117,6 +112,19 @@ func (t terms) changesTo(next terms) (changes []TermsChange) {
 	compare("condition", func(t terms) string { return cmp.Or(expression(t), "none") },
 		func(inner, outer terms) bool { return outer.condition == nil || expression(inner) == expression(outer) })
 	return changes
+}
+
+// widening is empty for no change.
+func widening(keepsAll, addsNone bool) string {
+	switch {
+	case keepsAll && addsNone:
+		return ""
+	case keepsAll:
+		return "wider"
+	case addsNone:
+		return "narrower"
+	}
+	return "changed"
 }
 
 // allWithin takes an empty list for one that narrows nothing.
