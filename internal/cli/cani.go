@@ -11,6 +11,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/impersonate"
 )
 
 func canICommand() *cobra.Command {
@@ -57,6 +58,7 @@ func canICommand() *cobra.Command {
 	cmd.Flags().BoolVar(&list, "list", false, "list all that the user may do in the namespace or, with -A, anywhere")
 	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "answer by the exit code alone")
 	o.addFlags(cmd)
+	o.addTeamFlag(cmd)
 	as.addIdentityFlags(cmd.Flags())
 	return cmd
 }
@@ -67,6 +69,14 @@ func canI(cmd *cobra.Command, format string, policy *access.Table, a *attributes
 	if err != nil && !allowed {
 		return fmt.Errorf("no answer: %w", err)
 	}
+	var only string
+	if team := policy.Owner(a.Namespace); allowed && team != "" && impersonate.NamesIdentity(a.Verb) {
+		beyond := *a
+		beyond.WithoutTeams = true
+		if also, _ := policy.Authorizer.Authorize(cmd.Context(), &beyond); also.Verdict != engines.Allow {
+			only = access.WithinTeam(team)
+		}
+	}
 	result := struct {
 		Allowed bool           `json:"allowed"`
 		Denied  bool           `json:"denied,omitempty"`
@@ -74,9 +84,12 @@ func canI(cmd *cobra.Command, format string, policy *access.Table, a *attributes
 		Reason  string         `json:"reason,omitempty"`
 		Source  engines.Source `json:"source,omitzero"`
 		Detail  string         `json:"detail,omitempty"`
-	}{allowed, decision.Verdict == engines.Deny, decision.Engine, decision.Reason, decision.Source, decision.Detail}
+		Only    string         `json:"only,omitempty"`
+	}{allowed, decision.Verdict == engines.Deny, decision.Engine, decision.Reason, decision.Source, decision.Detail, only}
 	return answer(cmd, format, result, allowed, func(r *report) {
 		switch {
+		case only != "":
+			r.linef("yes - only %s", only)
 		case allowed:
 			r.linef("yes")
 		case decision.Reason == "" && decision.Detail != "":

@@ -21,8 +21,8 @@ func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
 		Short: "List the access gained and lost between two policy trees",
-		Long: "List the access gained and lost between two policy trees, and the routes and credentials that changed.\n\n" +
-			"A relative path in a flag, such as --routes or --token-auth-file, is looked for in each tree.\n" +
+		Long: "List the access gained and lost between two policy trees, and the routes, Teams and credentials that changed.\n\n" +
+			"A relative path in a flag, such as --routes, --teams or --token-auth-file, is looked for in each tree.\n" +
 			"Without --routes, a RouteMap among a tree's manifests is used. Both sides get every --policy.",
 		Example: "  kube-extauthz diff main/policy branch/policy -o markdown",
 		Args:    cobra.ExactArgs(2),
@@ -52,11 +52,24 @@ func diffCommand() *cobra.Command {
 	cmd.Flags().SortFlags = false
 	flagvalue.Choice(cmd.Flags(), &o.format, "output", "o", "the output format", "text", formatJSON, formatMarkdown)
 	o.addPolicyFlags(cmd.Flags())
+	o.addTeamFlag(cmd)
 	settings.AddIdentity(cmd.Flags(), &o.options.Identity)
 	return cmd
 }
 
+// ofTeam names something with its team, if it has one.
+func ofTeam(text, team string) string {
+	if team == "" {
+		return text
+	}
+	return text + " (team " + team + ")"
+}
+
 func (r *report) textDiff(d *diff.Difference) {
+	for _, change := range d.Teams {
+		r.linef("Team %s, %s", change.Team, strings.TrimSpace(change.Part+" "+change.Change))
+		r.beforeAndAfter(change.Before, change.After)
+	}
 	for i, change := range d.Access {
 		if i == 0 || change.Subject != d.Access[i-1].Subject {
 			r.linef("%s", change.Subject)
@@ -65,14 +78,14 @@ func (r *report) textDiff(d *diff.Difference) {
 		if change.Gained {
 			sign = "+"
 		}
-		r.linef("  %s %s %s", sign, strings.Join(change.Verbs, ","), change.Object())
+		r.linef("  %s %s %s", sign, strings.Join(change.Verbs, ","), ofTeam(change.Object(), change.Team))
 	}
 	for _, change := range d.Routes {
-		r.linef("Route %s, %s", change.Route, change.Summary())
+		r.linef("Route %s, %s", ofTeam(change.Route, change.Team), change.Summary())
 		r.beforeAndAfter(change.Before, change.After)
 	}
 	for _, change := range d.Terms {
-		r.linef("%s, %s", change.Object, strings.TrimSpace(change.Part+" "+change.Change))
+		r.linef("%s, %s", ofTeam(change.Object, change.Team), strings.TrimSpace(change.Part+" "+change.Change))
 		r.beforeAndAfter(change.Before, change.After)
 	}
 	for _, change := range d.Credentials {
@@ -114,6 +127,12 @@ func (r *report) markdownDiff(d *diff.Difference) {
 	if d.Empty() {
 		r.linef("\nNo answer changes.")
 	}
+	if len(d.Teams) > 0 {
+		r.linef("\n| Team | Change | Before | After |\n| --- | --- | --- | --- |")
+	}
+	for _, change := range d.Teams {
+		r.linef("| %s | %s | %s | %s |", markdownCode(change.Team), strings.TrimSpace(change.Part+" "+change.Change), markdownCode(change.Before), markdownCode(change.After))
+	}
 	if len(d.Access) > 0 {
 		r.linef("\n| Subject | Change | Verbs | On |\n| --- | --- | --- | --- |")
 	}
@@ -122,19 +141,19 @@ func (r *report) markdownDiff(d *diff.Difference) {
 		if change.Gained {
 			verb = "**gains**"
 		}
-		r.linef("| %s | %s | %s | %s |", markdownCode(change.Subject), verb, markdownCode(strings.Join(change.Verbs, ", ")), markdownCode(change.Object()))
+		r.linef("| %s | %s | %s | %s |", markdownCode(change.Subject), verb, markdownCode(strings.Join(change.Verbs, ", ")), markdownCode(ofTeam(change.Object(), change.Team)))
 	}
 	if len(d.Routes) > 0 {
 		r.linef("\n| Route | Change | Before | After |\n| --- | --- | --- | --- |")
 	}
 	for _, change := range d.Routes {
-		r.linef("| %s | %s | %s | %s |", markdownCode(change.Route), markdownCode(change.Summary()), markdownCode(change.Before), markdownCode(change.After))
+		r.linef("| %s | %s | %s | %s |", markdownCode(ofTeam(change.Route, change.Team)), markdownCode(change.Summary()), markdownCode(change.Before), markdownCode(change.After))
 	}
 	if len(d.Terms)+len(d.Credentials) > 0 {
 		r.linef("\n| Object | Change | Before | After |\n| --- | --- | --- | --- |")
 	}
 	for _, change := range d.Terms {
-		r.linef("| %s | %s | %s | %s |", markdownCode(change.Object), strings.TrimSpace(change.Part+" "+change.Change), markdownCode(change.Before), markdownCode(change.After))
+		r.linef("| %s | %s | %s | %s |", markdownCode(ofTeam(change.Object, change.Team)), strings.TrimSpace(change.Part+" "+change.Change), markdownCode(change.Before), markdownCode(change.After))
 	}
 	for _, change := range d.Credentials {
 		r.linef("| %s | %s | %s | %s |", markdownCode(change.Credential), change.Change, markdownCode(change.Before), markdownCode(change.After))

@@ -65,6 +65,7 @@ func explainCommand() *cobra.Command {
 	flags.StringVar(&o.id, "id", "", "explain this recorded `DECISION`")
 	flags.StringVar(&o.log, "log", "", "the decision log or audit log that has it, a `FILE` or - for standard input")
 	o.addFlags(cmd)
+	o.addTeamFlag(cmd)
 	o.as.addIdentityFlags(flags)
 	return cmd
 }
@@ -89,6 +90,7 @@ func (o *explainOptions) explainRecorded(cmd *cobra.Command) (e *explain.Explana
 	if err != nil {
 		return nil, err
 	}
+	warnOfOtherTeams(cmd, policy)
 	err = readLog(cmd, o.log, func(log *decisionlog.Reader) error {
 		id := explain.ID(o.id)
 		for line := range log.Lines() {
@@ -128,6 +130,7 @@ func (r *report) explanation(e *explain.Explanation) {
 		row("Asked", "at "+e.At.Format(time.RFC3339)+", from "+from)
 	}
 	row("Route", cmp.Or(strings.TrimPrefix(access.Place(e.RouteSource), "Route "), e.Route))
+	row("Team", e.Team)
 	if then := e.Recorded; then != nil {
 		// An API server's event has no revision.
 		row("Recorded", strings.TrimSuffix(fmt.Sprintf("%s, at %s by revision %s", outcome(then.Status), then.Time, then.Revision), " by revision "))
@@ -161,10 +164,12 @@ func (r *report) explanation(e *explain.Explanation) {
 		r.linef("\n%s: %s", lead, e.Checks[i].Question)
 		r.check(&e.Checks[i])
 	}
-	if e.Grant != "" {
+	if e.GrantTeam != "" {
+		r.linef("\nThe smallest grant that would allow it, for the folder of the team %s:\n", e.GrantTeam)
+	} else if e.Grant != "" {
 		r.linef("\nThe smallest grant that would allow it:\n")
-		r.block("", e.Grant)
 	}
+	r.block("", e.Grant)
 }
 
 func (r *report) check(check *explain.CheckExplanation) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -19,10 +20,11 @@ func lintCommand() *cobra.Command {
 	var o offline
 	var ignored []string
 	cmd := &cobra.Command{
-		Use:     "lint [PATH...]",
-		Short:   "Report every error and warning in a policy",
-		Long:    "Report every error and warning in a policy. Any of either gives the exit code 1. A PATH is the same as --policy PATH.",
-		Example: "  kube-extauthz lint --policy policy/ --routes routes.yaml",
+		Use:   "lint [PATH...]",
+		Short: "Report every error and warning in a policy",
+		Long:  "Report every error and warning in a policy. Any of either gives the exit code 1. A PATH is the same as --policy PATH.",
+		Example: "  kube-extauthz lint --policy policy/ --routes routes.yaml\n" +
+			"  kube-extauthz lint --policy platform/ --team payments=authz/",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.options.Policy.Paths = append(o.options.Policy.Paths, args...)
 			if err := o.requirePolicy(cmd, nil); err != nil {
@@ -56,7 +58,8 @@ func lintCommand() *cobra.Command {
 				Skipped  int          `json:"skipped"`
 				Revision string       `json:"revision,omitempty"`
 			}{Problems: problems, Errors: errs, Warnings: len(problems) - errs, Objects: policy.Loaded, Skipped: policy.Skipped}
-			if errs == 0 {
+			// A server reads the other teams' folders too.
+			if errs == 0 && policy.OnlyTeam == "" {
 				result.Revision = policy.Revision
 				defer cmd.PrintErrf("revision %s, which serve reports with the same files and flags\n", result.Revision)
 			}
@@ -71,11 +74,15 @@ func lintCommand() *cobra.Command {
 			if errs == 0 && o.foundNothing(policy) {
 				return errNoPolicy
 			}
+			if errs == 0 {
+				return cmp.Or(o.requireTeamsPolicy(policy), err)
+			}
 			return err
 		},
 	}
 	flagvalue.List(cmd.Flags(), &ignored, "ignore", "advice to leave out: "+strings.Join(lint.Checks(), ", "))
 	o.addFlags(cmd)
+	o.addTeamFlag(cmd)
 	// So that the files which these name are checked too, and the revision is the server's.
 	settings.AddIdentity(cmd.Flags(), &o.options.Identity)
 	settings.AddAnswers(cmd.Flags(), &o.options)

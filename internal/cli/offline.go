@@ -57,12 +57,18 @@ func (o *offline) loadAsIs(cmd *cobra.Command) (*access.Table, error) {
 	if pipes.TookStdin() {
 		cmd.SetIn(usedUp{})
 	}
-	return policy, err
+	if err != nil {
+		return nil, err
+	}
+	warnOfUnreadTeams(cmd, &o.options, policy)
+	return policy, o.checkTeam(policy)
 }
 
 // read leaves the policy's connections open until ctx ends, as the command does.
 func (o *offline) read(ctx context.Context) (*access.Table, error) {
-	builder, err := snapshot.NewBuilder(o.options)
+	options, team := o.options, o.options.Teams.Only
+	options.Strict = options.Strict && team == "" // A team cannot mend the platform's warnings.
+	builder, err := snapshot.NewBuilder(options)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +77,12 @@ func (o *offline) read(ctx context.Context) (*access.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	return access.New(s).On(o.occasion), nil
+	if team != "" {
+		keepToTeam(s, team, o.options.Strict)
+	}
+	policy := access.New(s).On(o.occasion)
+	policy.OnlyTeam = team
+	return policy, nil
 }
 
 func (o *offline) pipes(cmd *cobra.Command) *files.Pipes {
@@ -84,10 +95,14 @@ func (o *offline) pipes(cmd *cobra.Command) *files.Pipes {
 // load is for a command whose answer would mean nothing without a policy.
 func (o *offline) load(cmd *cobra.Command) (*access.Table, error) {
 	policy, err := o.loadForLog(cmd)
-	if err == nil && o.foundNothing(policy) {
+	if err != nil {
+		return nil, err
+	}
+	if o.foundNothing(policy) {
 		return nil, errNoPolicy
 	}
-	return policy, err
+	warnOfOtherTeams(cmd, policy)
+	return policy, nil
 }
 
 // loadForLog takes an empty policy, which is where a user of suggest starts.

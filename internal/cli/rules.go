@@ -53,6 +53,9 @@ func (r *report) holding(indent string, h *holdings.Holding) {
 	}
 	r.linef("%s%s:", indent, line)
 	r.table(indent+"  ", ruleRows(engines.Rules{Resource: h.Resource, NonResource: h.NonResource}))
+	if h.Impersonation != "" {
+		r.linef("%s  Impersonation holds only %s.", indent, h.Impersonation)
+	}
 }
 
 func (r *report) holdings(all *holdings.Holdings) {

@@ -62,6 +62,7 @@ func suggestCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&missingOnly, "missing-only", false, "leave out what --policy allows already")
 	flagvalue.Choice(cmd.Flags(), &o.format, "output", "o", "the output format", "yaml", formatJSON)
 	o.addPolicyFlags(cmd.Flags())
+	o.addTeamFlag(cmd)
 	return cmd
 }
 

@@ -15,17 +15,15 @@ import (
 func testCommand() *cobra.Command {
 	var o offline
 	cmd := &cobra.Command{
-		Use:     "test PATH...",
-		Short:   "Check a policy against tables of expected answers",
-		Example: "  kube-extauthz test tests/ --policy policy/ --routes routes.yaml",
-		Args:    cobra.MinimumNArgs(1),
+		Use:   "test [PATH...]",
+		Short: "Check a policy against tables of expected answers",
+		Long: "Check a policy against tables of expected answers.\n\n" +
+			"With --team, the tests in that team's folder run too. With --teams and no PATH, those in every team's folder do.",
+		Example: "  kube-extauthz test tests/ --policy policy/ --routes routes.yaml\n" +
+			"  kube-extauthz test --policy platform/ --team payments=authz/",
 		PreRunE: o.requirePolicy,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			expectations, problems := policytest.Load(args, o.pipes(cmd))
-			policy, err := o.load(cmd)
-			if len(problems) > 0 {
-				err = errors.Join(err, problems)
-			}
+			policy, expectations, err := loadWithTests(cmd, &o, args)
 			if err != nil {
 				return err
 			}
@@ -40,8 +38,35 @@ func testCommand() *cobra.Command {
 		},
 	}
 	o.addFlags(cmd)
+	o.addTeamFlag(cmd)
 	return cmd
 }
+
+// loadWithTests reads a team's tests only once its folder has loaded, and so is known to have no link that leaves it.
+func loadWithTests(cmd *cobra.Command, o *offline, paths []string) (*access.Table, []policytest.Expectation, error) {
+	if len(paths) == 0 && !o.options.Teams.Enabled() {
+		return nil, nil, errNoTests
+	}
+	var folders []string
+	policy, err := o.loadForLog(cmd)
+	switch {
+	case err != nil:
+	case o.foundNothing(policy):
+		err = errNoPolicy
+	case policy.OnlyTeam != "" || len(paths) == 0:
+		folders, err = foldersIn(policy), o.requireTeamsPolicy(policy)
+	}
+	expectations, problems := policytest.Load(paths, folders, o.pipes(cmd))
+	if len(problems) > 0 {
+		err = errors.Join(err, problems)
+	}
+	if err == nil && len(expectations) == 0 {
+		err = errNoTests
+	}
+	return policy, expectations, err
+}
+
+var errNoTests = errors.New("no tests to run: give a PATH, or keep them in a team's folder")
 
 func (r *report) tests(result *policytest.Report) {
 	for _, failure := range result.Failures {

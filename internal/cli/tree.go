@@ -2,6 +2,8 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,23 +27,33 @@ type tree struct {
 
 // loadTrees loads both at once, since much of a load runs on one core.
 func loadTrees(cmd *cobra.Command, o offline, paths []string) (before, after *tree, err error) {
+	if o.options.Teams.Dir != "" && o.options.Teams.Path != "" {
+		return nil, nil, errors.New("--team NAME=PATH would leave the folders in --teams to count as the platform's: give only one of them, or --team NAME")
+	}
 	defer showProgress(cmd, func() string { return "loading the policies" })()
 	o.pipes(cmd) // Both sides share them.
 	before, after = &tree{path: paths[0]}, &tree{path: paths[1]}
 	afterErr := make(chan error)
 	go func() { afterErr <- after.load(cmd, o, paths, false) }()
-	return before, after, errors.Join(before.load(cmd, o, paths, true), <-afterErr)
+	if err := errors.Join(before.load(cmd, o, paths, true), <-afterErr); err != nil {
+		return nil, nil, err
+	}
+	warnOfUnreadTeams(cmd, &o.options, before.Table, after.Table)
+	switch team := o.options.Teams.Only; {
+	case team == "":
+	case before.Team(team) == nil && after.Team(team) == nil:
+		err = errNoTeam(after.Table)
+	case len(foldersIn(before.Table))+len(foldersIn(after.Table)) == 0:
+		err = fmt.Errorf("--team: neither tree has the folder %s", folderOf(&o.options.Teams))
+	}
+	return before, after, err
 }
 
 func (t *tree) load(cmd *cobra.Command, o offline, both []string, warn bool) (err error) {
 	options, namesFile := &o.options, false
 	options.Policy.Paths = append(slices.Clip(options.Policy.Paths), t.path)
 	inTree := func(path string) string {
-		has := func(tree string) bool {
-			_, err := os.Stat(filepath.Join(tree, path))
-			return err == nil
-		}
-		if path != "" && !filepath.IsAbs(path) && slices.ContainsFunc(both, has) {
+		if path != "" && !filepath.IsAbs(path) && inEither(both, path) {
 			namesFile = true
 			return filepath.Join(t.path, path)
 		}
@@ -54,12 +66,14 @@ func (t *tree) load(cmd *cobra.Command, o offline, both []string, warn bool) (er
 	for i, path := range options.Routes {
 		options.Routes[i] = inTree(path)
 	}
-	for _, path := range []*string{&options.Teams.Dir, &options.Policy.ABACFile, &options.Policy.ConfigFile, &options.Policy.Webhook.ConfigFile} {
+	teamsInTree := !filepath.IsAbs(options.Teams.Dir) && inEither(both, options.Teams.Dir)
+	for _, path := range []*string{&options.Teams.Dir, &options.Teams.Path, &options.Policy.ABACFile, &options.Policy.ConfigFile, &options.Policy.Webhook.ConfigFile} {
 		*path = inTree(*path)
 	}
-	if _, err := os.Stat(options.Teams.Dir); err != nil && strings.HasPrefix(options.Teams.Dir, filepath.Clean(t.path)) {
+	if _, err := os.Stat(options.Teams.Dir); errors.Is(err, fs.ErrNotExist) && teamsInTree && options.Teams.Only == "" {
 		options.Teams.Dir = "" // Only the other tree has teams.
 	}
+	options.Teams.MayLack = true
 	options.Identity.InTree = inTree
 	options.Policy.Tree = t.path
 	if t.Table, err = o.read(cmd.Context()); err != nil {
@@ -67,6 +81,13 @@ func (t *tree) load(cmd *cobra.Command, o offline, both []string, warn bool) (er
 	}
 	t.empty = !namesFile && o.foundNothing(t.Table)
 	return t.Err()
+}
+
+func inEither(trees []string, path string) bool {
+	return slices.ContainsFunc(trees, func(tree string) bool {
+		_, err := os.Stat(filepath.Join(tree, path))
+		return err == nil
+	})
 }
 
 // warningsOfBoth has a warning once if both trees draw it in the same file, and then where the new tree has it.

@@ -43,6 +43,7 @@ func whereCanCommand() *cobra.Command {
 	as.addFlags(cmd.Flags())
 	q.addSubresourceFlag(cmd)
 	o.addFlags(cmd)
+	o.addTeamFlag(cmd)
 	as.addIdentityFlags(cmd.Flags())
 	return cmd
 }

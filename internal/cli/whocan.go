@@ -34,6 +34,7 @@ func whoCanCommand() *cobra.Command {
 	}
 	q.addFlags(cmd)
 	o.addFlags(cmd)
+	o.addTeamFlag(cmd)
 	return cmd
 }
 

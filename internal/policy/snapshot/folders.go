@@ -24,6 +24,8 @@ type TeamOptions struct {
 	Dir string
 	// Only, if set, is the one team whose folder a tool reads. That is at Path, or else in Dir.
 	Only, Path string
+	// MayLack takes that one folder for empty if it is missing, as it may be on one side of a diff.
+	MayLack bool
 }
 
 // Enabled tells whether any folder is read.
@@ -85,7 +87,7 @@ func (b *Builder) readFolders(reader *files.Reader) (read folders) {
 		}
 		// Without the directory, or the one folder that was asked for, nobody has removed anything on purpose.
 		inner, exists := reader.Within(place)
-		if !exists && read.fault == nil && o.Only == "" {
+		if !exists && read.fault == nil && (o.Only == "" || o.MayLack) {
 			delete(b.folderReaders, name)
 			continue
 		}

@@ -35,25 +35,53 @@ type Expectation struct {
 }
 
 // Load reads the PolicyTests in files and directories. A directory may hold other manifests too.
-func Load(paths []string, pipes *files.Pipes) ([]Expectation, problem.List) {
-	var all []Expectation
-	var problems problem.List
-	reader := files.NewReader()
-	reader.Pipes = pipes
+// Each of the paths must have tests. Teams' folders need not, unless there would be none at all.
+func Load(paths, folders []string, pipes *files.Pipes) ([]Expectation, problem.List) {
+	l := loader{reader: files.NewReader(), counts: map[string]int{}}
+	l.reader.Pipes = pipes
 	for _, path := range paths {
-		before := len(all)
-		for _, file := range reader.Tree(path) {
-			text, err := file.Text()
-			if err != nil {
-				problems.Errorf(problem.Position{File: file.Path}, "%v", err)
-			}
-			all = append(all, parseExpectations(file.Path, text, &problems)...)
-		}
-		if len(all) == before && len(problems) == 0 {
-			problems.Errorf(problem.Position{File: path}, "no tests here: expected \"apiVersion: %s\" and \"kind: %s\"", document.OwnAPIVersion, testKind)
+		if l.read(path) == 0 {
+			l.reportEmpty(path)
 		}
 	}
-	return all, problems.Sorted()
+	for _, folder := range folders {
+		l.read(folder)
+	}
+	if len(l.all) == 0 && len(folders) > 0 {
+		l.reportEmpty(folders[0])
+	}
+	return l.all, l.problems.Sorted()
+}
+
+type loader struct {
+	reader   *files.Reader
+	all      []Expectation
+	problems problem.List
+	// counts has the number of tests in each file, so that one which two paths lead to runs once.
+	counts map[string]int
+}
+
+// read returns how many tests the path has.
+func (l *loader) read(path string) (count int) {
+	for _, file := range l.reader.Tree(path) {
+		key := cmp.Or(file.Real, file.Path)
+		if _, known := l.counts[key]; !known {
+			text, err := file.Text()
+			if err != nil {
+				l.problems.Errorf(problem.Position{File: file.Path}, "%v", err)
+			}
+			found := parseExpectations(file.Path, text, &l.problems)
+			l.all, l.counts[key] = append(l.all, found...), len(found)
+		}
+		count += l.counts[key]
+	}
+	return count
+}
+
+func (l *loader) reportEmpty(path string) {
+	if len(l.problems) == 0 {
+		l.problems.Errorf(problem.Position{File: path}, "no tests here: expected \"apiVersion: %s\" and \"kind: %s\"", document.OwnAPIVersion, testKind)
+	}
 }
 
 func parseExpectations(file string, text []byte, problems *problem.List) []Expectation {

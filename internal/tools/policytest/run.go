@@ -2,6 +2,7 @@ package policytest
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -62,6 +63,9 @@ func Run(ctx context.Context, t *access.Table, expectations []Expectation, ran *
 				report.Warnings.Warnf(e.At, "%s", text)
 			}
 		}
+		if text := teamWarning(t, &e, result); text != "" {
+			report.Warnings.Warnf(e.At, "%s", text)
+		}
 
 		touched[result.Plan.Source], touched[result.Decision.Source] = true, true
 		for i := range result.Plan.Checks {
@@ -69,12 +73,30 @@ func Run(ctx context.Context, t *access.Table, expectations []Expectation, ran *
 		}
 	}
 	for _, source := range testable(t) {
-		if !touched[source] {
+		if !touched[source] && (t.OnlyTeam == "" || source.Team == t.OnlyTeam) {
 			touched[source] = true
 			report.Untouched = append(report.Untouched, source)
 		}
 	}
 	return report
+}
+
+// teamWarning is for a test that is met for want of a mark, or whose answer is up to a folder that was not read.
+func teamWarning(t *access.Table, e *Expectation, result *decide.Answer) string {
+	host := result.Request.Host
+	if team := t.Routes.MissingMark(host, result.Plan.Values); team != "" && e.met(result.Status) && result.Request.Context[routes.Mark] == "" {
+		return fmt.Sprintf(`this is refused only because it lacks "context: {%s: %s}"`, routes.Mark, team)
+	}
+	concerned := []string{result.Plan.Team}
+	for i := range result.Plan.Checks {
+		concerned = append(concerned, t.Owner(result.Plan.Checks[i].Namespace))
+	}
+	for _, team := range concerned {
+		if team != "" && t.OnlyTeam != "" && team != t.OnlyTeam {
+			return "the answer is also up to the team " + team + ", whose folder is not read"
+		}
+	}
+	return ""
 }
 
 // touch marks each rule that covers a check, and the row that gives it.
