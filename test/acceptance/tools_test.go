@@ -26,7 +26,11 @@ const allModes = "--authorization-mode=Node,RBAC,ABAC"
 // tree saves a policy, and returns its directory and the flags that load it.
 func tree(t *testing.T, policy world.Policy) (dir string, flags []string) {
 	dir = t.TempDir()
-	return dir, []string{"--policy", dir, allModes, "--authorization-policy-file", testkit.Must(policy.Write(dir))}
+	flags = []string{"--policy", filepath.Join(dir, world.File), allModes, "--authorization-policy-file", testkit.Must(policy.Write(dir))}
+	if policy.TeamOwns != "" {
+		flags = append(flags, "--teams", filepath.Join(dir, world.TeamsDir))
+	}
+	return dir, flags
 }
 
 func randomPolicy(d world.Dice, withTerms bool) world.Policy {
@@ -40,9 +44,12 @@ func allows(server *testkit.Server, user attributes.User, method, target string)
 func TestWhoCanAndWhereCanListWhomTheServerAllows(t *testing.T) {
 	t.Parallel()
 	users, inPart, inWhole := append(world.Users(), world.Nodes()...), 0, 0
-	for seed := range uint64(10) {
+	for seed := range uint64(14) {
 		d := world.NewDice(seed)
 		policy := randomPolicy(d, seed%2 == 0)
+		if seed >= 8 {
+			policy = d.WithTeam(policy)
+		}
 		_, flags := tree(t, policy)
 		server, table := testkit.Start(t, testkit.TrustHeaders(append(flags, "--client-address-peer")...)...), tables.OfWorld(t, policy)
 		for range 6 {
@@ -98,10 +105,17 @@ func TestWhoCanAndWhereCanListWhomTheServerAllows(t *testing.T) {
 func TestDiffCoversEachRequestThatTwoServersAnswerDifferently(t *testing.T) {
 	t.Parallel()
 	users, changes := append(world.Users(), world.Nodes()...), 0
-	for seed := range uint64(8) {
+	for seed := range uint64(12) {
 		d := world.NewDice(seed)
 		old, other := randomPolicy(d, false), randomPolicy(d, false)
-		next := world.Policy{Manifests: slices.Clone(old.Manifests), ABAC: other.ABAC}
+		diffFlags := []string{allModes, "--authorization-policy-file=abac.jsonl"}
+		if seed >= 8 {
+			old, diffFlags = d.WithTeam(old), append(diffFlags, "--teams="+world.TeamsDir)
+		}
+		next := world.Policy{Manifests: slices.Clone(old.Manifests), ABAC: other.ABAC, TeamOwns: old.TeamOwns}
+		if seed >= 8 {
+			next.Manifests[len(next.Manifests)-1] = d.TeamsDenyRule("t1", old.TeamOwns)
+		}
 		for range 4 {
 			i := d.IntN(min(len(old.Manifests), len(other.Manifests)))
 			next.Manifests[i] = other.Manifests[i]
@@ -109,7 +123,7 @@ func TestDiffCoversEachRequestThatTwoServersAnswerDifferently(t *testing.T) {
 		oldDir, oldFlags := tree(t, old)
 		nextDir, nextFlags := tree(t, next)
 		before, after := testkit.Start(t, testkit.TrustHeaders(oldFlags...)...), testkit.Start(t, testkit.TrustHeaders(nextFlags...)...)
-		got := decode[diff.Difference](t, "diff", oldDir, nextDir, allModes, "--authorization-policy-file=abac.jsonl")
+		got := decode[diff.Difference](t, append([]string{"diff", oldDir, nextDir}, diffFlags...)...)
 		for range 500 {
 			user := users[d.IntN(len(users))]
 			method, target := d.Request()

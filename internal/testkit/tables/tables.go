@@ -28,6 +28,9 @@ func load(t testing.TB, options snapshot.Options) *access.Table {
 	if err := s.Err(); err != nil {
 		t.Fatal(err)
 	}
+	if errs := s.TeamProblems().Errors(); len(errs) > 0 {
+		t.Fatal(errs)
+	}
 	return access.New(s)
 }
 
@@ -60,5 +63,9 @@ func OfWorld(t testing.TB, policy world.Policy) *access.Table {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Load(t, snapshot.PolicyOptions{Paths: []string{dir}, Modes: []string{"Node", "RBAC", "ABAC"}, ABACFile: abacFile})
+	options := snapshot.Options{Policy: snapshot.PolicyOptions{Paths: []string{filepath.Join(dir, world.File)}, Modes: []string{"Node", "RBAC", "ABAC"}, ABACFile: abacFile}}
+	if policy.TeamOwns != "" {
+		options.Teams.Dir = filepath.Join(dir, world.TeamsDir)
+	}
+	return load(t, options)
 }

@@ -18,7 +18,12 @@ import (
 // Policy is manifests and ABAC lines, one object each.
 type Policy struct {
 	Manifests, ABAC []string
+	// TeamOwns, if set, is a namespace or a pattern. The Manifests that stay within it are a team's.
+	TeamOwns string
 }
+
+// File is where Write puts the platform's manifests, within its directory.
+const File = "policy.yaml"
 
 // Dice makes the random choices.
 type Dice struct{ *rand.Rand }
@@ -157,7 +162,9 @@ func (d Dice) Policy() Policy {
 	return p
 }
 
-func (p Policy) String() string { return strings.Join(slices.Concat(p.Manifests, p.ABAC), "\n---\n") }
+func (p Policy) String() string {
+	return fmt.Sprintf("# A team owns %q.\n%s", p.TeamOwns, strings.Join(slices.Concat(p.Manifests, p.ABAC), "\n---\n"))
+}
 
 // Write saves the policy in a directory, and returns its ABAC file.
 func (p Policy) Write(dir string) (string, error) {
@@ -165,7 +172,14 @@ func (p Policy) Write(dir string) (string, error) {
 	if err := os.WriteFile(abacFile, []byte(strings.Join(p.ABAC, "\n")), 0o644); err != nil {
 		return "", err
 	}
-	return abacFile, os.WriteFile(filepath.Join(dir, "policy.yaml"), []byte(strings.Join(p.Manifests, "\n---\n")), 0o644)
+	manifests := p.Manifests
+	if p.TeamOwns != "" {
+		var err error
+		if manifests, err = p.writeTeam(dir); err != nil {
+			return "", err
+		}
+	}
+	return abacFile, os.WriteFile(filepath.Join(dir, File), []byte(strings.Join(manifests, "\n---\n")), 0o644)
 }
 
 // Users returns every user that a policy can tell from the others.
