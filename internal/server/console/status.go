@@ -21,6 +21,7 @@ type served struct {
 	since    time.Time
 	warnings problem.List
 	refusal  error
+	teams    []teamStatus
 	// serial counts snapshots. A failed reload can take access away and keep the revision.
 	serial int
 }
@@ -30,9 +31,9 @@ type problems struct {
 	Total int      `json:"total"`
 }
 
-func problemsOf(list problem.List) problems {
+func problemsOf(list problem.List, most int) problems {
 	p := problems{Lines: []string{}, Total: len(list)}
-	for _, one := range list[:min(len(list), maxProblems)] {
+	for _, one := range list[:min(len(list), most)] {
 		p.Lines = append(p.Lines, one.String())
 	}
 	return p
@@ -50,7 +51,7 @@ type reloadFailure struct {
 // SetSnapshot shows the snapshot that decides from now on. A refusal is why it
 // answers every check with 503. Calls must not overlap.
 func (c *Console) SetSnapshot(s *snapshot.Built, warnings problem.List, refusal error) {
-	next := &served{access.New(s), time.Now(), warnings, refusal, 0}
+	next := &served{access.New(s), time.Now(), warnings, refusal, teamsOf(s), 0}
 	if last := c.served.Load(); last != nil {
 		if next.serial = last.serial + 1; last.table.Revision == s.Revision {
 			next.since = last.since
@@ -72,7 +73,7 @@ func (c *Console) SetReloaded(files string, errs problem.List) {
 	defer f.mu.Unlock()
 	same := func(failure reloadFailure) bool { return failure.Files == files }
 	if len(errs) > 0 {
-		f.list = slices.Insert(slices.DeleteFunc(f.list, same), 0, reloadFailure{Files: files, Time: time.Now(), Errors: problemsOf(errs)})
+		f.list = slices.Insert(slices.DeleteFunc(f.list, same), 0, reloadFailure{Files: files, Time: time.Now(), Errors: problemsOf(errs, maxProblems)})
 	} else if i := slices.IndexFunc(f.list, same); i >= 0 {
 		f.list[i].Mended = true
 	}
@@ -98,6 +99,9 @@ type status struct {
 	Warnings    problems       `json:"warnings"`
 	Unavailable string         `json:"unavailable,omitempty"`
 	Failure     *reloadFailure `json:"reloadFailure,omitempty"`
+	Teams       []teamStatus   `json:"teams,omitempty"`
+	// Unmapped tells that the platform has no route map, so a URL on a host that is no team's is read as Kubernetes'.
+	Unmapped bool `json:"unmapped"`
 
 	EmulatedVersion string `json:"emulatedVersion"`
 	// Generation changes whenever answers may have: with a restart, a reload, or the start or end of a window.
@@ -112,8 +116,8 @@ func (c *Console) serveStatus(w http.ResponseWriter, _ *http.Request) {
 	}
 	s := now.table
 	answer := status{
-		Revision: s.Revision, Since: now.since, Modes: s.Modes, Objects: s.Loaded, DryRun: s.DryRun,
-		Warnings: problemsOf(now.warnings), Failure: c.failures.worst(), EmulatedVersion: s.EmulatedVersion.String(),
+		Revision: s.Revision, Since: now.since, Modes: s.Modes, Objects: s.Loaded, DryRun: s.DryRun, Unmapped: !s.Routes.Maps(""),
+		Warnings: problemsOf(now.warnings, maxProblems), Teams: now.teams, Failure: c.failures.worst(), EmulatedVersion: s.EmulatedVersion.String(),
 		Generation: fmt.Sprintf("%s.%d.%d", c.instance, now.serial, s.BoundsPassed(time.Now())),
 	}
 	if s.Routes != nil {

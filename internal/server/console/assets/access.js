@@ -87,7 +87,8 @@ function holding(h) {
   ];
   return el("div.holding",
     el("p", place(h.source), el("span.muted", `, as ${spelt(h.subject)}`), h.withSubresources && h.resourceRules && ", with all subresources", only && el("span.warn", `, only ${only}`)),
-    rows.length > 0 && table("table.list.rules", ["Verbs", "Resources and paths", "Only the names"], rows));
+    rows.length > 0 && table("table.list.rules", ["Verbs", "Resources and paths", "Only the names"], rows),
+    h.impersonation && rows.length > 0 && note(`impersonation holds only ${h.impersonation}`));
 }
 
 function verbs(names) {

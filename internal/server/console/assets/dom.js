@@ -50,8 +50,12 @@ export const link = (href, ...children) => Object.assign(el("a", ...children), {
 /** Shows a message of the server's as a sentence. @param {string} [text] */
 export const note = (text) => text && el("p.note", text[0].toUpperCase() + text.slice(1).replace(/\.?$/, "."));
 
-/** Names a piece of policy, with its file and line. @param {{object: string, file?: string, line?: number}} [source] */
-export const place = (source) => source?.object && el("span", source.object, source.file && el("span.place", ` ${source.file}`, source.line && `:${source.line}`));
+/** Names a piece of policy, with its file, line and team. @param {{object: string, file?: string, line?: number, team?: string}} [source] */
+export const place = (source) => source?.object && el("span", source.object, source.file && el("span.place", ` ${source.file}`, source.line && `:${source.line}`),
+  source.team && el("span.muted", ` (team ${source.team})`));
+
+/** Lists errors or warnings. @param {{lines: string[], total: number}} some */
+export const problems = ({ lines, total }) => el("ul.problems", ...lines.map((line) => el("li", line)), total > lines.length && el("li.muted", `and ${total - lines.length} more`));
 
 /** @param {string} noun @param {{first: number, size: number, total: number}} page @param {(first: number) => void} turn */
 export function pager(noun, { first, size, total }, turn) {

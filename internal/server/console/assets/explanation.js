@@ -26,6 +26,7 @@ export function explanation(e) {
       ["Host", e.host],
       ["Asked", e.at && `at ${e.at.replace(/\.\d+/, "")}, from ${e.clientAddress ?? "an unknown address"}`],
       ["Route", e.routeSource ? place({ ...e.routeSource, object: e.route }) : e.route],
+      ["Team", e.team],
       ["Reason", !then?.only && (e.checks.length === 0 || e.status === 503) && e.reason],
       ["Ended the stream of", then?.endsStream && el("code", then.endsStream)],
       ["Stream ends", e.streamEnds?.replace(/\.\d+/, "")],
@@ -83,11 +84,12 @@ function nearMiss(miss) {
   return el("li", place(miss.source), el("div", miss.message), boundElsewhere && el("div.muted", "bound by ", place(miss.binding)));
 }
 
-function grant({ grant: manifests, user }) {
+function grant({ grant: manifests, grantTeam, user }) {
   const copy = button("button.small", "Copy", async () => {
     fill(copy, await navigator.clipboard.writeText(manifests).then(() => "Copied", () => "Could not copy"));
   });
   return el("section", el("h3", "The smallest grant that would allow it", copy),
     user === "system:anonymous" && el("p.note", "This would open the request to everyone, without a credential. Most likely the caller should sign in instead."),
+    grantTeam && el("p.muted", `The team ${grantTeam} can put this in its own folder.`),
     el("pre.grant", manifests));
 }

@@ -20,6 +20,7 @@ const fields = {
   address: (line) => line.clientAddress,
   engine: (line) => line.engine,
   source: (line) => line.source?.object,
+  team: (line) => line.source?.team,
   id: (line) => [line.id, line.requestID],
 };
 

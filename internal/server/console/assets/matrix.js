@@ -8,7 +8,7 @@ import { arrowKeys } from "./keys.js";
 import { spelt, subjectName } from "./subject.js";
 
 const meanings = {
-  allowed: "allowed", named: "some objects only", conditional: "unless a deny rule's condition holds", terms: "only on a Grant's terms",
+  allowed: "allowed", named: "some objects only", conditional: "unless a deny rule's condition holds", terms: "only on terms, such as a Grant's",
   excepted: "only those whom a deny rule excepts", denied: "taken by a deny rule", inactive: "by a Grant that has ended or not started", none: "not granted",
 };
 const letters = new Map(Object.entries({ get: "g", list: "l", watch: "w", create: "c", post: "c", update: "u", put: "u", patch: "p", delete: "d", deletecollection: "D" }));

@@ -1,5 +1,6 @@
 // The policy's state: in the header, in the banner and in its own view.
-import { byId, el, facts, fill, link, plural, redraw, when } from "./dom.js";
+import { byId, el, facts, fill, link, plural, problems, redraw, when } from "./dom.js";
+import { teamsBadge, teamsCard } from "./teams.js";
 
 const consequences = {
   policy: "The last reload failed, so the policy before it still decides, less what the files that load revoke. ",
@@ -12,6 +13,7 @@ export function showStatus(s) {
   fill(byId("summary"),
     s.dryRun && el("span.badge.warn", "Dry run"),
     s.warnings.total > 0 && el("span.badge.warn", plural(s.warnings.total, "warning")),
+    teamsBadge(s.teams),
     el("span", "revision ", el("code", s.revision)));
   fill(byId("banner"),
     s.unavailable && el("p", `Checks are answered with 503: ${s.unavailable}`),
@@ -23,12 +25,13 @@ export function showStatus(s) {
       ["Answers as", `Kubernetes ${s.emulatedVersion}`],
       ["Engines", s.modes?.join(", ")],
       ["From files", plural(s.objects, "object")],
-      ["Routes", s.routes ? plural(s.routes, "route") : "None: URLs are read as Kubernetes reads them"],
+      ["Routes", routes(s)],
       ["Profiles", link("debug/pprof/", "pprof")],
     ])),
     el("div.card.why", el("h2", "Last reload error", failure && el(`span.badge.${failing ? "bad" : "good"}`, failing ? "Not mended" : "Mended since")),
       failure && el("p.muted", when(failure.time)), failure ? problems(failure.errors) : el("p.muted", "No reload has failed.")),
-    el("div.card.why", el("h2", "Warnings"), s.warnings.total ? problems(s.warnings) : el("p.muted", "The policy loaded without warnings.")));
+    el("div.card.why", el("h2", "Warnings"), s.warnings.total ? problems(s.warnings) : el("p.muted", `The ${s.teams ? "platform's " : ""}policy loaded without warnings.`)),
+    teamsCard(s.teams));
 }
 
 /** @param {Error} error */
@@ -38,6 +41,7 @@ export function showUnreachable(error) {
   if (byId("banner").textContent !== text) fill(byId("banner"), el("p", text));
 }
 
-function problems({ lines, total }) {
-  return el("ul.problems", ...lines.map((line) => el("li", line)), total > lines.length && el("li.muted", `and ${total - lines.length} more`));
+function routes({ routes: count, unmapped }) {
+  if (!unmapped) return plural(count, "route");
+  return count ? `${plural(count, "route")} of teams. On other hosts, URLs are read as Kubernetes reads them.` : "None: URLs are read as Kubernetes reads them";
 }
