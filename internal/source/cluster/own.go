@@ -50,6 +50,7 @@ func objectOf(whole *unstructured.Unstructured) *Object {
 		Kind: whole.GetKind(), Namespace: whole.GetNamespace(), Name: whole.GetName(),
 		UID: string(whole.GetUID()), Created: whole.GetCreationTimestamp().Time,
 	}
+	restoreNulls(whole)
 	bare := unstructured.Unstructured{Object: maps.Clone(whole.Object)}
 	delete(bare.Object, "metadata")
 	bare.SetName(o.Name)

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube/fakeapi"
@@ -71,4 +73,20 @@ func TestAGrantIsServedUntilItsCRDIsLost(t *testing.T) {
 	comesToAnswer(t, s, "ann", http.StatusOK)
 	api.Behave(noCRD)
 	comesToAnswer(t, s, "ann", http.StatusServiceUnavailable)
+}
+
+func TestANullThatKubectlDroppedIsRestored(t *testing.T) {
+	t.Parallel()
+	const applied = `{"metadata": {"uid": null}, "spec": {"expires": null, "names": null, "notBefore": "removed since", "rules": [{"resourceNames": null}]}}`
+	for kind, want := range map[string]string{
+		"Grant":    `"spec":{"expires":null,"names":["set since"],"rules":[{"resourceNames":null}]}}`,
+		"DenyRule": `"spec":{"names":["set since"],"rules":[{}]}}`,
+	} {
+		object := fakeapi.Own(kind, "pay", "a", "spec: {names: [set since], rules: [{}]}")
+		object.SetAnnotations(map[string]string{corev1.LastAppliedConfigAnnotation: applied})
+		read := testkit.Must(cluster.Read(t.Context(), cluster.Options{Kubeconfig: fakeapi.Start(t, object).Kubeconfig, CRDs: true}, false))
+		if got := string(read.Own[0].JSON); !strings.HasSuffix(got, want) {
+			t.Errorf("got %s, want it to end in %s", got, want)
+		}
+	}
 }
