@@ -33,7 +33,7 @@ archives:
 - formats: [tar.gz]
   # The module is for Linux only.
   allow_different_binary_count: true
-  files: [LICENSE, NOTICE, README.md, SECURITY.md, docs, envoy/*.yaml, envoy/Kustomization, examples/*.csv, examples/policy, examples/kubernetes, examples/monitoring]
+  files: [LICENSE, NOTICE, README.md, SECURITY.md, charts/kube-extauthz, docs, envoy/*.yaml, envoy/Kustomization, examples/*.csv, examples/policy, examples/kubernetes, examples/monitoring]
 
 checksum:
   name_template: checksums.txt
