@@ -114,7 +114,7 @@ func TestEnvoyUnderLoadAsPolicyReloads(t *testing.T) {
 
 func TestEnvoyUnderLoadAsReplicasStop(t *testing.T) {
 	t.Parallel()
-	// The delay is that of examples/kubernetes/replicated.
+	// The delay is that of charts/kube-extauthz.
 	r := startReplicated(t, nil, "--shutdown-delay-duration=15s")
 	r.underLoad(200, 403, func() {
 		r.waitUntilAsked(0)

@@ -26,7 +26,7 @@ func TestSchemaOfIstioAcceptsTheExamples(t *testing.T) {
 	api := downloadModule(t, "istio.io/api@v1.32.2", "h1:Yg9XOMGcyB8RlpmLsWxqq02+B9wJi5S0+TMr261iBbc=")
 	cluster.MustKubectl("apply", "--server-side", "--filename", filepath.Join(api, "kubernetes", "customresourcedefinitions.gen.yaml"))
 	cluster.MustKubectl("wait", `--for=jsonpath={.status.conditions[?(@.type=="Established")].status}=True`, "crd/authorizationpolicies.security.istio.io")
-	cluster.MustKubectl("apply", "--validate=strict", "--warnings-as-errors", "--kustomize", examples+"server")
+	installChart(t, cluster, "kube-extauthz", "--values", examples+"values.yaml")
 
 	type provider struct {
 		Name              string

@@ -1,7 +1,7 @@
 //go:build e2e
 
 // Package e2e_test runs the program with a real etcd, kube-apiserver,
-// kube-controller-manager and kubectl. "make e2e" installs them and runs it.
+// kube-controller-manager, kubectl and Helm. "make e2e" installs them and runs it.
 package e2e_test
 
 import (

@@ -3,7 +3,6 @@
 package e2e_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os/exec"
@@ -24,9 +23,15 @@ import (
 
 func TestE2EManifests(t *testing.T) {
 	cluster := kube.Start(t)
-	for example, name := range map[string]string{"sidecar": "app", "replicated": "kube-extauthz"} {
+	for example, name := range map[string]string{"sidecar": "app", "chart": release, "every-value": release} {
 		cluster.Apply(fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}", example))
-		cluster.MustKubectl("apply", "--warnings-as-errors", "--validate=strict", "--namespace", example, "--kustomize", "../../examples/kubernetes/"+example)
+		source := "--kustomize=../../examples/kubernetes/sidecar"
+		if example != "sidecar" {
+			values := map[string]string{"chart": chart + "/values.yaml", "every-value": everyValue}[example]
+			source = "--filename=" + testkit.File(t, "chart.yaml", installChart(t, cluster, example, "--values", values))
+		}
+		// Helm does not fail on a warning.
+		cluster.MustKubectl("apply", "--server-side", "--warnings-as-errors", "--validate=strict", "--namespace", example, source)
 		deployment, err := kube.Get[appsv1.Deployment](cluster.Client, "/apis/apps/v1/namespaces/"+example+"/deployments/"+name)
 		testkit.Check(t, err)
 
@@ -39,18 +44,6 @@ func TestE2EManifests(t *testing.T) {
 		}
 		if _, err := kube.Create(cluster.Client, pods, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}); err != nil {
 			t.Errorf("%s: %v", example, err)
-		}
-	}
-}
-
-func TestE2EReplicatedManifestServes(t *testing.T) {
-	server := renderExample(t, "replicated").serve(t, "--shutdown-delay-duration=0")
-	for namespace, want := range map[string]int{"dev": 200, "prod": 403} {
-		printed, _, _ := testkit.Run(t, "check", "GET", "/api/v1/namespaces/"+namespace+"/pods",
-			"--addr", server.Address("--grpc-addr"), "-H", testkit.Bearer("dana-token"), "-o", "json")
-		var got struct{ Status int }
-		if json.Unmarshal([]byte(printed), &got) != nil || got.Status != want {
-			t.Errorf("pods in %s: got %s, want %d", namespace, printed, want)
 		}
 	}
 }
@@ -78,6 +71,11 @@ func renderExample(t *testing.T, name string) renderedExample {
 	}
 	example.volumes = volumesOnDisk(t, example.pod.Volumes, configMaps)
 	return example
+}
+
+func renderedPod(t *testing.T, manifests string) corev1.PodSpec {
+	t.Helper()
+	return objectsOf[appsv1.Deployment](t, manifests, "Deployment")[0].Spec.Template.Spec
 }
 
 // volumesOnDisk gives the directory of each volume. A Secret holds dana's token.
@@ -124,6 +122,12 @@ func (e renderedExample) serve(t *testing.T, moreArgs ...string) *testkit.Server
 	t.Helper()
 	container, process := e.container(t, "kube-extauthz")
 	server, ports := process.serve(t, moreArgs...)
+	probe(t, container, ports)
+	return server
+}
+
+func probe(t *testing.T, container corev1.Container, ports localPorts) {
+	t.Helper()
 	for _, probe := range []*corev1.Probe{container.ReadinessProbe, container.LivenessProbe} {
 		address, open := ports[portNumber(container, probe.HTTPGet.Port)]
 		if !open {
@@ -135,7 +139,6 @@ func (e renderedExample) serve(t *testing.T, moreArgs ...string) *testkit.Server
 			t.Errorf("the probe of %s gets %s", probe.HTTPGet.Path, response.Status)
 		}
 	}
-	return server
 }
 
 func portNumber(container corev1.Container, port intstr.IntOrString) string {

@@ -6,7 +6,7 @@ meshConfig:
   extensionProviders:
   - name: kube-extauthz
     envoyExtAuthzGrpc:
-      # server/ deploys it.
+      # The chart deploys it, with values.yaml.
       service: kube-extauthz-mesh.kube-extauthz.svc.cluster.local
       port: 9191
       # The default is ten minutes.
