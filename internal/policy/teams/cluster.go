@@ -96,11 +96,34 @@ func (c *clusterAdmission) admitTeams() {
 			changed = append(changed, seen)
 		}
 	}
+	// An edit to one that is in force must not let another, which waits for its namespaces, take them.
+	var inForce []*objects.Team
 	for _, seen := range changed {
+		if seen.good != nil {
+			inForce = append(inForce, seen.good.part.Teams...)
+		}
+	}
+	var takers []*seenObject
+	for _, seen := range changed {
+		if takesFrom(inForce, seen.part.Teams) {
+			takers = append(takers, seen)
+		} else {
+			c.admitTeam(seen)
+		}
+	}
+	for _, seen := range takers {
 		c.admitTeam(seen)
 	}
 	// The order must not depend on what came before, since replicas must agree on a revision.
 	slices.SortFunc(c.teams, func(a, b *objects.Team) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// takesFrom tells whether one of the claims overlaps a Team of another name.
+func takesFrom(inForce, claims []*objects.Team) bool {
+	return len(inForce) > 0 && slices.ContainsFunc(claims, func(claim *objects.Team) bool {
+		others := slices.DeleteFunc(slices.Clone(inForce), func(team *objects.Team) bool { return team.Name == claim.Name })
+		return NewDirectory(others, new(problem.List)).withoutOverlaps(claim, new(problem.List)) != claim
+	})
 }
 
 func (c *clusterAdmission) admitTeam(seen *seenObject) {

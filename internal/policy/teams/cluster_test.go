@@ -97,6 +97,10 @@ func TestAClustersTeams(t *testing.T) {
 	g.expect(ok, pods("bob", "shop"), pods("auditor", "blog"), pods("auditor", "pay-x"))
 	g.expect(forbidden, pods("auditor", "late"))
 
+	g.apply(team("shop", "namespaces: [shop, shop-dev], maxRole: most"))
+	g.expectState("shop", teams.Whole)
+	g.expect(ok, pods("ann", "shop"), pods("bob", "shop"))
+
 	g.delete("Team shop")
 	g.expect(forbidden, pods("ann", "shop"), pods("bob", "shop"))
 }
