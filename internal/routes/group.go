@@ -60,6 +60,7 @@ func (g *Group) Check(m *Map, problems *problem.List) *Map {
 	for _, route := range m.Routes {
 		g.checkConflicts(route, m, problems)
 	}
+	g.checkHeaderCount(m, problems)
 	conflicts := len(*problems) > before
 	if g.owner != nil {
 		m = g.confine(m, problems)
@@ -68,6 +69,19 @@ func (g *Group) Check(m *Map, problems *problem.List) *Map {
 		return nil
 	}
 	return m
+}
+
+// checkHeaderCount holds all of a team's maps to the limit of one, since each keeps a list of the others' headers.
+func (g *Group) checkHeaderCount(m *Map, problems *problem.List) {
+	count := len(g.setters)
+	for _, name := range m.setHeaders {
+		if g.setters[target.FoldHeader(name)] == nil {
+			count++
+		}
+	}
+	if g.owner != nil && count > maxSetHeaders {
+		problems.Errorf(m.Routes[0].entry, "the team's routes set more than %d different headers: let them share some", maxSetHeaders)
+	}
 }
 
 func (g *Group) checkConflicts(route *Route, m *Map, problems *problem.List) {

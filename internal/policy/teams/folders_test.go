@@ -269,3 +269,18 @@ func TestATeamsConditionsShareABudget(t *testing.T) {
 		t.Errorf("got %+v", answer.Decision)
 	}
 }
+
+func TestATeamsMapsShareTheLimitOnHeaders(t *testing.T) {
+	setting := func(name string) string {
+		var headers []string
+		for i := range 200 {
+			headers = append(headers, fmt.Sprintf("x-%s-%d: a", name, i))
+		}
+		return routeMap("name: m", fmt.Sprintf("{name: %s, match: {hosts: [%[1]s.pay.example.com]}, require: [{resource: pods, namespace: pay}], setHeaders: {%s}}",
+			name, strings.Join(headers, ", ")))
+	}
+	g := start(t, "teams/pay/a.yaml", setting("a"))
+	g.expectNoProblems()
+	g.edit("teams/pay/b.yaml", setting("b"))
+	g.expectError("pay/b.yaml:", "more than 256 different headers")
+}
