@@ -284,3 +284,22 @@ func TestATeamsMapsShareTheLimitOnHeaders(t *testing.T) {
 	g.edit("teams/pay/b.yaml", setting("b"))
 	g.expectError("pay/b.yaml:", "more than 256 different headers")
 }
+
+func TestAFileRevokesBesideAnErrorThatIsNotItsDoing(t *testing.T) {
+	ann, bob := testkit.Bind("ann", "reader", "pay")+testkit.Bind("old", "reader", "pay-old")+routeMap("name: m", ordersAt), testkit.Bind("bob", "reader", "pay")
+	for name, edit := range map[string][]string{
+		"a narrower Team": {"policy/teams.yaml", team("pay", "namespaces: [pay], hosts: [pay.example.com]")},
+		"a second object": {"teams/pay/a.yaml", testkit.Bind("ann", "reader", "pay")},
+		"a second map":    {"teams/pay/a.yaml", routeMap("name: m", strings.ReplaceAll(ordersAt, "orders", "refunds"))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := start(t, "teams/pay/b.yaml", ann+bob)
+			g.edit(edit...)
+			g.expect(ok, "bob GET pay.example.com/orders team=pay")
+			g.edit("teams/pay/b.yaml", ann)
+			g.expectState("pay", teams.Held)
+			g.expect(ok, "ann GET pay.example.com/orders team=pay")
+			g.expect(forbidden, pods("bob", "pay"))
+		})
+	}
+}

@@ -1,6 +1,7 @@
 package teams
 
 import (
+	"crypto/sha256"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +25,8 @@ type tenant struct {
 	problems problem.List
 	// whole are the parts of the last folder without errors, and good each file's newest that has had none.
 	whole, good []*Part
+	// broken is true for the paths whose changes do not apply.
+	broken map[string]bool
 	// served is what counts of whole, and newest of good. A request must be allowed by both.
 	served, newest *content
 }
@@ -45,7 +48,9 @@ func (a *Admission) admitFolder(team *objects.Team, folder *Folder, last *tenant
 		t.state, t.served, t.newest = Closed, new(content), new(content)
 		return t
 	}
-	t.state, t.whole, t.good = Held, last.whole, newestGood(parts, found, last.good)
+	_, foundEarlier := a.confine(team, last.good)
+	t.state, t.whole = Held, last.whole
+	t.good, t.broken = newestGood(parts, last.reblame(parts, found, foundEarlier), last.good)
 	t.served, _ = a.confine(team, t.whole)
 	if t.newest = t.served; !sameParts(t.whole, t.good) {
 		t.newest, _ = a.confine(team, t.good)
@@ -71,16 +76,48 @@ func (a *Admission) confine(team *objects.Team, parts []*Part) (*content, []prob
 	return &c.content, found
 }
 
-// newestGood returns the parts without errors, and then the earlier versions of the others.
-func newestGood(parts []*Part, found []problem.List, earlier []*Part) (good []*Part) {
-	// Its value tells that the path has an error.
-	present := map[string]bool{}
+// reblame returns the errors that hold back each part. A file must go on revoking if the error is not its own doing.
+// t is the tenant being served, and foundEarlier has what is now wrong with its good parts.
+func (t *tenant) reblame(parts []*Part, found, foundEarlier []problem.List) map[string]problem.List {
+	changed, overtaken := map[string]bool{}, map[string]bool{}
+	digests := map[string][sha256.Size]byte{}
+	for i, part := range t.good {
+		digests[part.Path] = part.Digest
+		overtaken[part.Path] = slices.ContainsFunc(foundEarlier[i], func(p problem.Problem) bool { return !p.Warning && p.Other == "" })
+	}
+	for _, part := range parts {
+		changed[part.Path] = digests[part.Path] != part.Digest
+	}
+	blamed := map[string]problem.List{}
 	for i, part := range parts {
-		// To take a file out of a kustomization is to revoke it.
-		present[part.Path] = slices.ContainsFunc(found[i], func(p problem.Problem) bool { return !p.Warning && !p.LeftOut })
-		if !hasError(found[i]) {
-			good = append(good, part)
+		for _, p := range found[i].Errors() {
+			switch {
+			case changed[p.Other] && (!changed[part.Path] || t.broken[p.Other] && !t.broken[part.Path]):
+				blamed[p.Other] = append(blamed[p.Other], p)
+			// Since the platform has changed, the last version reaches too far as well. Either is cut to fit.
+			case overtaken[part.Path] && !hasError(part.Problems):
+			default:
+				blamed[part.Path] = append(blamed[part.Path], p)
+			}
 		}
+	}
+	return blamed
+}
+
+// newestGood returns the parts without errors, and then the earlier versions of the others. present tells of each path whether it is broken.
+func newestGood(parts []*Part, blamed map[string]problem.List, earlier []*Part) (good []*Part, present map[string]bool) {
+	present = map[string]bool{}
+	for _, part := range parts {
+		// To take a file out of a kustomization is to revoke it.
+		present[part.Path] = slices.ContainsFunc(blamed[part.Path], func(p problem.Problem) bool { return !p.LeftOut })
+		if len(blamed[part.Path]) > 0 {
+			continue
+		}
+		if hasError(part.Problems) { // They are another file's doing.
+			part = new(*part)
+			part.Problems = nil
+		}
+		good = append(good, part)
 	}
 	for _, part := range earlier {
 		path := part.Path
@@ -92,7 +129,7 @@ func newestGood(parts []*Part, found []problem.List, earlier []*Part) (good []*P
 			good = append(good, part)
 		}
 	}
-	return good
+	return good, present
 }
 
 func sameParts(some, others []*Part) bool {
