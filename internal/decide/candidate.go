@@ -68,7 +68,10 @@ func (e *evaluation) concernsCandidate(listed string) bool {
 	if len(broken) == 0 || e.decider.TeamOf == nil {
 		return true
 	}
-	isTheirs := func(a attributes.Attributes) bool { return slices.Contains(broken, e.decider.TeamOf(a.Namespace)) }
+	// A deny rule holds for its namespace in any letter case.
+	isTheirs := func(a attributes.Attributes) bool {
+		return slices.Contains(broken, e.decider.TeamOf(a.Namespace)) || slices.Contains(broken, e.decider.TeamOf(strings.ToLower(a.Namespace)))
+	}
 	return slices.Contains(broken, e.Plan.Team) || slices.Contains(broken, e.decider.TeamOf(listed)) || e.Attributes != nil && isTheirs(*e.Attributes) ||
 		slices.ContainsFunc(e.Plan.Checks, isTheirs) || slices.ContainsFunc(e.ImpersonationChecks, isTheirs)
 }

@@ -99,6 +99,7 @@ func TestAnErrorHoldsBackOnlyThatTeamsAdditions(t *testing.T) {
 	g.expectState("pay", teams.Held)
 	g.expect(ok, pods("ann", "pay"), pods("bea", "pay"), pods("sam", "search"), "bea GET pay.example.com/orders team=pay")
 	g.expect(forbidden, pods("bob", "pay"), pods("new", "pay"), pods("auditor", "pay-secret"), pods("auditor", "pay-later"), "bob GET pay.example.com/orders team=pay")
+	g.expect(forbidden, pods("auditor", "PAY-later"))
 	if detail := g.ask(pods("new", "search")).Decision.Detail; detail != "" {
 		t.Errorf("another team's refusal says %q", detail)
 	}
