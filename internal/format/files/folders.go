@@ -39,7 +39,7 @@ func (f Folder) real(resolved links) string {
 	return filepath.Join(parent, f.Name)
 }
 
-// Folders lists the names of a directory's folders, and of its links that may be meant for one.
+// Folders lists the names of a directory's folders, and of the links and manifests that may be meant for one.
 func (r *Reader) Folders(dir string) ([]string, error) {
 	l := r.list(input{path: dir, shape: onlyFolders})
 	switch {
@@ -94,7 +94,7 @@ func (l *listing) listFolders(dir File, resolved links) {
 	}
 	for _, entry := range entries {
 		if name := entry.Name(); name[0] != '.' && name != "lost+found" {
-			if file := resolved.locate(filepath.Join(dir.Path, name)); file.isDir() || file.Stamp.info == nil {
+			if file := resolved.locate(filepath.Join(dir.Path, name)); file.isDir() || file.Stamp.info == nil || isManifest(name) {
 				l.folders = append(l.folders, name)
 			}
 		}

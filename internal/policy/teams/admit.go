@@ -175,11 +175,19 @@ func (a *Admission) report(c *clusterAdmission) {
 		a.statuses = append(a.statuses, Status{team.Name, team, t.folder, t.state, slices.Concat(t.problems.Sorted(), c.problems[team.Name])})
 	}
 	for _, folder := range a.folders {
-		if a.byName[folder.Name] == nil && len(folder.Parts) > 0 {
-			status := Status{Name: folder.Name, Folder: folder, State: Unknown}
-			status.Problems.Errorf(problem.Position{File: folder.Path}, "no Team has this folder's name, so nothing in it counts: add the Team to --policy, or rename the folder")
-			a.statuses = append(a.statuses, status)
+		if a.byName[folder.Name] != nil || len(folder.Parts) == 0 {
+			continue
 		}
+		fault := "no Team has this folder's name, so nothing in it counts: add the Team to --policy, or rename the folder"
+		if file := folder.Parts[0]; file.Path == folder.Path && file.Digest != [sha256.Size]byte{} {
+			if file.Loaded == 0 && !hasError(file.Problems) {
+				continue
+			}
+			fault = "this file is in no team's folder, so nothing in it counts: move it into one"
+		}
+		status := Status{Name: folder.Name, Folder: folder, State: Unknown}
+		status.Problems.Errorf(problem.Position{File: folder.Path}, "%s", fault)
+		a.statuses = append(a.statuses, status)
 	}
 	for _, status := range a.statuses {
 		for i := range status.Problems {

@@ -304,3 +304,10 @@ func TestAFileRevokesBesideAnErrorThatIsNotItsDoing(t *testing.T) {
 		})
 	}
 }
+
+func TestPolicyBesideTheFoldersIsAnError(t *testing.T) {
+	g := start(t, "teams/owners.yaml", "pay: [ann]", "teams/kustomization.yaml", "configMapGenerator: [{name: teams, files: [pay/a.yaml]}]")
+	g.expectNoProblems()
+	g.edit("teams/pay.yaml", denyRule("name: d", "ann", "namespaces: [pay]"))
+	g.expectError("teams/pay.yaml", "in no team's folder")
+}
