@@ -10,6 +10,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/budget"
 	"github.com/kube-extauthz/kube-extauthz/policies"
 )
 
@@ -30,6 +31,7 @@ type parser struct {
 	// version selects the routes of presets.
 	version engines.KubernetesVersion
 	team    string
+	meter   *budget.Meter
 }
 
 type mount struct {
@@ -54,17 +56,21 @@ func ParseFor(version engines.KubernetesVersion, file string, text []byte, probl
 	if !ok {
 		return new(Map)
 	}
-	return Decode(root, "", version, problems)
+	return Decode(root, "", version, nil, problems)
 }
 
 // Decode is ParseFor for a document that reports to problems. A team, if given, starts each route's name.
-func Decode(root document.Value, team string, version engines.KubernetesVersion, problems *problem.List) *Map {
+// The map is empty if the meter, which may be nil, has cut it short.
+func Decode(root document.Value, team string, version engines.KubernetesVersion, meter *budget.Meter, problems *problem.List) *Map {
 	before := len(*problems)
-	p := &parser{problems: problems, patterns: map[string]*Pattern{}, ports: map[string]string{}, version: version, team: team}
+	p := &parser{problems: problems, patterns: map[string]*Pattern{}, ports: map[string]string{}, version: version, team: team, meter: meter}
 	if team != "" {
 		p.mount.namePrefix = team + "/"
 	}
 	routes := p.routes(root)
+	if !meter.Take(0) {
+		return new(Map)
+	}
 	if checkNames(root.Position().File, routes, problems); len((*problems)[before:].Errors()) > 0 {
 		return new(Map)
 	}
@@ -95,6 +101,9 @@ func (p *parser) routes(root document.Value) []*Route {
 	}
 	var routes []*Route
 	for _, item := range fields.Get("routes").Items() {
+		if !p.meter.Take(budget.RouteCost) {
+			break
+		}
 		if item.Quietly().Fields().Get("preset").Written() {
 			routes = append(routes, p.preset(item)...)
 		} else {
@@ -130,7 +139,7 @@ func (p *parser) preset(v document.Value) []*Route {
 	if !ok {
 		return nil
 	}
-	routes := (&parser{problems: p.problems, patterns: p.patterns, mount: m, version: p.version, team: p.team}).routes(root)
+	routes := (&parser{problems: p.problems, patterns: p.patterns, mount: m, version: p.version, team: p.team, meter: p.meter}).routes(root)
 	for _, route := range routes {
 		route.entry = v.Position()
 	}

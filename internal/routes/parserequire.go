@@ -153,6 +153,9 @@ func (b builder) admit(v document.Value) {
 		}
 		pattern, known := b.file.patterns[text]
 		if !known {
+			if !b.file.meter.Take(stepsOf(text)) {
+				return
+			}
 			var err error
 			if pattern, err = compilePattern(text); err != nil {
 				field.Value.Errorf("admit: %v", err)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -22,6 +23,22 @@ func compilePattern(text string) (*Pattern, error) {
 	}
 	whole, err := regexp.Compile(`\A(?:` + text + `)\z`)
 	return &Pattern{text, whole}, err
+}
+
+// stepsOf estimates the size of a pattern once it is compiled. It is 0 for one that does not parse.
+func stepsOf(text string) int64 {
+	var steps func(*syntax.Regexp) int64
+	steps = func(re *syntax.Regexp) int64 {
+		sum := int64(1 + len(re.Rune)/2)
+		for _, sub := range re.Sub {
+			sum += steps(sub)
+		}
+		return sum * int64(max(1, re.Min, re.Max))
+	}
+	if re, err := syntax.Parse(text, syntax.Perl); err == nil {
+		return steps(re)
+	}
+	return 0
 }
 
 func (p *Pattern) String() string { return p.text }

@@ -1,4 +1,4 @@
-// Package budget bounds what one team's conditions may cost in one request.
+// Package budget bounds what one team may cost: its conditions in one request, and its text as it is read.
 package budget
 
 import (

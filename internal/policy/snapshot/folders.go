@@ -141,7 +141,7 @@ func (b *Builder) readFolder(r *folderReader, reader *files.Reader) *teams.Folde
 
 // part does for a team's objects what a load does for the platform's.
 func (t *terms) part(read *manifest.Objects) *teams.Part {
-	part := &teams.Part{Written: read.DenyRules, Maps: read.Maps, Teams: read.Teams, Loaded: read.Loaded, Problems: read.Problems}
+	part := &teams.Part{Written: read.DenyRules, Maps: read.Maps, Teams: read.Teams, Loaded: read.Loaded, Cost: read.Meter.Spent, Problems: read.Problems}
 	t.problems = &part.Problems
 	sound := len(read.Problems.Errors()) == 0
 	part.Policy = teams.Policy{RBAC: read.RBAC, Grants: t.grants(read.Grants), DenyRules: t.denyRules(read.DenyRules)}

@@ -1,11 +1,13 @@
 package teams
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/budget"
 	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
@@ -186,7 +188,7 @@ func (c *clusterAdmission) admitMap(seen *seenObject, group *routes.Group) (m *r
 
 // admitObjects is for all but Teams and the root namespace's RouteMaps.
 func (c *clusterAdmission) admitObjects() {
-	counts := map[objectName]int{}
+	counts, spent := map[objectName]int{}, map[string]int64{}
 	for _, kind := range []string{"RouteMap", "DenyRule", "Grant"} {
 		for _, object := range c.objects {
 			if object.Kind != kind || kind == "RouteMap" && c.isRoot(object) {
@@ -197,10 +199,17 @@ func (c *clusterAdmission) admitObjects() {
 				origin.Team = c.Owner(object.Namespace)
 				counts[objectName{object.Namespace, kind}]++
 			}
-			if count := counts[objectName{object.Namespace, kind}]; count <= maxObjects {
-				c.admitObject(c.read(object, origin))
-			} else if count == maxObjects+1 {
+			payer := cmp.Or(origin.Team, "namespace "+object.Namespace)
+			switch count := counts[objectName{object.Namespace, kind}]; {
+			case count == maxObjects+1:
 				c.refuseExcess(&seenObject{object: object, origin: origin})
+			case count > maxObjects:
+			case kind == "RouteMap" && spent[payer] > budget.ReadingLimit:
+				c.note(&seenObject{object: object}, origin.Team, problem.List{{Message: "the older maps take too much work to read: make them smaller"}}, "it has no effect")
+			default:
+				seen := c.read(object, origin)
+				spent[payer] += seen.part.Cost
+				c.admitObject(seen)
 			}
 		}
 	}

@@ -116,3 +116,11 @@ func TestTooManyDenyRulesCloseOnlyTheirNamespace(t *testing.T) {
 	g.expect(forbidden, pods("ann", "pay"))
 	g.expect(ok, pods("ann", "pay-dev"))
 }
+
+func TestATeamsMapsInAClusterShareTheWorkOfReading(t *testing.T) {
+	g := startWith(t, inCluster, "policy/a.yaml", testkit.Bind("ann", "reader", ""))
+	g.apply(routeMap("name: m, namespace: pay", ordersAt), presets("name: big, namespace: pay-a", "a", 5000), largePattern("name: late, namespace: pay-b", "b"))
+	g.expectError("RouteMap pay-a/big", "it takes too much work")
+	g.expectError("RouteMap pay-b/late", "the older maps take too much work")
+	g.expect(ok, "ann GET pay.example.com/orders team=pay")
+}

@@ -311,3 +311,40 @@ func TestPolicyBesideTheFoldersIsAnError(t *testing.T) {
 	g.edit("teams/pay.yaml", denyRule("name: d", "ann", "namespaces: [pay]"))
 	g.expectError("teams/pay.yaml", "in no team's folder")
 }
+
+// presets is a map of about fifty routes for each in the count.
+func presets(metadata, name string, count int) string {
+	var entries []string
+	for i := range count {
+		entries = append(entries, fmt.Sprintf("{preset: loki, name: %s%d, hosts: [%[1]s%[2]d.pay.example.com]}", name, i))
+	}
+	return routeMap(metadata, entries...)
+}
+
+func largePattern(metadata, name string) string {
+	return routeMap(metadata, fmt.Sprintf(`{name: %s, match: {hosts: [%[1]s.pay.example.com], path: "/{x}"}, admit: {x: "%s"}, require: [{resource: pods, namespace: pay, name: "{x}"}]}`,
+		name, strings.Repeat("a{1000}", 300)))
+}
+
+func TestALittleTextCannotTakeMuchWorkToRead(t *testing.T) {
+	for name, text := range map[string]string{
+		"presets":  presets("name: m", "a", 20_000),
+		"patterns": strings.Repeat(largePattern("name: m", "a"), 1000),
+		"problems": "{apiVersion: v1, kind: List, items: [" + strings.Repeat("a,", 210_000) + "]}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := start(t, "teams/pay/a.yaml", testkit.Bind("ann", "reader", "pay"))
+			g.edit("teams/pay/b.yaml", text, "teams/search/a.yaml", testkit.Bind("sam", "reader", "search"))
+			g.expectError("team pay: ", "too much work to read")
+			g.expect(ok, pods("ann", "pay"), pods("sam", "search"))
+		})
+	}
+
+	// A file that was cut short is read to its end once there is room.
+	g := start(t, "teams/pay/a.yaml", largePattern("name: m", "a"))
+	g.edit("teams/pay/b.yaml", largePattern("name: m", "b")+testkit.Bind("bob", "reader", "pay"))
+	g.expectError("too much work to read")
+	g.edit("teams/pay/a.yaml", "")
+	g.expectNoProblems()
+	g.expect(ok, pods("bob", "pay"))
+}

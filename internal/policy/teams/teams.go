@@ -41,6 +41,8 @@ type Part struct {
 	Teams   []*objects.Team
 	// Loaded counts its objects.
 	Loaded int
+	// Cost is toward budget.ReadingLimit.
+	Cost int64
 	// Problems are those that show without the platform's policy. With an error, the part is not fit for use.
 	Problems problem.List
 }

@@ -62,7 +62,7 @@ func (a *Admission) admitFolder(team *objects.Team, folder *Folder, last *tenant
 func (a *Admission) confine(team *objects.Team, parts []*Part) (*content, []problem.List) {
 	c := newConfiner(team, a.platform, a.routes)
 	found := c.confine(parts)
-	rules, routes := 0, 0
+	rules, routes, maps := 0, 0, slices.Concat(a.routes.Maps(), c.maps)
 	for i, part := range parts {
 		for _, m := range part.Maps {
 			routes += len(m.Routes)
@@ -70,7 +70,7 @@ func (a *Admission) confine(team *objects.Team, parts []*Part) (*content, []prob
 		if rules += len(part.DenyRules); rules > maxDenyRules && len(part.DenyRules) > 0 || routes > maxRoutes && len(part.Maps) > 0 {
 			found[i].Errorf(problem.Position{File: part.Path}, "a team may have %d deny rules and %d routes: join some, or remove some", maxDenyRules, maxRoutes)
 		}
-		a.platform.CheckSlips(part.Written, slices.Concat(a.routes.Maps(), c.maps), &found[i])
+		a.platform.CheckSlips(part.Written, maps, &found[i])
 		found[i] = a.platform.judge(found[i])
 	}
 	return &c.content, found

@@ -28,7 +28,7 @@ func (k *APIKey) Source() engines.Source {
 
 // Parse reads one file, as Load reads each of its own.
 func (l *Loader) Parse(file string, text []byte) *Objects {
-	return l.parse(new(document.Parser), document.Split(file, text))
+	return l.parse(new(document.Parser), document.Split(file, text), nil)
 }
 
 func (r *reader) apiKey(o object) {

@@ -39,7 +39,7 @@ func FuzzParse(f *testing.F) {
 				t.Fatalf("valid JSON was refused: %v", problems)
 			}
 		}
-		objects := (&Loader{DefaultNamespace: "default", Advise: true}).parse(new(document.Parser), document.Split(name, text))
+		objects := (&Loader{DefaultNamespace: "default", Advise: true}).parse(new(document.Parser), document.Split(name, text), nil)
 		objects.checkDuplicates(files.NewReader())
 		keys := IndexAPIKeys(objects.APIKeys, &objects.Problems)
 		for _, p := range objects.Problems {

@@ -53,6 +53,7 @@ func mayDeny(kind string) bool { return strings.Contains(strings.ToLower(kind), 
 // readInPieces reads a List in little memory. It returns false if the chunk must be parsed whole.
 func (r *reader) readInPieces(parser *document.Parser, chunk document.Chunk) bool {
 	trial := &reader{defaultNamespace: r.defaultNamespace, advise: r.advise, kinds: r.kinds, origin: r.origin, version: r.version}
+	trial.Meter.Total = r.Meter.Total
 	list, pieces, ok := chunk.CutItems(&trial.Problems)
 	if !ok {
 		return false
@@ -76,10 +77,14 @@ func (r *reader) readInPieces(parser *document.Parser, chunk document.Chunk) boo
 	}
 	if trial.document(list, "", ""); ok {
 		r.add(&trial.Objects)
-	} else if len(chunk.Text) > maxParsedBytes {
+		r.metered += trial.metered
+		return true
+	}
+	r.Meter.Spent += trial.Meter.Spent
+	if len(chunk.Text) > maxParsedBytes {
 		r.Problems = append(r.Problems, faults...) // Nothing else will say why.
 	}
-	return ok
+	return false
 }
 
 // takeCutItems returns the items that were cut out of the outermost list, once.

@@ -51,7 +51,7 @@ func TestLargeDocuments(t *testing.T) {
 		{"break.yaml", "# A role\rkind: Role\r---\n" + `{"kind": "ConfigMap", "data": "` + filler + `"}`, 0, 1, "Role has no apiVersion"},
 		{"deny.yaml", "apiVersion: a.b/v1\nkind: DenyPolicy\nspec: {subjects: [], rules: [], message: " + filler + "}", 0, 1, "looks like a deny rule"},
 	} {
-		got := new(Loader).parse(new(document.Parser), document.Split(c.name, []byte(c.text)))
+		got := new(Loader).parse(new(document.Parser), document.Split(c.name, []byte(c.text)), nil)
 		if problems := got.Problems.Error(); got.Loaded != c.loaded || got.Skipped != c.skipped || !strings.Contains(problems, c.problem) || c.problem == "" && problems != "" {
 			t.Errorf("%s: loaded %d and skipped %d: %.300s", c.name, got.Loaded, got.Skipped, problems)
 		}

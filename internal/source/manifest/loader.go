@@ -3,12 +3,15 @@ package manifest
 import (
 	"fmt"
 	"runtime"
+	"slices"
+	"sync/atomic"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/guard"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/budget"
 )
 
 // batchSize is how much of a file one goroutine parses.
@@ -55,13 +58,22 @@ type parsedFile struct {
 	batches []*Objects
 }
 
+// cut tells that the file was not read to its end.
+func (f *parsedFile) cut() bool {
+	return slices.ContainsFunc(f.batches, func(batch *Objects) bool { return batch.Meter.Cut })
+}
+
 // Load reads all manifests. The result is fit for use only if none of its
 // Problems is an error.
-func (l *Loader) Load(reader *files.Reader) *Objects {
+func (l *Loader) Load(reader *files.Reader) *Objects { return l.load(reader, false) }
+
+// load reads a file that was cut short again only if told to, or one team could slow every load.
+func (l *Loader) load(reader *files.Reader, finishCut bool) *Objects {
 	all := new(Objects)
 	parsed := make(map[string]*parsedFile, len(l.parsed))
 	var inOrder []*parsedFile
 	parsers := startParsers()
+	parsers.finishCut = finishCut
 	reached := map[string]bool{}
 	for _, path := range l.Paths {
 		tree := reader.Tree(path)
@@ -90,6 +102,13 @@ func (l *Loader) Load(reader *files.Reader) *Objects {
 		l.parsed = parsed
 	}
 
+	if spent := parsers.spent.Load(); spent > budget.ReadingLimit {
+		return tooCostly(l.Paths[0], spent)
+	}
+	if slices.ContainsFunc(inOrder, (*parsedFile).cut) {
+		return l.load(reader, true)
+	}
+
 	kustomized := checkKustomizations(reader, l.Paths, inOrder)
 	for _, file := range inOrder {
 		all.Files = append(all.Files, File{file.path, file.digest, file.batches})
@@ -115,12 +134,15 @@ func (o *Objects) warnOfEmpty(path, message string) {
 
 // parseFile's batches are filled in once parsers has finished.
 func (l *Loader) parseFile(reader *files.Reader, file files.File, parsers *parsers) (*parsedFile, error) {
-	if kept, ok := reader.Kept(file).(*parsedFile); ok {
-		return kept, nil
+	if kept, ok := reader.Kept(file).(*parsedFile); ok && parsers.mayReuse(kept) {
+		return parsers.reuse(kept), nil
 	}
 	previous := l.parsed[file.Path]
+	if previous != nil && !parsers.mayReuse(previous) {
+		previous = nil
+	}
 	if previous != nil && !reader.Distrust && !reader.Holds(file.Path) && previous.stamp.ProvesUnchanged(file.Stamp) {
-		return previous, nil
+		return parsers.reuse(previous), nil
 	}
 	text, digest, err := reader.ReadOnce(file)
 	if err != nil {
@@ -129,7 +151,7 @@ func (l *Loader) parseFile(reader *files.Reader, file files.File, parsers *parse
 	result := &parsedFile{path: file.Path, stamp: file.Stamp, digest: digest}
 	if previous != nil && previous.digest == result.digest {
 		result.batches = previous.batches
-		return result, nil
+		return parsers.reuse(result), nil
 	}
 	for chunks := document.Split(file.Path, text); len(chunks) > 0; {
 		count := 0
@@ -139,7 +161,7 @@ func (l *Loader) parseFile(reader *files.Reader, file files.File, parsers *parse
 		batch, objects := chunks[:count], new(Objects)
 		chunks = chunks[count:]
 		result.batches = append(result.batches, objects)
-		parsers.jobs <- func(parser *document.Parser) { *objects = *l.parse(parser, batch) }
+		parsers.jobs <- func(parser *document.Parser) { *objects = *l.parse(parser, batch, &parsers.spent) }
 	}
 	return result, nil
 }
@@ -151,6 +173,18 @@ var processors = runtime.GOMAXPROCS(0)
 type parsers struct {
 	jobs    chan func(*document.Parser)
 	running guard.Group
+	// spent is what all the files of a team's folder have cost, in this load or when they were parsed.
+	spent     atomic.Int64
+	finishCut bool
+}
+
+func (p *parsers) mayReuse(file *parsedFile) bool { return !p.finishCut || !file.cut() }
+
+func (p *parsers) reuse(file *parsedFile) *parsedFile {
+	for _, batch := range file.batches {
+		p.spent.Add(batch.Meter.Spent)
+	}
+	return file
 }
 
 func startParsers() *parsers {

@@ -2,9 +2,11 @@
 package manifest
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/engines/rbac"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/budget"
 	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/kustomization"
@@ -47,6 +50,8 @@ type Objects struct {
 	accountNamespaces []string
 	// Misspellings are set only by a Loader that advises.
 	Misspellings problem.List
+	// Meter has what it took to read a team's objects. If it is Cut, some are missing.
+	Meter budget.Meter
 }
 
 func (o *Objects) add(more *Objects) {
@@ -60,6 +65,7 @@ func (o *Objects) add(more *Objects) {
 	o.Maps = append(o.Maps, more.Maps...)
 	o.Teams = append(o.Teams, more.Teams...)
 	o.accountNamespaces = append(o.accountNamespaces, more.accountNamespaces...)
+	o.Meter.Spent, o.Meter.Cut = o.Meter.Spent+more.Meter.Spent, o.Meter.Cut || more.Meter.Cut
 	o.Loaded += more.Loaded
 	o.Skipped += more.Skipped
 	o.Problems = append(o.Problems, more.Problems...)
@@ -112,6 +118,8 @@ type reader struct {
 	version          engines.KubernetesVersion
 	// cutItems, if set, stand in for those of the next list.
 	cutItems iter.Seq[document.Value]
+	// metered counts the Problems that the Meter knows of.
+	metered int
 }
 
 // object is a document of a kind that we read.
@@ -123,12 +131,26 @@ type object struct {
 	firstProblem int
 }
 
-func (l *Loader) parse(parser *document.Parser, chunks []document.Chunk) *Objects {
+// parse adds a team's cost to spent, and stops at the limit. spent is nil for text that is read by itself.
+func (l *Loader) parse(parser *document.Parser, chunks []document.Chunk, spent *atomic.Int64) *Objects {
 	r := &reader{defaultNamespace: l.DefaultNamespace, advise: l.Advise, kinds: kindsIn(l.EmulatedVersion), origin: l.Origin, version: l.EmulatedVersion}
-	for _, chunk := range chunks {
-		r.chunk(parser, chunk)
+	if l.Origin.confines() {
+		r.Meter.Total = cmp.Or(spent, new(atomic.Int64))
 	}
+	for _, chunk := range chunks {
+		if r.mayGoOn() {
+			r.chunk(parser, chunk)
+		}
+	}
+	r.mayGoOn()
 	return &r.Objects
+}
+
+// mayGoOn puts the new problems on the Meter.
+func (r *reader) mayGoOn() bool {
+	cost := int64(len(r.Problems)-r.metered) * budget.ProblemCost
+	r.metered = len(r.Problems)
+	return r.Meter.Take(cost)
 }
 
 // document reads one object or list. The items of a typed list, such as a
@@ -191,6 +213,9 @@ func (r *reader) list(v document.Value, apiVersion, itemKind string) {
 		items = slices.Values(written)
 	}
 	for item := range items {
+		if !r.mayGoOn() {
+			return
+		}
 		if item.Present() {
 			r.document(item, apiVersion, itemKind)
 		}

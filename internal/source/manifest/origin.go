@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/budget"
 )
 
 // Origin says who wrote objects that are not in the platform's files: a team in its folder, or anyone in a cluster.
@@ -29,5 +31,16 @@ func (o *Origin) bars(kind string) bool { return o.confines() && !slices.Contain
 
 // ParseObject is Parse for the JSON of an object that is in no file.
 func (l *Loader) ParseObject(text []byte) *Objects {
-	return l.parse(new(document.Parser), []document.Chunk{{Text: text, JSON: true}})
+	read := l.parse(new(document.Parser), []document.Chunk{{Text: text, JSON: true}}, nil)
+	if read.Meter.Cut {
+		return tooCostly("", read.Meter.Spent)
+	}
+	return read
+}
+
+// tooCostly stands in for all that was read, since where reading stopped is a matter of chance.
+func tooCostly(path string, spent int64) *Objects {
+	o := &Objects{Meter: budget.Meter{Spent: spent, Cut: true}}
+	o.Problems.Errorf(problem.Position{File: path}, "it takes too much work to read: use fewer routes or presets, or smaller repeats in patterns, or mend what is broken")
+	return o
 }

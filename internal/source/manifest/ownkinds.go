@@ -1,9 +1,8 @@
 package manifest
 
 import (
-	"net/netip"
-
 	"cmp"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -67,7 +66,7 @@ func (r *reader) routeMap(o object) {
 	if r.origin == nil {
 		r.RouteMaps = append(r.RouteMaps, o.Position())
 	} else {
-		r.Maps = append(r.Maps, routes.Decode(o.Value, r.origin.Team, r.version, &r.Problems))
+		r.Maps = append(r.Maps, routes.Decode(o.Value, r.origin.Team, r.version, &r.Meter, &r.Problems))
 	}
 }
 

@@ -41,7 +41,9 @@ func (l *Loader) refuseUnreadDenyRules(reader *files.Reader, loaded map[string]b
 }
 
 func (l *Loader) holdsDenyRule(path string, text []byte) bool {
-	return bytes.Contains(text, []byte("DenyRule")) && (files.IsMisnamed(path) || len(l.Parse(path, text).DenyRules) > 0)
+	// Without an Origin, no route map is compiled.
+	plain := Loader{EmulatedVersion: l.EmulatedVersion}
+	return bytes.Contains(text, []byte("DenyRule")) && (files.IsMisnamed(path) || len(plain.Parse(path, text).DenyRules) > 0)
 }
 
 // WarnOfMisnamed finds the files of a tree that look like manifests, and are not loaded.
