@@ -118,8 +118,12 @@ func (b *Builder) readFolder(r *folderReader, reader *files.Reader) *teams.Folde
 
 	t := terms{options: &b.options, compiler: b.rules, payer: "team " + folder.Name, compiled: compiledTerms{}, last: r.compiled}
 	byPath := map[string]*teams.Part{}
+	faulty := map[string]bool{}
+	for _, p := range found.Errors() {
+		faulty[p.File] = faulty[p.File] || p.Other == ""
+	}
 	for _, file := range loaded.Files {
-		part := t.part(file.Objects())
+		part := t.part(file.Objects(), !faulty[file.Path])
 		part.Path, part.Digest = file.Path, file.Digest
 		folder.Parts, byPath[file.Path] = append(folder.Parts, part), part
 	}
@@ -139,11 +143,10 @@ func (b *Builder) readFolder(r *folderReader, reader *files.Reader) *teams.Folde
 	return folder
 }
 
-// part does for a team's objects what a load does for the platform's.
-func (t *terms) part(read *manifest.Objects) *teams.Part {
+// part does for a team's objects what a load does for the platform's. sound tells that reading them found no error.
+func (t *terms) part(read *manifest.Objects, sound bool) *teams.Part {
 	part := &teams.Part{Written: read.DenyRules, Maps: read.Maps, Teams: read.Teams, Loaded: read.Loaded, Cost: read.Meter.Spent, Problems: read.Problems}
 	t.problems = &part.Problems
-	sound := len(read.Problems.Errors()) == 0
 	part.Policy = teams.Policy{RBAC: read.RBAC, Grants: t.grants(read.Grants), DenyRules: t.denyRules(read.DenyRules)}
 	for _, m := range read.Maps {
 		t.options.refuseLoggedTokens(m, &part.Problems)
@@ -173,7 +176,8 @@ func (f *Files) platform(roles *teams.RBAC) *teams.Platform {
 			} else if !origin.Platform {
 				t.payer = "namespace " + object.Namespace
 			}
-			part := t.part((&manifest.Loader{Origin: &origin, EmulatedVersion: o.Policy.EmulatedVersion}).ParseObject(object.JSON))
+			read := (&manifest.Loader{Origin: &origin, EmulatedVersion: o.Policy.EmulatedVersion}).ParseObject(object.JSON)
+			part := t.part(read, len(read.Problems.Errors()) == 0)
 			if part.Loaded != 1 && len(part.Problems.Errors()) == 0 {
 				part.Problems.Errorf(problem.Position{}, "it is not of a kind that is read")
 			}

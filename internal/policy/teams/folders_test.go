@@ -348,3 +348,10 @@ func TestALittleTextCannotTakeMuchWorkToRead(t *testing.T) {
 	g.expectNoProblems()
 	g.expect(ok, pods("bob", "pay"))
 }
+
+func TestAFaultInADenyRuleIsReportedOnce(t *testing.T) {
+	g := start(t, "teams/pay/a.yaml", strings.Replace(denyRule("name: d", "ann", "namespaces: [pay]"), "kind: User", "kind: user", 1))
+	if found := g.served.TeamProblems(); len(found) != 1 {
+		t.Errorf("got %v", found)
+	}
+}
