@@ -14,7 +14,7 @@ func sameFile(a, b File) bool { return a.Path == b.Path && a.Stamp.same(b.Stamp)
 // changed, one that was too young for its stamp to be trusted has aged, or one
 // that could not be read can be now.
 func (r *Reader) stale() bool {
-	if r.heldUp {
+	if len(r.heldUp) > 0 {
 		return true
 	}
 	resolved := links{}

@@ -14,6 +14,9 @@ const (
 	maxFolderBytes   = 64 << 20
 )
 
+// MaxSearchedBytes keeps a log or an archive beside the policy from being searched at each load.
+const MaxSearchedBytes = 1 << 20
+
 var errLeavesFolder = errors.New("the link leads out of the folder: put the file itself here")
 
 // Folder is a directory whose writer may not have us read anything outside it.
@@ -128,8 +131,12 @@ func (l *listing) refuseOversize(root File) {
 	for _, file := range l.files {
 		size += file.Size()
 	}
+	// These are searched for deny rules at each load.
+	for _, path := range l.others {
+		size += min(Find(path).Size(), MaxSearchedBytes)
+	}
 	if size > maxFolderBytes || l.entries > maxFolderEntries {
 		*l = listing{dirs: []File{root}, files: []File{unlisted(root.Path,
-			fmt.Errorf("a folder may hold %d files, and %d MiB of manifests: remove some", maxFolderEntries, maxFolderBytes>>20))}}
+			fmt.Errorf("a folder may hold %d files, and %d MiB: remove some", maxFolderEntries, maxFolderBytes>>20))}}
 	}
 }

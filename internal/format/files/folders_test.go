@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"slices"
+
 	"github.com/rs/zerolog"
 )
 
@@ -37,6 +39,13 @@ func TestABusyFolderHoldsUpNeitherTheStartNorANewFolder(t *testing.T) {
 	stop := repeat(t, 5*time.Millisecond, func(n int) { replace(t, filepath.Join(dir, "a", "x.yaml"), fmt.Sprint(n)) })
 	values := watch(t, Watcher[string]{Log: zerolog.Nop(), Load: func(reader *Reader) string { return strings.Join(readFolders(reader, dir), " ") }})
 	until(t, values, "a fault")
+	other := filepath.Join(dir, "c", "z.yaml")
+	must(t, os.Mkdir(filepath.Dir(other), 0o755))
+	replace(t, other, "1")
+	if before := until(t, values, "a fault c 1"); slices.Contains(before, "a fault c fault") {
+		t.Errorf("a file that was saved once was held up: %q", before)
+	}
+	must(t, os.RemoveAll(filepath.Dir(other)))
 	stop()
 	replace(t, filepath.Join(dir, "a", "x.yaml"), "end")
 	until(t, values, "a end")

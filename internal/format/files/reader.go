@@ -52,8 +52,8 @@ type look struct {
 	read     map[string]*reading
 	links    links
 	listedAt time.Time
-	// heldUp tells that some files would not rest, and are reported as faults.
-	heldUp bool
+	// heldUp are the files that would not rest, and are reported as faults.
+	heldUp unrest
 }
 
 // reading is what came of reading a file. It has text, or what a caller made of that, or both.

@@ -21,6 +21,16 @@ func (u unrest) add(in input, paths ...string) {
 	}
 }
 
+// within tells that no file is restless but those that were so before. One that was merely being saved gets another try.
+func (u unrest) within(before unrest) bool {
+	for in, paths := range u {
+		if slices.ContainsFunc(paths, func(path string) bool { return !slices.Contains(before[in], path) }) {
+			return false
+		}
+	}
+	return true
+}
+
 // onlyInFolders tells that the rest can start without these files.
 func (u unrest) onlyInFolders() bool {
 	for in := range u {
@@ -98,7 +108,7 @@ func (r *Reader) stillHolds(then, now File) bool {
 
 // holdUp returns a Reader for another load of what r has found, with a fault in place of each restless file.
 func (r *Reader) holdUp(restless unrest) *Reader {
-	r.heldUp = true
+	r.heldUp = restless
 	for in, paths := range restless {
 		l := r.inputs[in]
 		listed := byPath(l.files)

@@ -98,7 +98,7 @@ func (w *Watcher[T]) loadStable(ctx context.Context, why occasion) (T, error) {
 		case len(restless) == 0:
 			w.last, w.rested = reader, reader
 			return value, nil
-		case why != atStart && (overdue || w.last.heldUp), overdue && restless.onlyInFolders():
+		case why != atStart && (overdue || restless.within(w.last.heldUp)), overdue && restless.onlyInFolders():
 			w.last = reader.holdUp(restless)
 			return w.Load(w.last), nil
 		case overdue && !warned:

@@ -10,9 +10,6 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
 
-// maxUnreadBytes keeps a log or an archive beside the policy from being searched at each load.
-const maxUnreadBytes = 1 << 20
-
 // notMeantToLoad matches backups, and documentation with examples.
 var notMeantToLoad = regexp.MustCompile(`(?i)(~|#|\.(bak|backup|bk|bck|orig|old|save|sw[a-p]|tmp|rej|rpm\w+|dpkg-\w+|md|mdx|markdown|rst|adoc)(\.?\d+)?)$`)
 
@@ -26,7 +23,7 @@ func (l *Loader) refuseUnreadDenyRules(reader *files.Reader, loaded map[string]b
 			// A first look is not watched, or a log in the directory would hold up every reload.
 			file := files.Find(path)
 			isCopy := loaded[strings.TrimSuffix(file.Real, filepath.Ext(path))] && !files.IsMisnamed(path)
-			if loaded[file.Real] || isCopy || file.Size() > maxUnreadBytes {
+			if loaded[file.Real] || isCopy || file.Size() > files.MaxSearchedBytes {
 				continue
 			}
 			if text, err := file.Text(); err != nil || !l.holdsDenyRule(path, text) {
