@@ -32,6 +32,8 @@ type Rule struct {
 	Name string
 	// A ServiceAccount among these needs its namespace.
 	Subjects, ExceptSubjects []rbacv1.Subject
+	// AnySubject also takes in a user who is in none of the Subjects' groups, as a review may name.
+	AnySubject bool
 	// Namespaces is empty for all. With any, the rule covers no path. One that ends in "*" is a pattern.
 	Namespaces []string
 	// Confined keeps the rule from a check that names none of its Namespaces, such as a list across all of them.
@@ -67,7 +69,9 @@ type Authorizer struct {
 	// Confined rules are found by namespace first, so that they cost nothing in any other.
 	confined         policyrule.Namespaces[int]
 	deniedIfConfined map[policyrule.Subject][]int
-	faults           []error
+	// forAnyone are the rules with AnySubject that are not confined.
+	forAnyone []int
+	faults    []error
 	// refusal, if a rule has a fault, is the answer to every request.
 	refusal *engines.Decision
 }
@@ -91,7 +95,9 @@ func New(rules []*Rule) *Authorizer {
 			index(z.deniedIfConfined, rule.Subjects, i)
 			z.confined.Add(rule.Namespaces, i)
 		} else {
-			index(z.denied, rule.Subjects, i)
+			if index(z.denied, rule.Subjects, i); rule.AnySubject {
+				z.forAnyone = append(z.forAnyone, i)
+			}
 		}
 		index(z.excepted, rule.ExceptSubjects, i)
 
@@ -196,12 +202,12 @@ func namespaceOf(a *attributes.Attributes) string {
 
 // positionsFor returns, in order, the rules that apply to the user and are not confined to other namespaces.
 func (z *Authorizer) positionsFor(user *attributes.User, namespace string) []int {
-	var positions []int
+	positions := slices.Clone(z.forAnyone)
 	confined := z.confined.Matching(namespace)
 	for subject := range policyrule.SubjectsOf(user) {
 		positions = append(positions, z.denied[subject]...)
 		for _, i := range confined {
-			if _, found := slices.BinarySearch(z.deniedIfConfined[subject], i); found {
+			if _, found := slices.BinarySearch(z.deniedIfConfined[subject], i); found || z.rules[i].AnySubject {
 				positions = append(positions, i)
 			}
 		}

@@ -28,7 +28,9 @@ func CheckGrant(g *grant.Grant, written GrantSpec, at At) {
 	if g.Subjects == nil {
 		spec.Key("subjects").errorf("spec.subjects is required")
 	}
-	if g.Namespaces == nil {
+	if g.Namespaces == nil && g.Team != "" {
+		spec.Key("namespaces").errorf("spec.namespaces is required: list some of the team's, or give metadata.namespace")
+	} else if g.Namespaces == nil {
 		spec.Key("namespaces").errorf(`spec.namespaces is required: ["*"] is cluster-wide`)
 	}
 	refuseEmpty(g.Subjects, "subjects", spec)

@@ -1,10 +1,8 @@
 package reload
 
 import (
-	"slices"
-
+	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
-	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 )
 
@@ -60,13 +58,9 @@ func (k *keeper) load(reader *files.Reader) *outcome {
 }
 
 // accept makes a load the one that the next builds on. It returns the deny rules that this lifts.
-func (k *keeper) accept(o *outcome) (lifted []objects.DenyRule) {
+func (k *keeper) accept(o *outcome) (lifted []*deny.Rule) {
 	if last := k.accepted.whole; last != nil {
-		remains := map[string]bool{}
-		for _, rule := range o.whole.DenyRules() {
-			remains[rule.Name] = true
-		}
-		lifted = slices.DeleteFunc(slices.Clone(last.DenyRules()), func(rule objects.DenyRule) bool { return remains[rule.Name] })
+		lifted = liftedBy(last.DenyRules(), o.whole.DenyRules())
 	}
 	k.accepted = o.kept
 	return lifted

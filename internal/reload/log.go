@@ -6,8 +6,8 @@ import (
 	"github.com/rs/zerolog"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/teams"
@@ -23,7 +23,7 @@ type loadSummary struct {
 }
 
 // logLoad follows the publishing of a load. served is the revision that decisions now carry.
-func (r *Reloader) logLoad(loaded *outcome, served string, lifted []objects.DenyRule, forced bool) {
+func (r *Reloader) logLoad(loaded *outcome, served string, lifted []*deny.Rule, forced bool) {
 	read := loaded.read
 	if !forced && read.Files.Revision == r.logged.revision && slices.Equal(read.Problems, r.logged.problems) {
 		return
@@ -39,13 +39,26 @@ func (r *Reloader) logLoad(loaded *outcome, served string, lifted []objects.Deny
 	}
 	r.warnOfModes(read.Modes)
 	r.logProblems(read.Problems, zerolog.WarnLevel)
-	// This leaves a trace of a deny file that was absent or empty for a moment.
-	for _, rule := range lifted[:min(len(lifted), maxLoggedProblems)] {
-		log.Warn().Str("rule", rule.Name).Str("file", rule.File).Int("removed", len(lifted)).
-			Msgf("this reload removed the deny rule %s: what it denied may now be allowed", rule.Name)
-	}
+	r.logLifted(lifted)
 	log.Info().Str("revision", served).Int("objects", read.Loaded).Int("skipped", read.Skipped).
 		Int("warnings", len(read.Problems)).Msg("policy loaded")
+}
+
+// liftedBy returns the deny rules whose names are gone.
+func liftedBy(last, next []*deny.Rule) []*deny.Rule {
+	remains := map[[2]string]bool{}
+	for _, rule := range next {
+		remains[[2]string{rule.Team, rule.Name}] = true
+	}
+	return slices.DeleteFunc(slices.Clone(last), func(rule *deny.Rule) bool { return remains[[2]string{rule.Team, rule.Name}] || rule.AnySubject })
+}
+
+// logLifted leaves a trace of a deny file that was absent or empty for a moment.
+func (r *Reloader) logLifted(lifted []*deny.Rule) {
+	for _, rule := range lifted[:min(len(lifted), maxLoggedProblems)] {
+		r.options.Log.Warn().Str("rule", rule.Name).Str("file", rule.File).Int("removed", len(lifted)).
+			Msgf("this reload removed the deny rule %s: what it denied may now be allowed", rule.Name)
+	}
 }
 
 // warnOfModes warns of a risky mode as it joins the chain, which
@@ -94,6 +107,9 @@ func (r *Reloader) logTeams(last, next *snapshot.Built) {
 			level = zerolog.WarnLevel
 		}
 		log.WithLevel(level).Str("team", p.Team).Str("file", p.File).Int("line", p.Line).Msg(p.String())
+	}
+	if last.Teams != nil && next.Teams != nil {
+		r.logLifted(liftedBy(last.Teams.Served.DenyRules, next.Teams.Served.DenyRules))
 	}
 	before := map[string]teams.Status{}
 	for _, status := range last.Teams.All() {

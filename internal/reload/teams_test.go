@@ -33,7 +33,9 @@ func TestTheTeamsAndThePlatformDoNotHoldEachOtherUp(t *testing.T) {
 	k.expect("bob-token", "dev", "bob")
 	k.expect("bob-token", "pay", "bob")
 	k.expect("ann-token", "old", "403")
-	for _, want := range []string{`"team":"pay"`, "pay/b.yaml", "keeping the team's last good policy"} {
+	k.loads("teams/pay/b.yaml", denyGroup("out", ", namespaces: [pay]"), "teams/pay/a.yaml", testkit.Bind("ann", "view", "pay"))
+	k.loads("teams/pay/b.yaml", "# Nothing.")
+	for _, want := range []string{"removed the deny rule pay/out", `"team":"pay"`, "pay/b.yaml", "keeping the team's last good policy"} {
 		if !strings.Contains(k.log.String(), want) {
 			t.Errorf("the log lacks %s:\n%s", want, k.log.String())
 		}

@@ -11,7 +11,6 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
-	"github.com/kube-extauthz/kube-extauthz/internal/objects"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/authzconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
@@ -144,8 +143,8 @@ func (f *Files) NeedsGraph() bool {
 	return slices.Contains(f.modes, authzconfig.TypeNode) || f.candidate != nil && f.candidate.NeedsGraph()
 }
 
-// DenyRules are the platform's, as they are written.
-func (f *Files) DenyRules() []objects.DenyRule { return f.objects.DenyRules }
+// DenyRules are the platform's.
+func (f *Files) DenyRules() []*deny.Rule { return f.denyRules }
 
 func (f *Files) hasTeams() bool {
 	return len(f.objects.Teams) > 0 || f.options.Teams.Enabled() || f.options.Cluster.CRDs

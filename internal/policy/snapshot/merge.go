@@ -168,6 +168,10 @@ func (m *merge) admit(newest bool) {
 	case m.base == nil:
 		// This snapshot allows nothing, and the next one needs the last good versions.
 		m.admitted = m.served
+		// Without the teams' routes, a public route of the platform's would serve their hosts.
+		if m.refusal != nil {
+			m.added.Routes = nil
+		}
 		return
 	case m.admitted == nil:
 		others := make([]*teams.Admission, len(m.earlier))

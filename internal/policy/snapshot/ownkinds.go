@@ -22,7 +22,7 @@ func (l *load) readOwnKinds() {
 	}
 	l.builder.lastCompiled = t.compiled
 
-	teams.NewDirectory(l.objects.Teams, &l.problems)
+	teams.NewDirectory(l.objects.Teams, l.options.Cluster.RootNamespace, &l.problems)
 	if o := l.options; len(l.objects.Teams) > 0 && o.Serves && !o.Teams.Enabled() && !o.Cluster.CRDs {
 		l.problems.Errorf(objects.PositionOf(l.objects.Teams[0].Source()), "the teams' own policy is not read, so their deny rules would be missing: give --teams or --policy-crds")
 	}

@@ -159,7 +159,7 @@ func (a *Admission) closure(what, team string, namespaces []string) *deny.Rule {
 	all := []string{"*"}
 	rule := &deny.Rule{
 		Name: "(" + what + " is closed)", Team: team, Namespaces: namespaces, Confined: len(namespaces) > 0,
-		Message:  "closed until an error in the policy is mended",
+		Message: "closed until an error in the policy is mended", AnySubject: true,
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: attributes.AllAuthenticated}, {Kind: rbacv1.GroupKind, Name: attributes.AllUnauthenticated}},
 		Rules:    []rbacv1.PolicyRule{{Verbs: all, APIGroups: all, Resources: all}}, ExceptSubjects: a.platform.Privileged,
 	}

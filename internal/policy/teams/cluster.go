@@ -86,7 +86,7 @@ func (c *clusterAdmission) note(seen *seenObject, team string, found problem.Lis
 
 // admitTeams lets those that are in force and have not changed keep what they have.
 func (c *clusterAdmission) admitTeams() {
-	c.Directory = NewDirectory(c.platform.Teams, new(problem.List))
+	c.Directory = NewDirectory(c.platform.Teams, c.platform.RootNamespace, new(problem.List))
 	var changed []*seenObject
 	for _, object := range c.objects {
 		if object.Kind != "Team" {
@@ -124,7 +124,7 @@ func (c *clusterAdmission) admitTeams() {
 func takesFrom(inForce, claims []*objects.Team) bool {
 	return len(inForce) > 0 && slices.ContainsFunc(claims, func(claim *objects.Team) bool {
 		others := slices.DeleteFunc(slices.Clone(inForce), func(team *objects.Team) bool { return team.Name == claim.Name })
-		return NewDirectory(others, new(problem.List)).withoutOverlaps(claim, new(problem.List)) != claim
+		return NewDirectory(others, "", new(problem.List)).withoutOverlaps(claim, new(problem.List)) != claim
 	})
 }
 

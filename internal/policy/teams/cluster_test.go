@@ -101,6 +101,9 @@ func TestAClustersTeams(t *testing.T) {
 	g.expectState("shop", teams.Whole)
 	g.expect(ok, pods("ann", "shop"), pods("bob", "shop"))
 
+	g.apply(team("wide", `namespaces: ["r*"]`))
+	g.expectError(`"r*" takes in --policy-root-namespace`)
+
 	g.delete("Team shop")
 	g.expect(forbidden, pods("ann", "shop"), pods("bob", "shop"))
 }

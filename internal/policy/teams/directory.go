@@ -19,6 +19,8 @@ type Directory struct {
 	byHost      hosts.Table[*objects.Team]
 	// sorted has the names and patterns of namespaces in lower case, so that those with one start are together.
 	sorted []ownedNamespace
+	// root is the namespace that no team may own, if there is one.
+	root string
 }
 
 type ownedNamespace struct {
@@ -27,8 +29,8 @@ type ownedNamespace struct {
 }
 
 // NewDirectory leaves out each Team that overlaps an earlier one, and reports it.
-func NewDirectory(teams []*objects.Team, problems *problem.List) *Directory {
-	d := &Directory{byName: map[string]*objects.Team{}}
+func NewDirectory(teams []*objects.Team, rootNamespace string, problems *problem.List) *Directory {
+	d := &Directory{byName: map[string]*objects.Team{}, root: rootNamespace}
 	for _, team := range teams {
 		// A name that is defined twice has been reported.
 		if d.byName[team.Name] == nil && d.withoutOverlaps(team, problems) == team {
@@ -61,6 +63,10 @@ func (d *Directory) withoutOverlaps(team *objects.Team, problems *problem.List) 
 	}
 	rest := *team
 	rest.Namespaces = slices.DeleteFunc(slices.Clone(team.Namespaces), func(pattern string) bool {
+		if policyrule.PatternsDeny([]string{pattern}, d.root) {
+			problems.Errorf(objects.PositionOf(team.Source()), "Team %s: %q takes in --policy-root-namespace, whose objects are the platform's: leave it out", team.Name, pattern)
+			return true
+		}
 		return overlaps(fmt.Sprintf("the namespace %q", pattern), d.sharing(pattern))
 	})
 	rest.Hosts = slices.DeleteFunc(slices.Clone(team.Hosts), func(pattern string) bool {

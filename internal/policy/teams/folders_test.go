@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/teams"
@@ -63,6 +65,8 @@ func TestWhatReachesFurtherIsAnErrorThatSaysSo(t *testing.T) {
 		"may nest 32 levels":                                                   grant("name: g, namespace: pay", "eve", asReader+`, condition: "size(`+strings.Repeat("[", 200)+strings.Repeat("]", 200)+`) > 0"`),
 		"may have 4 KiB":                                                       grant("name: g, namespace: pay", "eve", asReader+`, condition: "`+strings.Repeat("true || ", 600)+`true"`),
 		"Grant pay/g: condition: at 1:":                                        grant("name: g, namespace: pay", "eve", asReader+`, condition: "true ||"`),
+		"add metadata.namespace, with one of the team's":                       role("''", "r", readPods),
+		"list some of the team's, or give metadata":                            grant("name: g", "eve", asReader),
 		`it needs "public"`:                                                    route(host, "public: true"),
 		`it needs "dryRun"`:                                                    route(host, check+", dryRun: true"),
 		`it needs "kubernetes"`:                                                route(host, "kubernetes: {}"),
@@ -111,6 +115,10 @@ func TestAnErrorHoldsBackOnlyThatTeamsAdditions(t *testing.T) {
 
 	g.restart()
 	g.expectState("pay", teams.Closed)
+	inNoGroup := attributes.Attributes{User: attributes.User{Name: "auditor"}, Verb: "list", ResourceRequest: true, Namespace: "pay", Resource: "pods", Review: true}
+	if decision := testkit.Must(g.served.Authorizer.Authorize(t.Context(), &inNoGroup)); decision.Verdict != engines.Deny {
+		t.Errorf("a review gets %+v", decision)
+	}
 	g.expect(forbidden, pods("bea", "pay"), pods("auditor", "pay-any"), "auditor GET pay.example.com/orders team=pay")
 	g.expect(ok, pods("root", "pay"), "root GET pay.example.com/orders team=pay", pods("sam", "search"), "auditor GET k8s/api/v1/pods")
 

@@ -44,7 +44,10 @@ func (r *reader) open(o *object) metadata {
 	if m.fields.Get("name").Text(); o.kind.namespaced || r.origin != nil {
 		m.fields.Get("namespace").Text()
 	}
-	objects.CheckMetadata(m.name, m.namespace, o.kind.namespaced || m.namespace != "", r.at(o))
+	if o.kind.namespaced && m.namespace == "" && r.origin != nil {
+		m.fields.Get("namespace").Errorf("no namespace: add metadata.namespace, with one of the team's")
+	}
+	objects.CheckMetadata(m.name, m.namespace, o.kind.namespaced && r.origin == nil || m.namespace != "", r.at(o))
 	return m
 }
 
