@@ -11,6 +11,8 @@ permissions:
 env:
   # The directory of manifests. A RouteMap among them is compared too.
   POLICY: policy
+  # If there are teams, their folders, as a path from that directory.
+  # KUBE_EXTAUTHZ_TEAMS: ../teams
   # Pin this to the version that you serve with.
   VERSION: latest
 
