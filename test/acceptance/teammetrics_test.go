@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
+	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube/fakeapi"
 )
 
 // startTeams serves the teams pay and search, with files given by their paths in the teams' directory.
@@ -58,5 +59,17 @@ func TestOneTeamsRoutesDoNotUseUpAnothersLabels(t *testing.T) {
 	}
 	expectMetrics(t, server, map[string]float64{
 		`decisions_total route="pay/r99"`: 1, `decisions_total route="(other)"`: 1, `decisions_total route="search/r0"`: 1, `decisions_total result="allowed"`: 3,
+	})
+}
+
+func TestMetricsOfAClustersObjects(t *testing.T) {
+	t.Parallel()
+	const grant = "spec: {subjects: [{kind: User, name: ann}], roleRef: {kind: ClusterRole, name: view}}"
+	cluster := fakeapi.Start(t, fakeapi.Own("Team", "", "pay", "spec: {namespaces: [pay]}"), fakeapi.Own("Team", "", "search", "spec: {namespaces: [search]}"),
+		fakeapi.Own("Grant", "pay", "without-max-role", grant), fakeapi.Own("Grant", "nobodys", "unowned", grant),
+		fakeapi.Own("DenyRule", "search", "without-rules", "spec: {subjects: [{kind: User, name: ann}]}"))
+	expectMetrics(t, testkit.Start(t, "--policy-kubeconfig", cluster.Kubeconfig, "--policy-crds"), map[string]float64{
+		`team_errors team="pay"`: 1, `team_errors team="search"`: 1, `team_errors team=""`: 1,
+		`team_closed team="search"`: 1, "team_closed": 1, "team_held": 0, "reload_failing": 0,
 	})
 }
