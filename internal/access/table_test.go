@@ -31,6 +31,9 @@ func TestTheTableAnswersAsTheEnginesDo(t *testing.T) {
 	for seed := range uint64(60) {
 		d := world.NewDice(seed)
 		policy := d.WithGrants(d.Policy(), seed%2 == 0)
+		if seed%4 > 1 {
+			policy = d.WithTeam(policy)
+		}
 		table := tables.OfWorld(t, policy)
 		for range 4000 {
 			a := questions[d.IntN(len(questions))]

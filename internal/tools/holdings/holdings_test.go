@@ -43,6 +43,9 @@ func TestHoldingsAgreeWithThePipeline(t *testing.T) {
 	for seed := range uint64(40) {
 		d := world.NewDice(seed)
 		text := d.WithGrants(d.Policy(), false)
+		if seed%4 > 1 {
+			text = d.WithTeam(text)
+		}
 		policy := tables.OfWorld(t, text)
 		decider := trial.New(policy)
 		for _, user := range users {

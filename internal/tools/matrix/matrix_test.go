@@ -23,7 +23,11 @@ func TestMatrixAgreesWithThePipeline(t *testing.T) {
 	seen := map[matrix.Access]int{}
 	for seed := range uint64(25) {
 		d := world.NewDice(seed)
-		policy := tables.OfWorld(t, d.WithGrants(d.Policy(), seed%2 == 0))
+		text := d.WithGrants(d.Policy(), seed%2 == 0)
+		if seed%4 > 1 {
+			text = d.WithTeam(text)
+		}
+		policy := tables.OfWorld(t, text)
 		decider := trial.New(policy)
 		for _, namespace := range append(testkit.Must(matrix.Of(t.Context(), policy, matrix.Query{})).Namespaces, "") {
 			m := testkit.Must(matrix.Of(t.Context(), policy, matrix.Query{Namespace: namespace}))

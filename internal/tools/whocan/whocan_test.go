@@ -23,6 +23,9 @@ func TestWhoeverThePipelineAllowsIsListedAndNobodyElse(t *testing.T) {
 	for seed := range uint64(60) {
 		d := world.NewDice(seed)
 		policy := d.WithNodes(d.WithGrants(d.Policy(), seed%2 == 0))
+		if seed%4 > 1 {
+			policy = d.WithTeam(policy)
+		}
 		table := tables.OfWorld(t, policy)
 		decider := trial.New(table)
 		for range 60 {
