@@ -103,10 +103,10 @@ func (b *Builder) readFolders(reader *files.Reader) (read folders) {
 
 func (b *Builder) readFolder(r *folderReader, reader *files.Reader) *teams.Folder {
 	loaded := r.loader.Load(reader)
-	folder := &teams.Folder{Name: r.loader.Origin.Team, Path: r.loader.Paths[0]}
-	found := slices.DeleteFunc(slices.Concat(loaded.Problems, loaded.Misspellings), func(p problem.Problem) bool { return p.Emptied })
+	folder := &teams.Folder{Name: r.loader.Origin.Team, Path: r.loader.Paths[0], Spelling: loaded.Misspellings}
+	found := slices.DeleteFunc(slices.Clone(loaded.Problems), func(p problem.Problem) bool { return p.Emptied })
 	if b.options.Advise {
-		manifest.WarnOfMisnamed(reader, folder.Path, &found)
+		manifest.WarnOfMisnamed(reader, folder.Path, &folder.Spelling)
 	}
 	covered := []byte(found.Error())
 	for _, file := range loaded.Files {

@@ -57,6 +57,8 @@ type Folder struct {
 	// Digest covers the files' paths, contents and problems.
 	Digest [sha256.Size]byte
 	Parts  []*Part
+	// Spelling is advice, which only lint asks for.
+	Spelling problem.List
 }
 
 // State says how much of what a team wrote is in force.

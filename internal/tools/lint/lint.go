@@ -53,11 +53,14 @@ type linter struct {
 // With one team's folder, the advice is about that alone.
 func Run(t *access.Table, ignored []string) problem.List {
 	l := &linter{Table: t, ignored: ignored, routeVerbs: routeVerbs(t.Routes), problems: slices.Clone(t.Problems)}
-	if t.OnlyTeam == "" {
-		// A misspelling often explains an error.
-		l.adopt(checkSpelling, t.Advice.Spelling)
-		l.adopt(checkExpiry, t.Advice.Expiry)
+	// A misspelling often explains an error.
+	l.adopt(checkSpelling, "", t.Advice.Spelling)
+	for _, status := range t.Teams.All() {
+		if status.Folder != nil {
+			l.adopt(checkSpelling, status.Name, status.Folder.Spelling)
+		}
 	}
+	l.adopt(checkExpiry, "", t.Advice.Expiry)
 	if t.Err() != nil {
 		return l.problems.Sorted()
 	}
@@ -90,13 +93,7 @@ func Run(t *access.Table, ignored []string) problem.List {
 }
 
 func (l *linter) warn(at engines.Source, check, format string, args ...any) {
-	if slices.Contains(l.ignored, check) || l.OnlyTeam != "" && (at.Team != l.OnlyTeam || at.File == "") {
-		return
-	}
-	l.problems = append(l.problems, problem.Problem{
-		Position: problem.Position{File: at.File, Line: at.Line, Column: 1}, Warning: true, Team: at.Team,
-		Message: fmt.Sprintf("%s: %s [%s]", at.Object, fmt.Sprintf(format, args...), check),
-	})
+	l.advise(problem.Position{File: at.File, Line: at.Line, Column: 1}, at.Team, check, at.Object+": "+fmt.Sprintf(format, args...))
 }
 
 // canMeet tells whether two pieces of policy can have a part in one request, as those of two teams cannot. The empty team is the platform.
@@ -112,11 +109,15 @@ func (l *linter) routesAsk(at engines.Source, verb string) bool {
 	return false
 }
 
-func (l *linter) adopt(check string, advice problem.List) {
-	if !slices.Contains(l.ignored, check) {
-		for _, p := range advice {
-			l.problems.Warnf(p.Position, "%s [%s]", p.Message, check)
-		}
+func (l *linter) adopt(check, team string, advice problem.List) {
+	for _, p := range advice {
+		l.advise(p.Position, team, check, p.Message)
+	}
+}
+
+func (l *linter) advise(at problem.Position, team, check, text string) {
+	if !slices.Contains(l.ignored, check) && (l.OnlyTeam == "" || team == l.OnlyTeam && at.File != "") {
+		l.problems = append(l.problems, problem.Problem{Position: at, Message: text + " [" + check + "]", Warning: true, Team: team})
 	}
 }
 
