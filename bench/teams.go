@@ -27,10 +27,11 @@ func (b *bench) teams() error {
 			return divided.startOursWith(append(trustHeaders(), "--teams", divided.path(large, "teams")), "--grpc-addr", address, bindings)
 		})
 	}
-	without := &contender{name: "one folder", start: b.startOurs, bindings: large}
-	with := &contender{name: "200 teams", start: startDivided, bindings: large}
-	if err := b.takeTurns(without, with); err != nil {
-		return err
+	without, with := &contender{start: b.startOurs}, &contender{start: startDivided}
+	for range b.pairs {
+		if err := b.sideBySide(without, with); err != nil {
+			return err
+		}
 	}
 	b.row("CPU per check at 100,000 bindings, 200 teams against one folder", "%s", spread(ratios(with.cpu, without.cpu)))
 	b.row("Peak memory, 200 teams and one folder", "%.0f and %.0f MiB", median(with.memory), median(without.memory))
@@ -48,6 +49,30 @@ func (b *bench) teams() error {
 		}
 		return err
 	})
+}
+
+// sideBySide is one round in which both run at once and take short turns. A few percent would be lost in the drift between long ones.
+func (b *bench) sideBySide(first, second *contender) (err error) {
+	both, running := [2]*contender{first, second}, [2]*process{}
+	for i, c := range both {
+		if running[i], err = c.start(large); err != nil {
+			return err
+		}
+		defer running[i].stop()
+	}
+	var cpu, peak [2]float64
+	order := []int{0, 1, 1, 0, 1, 0, 0, 1}
+	for _, i := range order {
+		result, err := b.load(running[i], large, "-d", (b.duration / 5).String())
+		if err != nil {
+			return err
+		}
+		cpu[i], peak[i] = cpu[i]+result.CPU*2/float64(len(order)), result.PeakMiB
+	}
+	for i, c := range both {
+		c.cpu, c.memory = append(c.cpu, cpu[i]), append(c.memory, peak[i])
+	}
+	return nil
 }
 
 // dealOut moves each namespace's file to a team's folder. It returns a file of the team that also owns the editor's namespace.
