@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -31,11 +32,11 @@ func (f Folder) Path() string { return filepath.Join(f.Parent, f.Name) }
 // real returns where the folder's files must be. The folder may itself be a link only
 // as in a ConfigMap's mount, into a hidden directory of its parent.
 func (f Folder) real(resolved links) string {
-	own := resolved.locate(f.Path()).Real
-	if f.Parent == "" {
-		return own
+	own, err := resolved.real(f.Path())
+	if f.Parent == "" || err != nil {
+		return cmp.Or(own, f.Path())
 	}
-	parent := resolved.locate(f.Parent).Real
+	parent, _ := resolved.real(f.Parent) // The folder's own path has led through it.
 	if hidden := filepath.Dir(own); filepath.Dir(hidden) == parent && filepath.Base(hidden)[0] == '.' {
 		return filepath.Join(hidden, f.Name)
 	}
@@ -96,10 +97,13 @@ func (l *listing) listFolders(dir File, resolved links) {
 		l.files = []File{unlisted(dir.Path, err)}
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); name[0] != '.' && name != "lost+found" {
-			if file := resolved.locate(filepath.Join(dir.Path, name)); file.isDir() || file.Stamp.info == nil || isManifest(name) {
-				l.folders = append(l.folders, name)
-			}
+		name := entry.Name()
+		mayBeFolder := func() bool {
+			file := resolved.locate(filepath.Join(dir.Path, name))
+			return file.isDir() || file.Stamp.info == nil
+		}
+		if name[0] != '.' && name != "lost+found" && (entry.IsDir() || isManifest(name) || mayBeFolder()) {
+			l.folders = append(l.folders, name)
 		}
 	}
 }

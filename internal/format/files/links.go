@@ -18,20 +18,25 @@ type links map[string]string
 
 // locate finds a file as it is now.
 func (l links) locate(path string) File {
-	absolute := path
-	if !filepath.IsAbs(path) {
-		dir, err := os.Getwd()
-		if err != nil {
-			return unlisted(path, err)
-		}
-		// Join would drop "link/..", which need not lead back to where the link is.
-		absolute = dir + string(filepath.Separator) + path
-	}
-	resolved, err := l.resolve("", absolute, 0)
+	resolved, err := l.real(path)
 	if err != nil {
 		return unlisted(path, err)
 	}
 	return statted(path, resolved)
+}
+
+// real returns the absolute path without links.
+func (l links) real(path string) (string, error) {
+	absolute := path
+	if !filepath.IsAbs(path) {
+		dir, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		// Join would drop "link/..", which need not lead back to where the link is.
+		absolute = dir + string(filepath.Separator) + path
+	}
+	return l.resolve("", absolute, 0)
 }
 
 // resolve follows a path from a directory that has no links.
