@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -23,7 +24,6 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
@@ -184,11 +184,22 @@ func readAnswer(response *authv3.CheckResponse) checkAnswer {
 		answer.Headers[option.GetHeader().GetKey()] = option.GetHeader().GetValue()
 	}
 	if !answer.Allowed {
-		status := metav1.Status{Message: denied.GetBody()}
-		_ = json.Unmarshal([]byte(denied.GetBody()), &status) // Any other body is shown as it is.
-		answer.Status, answer.Message = int(denied.GetStatus().GetCode()), status.Message
+		answer.Status, answer.Message = readRefusal(denied)
 	}
 	return answer
+}
+
+// readRefusal takes a Status, or the JSON-RPC error that an MCP client gets with a 200.
+func readRefusal(denied *authv3.DeniedHttpResponse) (status int, message string) {
+	body := struct {
+		Message string
+		Error   struct{ Message string }
+	}{Message: denied.GetBody()}
+	_ = json.Unmarshal([]byte(denied.GetBody()), &body) // Any other body is shown as it is.
+	if status = int(denied.GetStatus().GetCode()); status == http.StatusOK {
+		status = http.StatusForbidden
+	}
+	return status, cmp.Or(body.Error.Message, body.Message)
 }
 
 func (a *checkAnswer) render(r *report) {

@@ -43,6 +43,8 @@ type Plan struct {
 	// Discreet is for an API that is not Kubernetes'. A refusal then leaves out
 	// the engines' reasons, and asks an anonymous caller to sign in with a 401.
 	Discreet bool
+	// CallID is the id of a JSON-RPC call, as JSON. The policy's refusal is then a JSON-RPC error.
+	CallID string
 	// DryRun is the snapshot's DryRun, for this request.
 	DryRun bool
 	// SetHeaders are overwritten for the backend, and RemoveHeaders kept from it.

@@ -38,7 +38,8 @@ func Echoed(a *attributes.Attributes) *attributes.Attributes {
 var markupEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 // Refusal is the answer to a caller whose request does not pass, to be sent with Status. The
-// body is the Kubernetes Status that kube-apiserver would send, and holds nothing secret.
+// body is the Kubernetes Status that kube-apiserver would send, or the JSON-RPC error for an MCP call.
+// It holds nothing secret.
 func (a *Answer) Refusal() (headers attributes.Headers, body []byte) {
 	headers = attributes.Headers{
 		{Name: "content-type", Value: "application/json"},
@@ -47,6 +48,9 @@ func (a *Answer) Refusal() (headers attributes.Headers, body []byte) {
 	}
 	if a.Status == http.StatusUnauthorized {
 		headers = append(headers, attributes.Header{Name: "www-authenticate", Value: a.challenge})
+	}
+	if a.refusesCall() {
+		return headers, a.rpcError(a.refusalStatus().message)
 	}
 	return headers, a.refusalStatus().encode()
 }

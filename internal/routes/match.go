@@ -65,6 +65,7 @@ func (m *Map) plan(facts *Facts, q query) (plan decide.Plan, _ *Route, err error
 	switch {
 	case c.refusal != "":
 		plan = decide.Plan{Refusal: c.refusal, Source: c.claimant.Source, DryRun: c.dryRun, RemoveHeaders: m.setHeaders}
+		plan.CallID = c.claimant.callID(facts)
 	case c.route == nil:
 		plan = decide.Plan{RemoveHeaders: m.setHeaders}
 	default:
@@ -105,6 +106,7 @@ func (r *Route) fill(matching *matcher, method string, plan *decide.Plan) (err e
 		if reply, err = matching.keyed.checkMCP(); reply.Key != "" {
 			matching.note(reply, nil)
 		}
+		plan.CallID = r.callID(matching.Facts)
 	}
 	if err == nil && r.Kubernetes != nil {
 		plan.Checks, err = r.Kubernetes.checks(matching.method, matching.rawTarget)

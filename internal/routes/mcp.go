@@ -13,10 +13,25 @@ import (
 // protocolMCP holds a route's requests to the Model Context Protocol's Streamable HTTP transport.
 const protocolMCP = "mcp"
 
-// mcpFields are all that checkMCP reads.
-var mcpFields = []string{"method", "params.name", "params.uri", "params.taskId", "result", "error"}
+// mcpFields are all that checkMCP and callID read.
+var mcpFields = []string{"id", "method", "params.name", "params.uri", "params.taskId", "result", "error"}
 
 var mcpReplyKeys = []string{"result", "error"}
+
+// callID returns the id of an MCP message that asks for an answer. A reply has none: its id is the server's.
+func (r *Route) callID(facts *Facts) string {
+	sent, ok := facts.keyed.(*sentValues)
+	if r.Protocol != protocolMCP || !ok || sent.body == nil {
+		return ""
+	}
+	if method, err := sent.body.Field("method"); err != nil || method == nil {
+		return ""
+	}
+	if id, err := sent.body.Field("id"); err == nil && id != nil {
+		return id.Source()
+	}
+	return ""
+}
 
 // checkMCP refuses a request that could carry another message than the one that was routed.
 func (r *sentValues) checkMCP() (reply Place, err error) {

@@ -104,10 +104,11 @@ func TestEnvoyLetsAnMCPClientCallOnlyItsTools(t *testing.T) {
 					t.Errorf("the list has %d tools, but the docs say that it is not filtered", len(listed.Tools))
 				}
 				testkit.Check(t, callTool(t, session, "search"))
-				if err := callTool(t, session, "delete"); err == nil || !strings.Contains(err.Error(), "Forbidden") {
+				if err := callTool(t, session, "delete"); err == nil || !strings.Contains(err.Error(), `"delete" is forbidden`) {
 					t.Errorf("calling delete: %v", err)
 				}
-				server.wantCalled(t, "search")
+				testkit.Check(t, callTool(t, session, "search"))
+				server.wantCalled(t, "search", "search")
 			})
 		}
 	}, forMCP(), moduleForMCP())
@@ -129,7 +130,7 @@ func TestEnvoyPassesNoMCPMessageThatCouldBeReadAsAnother(t *testing.T) {
 		}{
 			"a plain call":            {search, nil, 200},
 			"no id":                   {`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"delete"}}`, nil, 403},
-			"an unknown method":       {`{"jsonrpc":"2.0","id":1,"method":"tools/run"}`, nil, 403},
+			"an unknown method":       {`{"jsonrpc":"2.0","method":"tools/run"}`, nil, 403},
 			"a repeated name":         {message(`{"name":"search","name":"delete"}`), nil, 400},
 			"a name in capitals":      {message(`{"name":"search","NAME":"delete"}`), nil, 400},
 			"a batch":                 {"[" + message(`{"name":"delete"}`) + "]", nil, 400},

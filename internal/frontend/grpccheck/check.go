@@ -85,7 +85,7 @@ func (c Checker) encode(ctx context.Context, answer *decide.Answer) []byte {
 		response.Set = frontend.WithStreamDuration(response.Set, answer)
 	} else {
 		headers, body := answer.Refusal()
-		response.Refusal = &Refusal{Status: answer.Status, Headers: headers, Body: body}
+		response.Refusal = &Refusal{Status: decide.ClientStatus(answer), Headers: headers, Body: body}
 	}
 	if c.DynamicMetadata || wantsMetadata(ctx) {
 		response.Metadata = frontend.MetadataOf(answer)

@@ -59,6 +59,8 @@ func (o *Order) fill(answer *decide.Answer, sent attributes.Headers, withMetadat
 		o.Headers, o.Body = answer.Refusal()
 		if isGRPC(sent) {
 			o.asGRPC()
+		} else {
+			o.Status = decide.ClientStatus(answer)
 		}
 		return
 	}
