@@ -11,23 +11,23 @@ import (
 // credentialRules say where a snapshot's credentials are.
 type credentialRules struct {
 	challenges []string
-	// challenge is all of them, for WWW-Authenticate.
-	challenge string
+	// challenge is all of them, for WWW-Authenticate. badTokenChallenge also says that a bearer token was refused.
+	challenge, badTokenChallenge string
 	// removeHeaders and tokenHeaders are in lower case.
 	removeHeaders, tokenHeaders, removeCookies []string
 	removeSubprotocol                          bool
 }
 
-const defaultChallenge = "Bearer"
+const bearerScheme = "Bearer"
 
 func newCredentialRules(s *Snapshot) *credentialRules {
 	rules := &credentialRules{
 		challenges: slices.Clone(s.Challenges), removeCookies: slices.Clone(s.RemoveCookies), removeSubprotocol: s.RemoveTokenSubprotocol,
 	}
 	if len(rules.challenges) == 0 {
-		rules.challenges = []string{defaultChallenge}
+		rules.challenges = []string{bearerScheme}
 	}
-	rules.challenge = strings.Join(rules.challenges, ", ")
+	rules.challenge, rules.badTokenChallenge = strings.Join(rules.challenges, ", "), withInvalidToken(rules.challenges)
 	for _, name := range s.RemoveHeaders {
 		rules.removeHeaders = append(rules.removeHeaders, strings.ToLower(name))
 	}
@@ -35,6 +35,29 @@ func newCredentialRules(s *Snapshot) *credentialRules {
 		rules.tokenHeaders = append(rules.tokenHeaders, strings.ToLower(name))
 	}
 	return rules
+}
+
+// withInvalidToken joins the challenges, with the error of RFC 6750, section 3.1, in Bearer's.
+func withInvalidToken(challenges []string) string {
+	const parameter = `error="invalid_token"`
+	challenges = slices.Clone(challenges)
+	for i, challenge := range challenges {
+		if strings.EqualFold(challenge, bearerScheme) {
+			challenges[i] += " " + parameter
+		} else if strings.EqualFold(schemeOf(challenge), bearerScheme) {
+			challenges[i] += ", " + parameter
+		}
+	}
+	return strings.Join(challenges, ", ")
+}
+
+// challengeFor takes the headers of a caller who was not identified. By the error, an OAuth client knows to renew its token.
+func (c *credentialRules) challengeFor(headers attributes.Headers) string {
+	header, _ := headers.Get(credential.Authorization)
+	if scheme, token, _ := strings.Cut(strings.TrimSpace(header), " "); strings.EqualFold(scheme, bearerScheme) && token != "" {
+		return c.badTokenChallenge
+	}
+	return c.challenge
 }
 
 // isOther tells whether a request has one Authorization header, with no scheme in it that we read.

@@ -71,6 +71,9 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 	}
 	e.otherCredential = (plan.IgnoreOtherCredentials || e.decider.IgnoreOtherCredentials) && e.decider.credentials.isOther(e.Request.Headers)
 	identified := e.identify(ctx, plan.Public && malformed == nil)
+	if !identified && e.hasRouter && (plan.Discreet || len(plan.Checks) == 0) {
+		e.challenge = e.decider.credentials.challengeFor(e.Request.Headers)
+	}
 	if identified && e.decider.Router == nil {
 		plan, malformed = PlanFor(&e.Request, RouteKubernetes)
 	}
@@ -84,7 +87,12 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 		return
 	}
 	e.Plan = plan
+	mustSignIn := plan.SignInFirst && e.User.Name == attributes.Anonymous && e.Impersonator == nil
 	switch {
+	case malformed != nil && mustSignIn:
+		e.refuse(cause.Unauthenticated, ErrNoCredential.Error()+", and "+malformed.Error())
+		e.User = attributes.User{} // The tools then know that the policy was not asked.
+		return
 	case malformed != nil:
 		e.refuse(cause.Malformed, malformed.Error())
 		return
@@ -93,6 +101,9 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 	case len(plan.Checks) == 0:
 		e.refuse(cause.NoRoute, cmp.Or(plan.Refusal, "no route matches the request"))
 		e.Decision.Source = plan.Source
+		if mustSignIn {
+			e.Status = http.StatusUnauthorized
+		}
 	case e.authorize(ctx, plan.Checks, max(plan.Alternatives, 1)):
 		e.Status = http.StatusOK
 	default:

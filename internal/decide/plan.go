@@ -43,6 +43,9 @@ type Plan struct {
 	// Discreet is for an API that is not Kubernetes'. A refusal then leaves out
 	// the engines' reasons, and asks an anonymous caller to sign in with a 401.
 	Discreet bool
+	// SignInFirst gives an anonymous caller 401 even for a request that is malformed, or fits no route.
+	// An MCP client sends such a one to learn where to sign in.
+	SignInFirst bool
 	// CallID is the id of a JSON-RPC call, as JSON. The policy's refusal is then a JSON-RPC error.
 	CallID string
 	// DryRun is the snapshot's DryRun, for this request.

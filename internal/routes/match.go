@@ -65,7 +65,7 @@ func (m *Map) plan(facts *Facts, q query) (plan decide.Plan, _ *Route, err error
 	switch {
 	case c.refusal != "":
 		plan = decide.Plan{Refusal: c.refusal, Source: c.claimant.Source, DryRun: c.dryRun, RemoveHeaders: m.setHeaders}
-		plan.CallID = c.claimant.callID(facts)
+		plan.SignInFirst, plan.CallID = c.claimant.signsInFirst(), c.claimant.callID(facts)
 	case c.route == nil:
 		plan = decide.Plan{RemoveHeaders: m.setHeaders}
 	default:
@@ -90,7 +90,7 @@ func (r *Route) bare() decide.Plan {
 	return decide.Plan{
 		Route: r.Name, Source: r.Source,
 		IgnoreOtherCredentials: r.IgnoreOtherCredentials, KeepCredential: r.KeepCredential,
-		Stream: r.Match.GRPC || r.Protocol == protocolMCP, StreamsOutlive: r.StreamsOutlive,
+		Stream: r.Match.GRPC || r.Protocol == protocolMCP, StreamsOutlive: r.StreamsOutlive, SignInFirst: r.signsInFirst(),
 	}
 }
 

@@ -18,6 +18,8 @@ var mcpFields = []string{"id", "method", "params.name", "params.uri", "params.ta
 
 var mcpReplyKeys = []string{"result", "error"}
 
+func (r *Route) signsInFirst() bool { return r.Protocol == protocolMCP && !r.Public }
+
 // callID returns the id of an MCP message that asks for an answer. A reply has none: its id is the server's.
 func (r *Route) callID(facts *Facts) string {
 	sent, ok := facts.keyed.(*sentValues)

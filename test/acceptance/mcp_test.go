@@ -117,3 +117,45 @@ func TestARefusedMCPCallIsNever200WhereThatCouldMeanAnAllow(t *testing.T) {
 		t.Errorf("the middleware: got %d %s", response.StatusCode, text)
 	}
 }
+
+func TestAnMCPClientLearnsWhereToSignInAndThatItsTokenIsBad(t *testing.T) {
+	t.Parallel()
+	const (
+		metadata = "https://mcp.example.com/.well-known/oauth-protected-resource/mcp"
+		signIn   = `Bearer resource_metadata="` + metadata + `"`
+		renew    = signIn + `, error="invalid_token"`
+		nobody   = "accept: */*"
+	)
+	server, bad := testkit.Start(t, mcpFlags(t, "--resource-metadata-url="+metadata)...), testkit.Bearer("bad")
+	for _, c := range []struct {
+		target, body, header string
+		status               int
+		challenge            string
+	}{
+		{"/mcp", "", nobody, 401, signIn},
+		{"/mcp", "{}", nobody, 401, signIn},
+		{"/mcp", `{"id":1,"method":"tools/run"}`, nobody, 401, signIn},
+		{"/mcp", "{}", "authorization: Bearer", 401, signIn},
+		{"/mcp", "{}", "authorization: Basic YTpi", 401, signIn},
+		{"/mcp", "{}", bad, 401, renew},
+		{"/mcp", deleteCall(`"id":1,`), bad, 401, renew},
+		{"/mcp", "{}", testkit.Bearer("ann-token"), 400, ""},
+		{"/orders", `{"kind":"a"}`, bad, 401, renew},
+		{"/orders", "", nobody, 400, ""},
+		{"/api/v1/pods", "{}", bad, 401, signIn},
+		{"/api/v1/pods", "{}", nobody, 403, ""},
+	} {
+		if answer := postJSON(server, c.target, c.body, c.header); answer.Status != c.status || answer.Headers["www-authenticate"] != c.challenge {
+			t.Errorf("%s %s with %s: got %d %q, want %d %q", c.target, c.body, c.header, answer.Status, answer.Headers["www-authenticate"], c.status, c.challenge)
+		}
+	}
+
+	for flag, want := range map[string]string{
+		"--token-basic-auth=false": `Bearer error="invalid_token"`,
+		"--token-basic-auth":       `Basic realm="kube-extauthz", Bearer realm="kube-extauthz", error="invalid_token"`,
+	} {
+		if got := postJSON(testkit.Start(t, mcpFlags(t, flag)...), "/mcp", "{}", bad).Headers["www-authenticate"]; got != want {
+			t.Errorf("with %s: got %s, want %s", flag, got, want)
+		}
+	}
+}
