@@ -208,6 +208,15 @@ func TestTheMCPPreset(t *testing.T) {
 		{message("prompts/list", "{}"), "list prompts"},
 		{message("resources/list", "{}"), "list resources"},
 		{message("resources/templates/list", "{}"), "list resources"},
+		{message("skills/list", "{}"), "list skills, list resources"},
+		{message("skills/get", `{"uri":"skill://a/SKILL.md"}`, "mcp-name: skill://a/SKILL.md"), "get skills skill://a/SKILL.md, get resources skill://a/SKILL.md"},
+		{message("resources/directory/read", `{"uri":"skill://a"}`), "get directories skill://a, list resources"},
+		{message("events/list", "{}"), "list eventtypes"},
+		{message("events/poll", `{"name":"mail"}`), "receive eventtypes mail"},
+		{message("events/stream", `{"name":"mail"}`), "receive eventtypes mail"},
+		{message("events/subscribe", `{"name":"mail"}`), "receive eventtypes mail, subscribe eventtypes mail"},
+		{message("events/unsubscribe", `{"name":"mail"}`), "subscribe eventtypes mail"},
+		{message("events/poll", "{}"), `403 "method"`},
 		{message("tools/delete", "{}"), `403 "method"`},
 		{message("Tools/Call", "{}"), `403 "method"`},
 		{message("notifications", "{}"), `403 "method"`},
@@ -230,6 +239,25 @@ func TestTheMCPPreset(t *testing.T) {
 		table = append(table, [2]string{message(method, "{}"), "connect servers"})
 	}
 	expectPlans(t, edgeRoutes, table)
+}
+
+func TestARouteAboveTheMCPPresetAddsAMethod(t *testing.T) {
+	expectPlans(t, `
+- {name: reindex, match: {methods: [POST], path: /mcp, body: {method: acme/reindex}}, protocol: mcp, require: [{verb: update, resource: indexes}]}
+- name: drop
+  match: {methods: [POST], path: /mcp, body: {method: acme/drop, params.name: "{name...}"}}
+  protocol: mcp
+  require: [{verb: delete, resource: indexes, name: "{name}"}]
+- {name: skills, match: {methods: [POST], path: /mcp, body: {method: skills/list}}, protocol: mcp, require: [{verb: list, resource: guides}]}
+- preset: mcp`, [][2]string{
+		{`POST /mcp | {"method":"acme/reindex"}`, "update indexes"},
+		{`POST /mcp | {"method":"acme/reindex","params":{"name":"a"}}`, "403 params.name"},
+		{`POST /mcp | mcp-method: ping | {"method":"acme/reindex"}`, "400 disagrees"},
+		{`POST /mcp | {"method":"acme/drop","params":{"name":"a"}}`, "delete indexes a"},
+		{`POST /mcp | {"method":"skills/list"}`, "list guides"},
+		{`POST /mcp | {"method":"acme/other"}`, `403 "method"`},
+		{`POST /mcp | {"method":"tools/list"}`, "list tools"},
+	})
 }
 
 func TestTheLogGetsOnlyValuesThatARouteExamines(t *testing.T) {

@@ -60,7 +60,7 @@ func (r *sentValues) checkMCP() (reply Place, err error) {
 	}
 	nameField := "params.name"
 	switch family, _, _ := strings.Cut(strings.Join(methods, ""), "/"); family {
-	case "resources":
+	case "resources", "skills":
 		nameField = "params.uri"
 	case "tasks":
 		nameField = "params.taskId"

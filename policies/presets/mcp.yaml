@@ -60,6 +60,36 @@ routes:
 - {<<: *message, name: update-task, match: {<<: *post, body: {method: tasks/update}}, require: [{<<: *task, verb: update}]}
 - {<<: *message, name: cancel-task, match: {<<: *post, body: {method: tasks/cancel}}, require: [{<<: *task, verb: delete}]}
 
+# Skills and directories tell about resources, so what denies those must hold here too.
+# Each also needs a permission of its own, so that a role for resources alone does not reach it.
+- <<: *message
+  name: list-skills
+  match: {<<: *post, body: {method: skills/list}}
+  require: [{<<: *scope, verb: list, resource: skills}, &allResources {<<: *scope, verb: list, resource: resources}]
+- <<: *message
+  name: get-skill
+  match: {<<: *post, body: {method: skills/get}}
+  require: [{<<: *resource, resource: skills}, *resource]
+- <<: *message
+  name: read-directory
+  match: {<<: *post, body: {method: resources/directory/read}}
+  require: [{<<: *resource, resource: directories}, *allResources]
+
+# These are not called "events", which roles for Kubernetes grant in every API group.
+- {<<: *message, name: list-events, match: {<<: *post, body: {method: events/list}}, require: [{<<: *scope, verb: list, resource: eventtypes}]}
+- &receive
+  <<: *message
+  name: poll-events
+  match: {<<: *post, body: {method: events/poll, params.name: "{name...}"}}
+  require: [&event {<<: *scope, verb: receive, resource: eventtypes, name: "{name}"}]
+- {<<: *receive, name: stream-events, match: {<<: *post, body: {method: events/stream, params.name: "{name...}"}}}
+# The server then posts to a URL of the caller's choice, which no later check can stop.
+- <<: *message
+  name: subscribe-to-events
+  match: {<<: *post, body: {method: events/subscribe, params.name: "{name...}"}}
+  require: [*event, &webhook {<<: *event, verb: subscribe}]
+- {<<: *message, name: unsubscribe-from-events, match: {<<: *post, body: {method: events/unsubscribe, params.name: "{name...}"}}, require: [*webhook]}
+
 # The rest only opens or keeps a session.
 - &session {<<: *message, name: initialize, match: {<<: *post, body: {method: initialize}}, require: [*connect]}
 - {<<: *session, name: discover, match: {<<: *post, body: {method: server/discover}}}
