@@ -52,11 +52,11 @@ func faults(file, text string) []string {
 	if err != nil {
 		return []string{err.Error()}
 	}
-	bodiesAndStreams := []check{checkNoBodies, checkStreaming}
+	byPurpose := []check{checkNoBodies, checkStreaming, checkNoUnderscores}
 	if file == mcp {
-		bodiesAndStreams = []check{checkWholeBodies}
+		byPurpose = []check{checkWholeBodies}
 	}
-	for _, run := range slices.Concat(commonChecks(), bodiesAndStreams, checksByFile()[file]) {
+	for _, run := range slices.Concat(commonChecks(), byPurpose, checksByFile()[file]) {
 		run(c)
 	}
 	return c.faults

@@ -22,8 +22,8 @@ static_resources:
           merge_slashes: true
           path_with_escaped_slashes_action: REJECT_REQUEST
           common_http_protocol_options:
-            # Some backends would read x_remote_user as x-remote-user.
-            headers_with_underscores_action: REJECT_REQUEST
+            # For headers such as Mcp-Param-project_id. On an MCP route, the check refuses any other with an underscore.
+            headers_with_underscores_action: ALLOW
           request_headers_timeout: 10s
           # Room for the largest token and, after the check, the largest identity.
           max_request_headers_kb: 128

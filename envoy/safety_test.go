@@ -55,12 +55,17 @@ func checkRequestParsing(c *config) {
 		c.require(manager.GetMergeSlashes(), "merge_slashes is off")
 		c.require(manager.GetPathWithEscapedSlashesAction() == hcmv3.HttpConnectionManager_REJECT_REQUEST,
 			"escaped slashes are not rejected")
-		c.require(manager.GetCommonHttpProtocolOptions().GetHeadersWithUnderscoresAction() == corev3.HttpProtocolOptions_REJECT_REQUEST,
-			"headers with underscores are not rejected")
 		c.require(manager.GetMaxRequestHeadersKb().GetValue() >= 128, "max_request_headers_kb leaves no room for the largest identity")
 		details := manager.GetForwardClientCertDetails()
 		c.require(details == hcmv3.HttpConnectionManager_SANITIZE || details == hcmv3.HttpConnectionManager_SANITIZE_SET && hasModule(c),
 			"a client's x-forwarded-client-cert is not removed")
+	}
+}
+
+func checkNoUnderscores(c *config) {
+	for _, manager := range all[*hcmv3.HttpConnectionManager](c) {
+		c.require(manager.GetCommonHttpProtocolOptions().GetHeadersWithUnderscoresAction() == corev3.HttpProtocolOptions_REJECT_REQUEST,
+			"headers with underscores are not rejected")
 	}
 }
 

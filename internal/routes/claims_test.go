@@ -241,6 +241,36 @@ func TestTheMCPPreset(t *testing.T) {
 	expectPlans(t, edgeRoutes, table)
 }
 
+func TestAnMCPParamHeaderMustAgreeWithTheBody(t *testing.T) {
+	call := func(headers, arguments string) string {
+		return "POST /mcp | " + headers + ` | {"method":"tools/call","params":{"name":"a","arguments":` + arguments + "}}"
+	}
+	const passes, disagrees = "call tools a", "400 disagrees"
+	expectPlans(t, "- preset: mcp", [][2]string{
+		{call("mcp-param-project_id: p", `{"project_id":"p"}`), passes},
+		{call("mcp-param-project_id: =?base64?w6k=?=", `{"project_id":"é"}`), passes},
+		{call("mcp-param-n: -42 | mcp-param-force: false | mcp-param-note: ", `{"n":-42,"force":false,"note":""}`), passes},
+		{call("mcp-param-region: eu", `{"target":{"zone":"eu"}}`), passes},
+		{call("mcp-param-project: p", `{"project":{"id":"p"}}`), passes},
+		{call("mcp-param-project_id: q", `{"project_id":"p"}`), disagrees},
+		{call("mcp-param-project-id: q", `{"Project_ID":"p","decoy":"q"}`), disagrees},
+		{call("mcp-param-project_id: q", `{"project_id":"q","project_id":"p"}`), disagrees},
+		{call("mcp-param-project_id: q", `{"project_id":null,"decoy":"q"}`), disagrees},
+		{call("mcp-param-project_id: q", `{"project_id":["q"]}`), disagrees},
+		{call("mcp-param-region: us", `{"us":"eu"}`), disagrees},
+		{call("mcp-param-region: us", `"us"`), disagrees},
+		{call("mcp-param-a: p | mcp-param-a: p", `{"a":"p"}`), disagrees},
+		{call("mcp-param-a_b: p | mcp-param-a-b: q", `{"x":"p","y":"q"}`), disagrees},
+		{call("mcp-param-a: =?base64?!?=", `{"a":""}`), disagrees},
+		{call("mcp-param-a: p", `{"a":"p"},"arguments":{"a":"q"}`), "400 is repeated"},
+		{call("mcp.param.a: q", `{"a":"p"}`), "400 another spelling"},
+		{call("x_remote_user: root", `{}`), "400 underscore"},
+		{`POST /mcp | mcp-param-a: p | {"method":"ping"}`, disagrees},
+		{"GET /mcp | mcp-param-a: p", disagrees},
+		{"GET /mcp | x_forwarded_for: 192.0.2.1", "400 underscore"},
+	})
+}
+
 func TestARouteAboveTheMCPPresetAddsAMethod(t *testing.T) {
 	expectPlans(t, `
 - {name: reindex, match: {methods: [POST], path: /mcp, body: {method: acme/reindex}}, protocol: mcp, require: [{verb: update, resource: indexes}]}

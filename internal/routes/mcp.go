@@ -14,7 +14,7 @@ import (
 const protocolMCP = "mcp"
 
 // mcpFields are all that checkMCP and callID read.
-var mcpFields = []string{"id", "method", "params.name", "params.uri", "params.taskId", "result", "error"}
+var mcpFields = []string{"id", "method", "params.name", "params.uri", "params.taskId", "params.arguments", "result", "error"}
 
 var mcpReplyKeys = []string{"result", "error"}
 
@@ -44,7 +44,7 @@ func (r *sentValues) checkMCP() (reply Place, err error) {
 		if payload.IsAnnounced(r.request) {
 			return reply, errors.New("only a POST may carry an MCP message")
 		}
-		return reply, errors.Join(r.checkMirror("mcp-method", ""), r.checkMirror("mcp-name", ""))
+		return reply, errors.Join(r.checkMirror("mcp-method", ""), r.checkMirror("mcp-name", ""), r.checkMCPParams())
 	}
 
 	methods, isList, err := r.bodyField(Place{fromBody, "method"}, false)
@@ -68,7 +68,10 @@ func (r *sentValues) checkMCP() (reply Place, err error) {
 	if err := r.checkMirror("mcp-method", "method"); err != nil {
 		return reply, err
 	}
-	return reply, r.checkMirror("mcp-name", nameField)
+	if err := r.checkMirror("mcp-name", nameField); err != nil {
+		return reply, err
+	}
+	return reply, r.checkMCPParams()
 }
 
 func (r *sentValues) checkMCPReply() (Place, error) {
@@ -95,14 +98,26 @@ func (r *sentValues) checkMirror(header, field string) error {
 			return err
 		}
 	}
-	said := lines[0]
-	if rest, ok := strings.CutPrefix(said, "=?base64?"); ok && header == "mcp-name" && strings.HasSuffix(rest, "?=") {
-		var decoded []byte
-		decoded, err = base64.StdEncoding.Strict().DecodeString(strings.TrimSuffix(rest, "?="))
-		said = string(decoded)
+	said, ok := lines[0], true
+	if header == "mcp-name" {
+		said, ok = decodeMirror(said)
 	}
-	if err != nil || len(lines) > 1 || len(values) != 1 || said != values[0] {
-		return fmt.Errorf("the header %q disagrees with the body", header)
+	if !ok || len(lines) > 1 || len(values) != 1 || said != values[0] {
+		return disagreement(header)
 	}
 	return nil
+}
+
+// decodeMirror undoes the encoding of a value that a header cannot hold as it is.
+func decodeMirror(text string) (string, bool) {
+	rest, encoded := strings.CutPrefix(text, "=?base64?")
+	if !encoded || !strings.HasSuffix(rest, "?=") {
+		return text, true
+	}
+	decoded, err := base64.StdEncoding.Strict().DecodeString(strings.TrimSuffix(rest, "?="))
+	return string(decoded), err == nil
+}
+
+func disagreement(header string) error {
+	return fmt.Errorf("the header %q disagrees with the body", header)
 }

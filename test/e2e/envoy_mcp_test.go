@@ -77,7 +77,7 @@ func callTool(t *testing.T, session *mcp.ClientSession, name string) error {
 }
 
 func forMCP() shipped       { return shipped{file: "mcp.yaml"} }
-func moduleForMCP() shipped { return module().inModule("maxBodyBytes: 4Mi") }
+func moduleForMCP() shipped { return module().inModule("maxBodyBytes: 4Mi").takingUnderscores() }
 
 func startMCPGateway(t *testing.T, backend, policy string, args ...string) *gateway {
 	return forMCP().startBeforeMCP(t, backend, policy, args...)
@@ -123,6 +123,7 @@ func TestEnvoyPassesNoMCPMessageThatCouldBeReadAsAnother(t *testing.T) {
 			return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":` + params + "}"
 		}
 		search, headers := message(`{"name":"search"}`), []string{asAnn, "Content-Type: application/json", "Accept: application/json, text/event-stream"}
+		inProject := message(`{"name":"search","arguments":{"project_id":"a"}}`)
 		for name, row := range map[string]struct {
 			body   string
 			header []string
@@ -137,6 +138,10 @@ func TestEnvoyPassesNoMCPMessageThatCouldBeReadAsAnother(t *testing.T) {
 			"two messages":            {search + message(`{"name":"delete"}`), nil, 400},
 			"a byte that is no UTF-8": {message(`{"name":"search","x":"` + "\xff" + `"}`), nil, 400},
 			"a header that disagrees": {search, []string{"Mcp-Name: delete"}, 400},
+			"a mirrored argument":     {inProject, []string{"Mcp-Param-project_id: a"}, 200},
+			"another project":         {inProject, []string{"Mcp-Param-project_id: b"}, 400},
+			"a forged user":           {search, []string{"X_Remote_User: root"}, 400},
+			"a forged address":        {search, []string{"X_Forwarded_For: 192.0.2.1"}, 400},
 		} {
 			if reply := g.send("POST /mcp", row.body, slices.Concat(headers, row.header)...); reply.status != row.status || row.status != 200 && reply.decisionID() == "" {
 				t.Errorf("%s: got %+v, want %d from us", name, reply, row.status)
@@ -146,7 +151,7 @@ func TestEnvoyPassesNoMCPMessageThatCouldBeReadAsAnother(t *testing.T) {
 		if reply := g.send("POST /mcp", large, headers...); reply.status != 200 {
 			t.Errorf("a message just under the limit: %d %s", reply.status, reply.body)
 		}
-		server.wantCalled(t, "search", "search")
+		server.wantCalled(t, "search", "search", "search")
 	}, forMCP(), moduleForMCP())
 }
 

@@ -54,9 +54,7 @@ func (w *Wanted) Read(body string) (*Value, error) {
 	case !utf8.ValidString(body):
 		return nil, errors.New("is not UTF-8")
 	}
-	// A name may repeat where no route looks, and a string may hold half a surrogate pair, as when
-	// JavaScript cuts an emoji. Field and Texts find those that matter.
-	r := reader{jsontext.NewDecoder(strings.NewReader(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), body}
+	r := newReader(body)
 	root := new(Value)
 	if err := r.value(w, root); errors.Is(err, errTooDeep) {
 		return nil, err
@@ -72,6 +70,12 @@ func (w *Wanted) Read(body string) (*Value, error) {
 type reader struct {
 	*jsontext.Decoder
 	body string
+}
+
+// newReader lets a name repeat where no route looks, and a string hold half a surrogate pair, as when
+// JavaScript cuts an emoji. Field and Texts find those that matter.
+func newReader(body string) reader {
+	return reader{jsontext.NewDecoder(strings.NewReader(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), body}
 }
 
 func (r reader) value(wanted *Wanted, v *Value) (err error) {

@@ -1,4 +1,0 @@
-package jsonbody
-
-// Source returns the value as the body writes it.
-func (v *Value) Source() string { return v.text }
