@@ -8,13 +8,14 @@ import (
 )
 
 const (
-	sidecar  = "sidecar.yaml"
-	edge     = "edge.yaml"
-	browser  = "browser.yaml"
-	overHTTP = "http-service.yaml"
-	mcp      = "mcp.yaml"
-	module   = "module.yaml"
-	compose  = "../examples/compose/envoy/envoy.yaml"
+	sidecar   = "sidecar.yaml"
+	edge      = "edge.yaml"
+	browser   = "browser.yaml"
+	overHTTP  = "http-service.yaml"
+	mcp       = "mcp.yaml"
+	module    = "module.yaml"
+	mcpModule = "mcp-module.yaml"
+	compose   = "../examples/compose/envoy/envoy.yaml"
 )
 
 // check records what is wrong with one aspect of a bootstrap.
@@ -30,11 +31,12 @@ func commonChecks() []check {
 
 func checksByFile() map[string][]check {
 	return map[string][]check{
-		overHTTP: {checkFilterOrder(extAuthzType, routerType), checkHTTPService, checkAuthzOnSocket, checkAppOnLoopback},
-		sidecar:  {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
-		mcp:      {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
-		compose:  {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkRemoteAddress, checkIPv4Lookups},
-		module:   {checkFilterOrder(moduleType, routerType), checkModule, checkAppOnLoopback},
+		overHTTP:  {checkFilterOrder(extAuthzType, routerType), checkHTTPService, checkAuthzOnSocket, checkAppOnLoopback},
+		sidecar:   {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
+		mcp:       {checkFilterOrder(corsType, extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
+		mcpModule: {checkFilterOrder(corsType, moduleType, routerType), checkModule, checkAppOnLoopback},
+		compose:   {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkRemoteAddress, checkIPv4Lookups},
+		module:    {checkFilterOrder(moduleType, routerType), checkModule, checkAppOnLoopback},
 		browser: {
 			checkFilterOrder(oauth2Type, extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket,
 			checkRemoteAddress, checkSignIn,
@@ -53,7 +55,7 @@ func faults(file, text string) []string {
 		return []string{err.Error()}
 	}
 	byPurpose := []check{checkNoBodies, checkStreaming, checkNoUnderscores}
-	if file == mcp {
+	if file == mcp || file == mcpModule {
 		byPurpose = []check{checkWholeBodies}
 	}
 	for _, run := range slices.Concat(commonChecks(), byPurpose, checksByFile()[file]) {

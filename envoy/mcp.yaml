@@ -5,7 +5,7 @@
 #                     \---> /run/kube-extauthz/grpc.sock
 #
 # The MCP server must listen on loopback only, or clients can go around Envoy.
-# Put your own two URLs in the route "metadata". See docs/guides/mcp.md.
+# Put your own two URLs in the route "metadata", and your page's origin in the route "browser". See docs/guides/mcp.md.
 static_resources:
   listeners:
   - name: ingress
@@ -28,6 +28,10 @@ static_resources:
           # Room for the largest token and, after the check, the largest identity.
           max_request_headers_kb: 128
           http_filters:
+          # It comes first: a preflight has no token, and a page must be able to read a refusal.
+          - name: envoy.filters.http.cors
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.cors.v3.Cors
           - name: envoy.filters.http.ext_authz
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
@@ -60,14 +64,45 @@ static_resources:
                     inline_string: '{"resource": "https://mcp.example.com/mcp", "authorization_servers": ["https://issuer.example.com"], "bearer_methods_supported": ["header"]}'
                 response_headers_to_add:
                 - {header: {key: content-type, value: application/json}, append_action: OVERWRITE_IF_EXISTS_OR_ADD}
+                - {header: {key: access-control-allow-origin, value: "*"}}
+                - {header: {key: access-control-allow-headers, value: "*"}}
                 typed_per_filter_config:
                   envoy.filters.http.ext_authz:
                     "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
                     disabled: true
-              # Any answer may be a stream of events, so only idleness ends one.
+              # A page that may call the MCP server. The SDKs' servers refuse any Origin but a local one, so it is removed.
+              - name: browser
+                match:
+                  prefix: /
+                  headers: [{name: origin, string_match: {exact: "https://app.example.com"}}]
+                route: {cluster: app, host_rewrite_literal: "localhost:8080", timeout: 0s, idle_timeout: 3600s}
+                request_headers_to_remove: [origin]
+                typed_per_filter_config:
+                  envoy.filters.http.cors:
+                    "@type": type.googleapis.com/envoy.extensions.filters.http.cors.v3.CorsPolicy
+                    # The route's match has chosen the origin.
+                    allow_origin_string_match: [{safe_regex: {regex: ".+"}}]
+                    allow_methods: GET,POST,DELETE
+                    # Each tool can have Mcp-Param headers of its own.
+                    allow_headers: "*"
+                    expose_headers: mcp-session-id,mcp-protocol-version,www-authenticate,x-authz-decision-id
+                    max_age: "600"
+              # MCP requires this against DNS rebinding, which the MCP server cannot see once Host is rewritten.
+              - name: other-origins
+                match:
+                  prefix: /
+                  headers: [{name: origin, present_match: true}]
+                direct_response:
+                  status: 403
+                  body: {inline_string: "This origin may not call the MCP server.\n"}
+                typed_per_filter_config:
+                  envoy.filters.http.ext_authz:
+                    "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
+                    disabled: true
+              # On loopback, the SDKs' servers refuse a public Host. Any answer may be a stream of events, so only idleness ends one.
               - name: default
                 match: {prefix: /}
-                route: {cluster: app, timeout: 0s, idle_timeout: 3600s}
+                route: {cluster: app, host_rewrite_literal: "localhost:8080", timeout: 0s, idle_timeout: 3600s}
 
   clusters:
   - name: authz

@@ -29,7 +29,5 @@ func checkModule(c *config) {
 		c.require(manager.GetForwardClientCertDetails() == hcmv3.HttpConnectionManager_SANITIZE_SET && manager.GetSetCurrentClientCertDetails().GetCert(),
 			"client certificates would not reach the module")
 	}
-	for _, configs := range c.perFilterConfigs() {
-		c.require(len(configs) == 0, "a route overrides the module")
-	}
+	c.require(!c.overrides("kube_extauthz"), "a route overrides the module")
 }

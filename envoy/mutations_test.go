@@ -94,6 +94,7 @@ func TestMutationsAreCaught(t *testing.T) {
 		{"module unloaded", module, ", do_not_close: true", "", "do_not_close"},
 		{"module optional", module, "- name: kube_extauthz", below("- name: kube_extauthz", 12, "is_optional: true"), "disabled or optional"},
 		{"route without the module", module, inRoute, below(inRoute, 16, "typed_per_filter_config: {kube_extauthz: "+disabled+"}"), "overrides the module"},
+		{"messages without the module", mcpModule, inRoute, below(inRoute, 16, "typed_per_filter_config: {kube_extauthz: "+disabled+"}"), "overrides the module"},
 		{"misspelt key", module, "flags:", "flag:", `unknown field "flag"`},
 		{"certificate not forwarded", module, "{cert: true}", "{uri: true}", "client certificates"},
 		{"certificate appended", module, "SANITIZE_SET", "APPEND_FORWARD", "x-forwarded-client-cert"},

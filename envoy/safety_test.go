@@ -83,6 +83,22 @@ func checkFilterOrder(want ...string) check {
 	}
 }
 
+// overrides tells whether a filter has other settings for some request that reaches a backend.
+func (c *config) overrides(filter string) bool {
+	count := 0
+	for _, configs := range c.perFilterConfigs() {
+		if configs[filter] != nil {
+			count++
+		}
+	}
+	for _, route := range all[*routev3.Route](c) {
+		if route.GetDirectResponse() != nil && route.GetTypedPerFilterConfig()[filter] != nil {
+			count--
+		}
+	}
+	return count > 0
+}
+
 // checkNoBypass finds the ways in which a request could pass unchecked.
 func checkNoBypass(c *config) {
 	for _, filter := range all[*hcmv3.HttpFilter](c) {
@@ -91,19 +107,7 @@ func checkNoBypass(c *config) {
 	for _, upgrade := range all[*hcmv3.HttpConnectionManager_UpgradeConfig](c) {
 		c.require(len(upgrade.GetFilters()) == 0, "upgrade %s replaces the filter chain", upgrade.GetUpgradeType())
 	}
-	overrides := 0
-	for _, configs := range c.perFilterConfigs() {
-		if configs[extAuthzFilter] != nil {
-			overrides++
-		}
-	}
-	for _, route := range all[*routev3.Route](c) {
-		// What Envoy answers itself reaches no backend.
-		if route.GetDirectResponse() != nil && route.GetTypedPerFilterConfig()[extAuthzFilter] != nil {
-			overrides--
-		}
-	}
-	c.require(overrides == 0, "a route overrides ext_authz")
+	c.require(!c.overrides(extAuthzFilter), "a route overrides ext_authz")
 	for _, filter := range all[*extauthzv3.ExtAuthz](c) {
 		c.require(!filter.GetFailureModeAllow(), "failure_mode_allow is on")
 		c.require(!filter.GetShadowMode(), "shadow_mode is on")
@@ -153,7 +157,9 @@ func checkRoutesKeepRequest(c *config) {
 	}
 	for _, n := range c.nodes {
 		if level, ok := n.message.(interface{ GetRequestHeadersToRemove() []string }); ok {
-			c.require(len(level.GetRequestHeadersToRemove()) == 0, "%s removes headers after the check", n.path)
+			// No backend takes an identity from Origin.
+			removed := level.GetRequestHeadersToRemove()
+			c.require(len(removed) == 0 || slices.Equal(removed, []string{"origin"}), "%s removes headers after the check", n.path)
 		}
 	}
 }

@@ -35,7 +35,7 @@ func startToolServer(t *testing.T, stateless bool) *toolServer {
 		})
 	}
 	backend := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
-		&mcp.StreamableHTTPOptions{Stateless: stateless, DisableLocalhostProtection: true}))
+		&mcp.StreamableHTTPOptions{Stateless: stateless}))
 	t.Cleanup(backend.Close)
 	s.address = backend.Listener.Addr().String()
 	return s
@@ -76,8 +76,18 @@ func callTool(t *testing.T, session *mcp.ClientSession, name string) error {
 	return err
 }
 
-func forMCP() shipped       { return shipped{file: "mcp.yaml"} }
-func moduleForMCP() shipped { return module().inModule("maxBodyBytes: 4Mi").takingUnderscores() }
+func forMCP() shipped { return shipped{file: "mcp.yaml"} }
+
+// moduleForMCP leaves it to each test to give the flags, as it does to a server.
+func moduleForMCP() shipped {
+	return shipped{file: "mcp-module.yaml"}.with("- --routes=preset:mcp", "", "- "+metadataFlag, "")
+}
+
+const (
+	mcpSite      = "https://mcp.example.com"
+	metadataPath = "/.well-known/oauth-protected-resource/mcp"
+	metadataFlag = "--resource-metadata-url=" + mcpSite + metadataPath
+)
 
 func startMCPGateway(t *testing.T, backend, policy string, args ...string) *gateway {
 	return forMCP().startBeforeMCP(t, backend, policy, args...)
@@ -157,19 +167,66 @@ func TestEnvoyPassesNoMCPMessageThatCouldBeReadAsAnother(t *testing.T) {
 
 func TestEnvoyLeadsAnMCPClientFromA401ToTheMetadata(t *testing.T) {
 	t.Parallel()
-	const site = "https://mcp.example.com"
-	g := startMCPGateway(t, startToolServer(t, true).address, annMaySearch(), "--resource-metadata-url="+site+"/.well-known/oauth-protected-resource/mcp")
-	reply := g.send("POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"server/discover"}`, "Content-Type: application/json")
-	challenges, err := oauthex.ParseWWWAuthenticate(reply.header.Values("WWW-Authenticate"))
-	if reply.status != 401 || err != nil || len(challenges) != 1 {
-		t.Fatalf("got %+v, error %v", reply, err)
-	}
-	// This Envoy stands at the site's address.
-	url := "http://" + g.address + strings.TrimPrefix(challenges[0].Params["resource_metadata"], site)
-	metadata, err := oauthex.GetProtectedResourceMetadata(t.Context(), url, site+"/mcp", http.DefaultClient)
-	if err != nil || !slices.Equal(metadata.AuthorizationServers, []string{"https://issuer.example.com"}) {
-		t.Errorf("got %+v, error %v", metadata, err)
-	}
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		g := s.startBeforeMCP(t, startToolServer(t, true).address, annMaySearch(), metadataFlag)
+		for _, c := range []struct{ body, header, wantError string }{
+			{`{"jsonrpc":"2.0","id":1,"method":"server/discover"}`, "Accept: */*", ""},
+			{"{}", "Accept: */*", ""},
+			{"", "Content-Length: 0", ""},
+			{"{}", testkit.Bearer("expired"), "invalid_token"},
+		} {
+			reply := g.send("POST /mcp", c.body, "Content-Type: application/json", c.header)
+			challenges, err := oauthex.ParseWWWAuthenticate(reply.header.Values("WWW-Authenticate"))
+			if reply.status != 401 || err != nil || len(challenges) != 1 || challenges[0].Params["error"] != c.wantError {
+				t.Fatalf("%+v: got %+v, error %v", c, reply, err)
+			}
+			// This Envoy stands at the site's address.
+			url := "http://" + g.address + strings.TrimPrefix(challenges[0].Params["resource_metadata"], mcpSite)
+			metadata, err := oauthex.GetProtectedResourceMetadata(t.Context(), url, mcpSite+"/mcp", http.DefaultClient)
+			if err != nil || !slices.Equal(metadata.AuthorizationServers, []string{"https://issuer.example.com"}) {
+				t.Errorf("got %+v, error %v", metadata, err)
+			}
+		}
+	}, forMCP(), moduleForMCP())
+}
+
+const fromPage = "Origin: https://app.example.com"
+
+func TestEnvoyLetsOnlyTheListedPageCallAnMCPServer(t *testing.T) {
+	t.Parallel()
+	const (
+		elsewhere = "Origin: https://app.example.com.other.example"
+		asksPost  = "Access-Control-Request-Method: POST"
+		asked     = "authorization,content-type,mcp-param-project_id"
+		search    = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"search"}}`
+	)
+	eachBootstrap(t, func(t *testing.T, s shipped) {
+		server := startToolServer(t, true)
+		g := s.startBeforeMCP(t, server.address, annMaySearch())
+		for _, c := range []struct {
+			request, body string
+			headers       []string
+			status        int
+			// origin may read the answer, whose Access-Control-<header> holds value.
+			origin, header, value string
+		}{
+			{"OPTIONS /mcp", "", []string{fromPage, asksPost, "Access-Control-Request-Headers: " + asked}, 200, "https://app.example.com", "Allow-Headers", asked},
+			{"POST /mcp", search, []string{fromPage}, 401, "https://app.example.com", "Expose-Headers", "www-authenticate"},
+			{"POST /mcp", search, []string{fromPage, asAnn}, 200, "https://app.example.com", "Expose-Headers", "mcp-session-id"},
+			{"OPTIONS " + metadataPath, "", []string{elsewhere, "Access-Control-Request-Method: GET"}, 200, "*", "Allow-Headers", "*"},
+			{"GET " + metadataPath, "", []string{elsewhere}, 200, "*", "", ""},
+			{"OPTIONS /mcp", "", []string{elsewhere, asksPost}, 403, "", "", ""},
+			{"POST /mcp", search, []string{elsewhere, asAnn}, 403, "", "", ""},
+			{"POST /mcp", search, []string{fromPage, elsewhere, asAnn}, 403, "", "", ""},
+		} {
+			reply := g.send(c.request, c.body, append(c.headers, "Content-Type: application/json", "Accept: application/json, text/event-stream")...)
+			if reply.status != c.status || reply.header.Get("Access-Control-Allow-Origin") != c.origin ||
+				!strings.Contains(reply.header.Get("Access-Control-"+c.header), c.value) {
+				t.Errorf("%s with %q: got %+v", c.request, c.headers, reply)
+			}
+		}
+		server.wantCalled(t, "search")
+	}, forMCP(), moduleForMCP())
 }
 
 func TestEnvoyInDryRunYieldsARoleForTheMCPToolsThatWereUsed(t *testing.T) {

@@ -16,7 +16,7 @@ const moduleLibrary = "../../bin/libkube_extauthz.so"
 
 func module() shipped { return shipped{file: "module.yaml"} }
 
-func (s shipped) isModule() bool { return s.file == module().file }
+func (s shipped) isModule() bool { return strings.HasSuffix(s.file, module().file) }
 
 // moduleWithTLS ends TLS as the edge does, so a client may bring a certificate.
 func moduleWithTLS() shipped {

@@ -1,0 +1,128 @@
+# mcp.yaml with kube-extauthz inside Envoy, as a dynamic module. It needs Envoy 1.40.
+#
+#   client -> :8000 Envoy and the module -> 127.0.0.1:8080 MCP server
+#
+#   ENVOY_DYNAMIC_MODULES_SEARCH_PATH=bin envoy -c envoy/mcp-module.yaml
+#
+# The MCP server must listen on loopback only, or clients can go around Envoy. Put your own URLs in
+# --resource-metadata-url and the route "metadata", and your page's origin in the route "browser". See docs/guides/mcp.md.
+static_resources:
+  listeners:
+  - name: ingress
+    address:
+      socket_address: {address: 0.0.0.0, port_value: 8000}
+    filter_chains:
+    - filters:
+      - name: envoy.filters.network.http_connection_manager
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+          stat_prefix: ingress
+          # The check and the application must read one and the same path.
+          normalize_path: true
+          merge_slashes: true
+          path_with_escaped_slashes_action: REJECT_REQUEST
+          common_http_protocol_options:
+            # For headers such as Mcp-Param-project_id. On an MCP route, the check refuses any other with an underscore.
+            headers_with_underscores_action: ALLOW
+          request_headers_timeout: 10s
+          # Room for the largest token and, after the check, the largest identity.
+          max_request_headers_kb: 128
+          # No X-Forwarded-For is this long, so Envoy takes a client's address from the connection alone.
+          xff_num_trusted_hops: 1000000
+          # If you add TLS with client certificates, this is how the module gets them.
+          forward_client_cert_details: SANITIZE_SET
+          set_current_client_cert_details: {cert: true}
+          http_filters:
+          # It comes first: a preflight has no token, and a page must be able to read a refusal.
+          - name: envoy.filters.http.cors
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.cors.v3.Cors
+          - name: kube_extauthz
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.dynamic_modules.v3.DynamicModuleFilter
+              # A local file: if a remote module cannot be fetched, Envoy lets every request through.
+              dynamic_module_config: {name: kube_extauthz, do_not_close: true}
+              filter_name: authorize
+              filter_config:
+                "@type": type.googleapis.com/google.protobuf.Struct
+                value:
+                  # A longer message gets 413.
+                  maxBodyBytes: 4Mi
+                  # Those of "kube-extauthz serve".
+                  flags:
+                  - --policy=/etc/kube-extauthz/policy
+                  - --token-auth-file=/etc/kube-extauthz/tokens.csv
+                  - --routes=preset:mcp
+                  - --resource-metadata-url=https://mcp.example.com/.well-known/oauth-protected-resource/mcp
+          - name: envoy.filters.http.router
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
+          route_config:
+            name: app
+            virtual_hosts:
+            - name: app
+              domains: ["*"]
+              routes:
+              # RFC 9728. Anyone may read it, and no request on this route reaches the MCP server.
+              - name: metadata
+                match: {path_separated_prefix: /.well-known/oauth-protected-resource}
+                direct_response:
+                  status: 200
+                  body:
+                    inline_string: '{"resource": "https://mcp.example.com/mcp", "authorization_servers": ["https://issuer.example.com"], "bearer_methods_supported": ["header"]}'
+                response_headers_to_add:
+                - {header: {key: content-type, value: application/json}, append_action: OVERWRITE_IF_EXISTS_OR_ADD}
+                - {header: {key: access-control-allow-origin, value: "*"}}
+                - {header: {key: access-control-allow-headers, value: "*"}}
+                typed_per_filter_config:
+                  kube_extauthz:
+                    "@type": type.googleapis.com/envoy.config.route.v3.FilterConfig
+                    disabled: true
+              # A page that may call the MCP server. The SDKs' servers refuse any Origin but a local one, so it is removed.
+              - name: browser
+                match:
+                  prefix: /
+                  headers: [{name: origin, string_match: {exact: "https://app.example.com"}}]
+                route: {cluster: app, host_rewrite_literal: "localhost:8080", timeout: 0s, idle_timeout: 3600s}
+                request_headers_to_remove: [origin]
+                typed_per_filter_config:
+                  envoy.filters.http.cors:
+                    "@type": type.googleapis.com/envoy.extensions.filters.http.cors.v3.CorsPolicy
+                    # The route's match has chosen the origin.
+                    allow_origin_string_match: [{safe_regex: {regex: ".+"}}]
+                    allow_methods: GET,POST,DELETE
+                    # Each tool can have Mcp-Param headers of its own.
+                    allow_headers: "*"
+                    expose_headers: mcp-session-id,mcp-protocol-version,www-authenticate,x-authz-decision-id
+                    max_age: "600"
+              # MCP requires this against DNS rebinding, which the MCP server cannot see once Host is rewritten.
+              - name: other-origins
+                match:
+                  prefix: /
+                  headers: [{name: origin, present_match: true}]
+                direct_response:
+                  status: 403
+                  body: {inline_string: "This origin may not call the MCP server.\n"}
+                typed_per_filter_config:
+                  kube_extauthz:
+                    "@type": type.googleapis.com/envoy.config.route.v3.FilterConfig
+                    disabled: true
+              # On loopback, the SDKs' servers refuse a public Host. Any answer may be a stream of events, so only idleness ends one.
+              - name: default
+                match: {prefix: /}
+                route: {cluster: app, host_rewrite_literal: "localhost:8080", timeout: 0s, idle_timeout: 3600s}
+
+  clusters:
+  - name: app
+    type: STATIC
+    connect_timeout: 1s
+    load_assignment:
+      cluster_name: app
+      endpoints:
+      - lb_endpoints:
+        - endpoint:
+            address:
+              socket_address: {address: 127.0.0.1, port_value: 8080}
+    circuit_breakers:
+      # Each open stream holds a connection and a request slot.
+      thresholds: [{max_connections: 8192, max_pending_requests: 8192, max_requests: 8192}]
