@@ -2,7 +2,7 @@ BIN := bin/kube-extauthz
 MODULE := bin/libkube_extauthz.so
 MODULE_LDFLAGS ?= -s -w
 
-.PHONY: fuzz bench build module demo demo-envoy demo-module test race lint lint-module e2e e2e-envoy e2e-backends e2e-backends-long long-checks soak soak-module snapshot clean
+.PHONY: fuzz bench build module demo demo-envoy demo-module test race lint lint-module e2e e2e-envoy e2e-backends e2e-backends-long e2e-sdks long-checks soak soak-module snapshot clean
 
 # Without gRPC's debug pages the linker can drop unused methods: a fifth of the program.
 build:
@@ -45,8 +45,8 @@ lint lint-module: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint: lint-module
 	.ci/with-tools lint golangci-lint run --build-tags grpcnotrace ./...
 	cd bench/loadbench && ../../.ci/with-tools lint golangci-lint run --build-tags grpcnotrace ./...
-	.ci/with-tools lint ruff check --no-cache test/e2e/backends
-	.ci/with-tools lint biome lint --error-on-warnings test/e2e/backends
+	.ci/with-tools lint ruff check --no-cache test/e2e/backends test/e2e/sdks
+	.ci/with-tools lint biome lint --error-on-warnings test/e2e/backends test/e2e/sdks
 	.ci/with-tools rack sh -c '! ruby -wc test/e2e/backends/rack_echo.rb 2>&1 | grep -vx "Syntax OK"'
 	.ci/with-tools backends php --syntax-check test/e2e/backends/laravel.php
 
@@ -65,7 +65,7 @@ E2E_TEST = go test -tags e2e,grpcnotrace -count=1
 
 # Linking the tests of the other packages would take time, and run nothing.
 E2E_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestE2E' .)))
-e2e: e2e-envoy e2e-backends
+e2e: e2e-envoy e2e-backends e2e-sdks
 	.ci/with-promtool .ci/with-tools e2e $(E2E_TEST) -timeout 12m -run '^TestE2E' $(E2E_PACKAGES)
 
 # With your own Envoy, from $ENVOY or PATH, if you have one. Otherwise with each of these.
@@ -90,6 +90,10 @@ SEED ?= 2
 REQUESTS ?= 10000
 e2e-backends-long: module
 	$(BACKEND_TESTS) -timeout 0 -v -seed $(SEED) -requests $(REQUESTS)
+
+# The official Python and TypeScript SDKs, with their default settings.
+e2e-sdks: module
+	ENVOY_VERSIONS='$(firstword $(ENVOY_VERSIONS))' .ci/with-envoy .ci/with-sdks $(E2E_TEST) -timeout 5m -run '^TestSDKs' ./test/e2e
 
 # About half an hour, on a machine that is otherwise idle. OPA=PATH adds OPA's Envoy plugin.
 bench: build module
