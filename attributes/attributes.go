@@ -52,6 +52,9 @@ type Attributes struct {
 	// Path is the decoded URL path of a non-resource request.
 	Path string
 
+	// Properties are values that a route gives to the conditions of Grants and deny rules.
+	Properties []Property
+
 	// Review tells that the question is an access review's, or a cluster's own, and not about a request for a backend.
 	Review bool
 	// WithoutTeams leaves out what teams have granted. It is for acting as someone beyond the team's own namespaces.
@@ -61,4 +64,11 @@ type Attributes struct {
 	// a Grant that needs it then allows nothing, and a deny rule that needs it denies.
 	Time          time.Time
 	ClientAddress netip.Addr
+}
+
+// Property is a value of the request, such as a tool's argument, with its type.
+type Property struct {
+	Name string
+	// JSON is a string, a number, true, false, null or a list of those. It is empty if the request lacks the value.
+	JSON string
 }

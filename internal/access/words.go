@@ -12,9 +12,13 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
+	"encoding/json"
+
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 )
 
 // ParseQuestion reads kubectl's "VERB RESOURCE[.GROUP][/NAME]" or "VERB /PATH".
@@ -37,7 +41,38 @@ func ParseQuestion(verb, object, subresource, namespace string) (attributes.Attr
 	return a, nil
 }
 
-// Describe puts a question in words, without its user.
+// ParseProperty takes JSON, or nothing for a property that is absent. Any other text is a string.
+func ParseProperty(name, text string) (p attributes.Property, err error) {
+	if p.Name = name; text == "" {
+		return p, nil
+	}
+	if !json.Valid([]byte(text)) {
+		quoted, _ := json.Marshal(text) // Text always encodes.
+		text = string(quoted)
+	}
+	if p.JSON, err = jsonbody.Respell(text); err != nil {
+		return p, fmt.Errorf("the property %s %w", name, err)
+	}
+	return p, nil
+}
+
+// DescribeWhole is Describe with the question's properties.
+func DescribeWhole(a *attributes.Attributes) string {
+	text, joint := Describe(a), ", with "
+	for _, p := range a.Properties {
+		if text += joint; p.JSON == "" {
+			text += "no " + p.Name
+		} else {
+			text += p.Name + " = " + quote.Cut(p.JSON, maxShownProperty)
+		}
+		joint = ", "
+	}
+	return text
+}
+
+const maxShownProperty = 200
+
+// Describe puts a question in words, without its user and its properties.
 func Describe(a *attributes.Attributes) string {
 	verb := cmp.Or(a.Verb, "(no verb)")
 	if !a.ResourceRequest {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"slices"
+
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
@@ -20,6 +22,7 @@ func canICommand() *cobra.Command {
 		as          caller
 		q           questionFlags
 		list, quiet bool
+		properties  []attributes.Property
 	)
 	cmd := &cobra.Command{
 		Use:   "can-i {VERB RESOURCE[.GROUP][/NAME] | VERB /PATH | --list} --as USER",
@@ -48,13 +51,22 @@ func canICommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.User = user
+			a.User, a.Properties = user, properties
 			o.occasion.Stamp(&a)
 			return canI(cmd, o.format, policy, &a)
 		},
 	}
 	as.addFlags(cmd.Flags())
 	q.addFlags(cmd)
+	cmd.Flags().Func("property", "a property of the check, as `NAME=JSON`, or NAME= for one that is absent; repeatable", func(text string) error {
+		name, value, paired := strings.Cut(text, "=")
+		if !paired || slices.ContainsFunc(properties, func(p attributes.Property) bool { return p.Name == name }) {
+			return errors.New("expected NAME=JSON, with each name once")
+		}
+		property, err := access.ParseProperty(name, value)
+		properties = append(properties, property)
+		return err
+	})
 	cmd.Flags().BoolVar(&list, "list", false, "list all that the user may do in the namespace or, with -A, anywhere")
 	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "answer by the exit code alone")
 	o.addFlags(cmd)

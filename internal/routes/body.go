@@ -17,6 +17,8 @@ var (
 	errCutShort = errors.New("may have been cut short: it is too long, or has no Content-Length and the server no --whole-bodies")
 )
 
+var errNotASCII = errors.New("is not ASCII, and the Content-Type names a charset other than UTF-8")
+
 // field returns nil if the body has none at that path.
 func (r *sentValues) field(place Place) (*jsonbody.Value, error) {
 	if err := r.readJSONObject(); err != nil {
@@ -47,7 +49,7 @@ func (r *sentValues) texts(place Place) (values []string, isList bool, err error
 		values, err = field.Texts()
 	}
 	if err == nil && r.bodyType.OnlyASCII && slices.ContainsFunc(values, func(value string) bool { return !isPrintableASCII(value) }) {
-		err = errors.New("is not ASCII, and the Content-Type names a charset other than UTF-8")
+		err = errNotASCII
 	}
 	if err != nil {
 		return nil, false, place.fault(err)

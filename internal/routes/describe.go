@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"strconv"
+
 	"github.com/kube-extauthz/kube-extauthz/internal/format/hosts"
 )
 
@@ -34,6 +36,13 @@ func (r *Route) Action() string {
 				key := []string{"verb", "apiGroup", "version", "resource", "subresource", "namespace", "name", "nonResourceURL"}[j]
 				fields = append(fields, key+"="+r.Format(t))
 			}
+		}
+		for _, p := range r.Requirements[i].Properties {
+			text := "{" + Place{fromBody, p.Field}.String() + "}"
+			if p.Field == "" {
+				text = strconv.Quote(r.Format(p.Text))
+			}
+			fields = append(fields, "properties."+p.Name+"="+text)
 		}
 		needs = append(needs, "("+strings.Join(fields, " ")+")")
 	}

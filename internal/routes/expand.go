@@ -15,13 +15,18 @@ import (
 type expansion struct {
 	values [][]string
 	chosen []string
+	// typed has the JSON of the fields that are properties.
+	typed map[string]string
 }
 
 // expand fills in the plan's checks and headers, for every value that the request has.
 func (r *Route) expand(matching *matcher, method string, plan *decide.Plan) error {
-	e := expansion{make([][]string, len(r.Inputs)), make([]string, len(r.Inputs))}
+	typed, err := matching.readTyped(r.typed)
+	if err != nil {
+		return err
+	}
+	e := expansion{make([][]string, len(r.Inputs)), make([]string, len(r.Inputs)), typed}
 	for i, in := range r.Inputs {
-		var err error
 		if e.values[i], err = matching.values(in); err != nil {
 			return err
 		}
@@ -55,7 +60,7 @@ func (r *Route) fillChecks(method string, e *expansion, plan *decide.Plan) error
 	for group := range slices.Chunk(r.Requirements, width) {
 		var templates []Template
 		for i := range group {
-			templates = append(templates, group[i].templates()...)
+			templates = append(append(templates, group[i].templates()...), group[i].propertyTexts()...)
 		}
 		if err := e.each(inputsOf(templates...), func() error {
 			for i := range group {
@@ -65,6 +70,12 @@ func (r *Route) fillChecks(method string, e *expansion, plan *decide.Plan) error
 				a, err := group[i].fill(method, e.chosen)
 				if err != nil {
 					return err
+				}
+				a.Properties = group[i].fillProperties(e)
+				for _, p := range a.Properties {
+					if size += len(p.JSON); size > maxCheckBytes {
+						return errValuesTooLong
+					}
 				}
 				if checks = append(checks, a); len(checks) > maxChecks {
 					return errTooManyChecks

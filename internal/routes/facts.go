@@ -31,6 +31,8 @@ type keyedFacts interface {
 	parameter(place Place, bodies bodyReading) (inQuery, inBody []string, err error)
 	header(place Place) ([]string, error)
 	bodyField(place Place, mayMerge bool) (values []string, isList bool, err error)
+	// typedField returns JSON, or nothing for a field that is absent.
+	typedField(place Place, mayMerge bool) (string, error)
 	extension(key string) []string
 	// checkMCP also returns the key that makes the message a reply, if one does.
 	checkMCP() (reply Place, err error)

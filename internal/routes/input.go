@@ -17,8 +17,9 @@ const (
 	fromHeader  = "header"
 	fromBody    = "body"
 	fromContext = "context"
-	// fromForm is only for the log.
+	// These two are only for the log.
 	fromForm = "form"
+	fromJSON = "json"
 )
 
 // Absent is the entry of a plan's Values that lists the claimed keys which the request lacks.

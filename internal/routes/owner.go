@@ -52,7 +52,7 @@ func liberties() []liberty {
 
 // refuseAll leaves a route that keeps its requests from later routes, and lets none pass.
 func (r *Route) refuseAll() {
-	r.Public, r.DryRun, r.Kubernetes, r.Requirements, r.SetHeaders = false, false, nil, nil, nil
+	r.Public, r.DryRun, r.Kubernetes, r.Requirements, r.SetHeaders, r.typed = false, false, nil, nil, nil, nil
 }
 
 // confine returns the map itself, unless a route goes beyond what the team may do.

@@ -23,11 +23,12 @@ func (b builder) requirements(list document.Value) {
 		list.Errorf("the list needs between 1 and %d entries; a route that needs nothing is public: true", maxChecks)
 	}
 	for _, item := range items {
-		fields := item.Own("verb", "apiGroup", "version", "resource", "subresource", "namespace", "name", "nonResourceURL")
+		fields := item.Own("verb", "apiGroup", "version", "resource", "subresource", "namespace", "name", "nonResourceURL", "properties")
 		get := func(key string) Template { return b.template(fields.Get(key)) }
 		q := Requirement{
 			Verb: get("verb"), APIGroup: get("apiGroup"), Version: get("version"), Resource: get("resource"),
 			Subresource: get("subresource"), Namespace: get("namespace"), Name: get("name"), NonResourceURL: get("nonResourceURL"),
+			Properties: b.properties(fields.Get("properties")),
 		}
 		resourceParts := len(q.APIGroup) + len(q.Version) + len(q.Resource) + len(q.Subresource) + len(q.Namespace) + len(q.Name)
 		switch {
@@ -48,6 +49,7 @@ func (b builder) requirements(list document.Value) {
 		}
 		b.Requirements = append(b.Requirements, q)
 	}
+	b.typed = b.typedFields()
 }
 
 func (b builder) template(v document.Value) Template {

@@ -57,6 +57,8 @@ type Route struct {
 	// entry is where its map has it, or the preset that brings it in.
 	entry    problem.Position
 	position int
+	// typed are the body's fields that its properties have.
+	typed []string
 	// removeHeaders are set by other routes, so here a client's copy must not pass for ours.
 	removeHeaders []string
 }
@@ -99,6 +101,8 @@ type Kubernetes struct {
 // Requirement is a check with placeholders. It has a Resource or a NonResourceURL.
 type Requirement struct {
 	Verb, APIGroup, Version, Resource, Subresource, Namespace, Name, NonResourceURL Template
+	// Properties are by name.
+	Properties []Property
 }
 
 // HeaderTemplate is a header that passes a checked value to the backend.
@@ -134,6 +138,7 @@ func (r *Route) bodyFields() (paths []string) {
 			paths = append(paths, fieldsFor(place.Key)...)
 		}
 	}
+	paths = append(paths, r.typed...)
 	if r.Protocol == protocolMCP {
 		paths = append(paths, mcpFields...)
 	}

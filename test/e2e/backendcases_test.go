@@ -26,6 +26,7 @@ routes:
 - {name: run, match: {path: /do/run}, require: [{resource: run, name: "-"}]}
 - {name: rpc, match: {path: /do/rpc}, require: [{resource: rpc, name: "{body.params.name}"}]}
 - {name: make, match: {path: /do/make}, require: [{resource: make, name: "{body.namespace}"}]}
+- {name: pay, match: {path: /do/pay}, require: [{resource: pay, name: "-", properties: {amount: "{body.params.amount}"}}]}
 - {name: report, match: {path: /do/report}, require: [{resource: report, name: "{header.x-tenant}"}]}
 `
 
@@ -42,6 +43,7 @@ var actions = []action{
 	{"run", "query", []string{"op"}},
 	{"rpc", "body", []string{"params", "name"}},
 	{"make", "body", []string{"namespace"}},
+	{"pay", "body", []string{"params", "amount"}},
 	{"report", "header", []string{"x-tenant"}},
 }
 
@@ -244,7 +246,12 @@ func (m *caseMaker) oddType(usual string) string {
 
 func (m *caseMaker) json() string {
 	var fields []string
-	if m.from == "body" || m.oneIn(4) {
+	if m.name == "pay" {
+		value := m.word(`7 19.99 100 true false 0 -0 7.0 7e0 1E2 0.1 1e-7 "7" "true" null [7] [] {} 100.000000000000001 9007199254740993 1e400 1e-400 07`)
+		fields = append(fields, m.mostly(m.field(m.key, value, m.oneIn(6)), 3, func() string {
+			return m.word(`"params":{} "params":{"a":1} "a":1 "params":null "params":"{\"amount\":7}"`)
+		}))
+	} else if m.from == "body" || m.oneIn(4) {
 		fields = append(fields, m.field(m.key, m.mostly(`"dev"`, 6, func() string {
 			return m.word(`"d\u0065v" "dév" "dev\ud83d" "dev\u0000" ["dev","a"] 7 7.0 null "+AGE-"`)
 		}), false))

@@ -134,6 +134,9 @@ func allowedChecks(t *testing.T, path string, ids []string) (checked map[string]
 			for _, a := range line.Questions() {
 				if line.Allowed {
 					checked[line.RequestID] = append(checked[line.RequestID], a.Verb+" "+a.Resource+" "+a.Name)
+					for _, p := range a.Properties {
+						checked[line.RequestID] = append(checked[line.RequestID], a.Verb+" "+a.Resource+" "+typedAt([]byte(p.JSON), nil))
+					}
 				}
 			}
 		}
@@ -178,6 +181,9 @@ func (r reading) acted() (resource string, names []string) {
 			names = append(names, orNone(append(valuesAt(tree, a.key), valuesAt(tree, []string{bracketed(a.key)})...))...)
 		}
 	case "body":
+		if a.name == "pay" {
+			return a.name, r.typedValues(a.key)
+		}
 		names = slices.Concat(valuesAt(r.Body, a.key), valuesAt(r.Merged, a.key))
 		// A backend that parsed no body has nothing to act on. One that parsed it must find the field.
 		if len(valuesAt(r.Body, nil)) > 0 {
@@ -185,6 +191,31 @@ func (r reading) acted() (resource string, names []string) {
 		}
 	}
 	return a.name, names
+}
+
+// typedValues has one for each tree that the backend parsed.
+func (r reading) typedValues(key []string) (values []string) {
+	for _, tree := range []json.RawMessage{r.Body, r.Merged} {
+		if len(valuesAt(r.Body, nil)) > 0 && len(valuesAt(tree, nil)) > 0 {
+			values = append(values, typedAt(tree, key))
+		}
+	}
+	return values
+}
+
+// typedAt tells 7 from "7" and from true, and not from 7.0.
+func typedAt(tree json.RawMessage, key []string) string {
+	var object map[string]json.RawMessage
+	var value any
+	switch {
+	case len(key) > 0 && json.Unmarshal(tree, &object) == nil:
+		return typedAt(object[key[0]], key[1:])
+	case len(key) > 0 || json.Unmarshal(tree, &value) != nil:
+		return "absent"
+	case value == 0.0:
+		return "0"
+	}
+	return fmt.Sprintf("%#v", value)
 }
 
 func orNone(values []string) []string {

@@ -261,6 +261,16 @@ spec:
                           go with it.
                         nullable: true
                         type: string
+                      properties:
+                        additionalProperties:
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        description: Values for conditions, by name. A whole "{body.A.B}"
+                          keeps its JSON type, and may be absent. Any other is a string.
+                        minProperties: 1
+                        nullable: true
+                        type: object
                       resource:
                         description: The resource, in the plural, such as pods.
                         nullable: true
@@ -286,14 +296,14 @@ spec:
                   type: array
                   x-kubernetes-validations:
                   - message: 'in an item: a key is unknown, or has no value. The keys
-                      are: apiGroup, name, namespace, nonResourceURL, resource, subresource,
-                      verb, version'
+                      are: apiGroup, name, namespace, nonResourceURL, properties,
+                      resource, subresource, verb, version'
                     rule: '[0, 1, 2].all(i, i >= size(self) || size(dyn(self[i]))
                       == (has(self[i].apiGroup) ? 1 : 0) + (has(self[i].name) ? 1
                       : 0) + (has(self[i].__namespace__) ? 1 : 0) + (has(self[i].nonResourceURL)
-                      ? 1 : 0) + (has(self[i].resource) ? 1 : 0) + (has(self[i].subresource)
-                      ? 1 : 0) + (has(self[i].verb) ? 1 : 0) + (has(self[i].version)
-                      ? 1 : 0))'
+                      ? 1 : 0) + (has(self[i].properties) ? 1 : 0) + (has(self[i].resource)
+                      ? 1 : 0) + (has(self[i].subresource) ? 1 : 0) + (has(self[i].verb)
+                      ? 1 : 0) + (has(self[i].version) ? 1 : 0))'
                   - message: 'in an item: give exactly one of: resource, nonResourceURL'
                     rule: '[0, 1, 2].all(i, i >= size(self) || (has(self[i].resource)
                       ? 1 : 0) + (has(self[i].nonResourceURL) ? 1 : 0) == 1)'
@@ -323,6 +333,16 @@ spec:
                           go with it.
                         nullable: true
                         type: string
+                      properties:
+                        additionalProperties:
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        description: Values for conditions, by name. A whole "{body.A.B}"
+                          keeps its JSON type, and may be absent. Any other is a string.
+                        minProperties: 1
+                        nullable: true
+                        type: object
                       resource:
                         description: The resource, in the plural, such as pods.
                         nullable: true
@@ -348,14 +368,14 @@ spec:
                   type: array
                   x-kubernetes-validations:
                   - message: 'in an item: a key is unknown, or has no value. The keys
-                      are: apiGroup, name, namespace, nonResourceURL, resource, subresource,
-                      verb, version'
+                      are: apiGroup, name, namespace, nonResourceURL, properties,
+                      resource, subresource, verb, version'
                     rule: '[0, 1, 2].all(i, i >= size(self) || size(dyn(self[i]))
                       == (has(self[i].apiGroup) ? 1 : 0) + (has(self[i].name) ? 1
                       : 0) + (has(self[i].__namespace__) ? 1 : 0) + (has(self[i].nonResourceURL)
-                      ? 1 : 0) + (has(self[i].resource) ? 1 : 0) + (has(self[i].subresource)
-                      ? 1 : 0) + (has(self[i].verb) ? 1 : 0) + (has(self[i].version)
-                      ? 1 : 0))'
+                      ? 1 : 0) + (has(self[i].properties) ? 1 : 0) + (has(self[i].resource)
+                      ? 1 : 0) + (has(self[i].subresource) ? 1 : 0) + (has(self[i].verb)
+                      ? 1 : 0) + (has(self[i].version) ? 1 : 0))'
                   - message: 'in an item: give exactly one of: resource, nonResourceURL'
                     rule: '[0, 1, 2].all(i, i >= size(self) || (has(self[i].resource)
                       ? 1 : 0) + (has(self[i].nonResourceURL) ? 1 : 0) == 1)'

@@ -117,13 +117,14 @@ type replayFacts struct {
 	NonResourceAttributes *authorizationv1.NonResourceAttributes   `json:"nonResourceAttributes,omitempty"`
 	FieldSelector         *authorizationv1.FieldSelectorAttributes `json:"fieldSelector,omitempty"`
 	LabelSelector         *authorizationv1.LabelSelectorAttributes `json:"labelSelector,omitempty"`
-	Checks                []Check                                  `json:"checks,omitempty"`
-	Alternatives          int                                      `json:"alternatives,omitempty"`
-	ImpersonationChecks   []Check                                  `json:"impersonationChecks,omitempty"`
-	UpToGrant             *bool                                    `json:"upToGrant,omitempty"`
-	Values                map[string][]string                      `json:"values,omitempty"`
-	Review                *reviewFacts                             `json:"review,omitempty"`
-	Truncated             bool                                     `json:"truncated,omitempty"`
+	*Declared
+	Checks              []Check             `json:"checks,omitempty"`
+	Alternatives        int                 `json:"alternatives,omitempty"`
+	ImpersonationChecks []Check             `json:"impersonationChecks,omitempty"`
+	UpToGrant           *bool               `json:"upToGrant,omitempty"`
+	Values              map[string][]string `json:"values,omitempty"`
+	Review              *reviewFacts        `json:"review,omitempty"`
+	Truncated           bool                `json:"truncated,omitempty"`
 }
 
 // reviewFacts is what a review asked about, and whom.
@@ -162,6 +163,7 @@ func (l *Line) WriteEvent(out io.Writer) error {
 	if l.Source != nil {
 		e.Annotations.Source, e.Annotations.Team = l.Source.Object, l.Source.Team
 	}
+	facts.Declared = check.Declared
 	if r := check.ResourceAttributes; r != nil {
 		e.Verb, e.ObjectRef, facts.FieldSelector, facts.LabelSelector = r.Verb, objectRefOf(r), r.FieldSelector, r.LabelSelector
 	} else if facts.NonResourceAttributes = check.NonResourceAttributes; check.NonResourceAttributes != nil {
@@ -246,6 +248,7 @@ func (e *event) fillFromOurs(l *Line) bool {
 	if a.Source != "" {
 		l.Source = &Source{Object: a.Source, Team: a.Team}
 	}
+	l.Declared = facts.Declared
 	switch review := facts.Review; {
 	case review != nil:
 		l.Review, l.Reviewer, l.Identity, l.Check = review.Kind, &review.Reviewer, review.Identity, review.Check

@@ -10,6 +10,10 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 
+	"encoding/json"
+	"maps"
+	"slices"
+
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
@@ -20,12 +24,45 @@ import (
 type Check struct {
 	ResourceAttributes    *authorizationv1.ResourceAttributes    `json:"resourceAttributes,omitempty"`
 	NonResourceAttributes *authorizationv1.NonResourceAttributes `json:"nonResourceAttributes,omitempty"`
+	// Declared is nil unless the check has properties.
+	*Declared
+}
+
+// Declared are a check's properties.
+type Declared struct {
+	Present map[string]json.RawMessage `json:"properties,omitempty"`
+	Absent  []string                   `json:"absentProperties,omitempty"`
+}
+
+func declaredOf(properties []attributes.Property) *Declared {
+	if len(properties) == 0 {
+		return nil
+	}
+	d := &Declared{Present: map[string]json.RawMessage{}}
+	for _, p := range properties {
+		if p.JSON == "" {
+			d.Absent = append(d.Absent, p.Name)
+		} else {
+			d.Present[p.Name] = json.RawMessage(p.JSON)
+		}
+	}
+	return d
+}
+
+func (d *Declared) properties() (all []attributes.Property) {
+	if d == nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(d.Absent), maps.Keys(d.Present)))) {
+		all = append(all, attributes.Property{Name: name, JSON: string(d.Present[name])})
+	}
+	return all
 }
 
 // CheckOf is the inverse of Check.Attributes.
 func CheckOf(a *attributes.Attributes) Check {
 	spec := sar.Spec(a)
-	return Check{spec.ResourceAttributes, spec.NonResourceAttributes}
+	return Check{spec.ResourceAttributes, spec.NonResourceAttributes, declaredOf(a.Properties)}
 }
 
 // ChecksOf is the inverse of Questions.
@@ -40,7 +77,7 @@ func ChecksOf(questions []attributes.Attributes) []Check {
 // Attributes returns the question, as asked by user.
 func (c Check) Attributes(user attributes.User) attributes.Attributes {
 	a, _ := sar.Attributes(&authorizationv1.SubjectAccessReviewSpec{ResourceAttributes: c.ResourceAttributes, NonResourceAttributes: c.NonResourceAttributes})
-	if a.User = user; a.ResourceRequest {
+	if a.User, a.Properties = user, c.properties(); a.ResourceRequest {
 		a.APIVersion = c.ResourceAttributes.Version // A review would make an empty one "*".
 	}
 	return a

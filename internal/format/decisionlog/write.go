@@ -126,6 +126,9 @@ func (b *budget) identity(i *Identity) {
 
 func (b *budget) check(c Check) Check {
 	b.left -= 2 * keyBytes
+	if c.Declared != nil {
+		c.Declared = b.declared(c.Declared)
+	}
 	if n := c.NonResourceAttributes; n != nil {
 		b.fields(&n.Path, &n.Verb)
 	}
@@ -147,6 +150,19 @@ func (b *budget) check(c Check) Check {
 		})
 	}
 	return c
+}
+
+// declared leaves out a value that does not fit, since a part of one is no JSON.
+func (b *budget) declared(d *Declared) *Declared {
+	kept := &Declared{Present: map[string]json.RawMessage{}, Absent: fitList(b, d.Absent, b.text)}
+	for _, name := range slices.Sorted(maps.Keys(d.Present)) {
+		if size := len(name) + quote.VisibleSize(string(d.Present[name])) + keyBytes; size > b.left {
+			b.cut = true
+		} else {
+			kept.Present[name], b.left = d.Present[name], b.left-size
+		}
+	}
+	return kept
 }
 
 // term is one requirement of a selector.

@@ -20,8 +20,8 @@ import (
 // Compiler compiles conditions. Its zero value is ready, and builds the costly
 // CEL environment only on first use. It is not safe for concurrent use.
 type Compiler struct {
-	base                  *environment.EnvSet
-	forWebhooks, forRules authorizationcel.Compiler
+	base                                 *environment.EnvSet
+	forWebhooks, forRules, forProperties authorizationcel.Compiler
 }
 
 // Compile checks that an expression is well typed and gives a bool.

@@ -25,23 +25,37 @@ const (
 
 // CompileRule is Compile for a Grant or a DenyRule.
 func (c *Compiler) CompileRule(expression string) (*Rule, error) {
-	if c.forRules == nil {
-		extended, err := c.environment().Extend(environment.VersionedOptions{
-			IntroducedVersion: version.MajorMinor(1, 0),
-			EnvOptions:        []cel.EnvOption{cel.Variable(nowVariable, cel.TimestampType), cel.Variable(addressVariable, cel.StringType)},
-		})
+	rule := &Rule{text: expression, readsAddress: names(expression, addressVariable)}
+	options := environment.VersionedOptions{
+		IntroducedVersion: version.MajorMinor(1, 0),
+		EnvOptions:        []cel.EnvOption{cel.Variable(nowVariable, cel.TimestampType), cel.Variable(addressVariable, cel.StringType)},
+	}
+	upstream := &c.forRules
+	if names(expression, propertiesVariable) {
+		root, err := parse(expression)
+		if err == nil {
+			err = refuseLaxComparisons(root)
+		}
 		if err != nil {
 			return nil, err
 		}
-		c.forRules = authorizationcel.NewCompiler(extended)
+		upstream, rule.properties = &c.forProperties, propertiesIn(root)
+		options.EnvOptions, options.ProgramOptions = append(options.EnvOptions, propertyOptions()...), []cel.ProgramOption{propertyCosts()}
 	}
-	compiled, err := compile(c.forRules, expression)
-	if err != nil {
+	if *upstream == nil {
+		extended, err := c.environment().Extend(options)
+		if err != nil {
+			return nil, err
+		}
+		*upstream = authorizationcel.NewCompiler(extended)
+	}
+	var err error
+	if rule.condition, err = compile(*upstream, expression); err != nil {
 		return nil, err
 	}
-	only := &compiled.matcher.CompilationResults[0]
+	only := &rule.condition.matcher.CompilationResults[0]
 	only.Program = withVariables{only.Program}
-	return &Rule{condition: compiled, text: expression, readsAddress: names(expression, addressVariable)}, nil
+	return rule, nil
 }
 
 // Rule is the condition of a Grant or a DenyRule. It is safe for concurrent use.
@@ -49,6 +63,7 @@ type Rule struct {
 	condition    *Condition
 	text         string
 	readsAddress bool
+	properties   []string
 	// payer, if set, is whose budget an evaluation counts against.
 	payer string
 }
@@ -73,6 +88,9 @@ func names(expression, identifier string) bool {
 
 // ReadsAddress tells whether the expression reads the client's address.
 func (r *Rule) ReadsAddress() bool { return r.readsAddress }
+
+// Properties are those that the expression names.
+func (r *Rule) Properties() []string { return r.properties }
 
 // String is the expression as it was written.
 func (r *Rule) String() string { return r.text }
@@ -103,7 +121,7 @@ func (p withVariables) ContextEval(ctx context.Context, input any) (ref.Val, *ce
 		return nil, nil, err
 	}
 	e, _ := ctx.Value(evaluationKey{}).(evaluation)
-	value, details, err := p.Program.ContextEval(ctx, variables{theirs, e.request})
+	value, details, err := p.Program.ContextEval(ctx, &variables{Activation: theirs, request: e.request})
 	if cost := details.ActualCost(); cost != nil {
 		e.spent.Add(*cost)
 	}
@@ -113,10 +131,17 @@ func (p withVariables) ContextEval(ctx context.Context, input any) (ref.Val, *ce
 type variables struct {
 	interpreter.Activation
 	request *attributes.Attributes
+	// properties are decoded once, and only if they are read.
+	properties ref.Val
 }
 
-func (v variables) ResolveName(name string) (any, bool) {
+func (v *variables) ResolveName(name string) (any, bool) {
 	switch a := v.request; {
+	case name == propertiesVariable && v.properties == nil:
+		v.properties = propertiesOf(a)
+		return v.properties, true
+	case name == propertiesVariable:
+		return v.properties, true
 	case name == nowVariable && a.Time.IsZero():
 		return types.NewErr("the request's time is unknown"), true
 	case name == nowVariable:

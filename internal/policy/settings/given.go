@@ -38,7 +38,7 @@ func settingsOf(flag *pflag.Flag, value string) map[string]string {
 	settings := map[string]string{}
 	_, adds := flag.Value.(pflag.SliceValue)
 	switch kind := flag.Value.Type(); {
-	case adds || kind == flagvalue.ListType:
+	case adds || kind == flagvalue.ListType || flag.Name == "property":
 	case kind == "stringToString":
 		for pair := range strings.SplitSeq(value, ",") {
 			if key, value, ok := strings.Cut(pair, "="); ok {

@@ -169,7 +169,7 @@ func noVerbHint(method string) string {
 }
 
 func explainCheck(ctx context.Context, t *access.Table, a *attributes.Attributes) (CheckExplanation, engines.Verdict) {
-	check := CheckExplanation{Check: decisionlog.CheckOf(a), Question: access.Describe(a)}
+	check := CheckExplanation{Check: decisionlog.CheckOf(a), Question: access.DescribeWhole(a)}
 	t = t.In(a.Namespace)
 	for _, engine := range t.Engines {
 		decision, err := engine.Authorize(ctx, a)

@@ -89,6 +89,7 @@ func Run(t *access.Table, ignored []string) problem.List {
 	l.withoutNamespace()
 	l.resourcePaths()
 	l.placeholders()
+	l.properties()
 	return l.problems.Sorted()
 }
 

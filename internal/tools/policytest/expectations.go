@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"encoding/json"
+
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
@@ -149,7 +151,7 @@ func readExpectation(v document.Value) Expectation {
 			}
 		}
 		e.question = readQuestion(question)
-		e.Name = cmp.Or(e.Name, e.user.Name+" "+access.Describe(e.question))
+		e.Name = cmp.Or(e.Name, e.user.Name+" "+access.DescribeWhole(e.question))
 	}
 	return e
 }
@@ -166,11 +168,23 @@ func readExpect(v document.Value) string {
 }
 
 func readQuestion(v document.Value) *attributes.Attributes {
-	fields := v.Own("verb", "apiGroup", "version", "resource", "subresource", "namespace", "name", "nonResourceURL")
+	fields := v.Own("verb", "apiGroup", "version", "resource", "subresource", "namespace", "name", "nonResourceURL", "properties", "absentProperties")
 	a := &attributes.Attributes{
 		Verb: fields.Get("verb").RequiredText(), APIGroup: fields.Get("apiGroup").Text(), APIVersion: fields.Get("version").Text(),
 		Resource: fields.Get("resource").Text(), Subresource: fields.Get("subresource").Text(), Namespace: fields.Get("namespace").Text(),
 		Name: fields.Get("name").Text(), Path: fields.Get("nonResourceURL").Text(),
+	}
+	for _, field := range fields.Get("properties").Fields().All {
+		var value json.RawMessage
+		if document.Decode(field.Value, &value) {
+			property, err := access.ParseProperty(field.Name, string(value))
+			if a.Properties = append(a.Properties, property); err != nil {
+				field.Value.Errorf("%v", err)
+			}
+		}
+	}
+	for _, name := range fields.Get("absentProperties").Texts() {
+		a.Properties = append(a.Properties, attributes.Property{Name: name})
 	}
 	a.ResourceRequest = a.Resource != ""
 	if a.ResourceRequest == (a.Path != "") || a.Path != "" && a.APIGroup+a.APIVersion+a.Subresource+a.Namespace+a.Name != "" {

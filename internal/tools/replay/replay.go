@@ -161,7 +161,7 @@ func Log(ctx context.Context, t *access.Table, log *decisionlog.Reader) (*Report
 			report.NowRefused++
 		}
 		if result.Attributes != nil {
-			key.Question = access.Describe(result.Attributes)
+			key.Question = access.DescribeWhole(result.Attributes)
 		}
 		switch {
 		case changes[key] != nil:
