@@ -60,9 +60,16 @@ const char* HOOK(program_init)(void) {
   return started ? "v0.2.0" : NULL;
 }
 
+static void* stop(void* unused) {
+  kubeExtauthzStop();
+  return NULL;
+}
+
+// On the main thread, Go counts on Envoy's alternate stack for its own signals, and Envoy has removed that by now.
 __attribute__((destructor)) static void at_exit(void) {
-  if (started) {
-    kubeExtauthzStop();
+  pthread_t fresh;
+  if (started && pthread_create(&fresh, NULL, stop, NULL) == 0) {
+    pthread_join(fresh, NULL);
   }
 }
 

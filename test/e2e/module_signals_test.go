@@ -57,3 +57,17 @@ func TestEnvoyModuleSurvivesEnvoysSignals(t *testing.T) {
 		})
 	}
 }
+
+// Go preempts with SIGURG, and by the time that the module is stopped, Envoy has removed its main thread's signal stack.
+func TestEnvoyModuleMayBePreemptedAsEnvoyExits(t *testing.T) {
+	t.Parallel()
+	backend, _ := startEcho(t)
+	g := module().start(t, backend, shopFlags(t, testkit.File(t, "rbac.yaml", orderRoles()))...)
+	g.authz.Signal(syscall.SIGTERM)
+	for giveUp := time.Now().Add(testkit.Patience); !g.proxy.Exited() && time.Now().Before(giveUp); {
+		g.authz.Signal(syscall.SIGURG)
+	}
+	if code := g.authz.Wait(); code != 0 {
+		t.Errorf("Envoy exited with %d", code)
+	}
+}
