@@ -62,6 +62,8 @@ func TestEnvoyLetsNoClientChooseItsAddress(t *testing.T) {
 				s = edge()
 			case "browser.yaml":
 				s = browser(t, testkit.NewCA(), testkit.FreeAddress())
+			case "mcp-module.yaml":
+				s = moduleForMCP()
 			case "http-service.yaml":
 				flags = []string{addressHeaderFlag}
 			}
