@@ -60,9 +60,9 @@ const char* HOOK(program_init)(void) {
   return started ? "v0.2.0" : NULL;
 }
 
-static void* stop(void* unused) {
+static void* stop(void* nothing) {
   kubeExtauthzStop();
-  return NULL;
+  return nothing;
 }
 
 // On the main thread, Go counts on Envoy's alternate stack for its own signals, and Envoy has removed that by now.
