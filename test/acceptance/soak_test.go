@@ -4,10 +4,8 @@ package acceptance_test
 
 import (
 	"context"
-	"encoding/json"
 	"flag"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -24,9 +22,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
-	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
+	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
 )
 
 var soakTime = flag.Duration("soak", time.Minute, "how long TestSoak keeps up its load")
@@ -44,7 +42,7 @@ type soak struct {
 func TestSoak(t *testing.T) {
 	// The collector's target then follows the live heap closely, and stands for it.
 	t.Setenv("GOGC", "50")
-	s := &soak{T: t, dir: t.TempDir(), hook: httptest.NewServer(http.HandlerFunc(answerOrStall))}
+	s := &soak{T: t, dir: t.TempDir(), hook: httptest.NewServer(http.HandlerFunc(kube.AnswerOrStall))}
 	t.Cleanup(s.hook.Close)
 	s.kubeconfig = testkit.File(t, "kubeconfig", fmt.Sprintf("{apiVersion: v1, kind: Config, current-context: c, "+
 		"contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", s.hook.URL))
@@ -66,19 +64,6 @@ func TestSoak(t *testing.T) {
 	if s.stalledAnswers.Load() == 0 || s.generation < 2 || s.server.Metric("internal_errors_total") > 0 {
 		t.Error("want stalls, reloads, and no internal error")
 	}
-}
-
-// answerOrStall is a webhook that goes by the user's name.
-func answerOrStall(w http.ResponseWriter, r *http.Request) {
-	var review authorizationv1.SubjectAccessReview
-	body, _ := io.ReadAll(r.Body)
-	_ = json.Unmarshal(body, &review)
-	if strings.HasPrefix(review.Spec.User, "stalled") {
-		<-r.Context().Done()
-		return
-	}
-	review.Status.Allowed = strings.HasPrefix(review.Spec.User, "guest")
-	_ = json.NewEncoder(w).Encode(review)
 }
 
 func (s *soak) path(name string) string { return filepath.Join(s.dir, name) }

@@ -5,7 +5,6 @@ package e2e_test
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -23,9 +22,8 @@ import (
 	"testing"
 	"time"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
-
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
+	"github.com/kube-extauthz/kube-extauthz/internal/testkit/kube"
 )
 
 var soakTime = flag.Duration("soak", 4*time.Second, "how long TestEnvoyModuleSoak keeps up its load")
@@ -73,7 +71,7 @@ func soakRequests() map[string]soakRequest {
 
 // It is not parallel, since its load would hold up the others.
 func TestEnvoyModuleSoak(t *testing.T) {
-	s := &soak{webhook: httptest.NewServer(http.HandlerFunc(answerOrStall)), policy: testkit.File(t, "policy.yaml", soakPolicy(0)), counts: map[string]*atomic.Int64{}}
+	s := &soak{webhook: httptest.NewServer(http.HandlerFunc(kube.AnswerOrStall)), policy: testkit.File(t, "policy.yaml", soakPolicy(0)), counts: map[string]*atomic.Int64{}}
 	t.Cleanup(s.webhook.Close)
 	s.app = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		size, _ := io.Copy(io.Discard, r.Body)
@@ -120,19 +118,6 @@ func TestEnvoyModuleSoak(t *testing.T) {
 	if log := s.authz.Stderr.String(); strings.Contains(log, "panic") || strings.Contains(log, "answers 503 until") {
 		t.Error("the module has had to start again")
 	}
-}
-
-// answerOrStall is a webhook that goes by the user's name.
-func answerOrStall(w http.ResponseWriter, r *http.Request) {
-	var review authorizationv1.SubjectAccessReview
-	body, _ := io.ReadAll(r.Body)
-	_ = json.Unmarshal(body, &review)
-	if strings.HasPrefix(review.Spec.User, "stalled") {
-		<-r.Context().Done()
-		return
-	}
-	review.Status.Allowed = strings.HasPrefix(review.Spec.User, "guest")
-	_ = json.NewEncoder(w).Encode(review)
 }
 
 // soakPolicy has other members in each generation, so whatever keeps an old one grows.
