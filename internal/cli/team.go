@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -62,12 +61,7 @@ func errNoTeam(policy *access.Table) error {
 }
 
 // folderOf returns that of the one team.
-func folderOf(o *snapshot.TeamOptions) string {
-	if o.Path != "" {
-		return o.Path
-	}
-	return filepath.Join(o.Dir, o.Only)
-}
+func folderOf(o *snapshot.TeamOptions) string { return o.Folder(o.Only).Path() }
 
 // requireTeamsPolicy fails for a folder without any, which is most likely the wrong one.
 func (o *offline) requireTeamsPolicy(policy *access.Table) error {

@@ -140,9 +140,9 @@ func (m *Map) firstHostless() *Route {
 
 // foreignHeaders are those that a route reads, and that no route of its map sets.
 func (m *Map) foreignHeaders(route *Route) (names []string) {
-	for _, place := range route.places() {
-		if place.From == fromHeader && !slices.Contains(m.setHeaders, place.Key) {
-			names = append(names, target.FoldHeader(place.Key))
+	for _, name := range route.headersRead() {
+		if !slices.Contains(m.setHeaders, name) {
+			names = append(names, target.FoldHeader(name))
 		}
 	}
 	return names

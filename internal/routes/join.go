@@ -69,7 +69,7 @@ func (j *joined) teamAt(host string) string {
 
 // ReadsKubernetes tells whether any request is read by Kubernetes' URL grammar. m may be nil.
 func (m *Map) ReadsKubernetes() bool {
-	return m == nil || m.joined != nil && m.joined.isKubernetes(m.joined.platform) || slices.ContainsFunc(m.Routes, func(r *Route) bool { return r.Kubernetes != nil })
+	return slices.ContainsFunc(Of(m), func(r *Route) bool { return r.Kubernetes != nil })
 }
 
 // find returns a nil map if the group has none for the host. The platform's hosts come first, so no team can take one.

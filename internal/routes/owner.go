@@ -119,12 +119,8 @@ func (o *Owner) mayOwn(namespace Template) bool {
 	return len(policyrule.Common([]string{namespace[0].Literal + "*"}, o.Namespaces)) > 0
 }
 
-func (r *Route) headersUsed() (names []string) {
-	for _, place := range r.places() {
-		if place.From == fromHeader {
-			names = append(names, place.Key)
-		}
-	}
+func (r *Route) headersUsed() []string {
+	names := r.headersRead()
 	for _, header := range r.SetHeaders {
 		names = append(names, header.Name)
 	}

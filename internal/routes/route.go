@@ -125,8 +125,15 @@ func (r *Route) places() (places []Place) {
 }
 
 // ReadsHeader takes a name in lower case.
-func (r *Route) ReadsHeader(name string) bool {
-	return slices.Contains(r.places(), Place{fromHeader, name})
+func (r *Route) ReadsHeader(name string) bool { return slices.Contains(r.headersRead(), name) }
+
+func (r *Route) headersRead() (names []string) {
+	for _, place := range r.places() {
+		if place.From == fromHeader {
+			names = append(names, place.Key)
+		}
+	}
+	return names
 }
 
 func (r *Route) bodyFields() (paths []string) {

@@ -31,6 +31,14 @@ type TeamOptions struct {
 // Enabled tells whether any folder is read.
 func (o *TeamOptions) Enabled() bool { return o.Dir != "" || o.Only != "" }
 
+// Folder returns where a team's is.
+func (o *TeamOptions) Folder(team string) files.Folder {
+	if o.Path != "" {
+		return files.Folder{Name: o.Path}
+	}
+	return files.Folder{Parent: o.Dir, Name: team}
+}
+
 // place has all the folders that are read, or is empty.
 func (o *TeamOptions) place() string { return cmp.Or(o.Path, o.Dir) }
 
@@ -81,10 +89,7 @@ func (b *Builder) readFolders(reader *files.Reader) (read folders) {
 		return read
 	}
 	for _, name := range names {
-		place := files.Folder{Parent: o.Dir, Name: name}
-		if o.Path != "" {
-			place = files.Folder{Name: o.Path}
-		}
+		place := o.Folder(name)
 		// Without the directory, or the one folder that was asked for, nobody has removed anything on purpose.
 		inner, exists := reader.Within(place)
 		if !exists && read.fault == nil && (o.Only == "" || o.MayLack) {

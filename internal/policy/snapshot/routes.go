@@ -36,7 +36,7 @@ func (l *load) readRoutes() (whole bool) {
 				l.problems.Errorf(problem.Position{}, "--routes: %v", err)
 			} else if !reached[path] {
 				reached[path] = true
-				l.addMap(group, path, text)
+				l.addMap(group, mapText{path, sha256.Sum256(text)}, text)
 			}
 			continue
 		}
@@ -45,11 +45,11 @@ func (l *load) readRoutes() (whole bool) {
 			l.problems.Errorf(problem.Position{File: path}, "--routes: no .yaml, .yml or .json file in this directory")
 		}
 		for _, file := range tree {
-			if text, _, err := l.Reader.Read(file); err != nil {
+			if text, digest, err := l.Reader.Read(file); err != nil {
 				l.problems.Errorf(problem.Position{File: file.Path}, "%v", err)
 			} else if !reached[file.Real] {
 				reached[file.Real] = true
-				l.addMap(group, file.Path, text)
+				l.addMap(group, mapText{file.Path, digest}, text)
 			}
 		}
 	}
@@ -80,8 +80,8 @@ func (l *load) routePaths() []string {
 	return slices.Compact(paths)
 }
 
-func (l *load) addMap(group *routes.Group, path string, text []byte) {
-	key := mapText{path, sha256.Sum256(text)}
+func (l *load) addMap(group *routes.Group, key mapText, text []byte) {
+	path := key.path
 	l.Reader.Include(key.digest)
 	if l.Spelling != nil && !strings.HasPrefix(path, routes.PresetPrefix) {
 		document.CheckFileSpelling(path, text, l.Spelling)

@@ -280,7 +280,7 @@ func (c *clusterAdmission) admitGrant(seen *seenObject, team *objects.Team) {
 		confiner.problems = &found
 		confiner.grant(seen.part.Grants[0])
 	}
-	if seen.good = nil; c.note(seen, seen.origin.Team, found, "it grants nothing") {
+	if c.note(seen, seen.origin.Team, found, "it grants nothing") {
 		c.policy.Grants = append(c.policy.Grants, seen.part.Grants...)
 	}
 	seen.good = nil

@@ -90,11 +90,15 @@ func (c *confiner) refuseNamespace(object engines.Source, namespace string) {
 }
 
 func (c *confiner) refuseTwin(object, platforms engines.Source) {
-	place := "in the cluster"
-	if platforms.File != "" {
-		place = "at " + objects.PositionOf(platforms).String()
+	c.errorf(object, "the platform has one of that name, %s: rename this one", placeOf(platforms))
+}
+
+// placeOf reads like "at policy/teams.yaml:3:1".
+func placeOf(object engines.Source) string {
+	if object.File == "" {
+		return "in the cluster"
 	}
-	c.errorf(object, "the platform has one of that name, %s: rename this one", place)
+	return "at " + objects.PositionOf(object).String()
 }
 
 func (c *confiner) role(role *rbac.Role) {

@@ -54,11 +54,7 @@ func (d *Directory) withoutOverlaps(team *objects.Team, problems *problem.List) 
 		if other == nil {
 			return false
 		}
-		place := "in the cluster"
-		if other.File != "" {
-			place = "at " + objects.PositionOf(other.Source()).String()
-		}
-		problems.Conflictf(objects.PositionOf(team.Source()), other.File, "Team %s: %s overlaps one of Team %s %s: give it to only one", team.Name, what, other.Name, place)
+		problems.Conflictf(objects.PositionOf(team.Source()), other.File, "Team %s: %s overlaps one of Team %s %s: give it to only one", team.Name, what, other.Name, placeOf(other.Source()))
 		return true
 	}
 	rest := *team
