@@ -25,11 +25,9 @@ func TestE2ECRDs(t *testing.T) {
 	cluster := kube.Start(t)
 	cluster.MustKubectl("apply", "--server-side", "--warnings-as-errors", "--validate=strict", "--filename", chart+"/crds")
 	cluster.MustKubectl("wait", "--for=condition=Established", "--filename", chart+"/crds")
-	for name, test := range map[string]func(*testing.T, *kube.Cluster){
-		"take all that is shipped": crdsTakeAllThatIsShipped, "agree with the loader": crdsAgreeWithTheLoader, "serve kubectl": crdsServeKubectl,
-	} {
-		t.Run(name, func(t *testing.T) { test(t, cluster) })
-	}
+	t.Run("take all that is shipped", func(t *testing.T) { crdsTakeAllThatIsShipped(t, cluster) })
+	t.Run("agree with the loader", func(t *testing.T) { crdsAgreeWithTheLoader(t, cluster) })
+	t.Run("serve kubectl", func(t *testing.T) { crdsServeKubectl(t, cluster) })
 }
 
 // offer creates an object in a dry run. Like a client library, it asks for no validation of fields.
@@ -39,7 +37,7 @@ func offer(t *testing.T, cluster *kube.Cluster, manifest string) error {
 	object.SetAPIVersion("kube-extauthz.github.io/v1")
 	path := "/apis/kube-extauthz.github.io/v1/"
 	if object.GetKind() != "Team" {
-		object.SetName("a")
+		object.SetName("offered") // a name that no stored object has
 		object.SetNamespace("default")
 		path += "namespaces/default/"
 	}
