@@ -66,7 +66,7 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 	plan, malformed := e.route()
 	if e.bodyFollows && malformed != nil && errors.As(malformed, new(BodyNeededError)) {
 		e.refuse(cause.Malformed, malformed.Error())
-		e.Plan.Route, e.Needs = plan.Route, NeedsBody
+		e.Plan.Route, e.Plan.OpenAIErrors, e.Needs = plan.Route, plan.OpenAIErrors, NeedsBody
 		return
 	}
 	e.otherCredential = (plan.IgnoreOtherCredentials || e.decider.IgnoreOtherCredentials) && e.decider.credentials.isOther(e.Request.Headers)
@@ -82,7 +82,7 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 		asked = &Plan{}
 	}
 	if !identified || !e.impersonate(ctx, asked) {
-		e.Plan.Route, e.Plan.Team, e.Plan.Discreet = plan.Route, plan.Team, plan.Discreet
+		e.Plan.Route, e.Plan.Team, e.Plan.Discreet, e.Plan.OpenAIErrors = plan.Route, plan.Team, plan.Discreet, plan.OpenAIErrors
 		e.askAnonymousToSignIn()
 		return
 	}

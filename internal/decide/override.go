@@ -33,7 +33,7 @@ func PlanFor(request *attributes.Request, route func(*attributes.Request) (Plan,
 		both, err = alsoAs(method, *request, plan, route)
 	}
 	if err != nil {
-		return Plan{Route: plan.Route, Source: plan.Source, Team: plan.Team, IgnoreOtherCredentials: plan.IgnoreOtherCredentials}, err
+		return Plan{Route: plan.Route, Source: plan.Source, Team: plan.Team, IgnoreOtherCredentials: plan.IgnoreOtherCredentials, OpenAIErrors: plan.OpenAIErrors}, err
 	}
 	return both, nil
 }

@@ -48,6 +48,8 @@ type Plan struct {
 	SignInFirst bool
 	// CallID is the id of a JSON-RPC call, as JSON. The policy's refusal is then a JSON-RPC error.
 	CallID string
+	// OpenAIErrors gives a refusal the shape that the clients of OpenAI's API show.
+	OpenAIErrors bool
 	// DryRun is the snapshot's DryRun, for this request.
 	DryRun bool
 	// SetHeaders are overwritten for the backend, and RemoveHeaders kept from it.

@@ -91,6 +91,7 @@ func (r *Route) bare() decide.Plan {
 		Route: r.Name, Source: r.Source,
 		IgnoreOtherCredentials: r.IgnoreOtherCredentials, KeepCredential: r.KeepCredential,
 		Stream: r.Match.GRPC || r.Protocol == protocolMCP, StreamsOutlive: r.StreamsOutlive, SignInFirst: r.signsInFirst(),
+		OpenAIErrors: r.Protocol == protocolOpenAI,
 	}
 }
 

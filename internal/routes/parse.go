@@ -169,7 +169,10 @@ func (p *parser) route(v document.Value) *Route {
 		IgnoreOtherCredentials: oneOf(fields, "otherCredentials", "refuse", "ignore") == "ignore",
 		KeepCredential:         cmp.Or(p.mount.credential, oneOf(fields, "credential", "remove", "keep")) == "keep",
 		StreamsOutlive:         cmp.Or(p.mount.streams, oneOf(fields, "streams", "end", "outlive")) == "outlive",
-		Protocol:               oneOf(fields, "protocol", "", protocolMCP),
+		Protocol:               fields.Get("protocol").Text(),
+	}
+	if !slices.Contains([]string{"", protocolMCP, protocolOpenAI}, r.Protocol) {
+		fields.Get("protocol").Errorf("protocol must be mcp or openai, or be left out")
 	}
 	r.Match = p.match(fields.Get("match"))
 	p.slips = append(p.slips, findSlips(fields.Get("match"), r)...)

@@ -222,10 +222,12 @@ spec:
                   type: string
                 protocol:
                   description: With mcp, a request must be one message of the Model
-                    Context Protocol, and its Mcp-Method and Mcp-Name headers must
-                    agree with its body.
+                    Context Protocol, its Mcp-* headers must agree with its body,
+                    and a refused call gets a JSON-RPC error. With openai, refusals
+                    have the shape of OpenAI's errors.
                   enum:
                   - mcp
+                  - openai
                   nullable: true
                   type: string
                 public:
