@@ -26,6 +26,8 @@ type User struct {
 	UID    string
 	Groups []string
 	Extra  map[string][]string
+	// Scopes are those of an OAuth token. Routes read them, and engines do not.
+	Scopes []string
 	// Expires is when the credential that names the user does, if ever. A stream that it admits ends then. Engines do not read it.
 	Expires time.Time
 }

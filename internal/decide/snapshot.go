@@ -85,6 +85,8 @@ type Snapshot struct {
 	ClientAddressHeader string
 	// Proxies are the principals of peers that only pass requests on. Their SourceAddress is not the client's.
 	Proxies []string
+	// Identities, if set, gives the backend a signed token for each caller whom the policy allows.
+	Identities Identities
 	// TeamOf, if there are teams, returns the one that owns a namespace, or nothing.
 	TeamOf func(namespace string) string
 	// Candidate, if set, must let a request pass too.
