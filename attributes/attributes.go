@@ -57,6 +57,9 @@ type Attributes struct {
 	// Properties are values that a route gives to the conditions of Grants and deny rules.
 	Properties []Property
 
+	// Listing tells that the question is whether to show an item of a list, so that its properties are yet to come.
+	// A condition on them then counts as true in a Grant, and as false in a deny rule.
+	Listing bool
 	// Review tells that the question is an access review's, or a cluster's own, and not about a request for a backend.
 	Review bool
 	// WithoutTeams leaves out what teams have granted. It is for acting as someone beyond the team's own namespaces.

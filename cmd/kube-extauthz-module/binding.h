@@ -16,8 +16,8 @@ typedef struct {
   text value;
 } header;
 
-// The numbers of module.Action. A request's state is its last order.
-enum action { NO_ORDER, PASS, REFUSE, REFUSE_CALL, READ_BODY, WAIT, RESET };
+// The numbers of module.Action. A request's state is its last order, and so is that of its reply.
+enum action { NO_ORDER, PASS, REFUSE, REFUSE_CALL, READ_BODY, WAIT, RESET, PASS_AND_READ, HOLD, FORWARD, FORWARD_WITHOUT_BODY };
 
 // One request. Only its worker touches it.
 typedef struct {
@@ -28,6 +28,8 @@ typedef struct {
   void* scheduler;
   enum action state;
   bool ended;
+  // reply stays NO_ORDER unless the backend's answer goes through Go.
+  enum action reply;
   size_t max_body_bytes;
 } request;
 

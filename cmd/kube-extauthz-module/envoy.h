@@ -7,8 +7,10 @@
 #define HOOK(name) envoy_dynamic_module_on_##name
 
 // Envoy's numbers.
-enum { REQUEST_HEADERS = 0 };
-enum { RECEIVED_BODY = 0, BUFFERED_BODY = 1 };
+enum { REQUEST_HEADERS = 0, REPLY_HEADERS = 2, REPLY_TRAILERS = 3 };
+// Each of the two bodies has what the last event brought, and what Envoy has buffered.
+enum { REQUEST_BODY = 0, REPLY_BODY = 2 };
+enum { RECEIVED = 0, BUFFERED = 1 };
 enum { CONTINUE = 0, STOP = 1 };
 enum { STOP_AND_BUFFER = 1, STOP_AND_WATERMARK = 2, STOP_AND_DISCARD = 3 };
 enum { LOCAL_RESET = 0 };
@@ -35,12 +37,16 @@ WEAK size_t CALLBACK(http_get_body_size)(void* filter, int which);
 WEAK size_t CALLBACK(http_get_body_chunks_size)(void* filter, int which);
 WEAK bool CALLBACK(http_get_body_chunks)(void* filter, int which, text* chunks);
 WEAK bool CALLBACK(http_received_buffered_request_body)(void* filter);
+WEAK bool CALLBACK(http_received_buffered_response_body)(void* filter);
+WEAK bool CALLBACK(http_append_body)(void* filter, int which, text data);
+WEAK bool CALLBACK(http_drain_body)(void* filter, int which, size_t bytes);
 WEAK uint64_t CALLBACK(http_get_buffer_limit)(void* filter);
 WEAK void CALLBACK(http_set_buffer_limit)(void* filter, uint64_t limit);
 
 WEAK void CALLBACK(http_send_response)(void* filter, uint32_t status, header* headers, size_t count, text body, text details);
 WEAK void CALLBACK(http_send_response_headers)(void* filter, header* headers, size_t count, bool ends);
 WEAK void CALLBACK(http_filter_continue_decoding)(void* filter);
+WEAK void CALLBACK(http_filter_continue_encoding)(void* filter);
 WEAK void CALLBACK(http_filter_reset_stream)(void* filter, int reason, text details);
 
 WEAK void* CALLBACK(http_filter_scheduler_new)(void* filter);

@@ -114,18 +114,52 @@ static void begin_hook(hook* h, request* r) {
   h->request = r;
 }
 
-// Returns the request's new state. Unless that is PASS, READ_BODY or WAIT, Envoy may have destroyed the request.
+static void edit_headers(const hook* h, int which) {
+  for (size_t i = 0; i < h->header_count; i++) {
+    CALLBACK(http_set_header)(h->request->envoy, which, h->headers[i].name, h->headers[i].value);
+  }
+}
+
+static void drain(void* envoy, int body) {
+  CALLBACK(http_drain_body)(envoy, body + BUFFERED, SIZE_MAX);
+  CALLBACK(http_drain_body)(envoy, body + RECEIVED, SIZE_MAX);
+}
+
+// The new body goes where the old one was, since Envoy sends on no buffer that it has not been asked to keep.
+static void replace_request_body(void* envoy, text body) {
+  int part = CALLBACK(http_get_body_size)(envoy, REQUEST_BODY + BUFFERED) ? BUFFERED : RECEIVED;
+  drain(envoy, REQUEST_BODY);
+  CALLBACK(http_append_body)(envoy, REQUEST_BODY + part, body);
+}
+
+// Returns the order, with PASS for PASS_AND_READ. After a refusal or a reset, Envoy may have destroyed the request.
 static enum action carry_out(hook* h) {
   request* r = h->request;
   void* envoy = r->envoy;
-  r->state = h->action;
+  if (h->action >= PASS_AND_READ) {
+    r->reply = h->action;
+  }
+  if (h->action == PASS_AND_READ) {
+    h->action = PASS;
+  }
+  if (h->action < PASS_AND_READ) {
+    r->state = h->action;
+  }
   if (h->metadata.length) {
     CALLBACK(http_set_dynamic_metadata_struct)(envoy, TEXT("envoy.filters.http.ext_authz"), h->metadata);
   }
   switch (h->action) {
   case PASS:
-    for (size_t i = 0; i < h->header_count; i++) {
-      CALLBACK(http_set_header)(envoy, REQUEST_HEADERS, h->headers[i].name, h->headers[i].value);
+    edit_headers(h, REQUEST_HEADERS);
+    if (h->body.length) {
+      replace_request_body(envoy, h->body);
+    }
+    break;
+  case FORWARD:
+  case FORWARD_WITHOUT_BODY:
+    edit_headers(h, REPLY_HEADERS);
+    if (h->body.length) {
+      CALLBACK(http_append_body)(envoy, REPLY_BODY + BUFFERED, h->body);
     }
     break;
   case REFUSE:
@@ -143,6 +177,8 @@ static enum action carry_out(hook* h) {
     break;
   }
   case WAIT:
+  case HOLD:
+  case PASS_AND_READ:
     break;
   case RESET:
     CALLBACK(http_filter_reset_stream)(envoy, LOCAL_RESET, TEXT("kube_extauthz_access_ended"));
@@ -196,24 +232,36 @@ int HOOK(http_filter_request_headers)(void* envoy, request* r, bool ended) {
   return carry_out(&h) == PASS ? CONTINUE : STOP;
 }
 
+// Lists the pieces of one of the two bodies, or returns NULL. The caller frees the list.
+static text* pieces_of(void* envoy, int body, bool received_is_buffer, size_t* count) {
+  size_t buffered = CALLBACK(http_get_body_chunks_size)(envoy, body + BUFFERED);
+  size_t received = received_is_buffer ? 0 : CALLBACK(http_get_body_chunks_size)(envoy, body + RECEIVED);
+  text* pieces = calloc(buffered + received + 1, sizeof(text));
+  if (pieces && (!buffered || CALLBACK(http_get_body_chunks)(envoy, body + BUFFERED, pieces)) &&
+      (!received || CALLBACK(http_get_body_chunks)(envoy, body + RECEIVED, pieces + buffered))) {
+    *count = buffered + received;
+    return pieces;
+  }
+  free(pieces);
+  return NULL;
+}
+
 // Hands Go the body once it has ended, or is too large. Returns the request's state.
 static enum action offer_body(request* r) {
   // After a filter that held the body too, what we receive is the buffer itself.
-  bool both = !CALLBACK(http_received_buffered_request_body)(r->envoy);
-  size_t size = CALLBACK(http_get_body_size)(r->envoy, BUFFERED_BODY) + (both ? CALLBACK(http_get_body_size)(r->envoy, RECEIVED_BODY) : 0);
+  bool same = CALLBACK(http_received_buffered_request_body)(r->envoy);
+  size_t size = CALLBACK(http_get_body_size)(r->envoy, REQUEST_BODY + BUFFERED) + (same ? 0 : CALLBACK(http_get_body_size)(r->envoy, REQUEST_BODY + RECEIVED));
   if (!r->ended && size <= r->max_body_bytes) {
     return READ_BODY;
   }
-  size_t buffered = CALLBACK(http_get_body_chunks_size)(r->envoy, BUFFERED_BODY);
-  size_t received = both ? CALLBACK(http_get_body_chunks_size)(r->envoy, RECEIVED_BODY) : 0;
-  text* chunks = calloc(buffered + received + 1, sizeof(text));
+  size_t count = 0;
+  text* pieces = pieces_of(r->envoy, REQUEST_BODY, same, &count);
   hook h;
   begin_hook(&h, r);
-  if (chunks && (!buffered || CALLBACK(http_get_body_chunks)(r->envoy, BUFFERED_BODY, chunks)) &&
-      (!received || CALLBACK(http_get_body_chunks)(r->envoy, RECEIVED_BODY, chunks + buffered))) {
-    kubeExtauthzBody(&h, chunks, buffered + received);
+  if (pieces) {
+    kubeExtauthzBody(&h, pieces, count);
   }
-  free(chunks);
+  free(pieces);
   return carry_out(&h);
 }
 
@@ -250,13 +298,78 @@ void HOOK(http_filter_scheduled)(void* envoy, request* r, uint64_t event) {
   }
   if (state == PASS) {
     CALLBACK(http_filter_continue_decoding)(envoy);
+  } else if (state == FORWARD) {
+    CALLBACK(http_filter_continue_encoding)(envoy);
   }
 }
 
+// Lists headers or trailers, or returns NULL. The caller frees the list.
+static header* headers_of(void* envoy, int which, size_t* count) {
+  *count = CALLBACK(http_get_headers_size)(envoy, which);
+  header* headers = calloc(*count + 1, sizeof(header));
+  if (headers && !CALLBACK(http_get_headers)(envoy, which, headers)) {
+    free(headers);
+    return NULL;
+  }
+  return headers;
+}
+
+int HOOK(http_filter_response_headers)(void* envoy, request* r, bool ended) {
+  if (r->reply != PASS_AND_READ) {
+    return CONTINUE;
+  }
+  size_t count;
+  header* headers = headers_of(envoy, REPLY_HEADERS, &count);
+  hook h;
+  begin_hook(&h, r);
+  if (headers) {
+    kubeExtauthzReplyHeaders(&h, headers, count, ended);
+  }
+  free(headers);
+  return carry_out(&h) == FORWARD_WITHOUT_BODY ? CONTINUE : STOP;
+}
+
+// Takes all of the reply's body out of Envoy, so that nothing reaches the caller but what Go sends.
+static enum action offer_reply(request* r, bool ended) {
+  if (r->reply == FORWARD_WITHOUT_BODY) {
+    drain(r->envoy, REPLY_BODY);
+    return FORWARD_WITHOUT_BODY;
+  }
+  size_t count = 0;
+  text* pieces = pieces_of(r->envoy, REPLY_BODY, CALLBACK(http_received_buffered_response_body)(r->envoy), &count);
+  hook h;
+  begin_hook(&h, r);
+  if (pieces) {
+    kubeExtauthzReplyBody(&h, pieces, count, ended);
+  }
+  free(pieces);
+  drain(r->envoy, REPLY_BODY);
+  return carry_out(&h);
+}
+
+int HOOK(http_filter_response_body)(void* envoy, request* r, bool ended) {
+  if (r->reply == NO_ORDER) {
+    return CONTINUE;
+  }
+  return offer_reply(r, ended) == FORWARD_WITHOUT_BODY ? CONTINUE : STOP_AND_WATERMARK;
+}
+
+int HOOK(http_filter_response_trailers)(void* envoy, request* r) {
+  if (r->reply == NO_ORDER) {
+    return CONTINUE;
+  }
+  // One at a time, since a removal frees the names that a list points to.
+  size_t count;
+  for (header* trailers; (trailers = headers_of(envoy, REPLY_TRAILERS, &count)); free(trailers)) {
+    if (!count || !CALLBACK(http_set_header)(envoy, REPLY_TRAILERS, trailers[0].name, (text){0})) {
+      free(trailers);
+      break;
+    }
+  }
+  return offer_reply(r, true) == FORWARD_WITHOUT_BODY ? CONTINUE : STOP;
+}
+
 // Envoy insists on these. The callouts never come, as we start none.
-int HOOK(http_filter_response_headers)(void* envoy, request* r, bool ended) { return CONTINUE; }
-int HOOK(http_filter_response_body)(void* envoy, request* r, bool ended) { return CONTINUE; }
-int HOOK(http_filter_response_trailers)(void* envoy, request* r) { return CONTINUE; }
 int HOOK(http_filter_local_reply)(void* envoy, request* r, uint32_t status, text details, bool resets) { return CONTINUE; }
 void HOOK(http_filter_stream_complete)(void* envoy, request* r) {}
 void HOOK(http_filter_downstream_above_write_buffer_high_watermark)(void* envoy, request* r) {}

@@ -96,6 +96,18 @@ func kubeExtauthzBody(h *C.hook, chunks *C.text, count C.size_t) {
 	valueOf[module.Call](h.request.call).Body(hook{h}, unsafe.Slice((*string)(unsafe.Pointer(chunks)), count))
 }
 
+//export kubeExtauthzReplyHeaders
+func kubeExtauthzReplyHeaders(h *C.hook, headers *C.header, count C.size_t, ended C.bool) {
+	defer guard.Catch()
+	valueOf[module.Call](h.request.call).ReplyHeaders(hook{h}, unsafe.Slice((*attributes.Header)(unsafe.Pointer(headers)), count), bool(ended))
+}
+
+//export kubeExtauthzReplyBody
+func kubeExtauthzReplyBody(h *C.hook, chunks *C.text, count C.size_t, ended C.bool) {
+	defer guard.Catch()
+	valueOf[module.Call](h.request.call).ReplyBody(hook{h}, unsafe.Slice((*string)(unsafe.Pointer(chunks)), count), bool(ended))
+}
+
 //export kubeExtauthzResume
 func kubeExtauthzResume(h *C.hook) {
 	defer guard.Catch()

@@ -152,7 +152,7 @@ func (z *Authorizer) authorize(ctx context.Context, a *attributes.Attributes, po
 	var until time.Time
 	for _, i := range positions {
 		rule := &z.rules[i]
-		if !rule.reaches(a) {
+		if !rule.reaches(a) || policyrule.AwaitsProperties(rule.Condition, a) {
 			continue
 		}
 		var detail string

@@ -108,7 +108,11 @@ func (g *Grant) holds(ctx context.Context, a *attributes.Attributes, o *object) 
 	if _, failure := g.Check(a); failure != nil || g.Condition == nil {
 		return failure
 	}
-	switch matches, err := g.Condition.Matches(ctx, a); {
+	matches, err := true, error(nil)
+	if !policyrule.AwaitsProperties(g.Condition, a) {
+		matches, err = g.Condition.Matches(ctx, a)
+	}
+	switch {
 	case err != nil:
 		return fmt.Errorf("its condition failed: %w", err)
 	case !matches:

@@ -150,6 +150,9 @@ func (r *report) explanation(e *explain.Explanation) {
 	if e.DryRun && !e.Allowed {
 		row("Dry run", "the request passes all the same")
 	}
+	if e.Filter != "" {
+		row("Filtered", "in the module the request passes, and the list has only the items that allow "+e.Filter)
+	}
 	if len(e.Checks) == 0 {
 		row("Reason", e.Reason)
 	}

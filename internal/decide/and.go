@@ -31,6 +31,7 @@ func (p Plan) And(other Plan) (Plan, error) {
 		both.Checks, both.Alternatives = slices.Concat(groups...), max(p.Alternatives, other.Alternatives)
 		both.Discreet = p.Discreet || other.Discreet
 	}
+	both.Filter, both.Lists = nil, slices.Concat(p.Lists, other.Lists)
 	// A public route has nothing to try out.
 	both.DryRun = (p.DryRun || p.Public) && (other.DryRun || other.Public) && (p.DryRun || other.DryRun)
 	both.IgnoreOtherCredentials = p.IgnoreOtherCredentials && other.IgnoreOtherCredentials

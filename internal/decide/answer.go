@@ -56,6 +56,8 @@ type Answer struct {
 
 	// DryRun tells that the request passes even if Status says that it would not have.
 	DryRun bool
+	// Filtered tells that the request passes though Status is 403, and that the front end must Sift its answer.
+	Filtered bool
 	// Stream tells that the request may stay open, and must not outlast its access.
 	Stream bool
 	// Routing is for asking about a stream again. It is set only for a Question that ChecksAgain.
@@ -90,7 +92,7 @@ const (
 func (a *Answer) Allowed() bool { return a.Status == http.StatusOK }
 
 // Passes tells whether the request goes on to the backend.
-func (a *Answer) Passes() bool { return a.Allowed() || a.DryRun }
+func (a *Answer) Passes() bool { return a.Allowed() || a.DryRun || a.Filtered }
 
 // BackendHeaders says what to do to a request that Passes, before it goes on: remove every
 // line of the headers in remove, and replace those in set. A backend can then trust its
@@ -117,7 +119,7 @@ func RefuseOnPanic(a *Answer, value any) {
 }
 
 func (a *Answer) refuse(why cause.Cause, reason string) {
-	a.Cause, a.Decision, a.DryRun, a.Needs = why, engines.Decision{Reason: reason}, false, 0
+	a.Cause, a.Decision, a.DryRun, a.Filtered, a.Needs = why, engines.Decision{Reason: reason}, false, false, 0
 	switch why {
 	case cause.Malformed:
 		a.Status = http.StatusBadRequest
@@ -125,6 +127,8 @@ func (a *Answer) refuse(why cause.Cause, reason string) {
 		a.Status = http.StatusUnauthorized
 	case cause.Unavailable:
 		a.Status = http.StatusServiceUnavailable
+	case cause.UnreadableAnswer:
+		a.Status = http.StatusBadGateway
 	default:
 		a.Status = http.StatusForbidden
 	}

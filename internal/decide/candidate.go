@@ -65,7 +65,7 @@ func (e *evaluation) forCandidate() *evaluation {
 // concernsCandidate tells whether the Candidate could answer otherwise. listed is the namespace of a review of rules.
 func (e *evaluation) concernsCandidate(listed string) bool {
 	broken := e.decider.Candidate.Teams
-	if len(broken) == 0 || e.decider.TeamOf == nil {
+	if len(broken) == 0 || e.decider.TeamOf == nil || e.Filtered {
 		return true
 	}
 	// A deny rule holds for its namespace in any letter case.
@@ -79,7 +79,7 @@ func (e *evaluation) concernsCandidate(listed string) bool {
 // join cuts an evaluation that passes down to what the candidate's lets pass too.
 func (e *evaluation) join(second *evaluation) {
 	first := *e
-	if !second.Passes() || e.Allowed() && !second.Allowed() {
+	if !second.Passes() || e.Allowed() && !second.Allowed() || second.Filtered && !e.Filtered {
 		e.takeRefusal(second)
 	}
 	switch {
@@ -93,6 +93,7 @@ func (e *evaluation) join(second *evaluation) {
 	e.User.Groups = commonGroups(first.User.Groups, second.User.Groups)
 	e.asAsked(e.Plan.Checks)
 	e.Plan.RemoveHeaders = slices.Concat(first.Plan.RemoveHeaders, second.Plan.RemoveHeaders)
+	e.Plan.Lists = slices.Concat(first.Plan.Lists, second.Plan.Lists)
 	e.UpToGrant, e.Stream = first.UpToGrant || second.UpToGrant, first.Stream || second.Stream
 	e.keepsCredential = first.keepsCredential && second.keepsCredential
 	e.otherCredential = first.otherCredential && second.otherCredential

@@ -32,6 +32,8 @@ type Question struct {
 	CannotWait bool
 	// ChecksAgain tells that the front end goes on asking while a stream is open, so the stream needs no set end.
 	ChecksAgain bool
+	// Filters tells that the front end can change the backend's answer, so a request may pass as Filtered.
+	Filters bool
 	// Routing may be that of an earlier answer to the same request.
 	Routing *Routing
 	// ImpersonationBarred is for proxies that cannot keep those headers from the backend.
@@ -123,7 +125,7 @@ func (d *Decider) run(q *Question, steps func(*evaluation)) (answer *Answer) {
 	e := &space.evaluation
 	*e = evaluation{
 		decider: d, space: space, earlier: q.Routing,
-		bodyFollows: q.BodyFollows, checksAgain: q.ChecksAgain, impersonationBarred: q.ImpersonationBarred,
+		bodyFollows: q.BodyFollows, checksAgain: q.ChecksAgain, filters: q.Filters, impersonationBarred: q.ImpersonationBarred,
 	}
 	e.ID, e.Time, e.Request, e.Status = newDecisionID(), q.Time, q.Request, http.StatusForbidden
 	defer func() {

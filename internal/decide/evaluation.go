@@ -31,10 +31,11 @@ const (
 // evaluation is an answer in the making.
 type evaluation struct {
 	Answer
-	decider                                       *Decider
-	space                                         *Workspace
-	earlier                                       *Routing
-	bodyFollows, checksAgain, impersonationBarred bool
+	decider                                                *Decider
+	space                                                  *Workspace
+	earlier                                                *Routing
+	sifting                                                *sifting
+	bodyFollows, checksAgain, filters, impersonationBarred bool
 	// otherCredential tells that the Authorization header is the backend's, and not ours.
 	otherCredential bool
 	keepsCredential bool
@@ -111,7 +112,10 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 	}
 	e.DryRun = e.decider.DryRun || plan.DryRun
 	e.keepsCredential = plan.KeepCredential || e.DryRun
-	e.Stream = e.Allowed() && !e.DryRun && !plan.StreamsOutlive && isStream(&e.Request, &plan)
+	if plan.Filter != nil && e.filters && !e.DryRun {
+		e.filter(ctx)
+	}
+	e.Stream = e.Passes() && !e.DryRun && !plan.StreamsOutlive && isStream(&e.Request, &plan)
 	switch {
 	case !e.Stream:
 	case !e.checksAgain:

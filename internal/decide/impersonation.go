@@ -96,7 +96,7 @@ func (e *evaluation) tryWay(ctx context.Context, way *impersonate.Way, plan *Pla
 func ConfineImpersonation(teamOf func(string) string, checks []attributes.Attributes, plan *Plan) {
 	for i := 0; teamOf != nil && i < len(checks); i++ {
 		team := teamOf(checks[i].Namespace)
-		checks[i].WithoutTeams = team != "" && (plan.Public || len(plan.Checks) == 0 || plan.Team != "" && plan.Team != team ||
+		checks[i].WithoutTeams = team != "" && (plan.Public || len(plan.Checks) == 0 || (plan.Team != "" || plan.Filter != nil) && plan.Team != team ||
 			slices.ContainsFunc(plan.Checks, func(a attributes.Attributes) bool { return teamOf(a.Namespace) != team }))
 	}
 }

@@ -33,6 +33,10 @@ type Plan struct {
 	IgnoreBody bool
 	// Checks must all be allowed. The pipeline fills in the User of a copy.
 	Checks []attributes.Attributes
+	// Filter, if set, is for a caller whom the Checks do not allow, though nothing denies.
+	Filter Filter
+	// Lists are those that a resumed MCP stream could replay without their Filter.
+	Lists []List
 	// Refusal, if set, is what to tell the caller when there are no Checks.
 	Refusal string
 	// Alternatives, if above 1, puts Checks in groups of that many, of which one each is enough.

@@ -67,7 +67,7 @@ func fallbacksLast(routes []*Route) []*Route {
 }
 
 func newMap(routes []*Route, setHeaders []string) *Map {
-	m := &Map{Routes: routes, setHeaders: setHeaders}
+	m := &Map{Routes: routes, setHeaders: setHeaders, lists: listsOf(routes)}
 	if m.caseless = &m.exact; slices.ContainsFunc(routes, func(r *Route) bool { return r.Match.Path.hasCapitals() }) {
 		m.caseless = new(indexes)
 	}

@@ -28,25 +28,7 @@ func (m *Match) String() string {
 
 // Action returns in a line all that the route does with a request that it matches.
 func (r *Route) Action() string {
-	var needs []string
-	for i := range r.Requirements {
-		var fields []string
-		for j, t := range r.Requirements[i].templates() {
-			if len(t) > 0 {
-				key := []string{"verb", "apiGroup", "version", "resource", "subresource", "namespace", "name", "nonResourceURL"}[j]
-				fields = append(fields, key+"="+r.Format(t))
-			}
-		}
-		for _, p := range r.Requirements[i].Properties {
-			text := "{" + Place{fromBody, p.Field}.String() + "}"
-			if p.Field == "" {
-				text = strconv.Quote(r.Format(p.Text))
-			}
-			fields = append(fields, "properties."+p.Name+"="+text)
-		}
-		needs = append(needs, "("+strings.Join(fields, " ")+")")
-	}
-	slices.Sort(needs)
+	needs := r.describe(r.Requirements)
 	var options []string
 	add := func(set bool, format string, args ...any) {
 		if set {
@@ -61,6 +43,10 @@ func (r *Route) Action() string {
 	}
 	for _, header := range r.SetHeaders {
 		add(true, "set %s: %s", header.Name, r.Format(header.Value))
+	}
+	if f := r.Filter; f != nil {
+		add(true, "filter %s by %s", f.Items, r.describeKeep())
+		add(len(f.Pass) > 0, "filter passes %s", strings.Join(slices.Sorted(slices.Values(f.Pass)), ","))
 	}
 	add(r.IgnoreOtherCredentials, "other credentials ignored")
 	add(r.KeepCredential, "credential kept")
@@ -85,6 +71,31 @@ func (r *Route) Action() string {
 	}
 	return strings.Join(append([]string{need}, options...), "; ")
 }
+
+// describe returns each requirement in words, sorted.
+func (r *Route) describe(requirements []Requirement) (needs []string) {
+	for i := range requirements {
+		var fields []string
+		for j, t := range requirements[i].templates() {
+			if len(t) > 0 {
+				key := []string{"verb", "apiGroup", "version", "resource", "subresource", "namespace", "name", "nonResourceURL"}[j]
+				fields = append(fields, key+"="+r.Format(t))
+			}
+		}
+		for _, p := range requirements[i].Properties {
+			text := "{" + Place{fromBody, p.Field}.String() + "}"
+			if p.Field == "" {
+				text = strconv.Quote(r.Format(p.Text))
+			}
+			fields = append(fields, "properties."+p.Name+"="+text)
+		}
+		needs = append(needs, "("+strings.Join(fields, " ")+")")
+	}
+	slices.Sort(needs)
+	return needs
+}
+
+func (r *Route) describeKeep() string { return strings.Join(r.describe(r.Filter.Keep), " and ") }
 
 // Anonymized returns the route with its variables named by position, so that
 // two routes which differ only in those names describe themselves alike.

@@ -27,6 +27,9 @@ func (r *Route) expand(matching *matcher, method string, plan *decide.Plan) erro
 	}
 	e := expansion{make([][]string, len(r.Inputs)), make([]string, len(r.Inputs)), typed}
 	for i, in := range r.Inputs {
+		if in.From == fromItem {
+			continue
+		}
 		if e.values[i], err = matching.values(in); err != nil {
 			return err
 		}
@@ -36,6 +39,9 @@ func (r *Route) expand(matching *matcher, method string, plan *decide.Plan) erro
 	}
 
 	if err := r.fillChecks(method, &e, plan); err != nil {
+		return err
+	}
+	if err := r.fillFilter(matching.Facts, method, &e, plan); err != nil {
 		return err
 	}
 	room := maxSetHeaderBytes
@@ -55,9 +61,17 @@ func (r *Route) fillChecks(method string, e *expansion, plan *decide.Plan) error
 	if r.RequireAny {
 		width = len(r.Requirements)
 	}
-	var checks []attributes.Attributes
+	checks, err := checksOf(r.Requirements, width, method, e)
+	if len(checks) > 0 {
+		plan.Checks, plan.Alternatives, plan.Discreet = checks, width, true
+	}
+	return err
+}
+
+// checksOf takes requirements in groups of that many alternatives.
+func checksOf(requirements []Requirement, width int, method string, e *expansion) (checks []attributes.Attributes, _ error) {
 	size := 0
-	for group := range slices.Chunk(r.Requirements, width) {
+	for group := range slices.Chunk(requirements, width) {
 		var templates []Template
 		for i := range group {
 			templates = append(append(templates, group[i].templates()...), group[i].propertyTexts()...)
@@ -83,13 +97,10 @@ func (r *Route) fillChecks(method string, e *expansion, plan *decide.Plan) error
 			}
 			return nil
 		}); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if len(checks) > 0 {
-		plan.Checks, plan.Alternatives, plan.Discreet = checks, width, true
-	}
-	return nil
+	return checks, nil
 }
 
 // each chooses every combination of the inputs' values in turn, until visit fails.

@@ -163,11 +163,16 @@ func closedPlan(namespace, method string) decide.Plan {
 
 // confinePlan refuses a request whose own values have taken a check out of the team's namespaces.
 func (o *Owner) confinePlan(plan *decide.Plan) {
-	for i := range plan.Checks {
-		if a := &plan.Checks[i]; !a.ResourceRequest || !policyrule.PatternsGrant(o.Namespaces, a.Namespace) {
-			plan.Checks, plan.DryRun, plan.SetHeaders = nil, false, nil
-			plan.Refusal = "the request is not for a namespace of the team " + o.Name + ", whose route this is"
-			return
-		}
+	if !o.owns(plan.Checks) {
+		plan.Checks, plan.Filter, plan.DryRun, plan.SetHeaders = nil, nil, false, nil
+		plan.Refusal = "the request is not for a namespace of the team " + o.Name + ", whose route this is"
+	} else if filter, ok := plan.Filter.(*requestFilter); ok {
+		filter.owner = o
 	}
+}
+
+func (o *Owner) owns(checks []attributes.Attributes) bool {
+	return !slices.ContainsFunc(checks, func(a attributes.Attributes) bool {
+		return !a.ResourceRequest || !policyrule.PatternsGrant(o.Namespaces, a.Namespace)
+	})
 }

@@ -76,7 +76,9 @@ func (m *Map) plan(facts *Facts, q query) (plan decide.Plan, _ *Route, err error
 		if err != nil {
 			return c.route.bare(), nil, err
 		}
-		plan.DryRun = plan.DryRun && c.dryRun
+		if plan.DryRun = plan.DryRun && c.dryRun; c.route.Protocol == protocolMCP {
+			plan.Lists = m.lists
+		}
 	}
 	if facts.keyed.hidesBody() {
 		plan.SetHeaders = append(plan.SetHeaders, attributes.Header{Name: payload.TypeHeader, Value: payload.OpaqueType})

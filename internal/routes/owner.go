@@ -52,7 +52,7 @@ func liberties() []liberty {
 
 // refuseAll leaves a route that keeps its requests from later routes, and lets none pass.
 func (r *Route) refuseAll() {
-	r.Public, r.DryRun, r.Kubernetes, r.Requirements, r.SetHeaders, r.typed = false, false, nil, nil, nil, nil
+	r.Public, r.DryRun, r.Kubernetes, r.Requirements, r.Filter, r.SetHeaders, r.typed = false, false, nil, nil, nil, nil, nil
 }
 
 // confine returns the map itself, unless a route goes beyond what the team may do.
@@ -94,8 +94,8 @@ func (g *Group) confineRoute(r *Route, report func(format string, args ...any)) 
 			l.revoke(r)
 		}
 	}
-	for i := range written.Requirements {
-		if q := &written.Requirements[i]; len(q.Namespace) == 0 {
+	for _, q := range written.Asked() {
+		if len(q.Namespace) == 0 {
 			report("it checks outside any namespace: give each check one of the team's, %s", listed(team.Namespaces))
 			r.refuseAll()
 		} else if !team.mayOwn(q.Namespace) {

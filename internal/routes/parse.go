@@ -149,7 +149,7 @@ func (p *parser) preset(v document.Value) []*Route {
 func (p *parser) route(v document.Value) *Route {
 	name := p.mount.namePrefix + v.Quietly().Fields().Get("name").Text()
 	v = v.About(strings.TrimSpace("route " + name))
-	fields := v.Own("name", "match", "public", "require", "requireAny", "kubernetes",
+	fields := v.Own("name", "match", "public", "require", "requireAny", "kubernetes", "filter",
 		"dryRun", "fallback", "allowEncodedSlash", "caseSensitive", "form", "otherCredentials", "credential", "streams", "protocol", "split", "admit", "setHeaders")
 	if fields.Get("name").RequiredText(); !isPrintableASCII(name) {
 		fields.Get("name").Errorf("use only printable ASCII in a name: it labels metrics")
@@ -183,7 +183,7 @@ func (p *parser) route(v document.Value) *Route {
 			actions = append(actions, key)
 		}
 	}
-	b := builder{r, p}
+	b := builder{Route: r, file: p}
 	switch {
 	case len(actions) != 1 || actions[0] == "public" && !r.Public:
 		v.Errorf("a route needs exactly one of public: true, require, requireAny and kubernetes")
@@ -192,6 +192,7 @@ func (p *parser) route(v document.Value) *Route {
 	case !r.Public:
 		b.requirements(fields.Get(actions[0]))
 	}
+	b.filter(fields.Get("filter"))
 	b.setHeaders(fields.Get("setHeaders"))
 	b.split(fields.Get("split"))
 	b.admit(fields.Get("admit"))

@@ -15,9 +15,19 @@ import (
 type builder struct {
 	*Route
 	file *parser
+	// readsItems is set within a filter's keep.
+	readsItems bool
 }
 
+// fromItem is the prefix of a placeholder for an item of a filtered list.
+const fromItem = "item"
+
 func (b builder) requirements(list document.Value) {
+	b.Requirements = b.requirementsIn(list)
+	b.typed = b.typedFields()
+}
+
+func (b builder) requirementsIn(list document.Value) (all []Requirement) {
 	items := list.Items()
 	if list.Empty() || len(items) > maxChecks {
 		list.Errorf("the list needs between 1 and %d entries; a route that needs nothing is public: true", maxChecks)
@@ -47,9 +57,9 @@ func (b builder) requirements(list document.Value) {
 		for _, i := range inputsOf(q.Verb, q.APIGroup, q.Version, q.Resource, q.Subresource, q.NonResourceURL) {
 			b.Inputs[i].inSegment = true
 		}
-		b.Requirements = append(b.Requirements, q)
+		all = append(all, q)
 	}
-	b.typed = b.typedFields()
+	return all
 }
 
 func (b builder) template(v document.Value) Template {
@@ -90,6 +100,9 @@ func (b builder) placeholder(at document.Value, name string) Template {
 		at.Errorf("unknown placeholder {%s}%s", name, hint)
 		return Template{{Literal: "?"}}
 	}
+	if in.From == fromItem && !b.readsItems {
+		at.Errorf("only a filter's keep can use {%s}", name)
+	}
 	if in.holdsCredential() {
 		at.Errorf("{%s} would put a credential in the decision log", name)
 	}
@@ -120,6 +133,9 @@ func placeOf(from, key string) (Place, bool) {
 	switch from {
 	case fromHeader:
 		return Place{from, strings.ToLower(key)}, httpguts.ValidHeaderFieldName(key)
+	case fromItem:
+		_, ok := placeOf(fromBody, key)
+		return Place{from, key}, ok || key == ""
 	case fromBody:
 		names := strings.Split(key, ".")
 		return Place{from, key}, !slices.Contains(names, "") && len(names) <= maxFieldDepth
@@ -215,13 +231,18 @@ func (b builder) setHeaders(v document.Value) {
 
 // checks tells whether no request passes without the input having been in an allowed check.
 func (r *Route) checks(input int) bool {
-	using := 0
-	for i := range r.Requirements {
-		if slices.Contains(inputsOf(r.Requirements[i].templates()...), input) {
-			using++
+	using := func(requirements []Requirement) (count int) {
+		for i := range requirements {
+			if slices.Contains(inputsOf(requirements[i].templates()...), input) {
+				count++
+			}
 		}
+		return count
 	}
-	return using > 0 && (!r.RequireAny || using == len(r.Requirements))
+	if r.Filter != nil && using(r.Filter.Keep) == 0 {
+		return false
+	}
+	return using(r.Requirements) > 0 && (!r.RequireAny || using(r.Requirements) == len(r.Requirements))
 }
 
 // isReserved names the headers that carry identity, or that frame a request or our answer.

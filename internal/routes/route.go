@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 )
@@ -20,6 +21,8 @@ type Map struct {
 	bodyFields jsonbody.Wanted
 	// setHeaders are the headers that any route sets.
 	setHeaders []string
+	// lists are the MCP methods that its routes filter.
+	lists []decide.List
 	// joined, if set, hands each request to one of the maps that the Routes are from.
 	joined *joined
 }
@@ -35,6 +38,8 @@ type Route struct {
 	Requirements []Requirement
 	// RequireAny makes one of the Requirements enough.
 	RequireAny bool
+	// Filter may be nil.
+	Filter *Filter
 
 	DryRun bool
 	// Fallback puts the route after all others.
@@ -117,7 +122,7 @@ func (r *Route) places() (places []Place) {
 		places = append(places, s.Place)
 	}
 	for _, in := range r.Inputs {
-		if in.Variable == "" {
+		if in.Variable == "" && in.From != fromItem {
 			places = append(places, in.Place)
 		}
 	}

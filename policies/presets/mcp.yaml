@@ -22,10 +22,27 @@ routes:
   match: {<<: *post, body: {method: resources/read}}
   require: [&resource {<<: *scope, verb: get, resource: resources, name: "{body.params.uri}"}]
 
-- {<<: *message, name: list-tools, match: {<<: *post, body: {method: tools/list}}, require: [{<<: *scope, verb: list, resource: tools}]}
-- {<<: *message, name: list-prompts, match: {<<: *post, body: {method: prompts/list}}, require: [{<<: *scope, verb: list, resource: prompts}]}
-- {<<: *message, name: list-resources, match: {<<: *post, body: {method: resources/list}}, require: &listResources [{<<: *scope, verb: list, resource: resources}]}
-- {<<: *message, name: list-templates, match: {<<: *post, body: {method: resources/templates/list}}, require: *listResources}
+# In the module, a caller without "list" gets what it may use.
+- <<: *message
+  name: list-tools
+  match: {<<: *post, body: {method: tools/list}}
+  require: [{<<: *scope, verb: list, resource: tools}]
+  filter: {items: result.tools, keep: [{<<: *scope, verb: call, resource: tools, name: "{item.name}"}], pass: &paging [result.nextCursor, result.resultType]}
+- <<: *message
+  name: list-prompts
+  match: {<<: *post, body: {method: prompts/list}}
+  require: [{<<: *scope, verb: list, resource: prompts}]
+  filter: {items: result.prompts, keep: [{<<: *prompt, name: "{item.name}"}], pass: *paging}
+- <<: *message
+  name: list-resources
+  match: {<<: *post, body: {method: resources/list}}
+  require: &listResources [{<<: *scope, verb: list, resource: resources}]
+  filter: {items: result.resources, keep: [{<<: *resource, name: "{item.uri}"}], pass: *paging}
+- <<: *message
+  name: list-templates
+  match: {<<: *post, body: {method: resources/templates/list}}
+  require: *listResources
+  filter: {items: result.resourceTemplates, keep: [{<<: *resource, name: "{item.uriTemplate}"}], pass: *paging}
 
 # These tell something about one prompt or resource, so they need what reading it needs.
 - {<<: *message, name: subscribe, match: {<<: *post, body: {method: resources/subscribe}}, require: [*resource]}

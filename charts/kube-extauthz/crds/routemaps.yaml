@@ -85,6 +85,112 @@ spec:
                     if they hide it.
                   nullable: true
                   type: boolean
+                filter:
+                  description: In the module, a signed-in caller who lacks what the
+                    route requires gets the list with only the items that keep allows.
+                    It is for GET routes and MCP's list methods.
+                  nullable: true
+                  properties:
+                    items:
+                      description: The path of the list in the JSON answer, such as
+                        data or result.tools. With ".", the answer is the list.
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    keep:
+                      description: All of these checks must be allowed for an item.
+                        They may use {item.FIELD}, or {item} for an item that is text.
+                      items:
+                        description: One question for the policy. Values may use {x}
+                          from the match, {query.NAME}, {header.NAME}, {body.A.B},
+                          {context.NAME} and {param.NAME}, in quotes.
+                        properties:
+                          apiGroup:
+                            description: The resource's API group. Left out, it is
+                              the core group.
+                            nullable: true
+                            type: string
+                          name:
+                            description: The name of one object.
+                            nullable: true
+                            type: string
+                          namespace:
+                            description: The namespace. Left out, the check is at
+                              the cluster scope.
+                            nullable: true
+                            type: string
+                          nonResourceURL:
+                            description: A path, in place of a resource. Only a verb
+                              may go with it.
+                            nullable: true
+                            type: string
+                          properties:
+                            additionalProperties:
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            description: Values for conditions, by name. A whole "{body.A.B}"
+                              keeps its JSON type, and may be absent. Any other is
+                              a string.
+                            minProperties: 1
+                            nullable: true
+                            type: object
+                          resource:
+                            description: The resource, in the plural, such as pods.
+                            nullable: true
+                            type: string
+                          subresource:
+                            description: A subresource, such as log.
+                            nullable: true
+                            type: string
+                          verb:
+                            description: Left out, it follows from the method and
+                              from whether there is a name. A gRPC route must give
+                              one.
+                            nullable: true
+                            type: string
+                          version:
+                            description: The API version. RBAC ignores it.
+                            nullable: true
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - message: 'a key is unknown, or has no value. The keys are:
+                            apiGroup, name, namespace, nonResourceURL, properties,
+                            resource, subresource, verb, version'
+                          rule: 'size(dyn(self)) == (has(self.apiGroup) ? 1 : 0) +
+                            (has(self.name) ? 1 : 0) + (has(self.__namespace__) ?
+                            1 : 0) + (has(self.nonResourceURL) ? 1 : 0) + (has(self.properties)
+                            ? 1 : 0) + (has(self.resource) ? 1 : 0) + (has(self.subresource)
+                            ? 1 : 0) + (has(self.verb) ? 1 : 0) + (has(self.version)
+                            ? 1 : 0)'
+                        - message: 'give exactly one of: resource, nonResourceURL'
+                          rule: '(has(self.resource) ? 1 : 0) + (has(self.nonResourceURL)
+                            ? 1 : 0) == 1'
+                      maxItems: 100
+                      minItems: 1
+                      nullable: true
+                      type: array
+                    pass:
+                      description: The paths of other fields that the caller gets
+                        too. All others are left out.
+                      items:
+                        minLength: 1
+                        type: string
+                      maxItems: 64
+                      nullable: true
+                      type: array
+                  required:
+                  - items
+                  - keep
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - message: 'a key is unknown, or has no value. The keys are: items,
+                      keep, pass'
+                    rule: 'size(dyn(self)) == (has(self.items) ? 1 : 0) + (has(self.keep)
+                      ? 1 : 0) + (has(self.pass) ? 1 : 0)'
                 form:
                   description: Whether a form's or JSON body's values for checked
                     query parameters must be allowed too (inspect), or the backend
@@ -417,17 +523,18 @@ spec:
               x-kubernetes-validations:
               - message: 'a key is unknown, or has no value. The keys are: admit,
                   allowEncodedSlash, caseSensitive, credential, dryRun, fallback,
-                  form, kubernetes, match, name, otherCredentials, protocol, public,
-                  require, requireAny, setHeaders, split, streams'
+                  filter, form, kubernetes, match, name, otherCredentials, protocol,
+                  public, require, requireAny, setHeaders, split, streams'
                 rule: 'has(self.preset) || size(dyn(self)) == (has(self.admit) ? 1
                   : 0) + (has(self.allowEncodedSlash) ? 1 : 0) + (has(self.caseSensitive)
                   ? 1 : 0) + (has(self.credential) ? 1 : 0) + (has(self.dryRun) ?
-                  1 : 0) + (has(self.fallback) ? 1 : 0) + (has(self.form) ? 1 : 0)
-                  + (has(self.kubernetes) ? 1 : 0) + (has(self.match) ? 1 : 0) + (has(self.name)
-                  ? 1 : 0) + (has(self.otherCredentials) ? 1 : 0) + (has(self.protocol)
-                  ? 1 : 0) + (has(self.public) ? 1 : 0) + (has(self.require) ? 1 :
-                  0) + (has(self.requireAny) ? 1 : 0) + (has(self.setHeaders) ? 1
-                  : 0) + (has(self.split) ? 1 : 0) + (has(self.streams) ? 1 : 0)'
+                  1 : 0) + (has(self.fallback) ? 1 : 0) + (has(self.filter) ? 1 :
+                  0) + (has(self.form) ? 1 : 0) + (has(self.kubernetes) ? 1 : 0) +
+                  (has(self.match) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.otherCredentials)
+                  ? 1 : 0) + (has(self.protocol) ? 1 : 0) + (has(self.public) ? 1
+                  : 0) + (has(self.require) ? 1 : 0) + (has(self.requireAny) ? 1 :
+                  0) + (has(self.setHeaders) ? 1 : 0) + (has(self.split) ? 1 : 0)
+                  + (has(self.streams) ? 1 : 0)'
               - message: 'give exactly one of: public, require, requireAny, kubernetes'
                 rule: 'has(self.preset) || (has(self.public) ? 1 : 0) + (has(self.require)
                   ? 1 : 0) + (has(self.requireAny) ? 1 : 0) + (has(self.kubernetes)

@@ -104,6 +104,7 @@ type eventAnnotations struct {
 	Error      string      `json:"kube-extauthz/error,omitempty"`
 	Revision   string      `json:"kube-extauthz/revision,omitempty"`
 	DryRun     string      `json:"kube-extauthz/dry-run,omitempty"`
+	Filtered   string      `json:"kube-extauthz/filtered,omitempty"`
 	StreamEnds string      `json:"kube-extauthz/stream-ends,omitempty"`
 	EndsStream string      `json:"kube-extauthz/ends-stream,omitempty"`
 	// Replay is a replayFacts in JSON, since an annotation is text.
@@ -112,7 +113,7 @@ type eventAnnotations struct {
 
 // replayFacts is what the tools need of a line, and an Event has no field for. Most events have none.
 type replayFacts struct {
-	// Status is set if it is not the response's: in a dry run, and for a review that says no.
+	// Status is set if it is not the response's: in a dry run, for a filtered list, and for a review that says no.
 	Status                int                                      `json:"status,omitempty"`
 	NonResourceAttributes *authorizationv1.NonResourceAttributes   `json:"nonResourceAttributes,omitempty"`
 	FieldSelector         *authorizationv1.FieldSelectorAttributes `json:"fieldSelector,omitempty"`
@@ -182,6 +183,9 @@ func (l *Line) WriteEvent(out io.Writer) error {
 	if l.DryRun {
 		e.Annotations.DryRun, status = "true", http.StatusOK
 	}
+	if l.Filtered {
+		e.Annotations.Filtered, status = "true", http.StatusOK
+	}
 	if e.ResponseStatus.Code = status; status != http.StatusOK {
 		e.ResponseStatus.Status = "Failure"
 	}
@@ -244,7 +248,7 @@ func (e *event) fillFromOurs(l *Line) bool {
 	l.Cause, l.Engine, l.Detail, l.Error, l.StreamEnds, l.Revision = a.Cause, a.Engine, a.Detail, a.Error, a.StreamEnds, a.Revision
 	l.Checks, l.Alternatives, l.ImpersonationChecks, l.Values, l.Truncated = facts.Checks, facts.Alternatives, facts.ImpersonationChecks, facts.Values, facts.Truncated
 	l.EndsStream, l.UpToGrant, l.Status = a.EndsStream, facts.UpToGrant, cmp.Or(facts.Status, e.ResponseStatus.Code)
-	l.Allowed = l.Status == http.StatusOK
+	l.Allowed, l.Filtered = l.Status == http.StatusOK, a.Filtered != ""
 	if a.Source != "" {
 		l.Source = &Source{Object: a.Source, Team: a.Team}
 	}

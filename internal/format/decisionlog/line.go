@@ -147,9 +147,11 @@ type Line struct {
 	// Truncated tells that some of the above was cut short, so it is not the request that was decided.
 	Truncated bool `json:"truncated,omitempty"`
 
-	DryRun  bool `json:"dryRun,omitempty"`
-	Allowed bool `json:"allowed"`
-	Status  int  `json:"status"`
+	DryRun bool `json:"dryRun,omitempty"`
+	// Filtered tells that the request passed though it is not Allowed, and got a part of a list.
+	Filtered bool `json:"filtered,omitempty"`
+	Allowed  bool `json:"allowed"`
+	Status   int  `json:"status"`
 	// Cause is set for a refusal that is no engine's answer.
 	Cause  cause.Cause `json:"cause,omitempty"`
 	Engine string      `json:"engine"`

@@ -27,6 +27,7 @@ type Call struct {
 	orders []*Order
 	cancel context.CancelFunc
 	stream *stream
+	sieve  *sieve
 }
 
 // Body takes the whole body, or more of it than MaxBodyBytes. The pieces last only for the call.
@@ -69,25 +70,45 @@ func (c *Call) decideAside(unread error) {
 	guard.Go(func() {
 		defer cancel()
 		order := new(Order) // The binding resets the request, should this stay empty.
-		defer c.post(order)
+		defer func() { c.post(order) }()
 		var decider *decide.Decider
 		answer := frontend.Ask(ctx, f.current(), &q, func(current *decide.Decider) *decide.Answer {
 			if decider = current; unread != nil {
 				return rejectUnread(current, &q, unread)
 			}
-			return f.decide(current, &q, func() *decide.Answer { return f.decideInTurn(ctx, current, &q) })
+			return f.decide(current, &q, func() *decide.Answer { return f.inTurn(ctx, current, &q, decideWhole) })
 		})
 		if answer.Needs == decide.NeedsBody {
 			*order = f.readBody()
 			return
 		}
-		if answer.Passes() && answer.Stream {
-			c.watch(decider, answer)
-		} else if answer.Passes() {
-			c.dropBody()
+		filled := new(Order)
+		if filled.fill(answer, q.Request.Headers, f.DynamicMetadata); answer.Passes() {
+			c.admit(decider, answer, filled)
 		}
-		order.fill(answer, q.Request.Headers, f.DynamicMetadata)
+		order = filled
 	})
+}
+
+// admit takes the answer and the order of a request that passes.
+func (c *Call) admit(decider *decide.Decider, answer *decide.Answer, order *Order) {
+	if readsReply(answer) {
+		c.awaitReply(answer, order)
+	} else if !answer.Stream {
+		c.dropBody()
+	}
+	if answer.Stream {
+		c.watch(decider, answer)
+	}
+}
+
+// asked returns a copy of the question, for a request that has passed.
+func (c *Call) asked() *decide.Question {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	q := c.question
+	q.BodyFollows = false // A route that has come to read a body finds none, and refuses.
+	return &q
 }
 
 // dropBody is for a request that is not decided again, so that a slow backend cannot use up the room for bodies.
@@ -120,10 +141,14 @@ func (c *Call) post(order *Order) {
 func (c *Call) Resume(hook Hook) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.orders) > 0 {
-		hook.Order(c.orders[0])
-		c.orders[0], c.orders = nil, c.orders[1:]
+	if len(c.orders) == 0 {
+		return
 	}
+	order := c.orders[0]
+	if c.orders[0], c.orders = nil, c.orders[1:]; order.fromRelay {
+		order = c.sieve.relay.take(false)
+	}
+	hook.Order(order)
 }
 
 // Close is called once, when the request is over, however it ended.
@@ -136,6 +161,9 @@ func (c *Call) Close() {
 	}
 	if c.stream != nil {
 		c.filter.forget(c.stream)
+	}
+	if c.sieve != nil {
+		c.sieve.close()
 	}
 	c.body.Release()
 }

@@ -54,7 +54,7 @@ func (f *Filter) Begin(hook Hook, in *Incoming) {
 	space := takeWorkspace()
 	defer space.release()
 	q := &space.question
-	q.Request.Headers, q.ChecksAgain = space.headers[:0], true
+	q.Request.Headers, q.ChecksAgain, q.Filters = space.headers[:0], true, true
 	in.read(q, f.ClaimsKey)
 	f.decideOnWorker(hook, space, nil)
 }
@@ -77,12 +77,10 @@ func (f *Filter) decideOnWorker(hook Hook, space *workspace, call *Call) {
 			return f.decide(current, q, func() *decide.Answer { return current.Decide(context.Background(), q) })
 		})
 		if needs = answer.Needs; needs == 0 {
-			if answer.Passes() && answer.Stream {
-				kept().watch(decider, answer)
-			} else if answer.Passes() && call != nil {
-				call.dropBody()
-			}
 			space.order.fill(answer, q.Request.Headers, f.DynamicMetadata)
+			if answer.Passes() && (call != nil || answer.Stream || readsReply(answer)) {
+				kept().admit(decider, answer, &space.order)
+			}
 		}
 	}
 	switch needs {

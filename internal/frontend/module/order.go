@@ -34,19 +34,29 @@ const (
 	Wait
 	// Reset ends an open stream.
 	Reset
+	// PassAndRead is Pass, and replaces the request's body if there is a Body. The backend's answer then goes to ReplyHeaders.
+	PassAndRead
+	// Hold keeps the answer's headers back if they have not gone yet, and moves its body to ReplyBody.
+	Hold
+	// Forward edits the answer's headers and sends a piece of its body. If the backend has ended its answer, that is the last.
+	Forward
+	// ForwardWithoutBody edits the answer's headers, and drops all else.
+	ForwardWithoutBody
 )
 
 // Order is an Action, with what it needs.
 type Order struct {
 	Action Action
 	Status int
-	// Headers are set on the request, or are the refusal's.
+	// Headers are set on the request or on its answer, or are the refusal's.
 	Headers attributes.Headers
 	Remove  []string
 	Body    []byte
 	// Metadata is an encoded google.protobuf.Struct, or nil.
 	Metadata     []byte
 	MaxBodyBytes int
+	// fromRelay stands for whatever the relay has when the worker comes.
+	fromRelay bool
 }
 
 // fill shares the answer's memory, and reuses the room in Remove.

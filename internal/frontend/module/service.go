@@ -56,9 +56,16 @@ func (noCore) Current() (*decide.Decider, time.Time)  { return nil, time.Now() }
 func (noCore) Report(context.Context, *decide.Answer) {}
 func (noCore) ReportMayWait() bool                    { return false }
 
-// decideInTurn is for any goroutine but a worker's, so that a flood of costly requests leaves the workers their processors.
-func (s *Service) decideInTurn(ctx context.Context, decider *decide.Decider, q *decide.Question) (answer *decide.Answer) {
-	if !s.turns.Do(ctx, func(ctx context.Context) { answer = decider.Decide(ctx, q) }) {
+// asking puts a question to a Decider.
+type asking func(context.Context, *decide.Decider, *decide.Question) *decide.Answer
+
+func decideWhole(ctx context.Context, decider *decide.Decider, q *decide.Question) *decide.Answer {
+	return decider.Decide(ctx, q)
+}
+
+// inTurn is for any goroutine but a worker's, so that a flood of costly requests leaves the workers their processors.
+func (s *Service) inTurn(ctx context.Context, decider *decide.Decider, q *decide.Question, ask asking) (answer *decide.Answer) {
+	if !s.turns.Do(ctx, func(ctx context.Context) { answer = ask(ctx, decider, q) }) {
 		return frontend.Reject(decider, q, frontend.ErrOverloaded)
 	}
 	return answer

@@ -63,6 +63,7 @@ type stream struct {
 	call *Call
 	// id is that of the answer that admitted it, and user and uid are who the backend was told of.
 	id, user, uid string
+	filtered      bool
 	asking        atomic.Bool
 
 	// The call's lock guards the rest.
@@ -83,7 +84,7 @@ func (c *Call) watch(decider *decide.Decider, answer *decide.Answer) {
 	if c.wake == nil {
 		return
 	}
-	c.stream = &stream{call: c, id: answer.ID, user: answer.User.Name, uid: answer.User.UID}
+	c.stream = &stream{call: c, id: answer.ID, user: answer.User.Name, uid: answer.User.UID, filtered: answer.Filtered}
 	c.stream.allow(decider, answer)
 	all := &c.filter.streams
 	all.mu.Lock()
@@ -158,6 +159,7 @@ func (s *Service) prepare(st *stream, q *decide.Question) (decider *decide.Decid
 	*q = st.call.question
 	// A route that has come to read a body finds none, and refuses.
 	q.Routing, q.BodyFollows = st.routing, false
+	q.Filters = st.filtered // Any other has no sieve.
 	decider, q.Time = s.current().Current()
 	return decider
 }
@@ -174,7 +176,7 @@ func (s *Service) checkWaiting(ctx context.Context, st *stream) {
 	}
 	var q decide.Question
 	decider := s.prepare(st, &q)
-	s.settle(st, decider, s.decideInTurn(ctx, decider, &q))
+	s.settle(st, decider, s.inTurn(ctx, decider, &q, decideWhole))
 }
 
 // settle ends a stream that the answer does not allow. It returns true if the stream stays only for want of an answer.

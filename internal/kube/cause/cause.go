@@ -19,6 +19,8 @@ const (
 	ReloadFailed Cause = "ReloadFailed"
 	// Unavailable is for a server that has no policy yet, is overloaded, or cannot reach what it depends on.
 	Unavailable Cause = "Unavailable"
+	// UnreadableAnswer is for a backend's answer that had to be filtered, and could not be.
+	UnreadableAnswer Cause = "UnreadableAnswer"
 	// Internal is for a fault of ours.
 	Internal Cause = "Internal"
 )

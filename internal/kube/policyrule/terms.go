@@ -14,6 +14,12 @@ type Condition interface {
 	Matches(ctx context.Context, a *attributes.Attributes) (bool, error)
 }
 
+// AwaitsProperties tells whether a condition is about properties that the question cannot have yet.
+func AwaitsProperties(condition Condition, a *attributes.Attributes) bool {
+	reader, ok := condition.(interface{ ReadsProperties() bool })
+	return a.Listing && ok && reader.ReadsProperties()
+}
+
 // Expression returns a condition's text on one line, or nothing for a nil one.
 func Expression(condition Condition) string {
 	switch written := condition.(type) {

@@ -25,13 +25,13 @@ const (
 
 // CompileRule is Compile for a Grant or a DenyRule.
 func (c *Compiler) CompileRule(expression string) (*Rule, error) {
-	rule := &Rule{text: expression, readsAddress: names(expression, addressVariable)}
+	rule := &Rule{text: expression, readsAddress: names(expression, addressVariable), readsProperties: names(expression, propertiesVariable)}
 	options := environment.VersionedOptions{
 		IntroducedVersion: version.MajorMinor(1, 0),
 		EnvOptions:        []cel.EnvOption{cel.Variable(nowVariable, cel.TimestampType), cel.Variable(addressVariable, cel.StringType)},
 	}
 	upstream := &c.forRules
-	if names(expression, propertiesVariable) {
+	if rule.readsProperties {
 		root, err := parse(expression)
 		if err == nil {
 			err = refuseLaxComparisons(root)
@@ -60,10 +60,10 @@ func (c *Compiler) CompileRule(expression string) (*Rule, error) {
 
 // Rule is the condition of a Grant or a DenyRule. It is safe for concurrent use.
 type Rule struct {
-	condition    *Condition
-	text         string
-	readsAddress bool
-	properties   []string
+	condition                     *Condition
+	text                          string
+	readsAddress, readsProperties bool
+	properties                    []string
 	// payer, if set, is whose budget an evaluation counts against.
 	payer string
 }
@@ -88,6 +88,9 @@ func names(expression, identifier string) bool {
 
 // ReadsAddress tells whether the expression reads the client's address.
 func (r *Rule) ReadsAddress() bool { return r.readsAddress }
+
+// ReadsProperties tells whether it reads any, by name or otherwise.
+func (r *Rule) ReadsProperties() bool { return r.readsProperties }
 
 // Properties are those that the expression names.
 func (r *Rule) Properties() []string { return r.properties }

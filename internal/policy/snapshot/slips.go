@@ -44,7 +44,7 @@ func refuseSlips(rules []objects.DenyRule, maps []*routes.Map, all bool, problem
 func resourcesOf(routed []*routes.Route) objects.Resources {
 	all := objects.Resources{}
 	for _, route := range routed {
-		for _, q := range route.Requirements {
+		for _, q := range route.Asked() {
 			group, fixedGroup := q.APIGroup.Fixed()
 			resource, fixed := q.Resource.Fixed()
 			if !fixed || !fixedGroup {
@@ -66,7 +66,7 @@ func asksFor(routed []*routes.Route, slip objects.Slip) bool {
 		return fixed && text != "" && strings.EqualFold(text, word)
 	}
 	for _, route := range routed {
-		if slices.ContainsFunc(route.Requirements, func(q routes.Requirement) bool {
+		if slices.ContainsFunc(route.Asked(), func(q routes.Requirement) bool {
 			switch slip.Key {
 			case "verbs":
 				verb, _ := q.Verb.Fixed()

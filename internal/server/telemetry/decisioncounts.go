@@ -27,33 +27,46 @@ const (
 
 // outcome is the labels "result" and "status".
 type outcome struct {
-	wouldDeny bool
-	status    int
+	result result
+	status int
 }
 
-func outcomeOf(r *decide.Answer) outcome { return outcome{r.DryRun && !r.Allowed(), r.Status} }
+type result uint8
+
+const (
+	denied result = iota
+	allowed
+	wouldDeny
+	filtered
+)
+
+func (r result) String() string { return [...]string{"denied", "allowed", "would_deny", "filtered"}[r] }
+
+func outcomeOf(r *decide.Answer) outcome {
+	switch {
+	case r.Allowed():
+		return outcome{allowed, r.Status}
+	case r.DryRun:
+		return outcome{wouldDeny, r.Status}
+	case r.Filtered:
+		return outcome{filtered, r.Status}
+	}
+	return outcome{denied, r.Status}
+}
+
+const outcomeCount = 10
 
 // outcomes ends with the one for any other refusal, such as a review's 413.
-func outcomes() [8]outcome {
+func outcomes() [outcomeCount]outcome {
 	return [...]outcome{
-		{false, http.StatusOK}, {false, http.StatusForbidden}, {false, http.StatusUnauthorized}, {false, http.StatusServiceUnavailable},
-		{true, http.StatusForbidden}, {true, http.StatusUnauthorized}, {true, http.StatusServiceUnavailable},
-		{false, http.StatusBadRequest},
+		{allowed, http.StatusOK}, {denied, http.StatusForbidden}, {denied, http.StatusUnauthorized}, {denied, http.StatusServiceUnavailable},
+		{wouldDeny, http.StatusForbidden}, {wouldDeny, http.StatusUnauthorized}, {wouldDeny, http.StatusServiceUnavailable},
+		{filtered, http.StatusForbidden}, {denied, http.StatusBadGateway}, {denied, http.StatusBadRequest},
 	}
-}
-
-func (o outcome) result() string {
-	switch {
-	case o.wouldDeny:
-		return "would_deny"
-	case o.status == http.StatusOK:
-		return "allowed"
-	}
-	return "denied"
 }
 
 // tally counts the decisions of one route, by outcome and engine.
-type tally [8][maxEngineLabels]atomic.Uint64
+type tally [outcomeCount][maxEngineLabels]atomic.Uint64
 
 type decisionCounts struct {
 	unrouted, other tally
@@ -159,7 +172,7 @@ func (d *decisionCounts) collect(s scrape) {
 			for e, engine := range d.engineLabels() {
 				// Each outcome has one series from the start, so that a ratio of them has a value.
 				if count := counts[o][e].Load(); count > 0 || route == "" && engine == "" {
-					decisions.add(count, outcome.result(), strconv.Itoa(outcome.status), engine, route)
+					decisions.add(count, outcome.result.String(), strconv.Itoa(outcome.status), engine, route)
 				}
 			}
 		}

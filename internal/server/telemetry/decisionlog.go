@@ -71,7 +71,7 @@ func lineOf(r *decide.Answer) *decisionlog.Line {
 	line := &decisionlog.Line{
 		Time: r.Time.UTC().Format(decisionlog.TimeLayout), ID: r.ID, Method: r.Request.Method, Host: r.Request.Host, ClientAddress: r.ClientAddress,
 		Identity: decisionlog.IdentityOf(&r.User), Review: r.Review, ImpersonationChecks: decisionlog.ChecksOf(r.ImpersonationChecks),
-		Route: r.Plan.Route, Values: r.Plan.Values, DryRun: r.DryRun, Allowed: r.Allowed(), Status: r.Status,
+		Route: r.Plan.Route, Values: r.Plan.Values, DryRun: r.DryRun, Filtered: r.Filtered, Allowed: r.Allowed(), Status: r.Status,
 		Cause: r.Cause, Engine: r.Decision.Engine, Reason: r.Decision.Reason, Detail: r.Decision.Detail, Revision: r.Revision,
 		EndsStream: r.EndsStream,
 	}

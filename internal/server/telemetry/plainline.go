@@ -15,7 +15,7 @@ import (
 // text. It returns false for any other. A test holds the two together, and docs/performance.md has what it saves.
 func appendPlain(out []byte, r *decide.Answer) ([]byte, bool) {
 	if len(r.User.Extra)+len(r.ImpersonationChecks)+len(r.Plan.Values)+len(r.Review)+len(r.Decision.Detail)+len(r.EndsStream) > 0 ||
-		len(r.Plan.Checks) > 1 || r.Plan.Alternatives > 1 || r.Impersonator != nil || r.DryRun || r.Err != nil || r.Attributes != nil && len(r.Attributes.Properties) > 0 {
+		len(r.Plan.Checks) > 1 || r.Plan.Alternatives > 1 || r.Impersonator != nil || r.DryRun || r.Filtered || r.Err != nil || r.Attributes != nil && len(r.Attributes.Properties) > 0 {
 		return nil, false
 	}
 	w := plainWriter{out: append(out, '{'), ok: true}

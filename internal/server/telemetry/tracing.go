@@ -103,7 +103,7 @@ func spanAttributes(r *decide.Answer) []attribute.KeyValue {
 	}
 	path, _, _ := strings.Cut(r.Request.Target, "?")
 	add("authz.id", r.ID)
-	add("authz.result", outcomeOf(r).result())
+	add("authz.result", outcomeOf(r).result.String())
 	add("authz.engine", r.Decision.Engine)
 	add("authz.source", r.Decision.Source.Object)
 	add("authz.route", r.Plan.Route)

@@ -41,6 +41,8 @@ type Explanation struct {
 	Reason  string `json:"reason,omitempty"`
 	// DryRun tells that the request passes whatever Status says.
 	DryRun bool `json:"dryRun,omitempty"`
+	// Filter says what an item needs, if the module would let the refused request pass for a part of a list.
+	Filter string `json:"filter,omitempty"`
 	// StreamEnds is when a stream would be ended or, for a recorded decision, when it was to be.
 	StreamEnds string `json:"streamEnds,omitempty"`
 	// Hint names a cause of the refusal that the checks do not show.
@@ -97,6 +99,9 @@ func Answer(ctx context.Context, t *access.Table, result *decide.Answer) *Explan
 	occasion := access.Occasion{At: result.Time.UTC(), ClientAddress: result.ClientAddress}
 	if t.DependsOnOccasion() {
 		e.Occasion = occasion
+	}
+	if result.Filtered {
+		e.Filter = result.Plan.Filter.String()
 	}
 	if !result.StreamEnds.IsZero() {
 		e.StreamEnds = result.StreamEnds.UTC().Format(time.RFC3339)

@@ -87,7 +87,7 @@ func Learn(t *access.Table) *Vocabulary {
 	}
 	for _, route := range routes.Of(t.Routes) {
 		v.checksPaths = v.checksPaths || route.Kubernetes != nil
-		for _, q := range route.Requirements {
+		for _, q := range route.Asked() {
 			v.checksPaths = v.checksPaths || len(q.NonResourceURL) > 0
 			format := func(t routes.Template) []string { return []string{route.Format(t)} }
 			rule := rbacv1.PolicyRule{Verbs: format(q.Verb), NonResourceURLs: format(q.NonResourceURL)}

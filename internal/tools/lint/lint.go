@@ -219,7 +219,7 @@ func (l *linter) deniedNamespaces(rule *deny.Rule) {
 func routeVerbs(m *routes.Map) map[string]sets.Set[string] {
 	verbs := map[string]sets.Set[string]{}
 	for _, route := range routes.Of(m) {
-		for _, requirement := range route.Requirements {
+		for _, requirement := range route.Asked() {
 			verb, fixed := requirement.Verb.Fixed()
 			if !fixed {
 				verb = "*"

@@ -18,8 +18,8 @@ func (l *linter) withoutNamespace() {
 	}
 	var clusterWide, namespaced []requirement
 	for _, route := range l.Routes.Routes {
-		for i := range route.Requirements {
-			q := requirement{route, &route.Requirements[i]}
+		for _, asked := range route.Asked() {
+			q := requirement{route, &asked}
 			if namespace, fixed := q.Namespace.Fixed(); fixed && namespace == "" {
 				clusterWide = append(clusterWide, q)
 			} else {
@@ -71,7 +71,7 @@ func meetsAny(rules *access.Rules, requirements []requirement) bool {
 // resourcePaths warns of nonResourceURLs that Kubernetes' grammar reads as resources, unless a route asks about paths.
 func (l *linter) resourcePaths() {
 	for _, route := range routes.Of(l.Routes) {
-		if slices.ContainsFunc(route.Requirements, func(q routes.Requirement) bool { return len(q.NonResourceURL) > 0 }) {
+		if slices.ContainsFunc(route.Asked(), func(q routes.Requirement) bool { return len(q.NonResourceURL) > 0 }) {
 			return
 		}
 	}

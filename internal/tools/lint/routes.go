@@ -35,7 +35,8 @@ func (l *linter) routes() {
 				unmet = append(unmet, strings.TrimSpace(route.Format(q.Verb)+" "+object))
 			}
 		}
-		if len(unmet) > 0 && (!route.RequireAny || len(unmet) == len(route.Requirements)) && !strings.HasPrefix(route.Source.File, routes.PresetPrefix) {
+		// A filter serves those who lack what the route requires.
+		if len(unmet) > 0 && route.Filter == nil && (!route.RequireAny || len(unmet) == len(route.Requirements)) && !strings.HasPrefix(route.Source.File, routes.PresetPrefix) {
 			l.warn(route.Source, checkRoute, "no role grants %s", strings.Join(unmet, ", or "))
 		}
 	}
@@ -53,7 +54,7 @@ func (l *linter) placeholders() {
 				texts = append(texts, segment.Literal)
 			}
 		}
-		for _, q := range route.Requirements {
+		for _, q := range route.Asked() {
 			texts = append(texts, route.Format(q.Namespace), route.Format(q.Name), route.Format(q.NonResourceURL))
 		}
 		for _, text := range texts {
