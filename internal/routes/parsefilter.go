@@ -43,8 +43,8 @@ func (b builder) filter(v document.Value) {
 
 	b.readsItems = true
 	f.Keep = b.requirementsIn(fields.Get("keep"))
-	for i, item := range fields.Get("keep").Quietly().Items() {
-		switch q := &f.Keep[i]; {
+	for i, q := range f.Keep {
+		switch item := fields.Get("keep").Item(i); {
 		case len(q.Verb) == 0:
 			item.Errorf("give a verb: the one that using the item needs")
 		case len(q.Properties) > 0:

@@ -50,6 +50,7 @@ func Fields(random *rand.Rand, v reflect.Value, odds int) {
 	case reflect.Map:
 		v.Set(reflect.MakeMap(v.Type()))
 		v.SetMapIndex(reflect.ValueOf("k"), reflect.Zero(v.Type().Elem()))
+	case reflect.Interface:
 	case reflect.Bool:
 		v.SetBool(true)
 	case reflect.Int:
