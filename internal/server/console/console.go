@@ -44,6 +44,7 @@ func (c *Console) Handler() http.Handler {
 	mux.HandleFunc("GET /api/decisions", c.serveDecisions)
 	mux.Handle("POST /api/explain", analyze(c, explainRecorded))
 	mux.Handle("POST /api/try", analyze(c, explainTrial))
+	mux.Handle("POST /api/can-i", analyze(c, canI))
 	mux.Handle("POST /api/who-can", analyze(c, whoCan))
 	mux.Handle("POST /api/where-can", analyze(c, whereCan))
 	mux.Handle("POST /api/holdings", analyze(c, holdingsOf))

@@ -19,6 +19,15 @@ func TestE2EAccessInChromium(t *testing.T) {
 	b.run("a ServiceAccount's access anywhere", testWhatCan)
 	b.run("a deny rule's exceptions", testExceptions)
 	b.run("the rule behind each mark", testMarks)
+	b.run("a condition on properties", testProperties)
+}
+
+func testProperties(t *testing.T, b *browser) {
+	b.open(serveSmallRefunds(t).url + "/#access?ask=can&user=ann&verb=create&resource=refunds&namespace=shop&properties=amount%3D101%0Aforce%3D")
+	b.waitFor("#access-answer", "403", "amount = 101", "no force")
+	b.write("#can [name=properties]", "force="+enter+"amount=99")
+	b.click("#can button")
+	b.waitFor("#access-answer", "200", "amount = 99", "small-refunds")
 }
 
 func testWhoCan(t *testing.T, b *browser) {

@@ -1,13 +1,14 @@
-// A reviewer's questions. The answers are those of who-can, where-can and can-i --list -A.
-import { address, go, readForm, writeForm } from "./address.js";
+// A reviewer's questions. The answers are those of who-can, where-can and can-i.
+import { address, go, lines, readForm, writeForm } from "./address.js";
 import { Panel } from "./api.js";
 import { byId, el, link, note, pager, place, reveal } from "./dom.js";
+import { explanation, inWords } from "./explanation.js";
 import { denial, groupList, spelt, typedSubject } from "./subject.js";
 
 const leadsToMore = /^(\*|impersonate.*|bind|escalate)$/;
 
 export function startAccess() {
-  const forms = { who: byId("who"), what: byId("what") }, panel = new Panel(byId("access-answer"));
+  const forms = { who: byId("who"), what: byId("what"), can: byId("can") }, panel = new Panel(byId("access-answer"));
   for (const [ask, form] of Object.entries(forms)) {
     form.onsubmit = (event) => {
       event.preventDefault();
@@ -23,6 +24,9 @@ export function startAccess() {
     for (const name of ["verb", "resource", "subresource", "namespace"]) question[name] = params[name]?.trim();
     // An object's name, or a path, may end in a space.
     if (params.resource?.includes("/")) question.resource = params.resource.trimStart();
+    if (params.ask === "can") {
+      return panel.show("can-i", { ...question, properties: lines(params.properties) }, (answer) => [...(answer.hints ?? []).map(note), explanation(inWords(answer))]);
+    }
     const [path, draw] = params.ask === "who" ? ["who-can", audience] : question.verb || question.resource ? ["where-can", reach] : ["holdings", holdings];
     panel.show(path, question, (answer) => {
       const [title, ...parts] = draw(answer, question), turn = (first) => go("access", { ...params, first });
