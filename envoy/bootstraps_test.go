@@ -8,14 +8,16 @@ import (
 )
 
 const (
-	sidecar   = "sidecar.yaml"
-	edge      = "edge.yaml"
-	browser   = "browser.yaml"
-	overHTTP  = "http-service.yaml"
-	mcp       = "mcp.yaml"
-	module    = "module.yaml"
-	mcpModule = "mcp-module.yaml"
-	compose   = "../examples/compose/envoy/envoy.yaml"
+	sidecar      = "sidecar.yaml"
+	edge         = "edge.yaml"
+	browser      = "browser.yaml"
+	overHTTP     = "http-service.yaml"
+	mcp          = "mcp.yaml"
+	module       = "module.yaml"
+	mcpModule    = "mcp-module.yaml"
+	openAI       = "openai.yaml"
+	openAIModule = "openai-module.yaml"
+	compose      = "../examples/compose/envoy/envoy.yaml"
 )
 
 // check records what is wrong with one aspect of a bootstrap.
@@ -31,12 +33,14 @@ func commonChecks() []check {
 
 func checksByFile() map[string][]check {
 	return map[string][]check{
-		overHTTP:  {checkFilterOrder(extAuthzType, routerType), checkHTTPService, checkAuthzOnSocket, checkAppOnLoopback},
-		sidecar:   {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
-		mcp:       {checkFilterOrder(corsType, extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
-		mcpModule: {checkFilterOrder(corsType, moduleType, routerType), checkModule, checkAppOnLoopback},
-		compose:   {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkRemoteAddress, checkIPv4Lookups},
-		module:    {checkFilterOrder(moduleType, routerType), checkModule, checkAppOnLoopback},
+		overHTTP:     {checkFilterOrder(extAuthzType, routerType), checkHTTPService, checkAuthzOnSocket, checkAppOnLoopback},
+		sidecar:      {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
+		mcp:          {checkFilterOrder(corsType, extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
+		mcpModule:    {checkFilterOrder(corsType, moduleType, routerType), checkModule, checkAppOnLoopback},
+		compose:      {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkRemoteAddress, checkIPv4Lookups},
+		module:       {checkFilterOrder(moduleType, routerType), checkModule, checkAppOnLoopback},
+		openAI:       {checkFilterOrder(extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket, checkAppOnLoopback},
+		openAIModule: {checkFilterOrder(moduleType, routerType), checkModule, checkAppOnLoopback},
 		browser: {
 			checkFilterOrder(oauth2Type, extAuthzType, routerType), checkGRPCService, checkAuthzCluster, checkAuthzOnSocket,
 			checkRemoteAddress, checkSignIn,
@@ -54,9 +58,12 @@ func faults(file, text string) []string {
 	if err != nil {
 		return []string{err.Error()}
 	}
-	byPurpose := []check{checkNoBodies, checkStreaming, checkNoUnderscores}
-	if file == mcp || file == mcpModule {
-		byPurpose = []check{checkWholeBodies}
+	byPurpose := []check{checkNoBodies, checkStreaming, checkNoUnderscores, checkNoEscapedSlashes}
+	switch file {
+	case mcp, mcpModule:
+		byPurpose = []check{checkWholeBodies, checkNoEscapedSlashes}
+	case openAI, openAIModule:
+		byPurpose = []check{checkWholeBodies, checkNoUnderscores, checkEscapedSlashesStay}
 	}
 	for _, run := range slices.Concat(commonChecks(), byPurpose, checksByFile()[file]) {
 		run(c)

@@ -53,12 +53,22 @@ func checkRequestParsing(c *config) {
 	for _, manager := range all[*hcmv3.HttpConnectionManager](c) {
 		c.require(manager.GetNormalizePath().GetValue(), "normalize_path is off")
 		c.require(manager.GetMergeSlashes(), "merge_slashes is off")
-		c.require(manager.GetPathWithEscapedSlashesAction() == hcmv3.HttpConnectionManager_REJECT_REQUEST,
-			"escaped slashes are not rejected")
 		c.require(manager.GetMaxRequestHeadersKb().GetValue() >= 128, "max_request_headers_kb leaves no room for the largest identity")
 		details := manager.GetForwardClientCertDetails()
 		c.require(details == hcmv3.HttpConnectionManager_SANITIZE || details == hcmv3.HttpConnectionManager_SANITIZE_SET && hasModule(c),
 			"a client's x-forwarded-client-cert is not removed")
+	}
+}
+
+func checkNoEscapedSlashes(c *config) {
+	for _, manager := range all[*hcmv3.HttpConnectionManager](c) {
+		c.require(manager.GetPathWithEscapedSlashesAction() == hcmv3.HttpConnectionManager_REJECT_REQUEST, "escaped slashes are not rejected")
+	}
+}
+
+func checkEscapedSlashesStay(c *config) {
+	for _, manager := range all[*hcmv3.HttpConnectionManager](c) {
+		c.require(manager.GetPathWithEscapedSlashesAction() == hcmv3.HttpConnectionManager_KEEP_UNCHANGED, "escaped slashes do not reach the check as they are")
 	}
 }
 

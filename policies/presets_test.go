@@ -36,7 +36,7 @@ func routeMap(t *testing.T, source string) *routes.Map {
 }
 
 // neededBy returns a request's checks, each as "verb resource.group/subresource name @namespace".
-// A request that has none gives "public", or the status of its refusal.
+// A body may follow the target. A request that has no checks gives "public", or the status of its refusal.
 func neededBy(m *routes.Map, line string, headers ...string) string {
 	method, target, _ := strings.Cut(line, " ")
 	request := attributes.Request{Method: method, Host: "api.example.com", Target: target}
@@ -44,6 +44,7 @@ func neededBy(m *routes.Map, line string, headers ...string) string {
 		name, value, _ := strings.Cut(header, ": ")
 		request.Headers = append(request.Headers, attributes.Header{Name: name, Value: value})
 	}
+	request.Target, request.Body, request.BodyKnown = strings.Cut(target, " ")
 	plan, err := m.Route(&request)
 	switch {
 	case err != nil:
@@ -212,4 +213,46 @@ func TestPresetPrometheusTakesNoMultipartBody(t *testing.T) {
 		"GET /api/v1/labels", "GET /api/v1/label/job/values", "GET /api/v1/series", "POST /api/v1/query", "GET /api/v1/query_range",
 		"GET /api/v1/query_exemplars", "GET /federate", "GET /api/v1/rules", "GET /api/v1/alerts",
 	}}, "x-tenant: a", "content-type: Multipart/Form-Data; boundary=x")
+}
+
+func TestPresetOpenAI(t *testing.T) {
+	table := map[string][]string{
+		"list models.openai": {"GET /v1/models"},
+		"use models.openai org/a:8b, get models.openai org/a:8b": {"GET /v1/models/org%2Fa:8b", "GET /v1/models/org/a:8b"},
+		"write models.openai ft:a":                               {"DELETE /v1/models/ft:a"},
+		"read completions.openai":                                {"GET /v1/chat/completions?model=a", "GET /v1/chat/completions/chatcmpl-1/messages"},
+		"write completions.openai chatcmpl-1":                    {"POST /v1/chat/completions/chatcmpl-1", "DELETE /v1/chat/completions/chatcmpl-1"},
+		"read responses.openai":                                  {"GET /v1/responses/resp_1?stream=true", "GET /v1/responses/resp_1/input_items"},
+		"write responses.openai":                                 {"DELETE /v1/responses/resp_1", "POST /v1/responses/resp_1/cancel"},
+		"read conversations.openai":                              {"GET /v1/conversations/conv_1/items"},
+		"write conversations.openai":                             {"POST /v1/conversations {}", "DELETE /v1/conversations/conv_1/items/msg_1"},
+		"read files.openai":                                      {"GET /v1/files", "GET /v1/files/file-1/content"},
+		"write files.openai":                                     {"POST /v1/files", "DELETE /v1/files/file-1", "POST /v1/uploads/upload_1/parts"},
+		"write containers.openai":                                {"POST /v1/containers/cntr_1/files"},
+		"read skills.openai":                                     {"GET /v1/skills/skill_1/versions/2/content"},
+		"write voices.openai":                                    {"POST /v1/audio/voices", "POST /v1/audio/voice_consents"},
+		"read batches.openai":                                    {"GET /v1/batches/batch_1"},
+		"use batches.openai":                                     {"POST /v1/batches", "POST /v1/batches/batch_1/cancel"},
+		"use finetuning.openai":                                  {"POST /v1/fine_tuning/jobs", "POST /v1/fine_tuning/alpha/graders/run"},
+		"use evals.openai":                                       {"POST /v1/evals/eval_1/runs"},
+		"use assistants.openai":                                  {"POST /v1/assistants", "POST /v1/threads/runs", "POST /v1/threads/thread_1/runs"},
+		"use vectorstores.openai":                                {"POST /v1/vector_stores/vs_1/search"},
+		"use videos.openai":                                      {"POST /v1/videos/edits", "POST /v1/videos/video_1/remix"},
+		"Bad Request":                                            {"POST /v1/chat/completions/batch", "POST /v1/embeddings", "GET /v1/files/a%2Fb", "GET /v1/models/a%2F..%2F..%2Ffiles"},
+		"Forbidden": {
+			"GET /v1/responses", "GET /v1/realtime?model=a", "POST /v1/realtime/client_secrets", "POST /v1/chatkit/sessions", "GET /v1/organization/users",
+			"POST /v1/fine_tuning/checkpoints/ft:a/permissions", "POST /v1/load_lora_adapter", "POST /invocations", "POST /v1/responses/resp_1",
+		},
+	}
+	for path := range strings.FieldsSeq(`chat/completions completions responses responses?beta=true responses/compact responses/input_tokens decisions embeddings
+		moderations images/generations images/edits images/variations audio/speech audio/transcriptions audio/translations videos`) {
+		table["use models.openai a"] = append(table["use models.openai a"], "POST /v1/"+path+` {"model": "a"}`)
+		table["use defaultmodels.openai"] = append(table["use defaultmodels.openai"], "POST /v1/"+path+" {}")
+	}
+	const asJSON = "content-type: application/json"
+	expectMapping(t, "preset:openai", table, asJSON)
+	expectMapping(t, presetEntry("preset: openai, with: {namespace: gpu, apiGroup: llm}"), map[string][]string{
+		"use models.llm a @gpu, use servertools.llm mcp @gpu": {`POST /v1/responses {"model": "a", "tools": [{"type": "mcp"}]}`},
+		"list models.llm @gpu":                                {"GET /v1/models"},
+	}, asJSON)
 }

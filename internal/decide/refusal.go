@@ -38,8 +38,8 @@ func Echoed(a *attributes.Attributes) *attributes.Attributes {
 var markupEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 // Refusal is the answer to a caller whose request does not pass, to be sent with Status. The
-// body is the Kubernetes Status that kube-apiserver would send, or the JSON-RPC error for an MCP call.
-// It holds nothing secret.
+// body is the Kubernetes Status that kube-apiserver would send, the JSON-RPC error for an MCP call, or
+// an error of OpenAI's API. It holds nothing secret.
 func (a *Answer) Refusal() (headers attributes.Headers, body []byte) {
 	headers = attributes.Headers{
 		{Name: "content-type", Value: "application/json"},
@@ -51,6 +51,9 @@ func (a *Answer) Refusal() (headers attributes.Headers, body []byte) {
 	}
 	if a.refusesCall() {
 		return headers, a.rpcError(a.refusalStatus().message)
+	}
+	if a.Plan.OpenAIErrors {
+		return headers, a.openAIError(a.refusalStatus().message)
 	}
 	return headers, a.refusalStatus().encode()
 }

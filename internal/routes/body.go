@@ -1,13 +1,16 @@
 package routes
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/parameters"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/payload"
 )
 
@@ -59,11 +62,8 @@ func (r *sentValues) texts(place Place) (values []string, isList bool, err error
 
 // readJSONObject makes sure that the backend gets these very bytes, and reads them as one JSON object.
 func (r *sentValues) readJSONObject() error {
-	switch {
-	case r.request.Body == "":
-		return errNoBody
-	case !r.request.BodyKnown:
-		return errCutShort
+	if err := r.checkWhole(); err != nil {
+		return err
 	}
 	t, err := r.contentType()
 	if err != nil {
@@ -89,9 +89,72 @@ func (r *sentValues) readJSON() (err error) {
 	if err := payload.CheckEncoding(r.request.Headers); err != nil {
 		return err
 	}
-	if r.request.BodyAsText && strings.Contains(r.request.Body, "!") {
-		return errors.New(`has a "!" that may stand for a byte that is not UTF-8: Envoy needs pack_as_bytes`)
+	if err := r.checkBytes(); err != nil {
+		return err
 	}
 	r.body, err = r.wanted.Read(r.request.Body)
 	return err
+}
+
+func (r *sentValues) checkWhole() error {
+	switch {
+	case r.request.Body == "":
+		return errNoBody
+	case !r.request.BodyKnown:
+		return errCutShort
+	}
+	return nil
+}
+
+func (r *sentValues) checkBytes() error {
+	if r.request.BodyAsText && strings.Contains(r.request.Body, "!") {
+		return errors.New(`has a "!" that may stand for a byte that is not UTF-8: Envoy needs pack_as_bytes`)
+	}
+	return nil
+}
+
+// partField is bodyField for a multipart form, where a field has one value.
+func (r *sentValues) partField(place Place, mayMerge bool) (values []string, err error) {
+	if err := r.readParts(); err != nil {
+		return nil, err
+	}
+	for _, part := range r.parts {
+		switch {
+		case !parameters.Disturbs(place.Key, part.Name):
+			continue
+		case part.Name != place.Key:
+			err = parameters.ErrRespelt
+		case values != nil:
+			err = errors.New("is repeated")
+		case part.MayBeFile:
+			err = errors.New("is sent as a file: give it no filename, and no type but text/plain")
+		case !isPrintableASCII(part.Content):
+			err = errors.New("is not printable ASCII, and backends differ on a form's charset")
+		}
+		if err != nil {
+			return nil, place.fault(err)
+		}
+		values = []string{part.Content}
+	}
+	if mayMerge {
+		err = r.checkQueryAgrees(place, values)
+	}
+	return values, err
+}
+
+func (r *sentValues) readParts() error {
+	if r.parts != nil {
+		return nil
+	}
+	err := cmp.Or(r.checkWhole(), r.checkBytes())
+	if err == nil && r.request.Method != http.MethodPost {
+		err = errors.New("is not a POST's, so some backends would not read it")
+	}
+	if err == nil {
+		r.parts, err = payload.Parts(r.request.Headers, r.request.Body)
+	}
+	if err != nil {
+		return fmt.Errorf("the route reads a form, and the body %w", err)
+	}
+	return nil
 }

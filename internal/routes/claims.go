@@ -37,6 +37,8 @@ type claim struct {
 	by *Route
 	// inForms is false only if every route that selects on the key says "form: ignore".
 	inForms, examined bool
+	// inParts is true only if every such route takes a multipart form.
+	inParts bool
 
 	// values are nil if the key is absent, or is a parameter that only the body has.
 	values         []string
@@ -142,10 +144,11 @@ func (r *matcher) gather(claimants []*Route) (claims []*claim) {
 			s := &route.Match.Selectors[i]
 			c := r.claims[s.Place]
 			if c == nil {
-				c = &claim{Place: s.Place, by: route}
+				c = &claim{Place: s.Place, by: route, inParts: true}
 				r.claims[s.Place], claims = c, append(claims, c)
 			}
 			c.inForms, c.examined = c.inForms || route.Form != formIgnore, c.examined || s.examined
+			c.inParts = c.inParts && route.takesParts()
 		}
 	}
 	return claims
@@ -159,7 +162,7 @@ func (r *matcher) readClaim(c *claim) (err error) {
 	case fromHeader:
 		c.values, err = r.keyed.header(c.Place)
 	case fromBody:
-		c.values, c.isList, err = r.bodyField(c.Place, c.inForms)
+		c.values, c.isList, err = r.bodyField(c.Place, c.inForms, c.inParts)
 	}
 	// Clients often repeat in a JSON body what the query says.
 	if r.keyed.bodyIsJSON() && slices.Equal(inForm, c.values) {

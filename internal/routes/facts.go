@@ -31,6 +31,9 @@ type keyedFacts interface {
 	parameter(place Place, bodies bodyReading) (inQuery, inBody []string, err error)
 	header(place Place) ([]string, error)
 	bodyField(place Place, mayMerge bool) (values []string, isList bool, err error)
+	partField(place Place, mayMerge bool) ([]string, error)
+	// reached returns the values of a key such as "@models".
+	reached(place Place, mayMerge bool) ([]string, error)
 	// typedField returns JSON, or nothing for a field that is absent.
 	typedField(place Place, mayMerge bool) (string, error)
 	extension(key string) []string
@@ -95,6 +98,8 @@ type sentValues struct {
 	bodyType    payload.Type
 	typeRead    bool
 	body        *jsonbody.Value
+	parts       []payload.Part
+	reach       reach
 	// makeOpaque has the backend get a type that it does not parse, for a body that we cannot rule out.
 	makeOpaque bool
 }

@@ -99,7 +99,7 @@ func (r *matcher) note(place Place, values []string) {
 	}
 }
 
-// values returns the distinct values of an input: at least one, and each checked.
+// values returns the distinct values of an input: each checked, and at least one unless it is a key such as "@models".
 func (r *matcher) values(in Input) ([]string, error) {
 	raw, err := r.rawValues(in)
 	if err != nil {
@@ -133,7 +133,7 @@ func (r *matcher) values(in Input) ([]string, error) {
 			}
 		}
 	}
-	if len(values) == 0 {
+	if len(values) == 0 && !r.route.readsReach(in) {
 		return nil, in.fault(ErrMissing)
 	}
 	return values, nil
@@ -156,8 +156,10 @@ func (r *matcher) rawValues(in Input) ([]string, error) {
 		return slices.Concat(inQuery, inBody), err
 	case in.From == fromHeader:
 		return r.keyed.header(in.Place)
+	case r.route.readsReach(in):
+		return r.keyed.reached(in.Place, r.route.Form != formIgnore)
 	case in.From == fromBody:
-		values, _, err := r.bodyField(in.Place, r.route.Form != formIgnore)
+		values, _, err := r.bodyField(in.Place, r.route.Form != formIgnore, r.route.takesParts())
 		return values, err
 	}
 	return r.keyed.extension(in.Key), nil
@@ -174,8 +176,14 @@ func (r *matcher) parameter(place Place, mayMerge bool) (inQuery, inBody []strin
 	return r.keyed.parameter(place, formsAndJSON)
 }
 
-func (r *matcher) bodyField(place Place, mayMerge bool) (values []string, isList bool, err error) {
-	return r.keyed.bodyField(place, mayMerge && !r.reads(Place{fromQuery, place.Key}))
+// bodyField takes inParts for a backend that finds the field in a multipart form too.
+func (r *matcher) bodyField(place Place, mayMerge, inParts bool) (values []string, isList bool, err error) {
+	mayMerge = mayMerge && !r.reads(Place{fromQuery, place.Key})
+	if inParts && r.keyed.mayBeMultipart() {
+		values, err = r.keyed.partField(place, mayMerge)
+		return values, false, err
+	}
+	return r.keyed.bodyField(place, mayMerge)
 }
 
 // reads tells whether the routes look at a place in its own right, and so keep it apart from its twin.

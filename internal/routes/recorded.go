@@ -101,6 +101,11 @@ func (from *recordedValues) bodyField(place Place, mayMerge bool) (values []stri
 	return values, len(values) > 1, err
 }
 
+func (from *recordedValues) partField(place Place, mayMerge bool) ([]string, error) {
+	values, _, err := from.bodyField(place, mayMerge)
+	return values, err
+}
+
 func (from *recordedValues) checkMCP() (reply Place, err error) {
 	method := Place{fromBody, "method"}
 	if !strings.EqualFold(from.method, http.MethodPost) || len(from.at(method)) == 1 {

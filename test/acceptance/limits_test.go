@@ -221,7 +221,7 @@ func TestAFormPastTheLimitIsRefusedOverHTTP(t *testing.T) {
 	t.Parallel()
 	server := startRoutes(t, `- {name: q, match: {path: /q}, require: [{verb: get, resource: pods, namespace: "{query.ns}"}]}`,
 		tenantPolicy, "--authorization-mode=AlwaysAllow", "--http-addr=127.0.0.1:0")
-	for size, want := range map[int]int{1 << 20: 200, 1<<20 + 1: 400} {
+	for size, want := range map[int]int{12 << 20: 200, 12<<20 + 1: 400} {
 		form := strings.NewReader("x=" + strings.Repeat("a", size-len("x=")))
 		request := testkit.Must(http.NewRequest(http.MethodPost, "http://"+server.Address("--http-addr")+"/q?ns=a", form))
 		request.Header.Set("content-type", "application/x-www-form-urlencoded")

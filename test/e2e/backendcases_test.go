@@ -26,6 +26,7 @@ routes:
 - {name: run, match: {path: /do/run}, require: [{resource: run, name: "-"}]}
 - {name: rpc, match: {path: /do/rpc}, require: [{resource: rpc, name: "{body.params.name}"}]}
 - {name: make, match: {path: /do/make}, require: [{resource: make, name: "{body.namespace}"}]}
+- {name: upload, match: {path: /do/upload}, protocol: openai, require: [{resource: upload, name: "{body.namespace}"}]}
 - {name: pay, match: {path: /do/pay}, require: [{resource: pay, name: "-", properties: {amount: "{body.params.amount}"}}]}
 - {name: report, match: {path: /do/report}, require: [{resource: report, name: "{header.x-tenant}"}]}
 `
@@ -43,6 +44,7 @@ var actions = []action{
 	{"run", "query", []string{"op"}},
 	{"rpc", "body", []string{"params", "name"}},
 	{"make", "body", []string{"namespace"}},
+	{"upload", "body", []string{"namespace"}},
 	{"pay", "body", []string{"params", "amount"}},
 	{"report", "header", []string{"x-tenant"}},
 }
@@ -189,6 +191,8 @@ func (m *caseMaker) parameters(withValue bool) string {
 func (m *caseMaker) addBody() {
 	contentType, kind := "application/json", m.IntN(5)
 	switch {
+	case m.name == "upload":
+		contentType, m.body = m.upload()
 	case m.from == "body" || kind < 2:
 		m.body = m.json()
 	case kind < 4:
@@ -300,4 +304,27 @@ func (m *caseMaker) multipart() string {
 	}
 	text := body.String() + "--b--\r\n"
 	return m.mostly(text, 8, func() string { return strings.Replace(text, "\r\n", "\n", m.IntN(5)-1) })
+}
+
+// upload is a form with the checked field, and now and then a second part that some backend may take for it.
+func (m *caseMaker) upload() (contentType, body string) {
+	const disposition = "Content-Disposition: form-data; name="
+	field := disposition + `"` + m.key[0] + `"`
+	hidden := field + "\r\n\r\nprod"
+	parts := []string{m.mostly(field, 4, func() string {
+		return m.pick(disposition+m.key[0], "Content-Type: text/plain; charset=utf-8\r\n"+field, field+"\r\nContent-Length: 3", field+"\r\nContent-Length: 2",
+			field+`; filename=""`, field+"\r\nContent-Type: application/octet-stream", field+"\r\nContent-Type: text/plain; charset=utf-16le",
+			field+"\r\nContent-Transfer-Encoding: base64", strings.ToLower(field), strings.ToUpper(field[:19])+field[19:])
+	}) + "\r\n\r\n" + m.mostly("dev", 8, func() string { return m.pick("ZGV2", "dév", "dev\r\n", "d=65v") })}
+	if m.oneIn(2) {
+		parts = append(parts, m.pick(hidden, disposition+`"`+m.keyLike(m.key)+"\"\r\n\r\nprod", disposition+"note\r\n\r\n",
+			disposition+"note\r\n\r\na"+m.pick("\n--b\n", "--b\r\n", "\r\n--b \r\n", "\r\n--B\r\n", "\r\n--c\r\n", "\r\n\r\n")+hidden,
+			disposition+`"note"; `+m.pick(`filename="a name=KEY"`, `filename="a; name=KEY"`, `filename="a\"; b"`, "name=KEY", "name*=utf-8''KEY")+"\r\n\r\nprod"))
+	}
+	m.Shuffle(len(parts), func(i, j int) { parts[i], parts[j] = parts[j], parts[i] })
+	body = "--b\r\n" + strings.ReplaceAll(strings.Join(parts, "\r\n--b\r\n"), "KEY", m.key[0]) + "\r\n--b--"
+	body = m.mostly("", 12, func() string { return hidden + "\r\n" }) + body + m.mostly("\r\n", 6, func() string { return m.pick("", "\r\n--b\r\n"+hidden+"\r\n--b--") })
+	return "multipart/form-data; " + m.mostly("boundary=b", 6, func() string {
+		return m.pick(`boundary="b"`, "charset=utf-8; boundary=b", "boundary=b; boundary=c", "xboundary=c; boundary=b", "BOUNDARY=b", "boundary=b,c")
+	}), body
 }

@@ -64,6 +64,8 @@ func TestEnvoyLetsNoClientChooseItsAddress(t *testing.T) {
 				s = browser(t, testkit.NewCA(), testkit.FreeAddress())
 			case "mcp-module.yaml":
 				s = moduleForMCP()
+			case "openai-module.yaml":
+				s = moduleForModels()
 			case "http-service.yaml":
 				flags = []string{addressHeaderFlag}
 			}

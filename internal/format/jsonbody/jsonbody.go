@@ -3,6 +3,7 @@
 package jsonbody
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,8 +15,8 @@ import (
 )
 
 const (
-	// MaxBytes is as much as the official MCP servers take by default.
-	MaxBytes = 4 << 20
+	// MaxBytes has room for a request of 10 MB to a model, and fits in a gRPC check.
+	MaxBytes = 12 << 20
 	// MaxDepth counts objects and lists within each other.
 	MaxDepth = 512
 )
@@ -29,6 +30,15 @@ var (
 type Wanted struct {
 	// fields are by folded name.
 	fields map[string]*Wanted
+}
+
+// Want returns the fields at these paths.
+func Want(paths ...string) *Wanted {
+	w := new(Wanted)
+	for _, path := range paths {
+		w.Add(path)
+	}
+	return w
 }
 
 // Add takes a field's path, such as "params.name".
@@ -74,8 +84,9 @@ type reader struct {
 
 // newReader lets a name repeat where no route looks, and a string hold half a surrogate pair, as when
 // JavaScript cuts an emoji. Field and Texts find those that matter.
+// From any reader but a bytes.Buffer, the library would gather a long string in three times its size.
 func newReader(body string) reader {
-	return reader{jsontext.NewDecoder(strings.NewReader(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), body}
+	return reader{jsontext.NewDecoder(bytes.NewBufferString(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), body}
 }
 
 func (r reader) value(wanted *Wanted, v *Value) (err error) {
@@ -85,12 +96,11 @@ func (r reader) value(wanted *Wanted, v *Value) (err error) {
 	} else {
 		err = r.skip()
 	}
-	v.text = strings.TrimLeft(r.body[start:r.InputOffset()], ": \t\r\n")
+	v.text = strings.TrimLeft(r.body[start:r.InputOffset()], ":, \t\r\n")
 	return err
 }
 
 func (r reader) object(wanted *Wanted, v *Value) error {
-	v.fields = map[string]*Value{}
 	_, err := r.ReadToken()
 	for err == nil {
 		var token jsontext.Token
@@ -104,6 +114,9 @@ func (r reader) object(wanted *Wanted, v *Value) error {
 		case v.fields[key] != nil:
 			v.fields[key].repeated, err = true, r.skip()
 		default:
+			if v.fields == nil {
+				v.fields = map[string]*Value{}
+			}
 			v.fields[key] = &Value{name: name}
 			err = r.value(wanted.fields[key], v.fields[key])
 		}

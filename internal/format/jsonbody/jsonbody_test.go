@@ -75,7 +75,7 @@ func TestRead(t *testing.T) {
 	}
 	limits := map[string]string{
 		nested(jsonbody.MaxDepth): "[]", nested(jsonbody.MaxDepth + 1): "nested more than 512",
-		"{}" + strings.Repeat(" ", jsonbody.MaxBytes-2): "[]", "{}" + strings.Repeat(" ", jsonbody.MaxBytes-1): "longer than 4 MiB",
+		"{}" + strings.Repeat(" ", jsonbody.MaxBytes-2): "[]", "{}" + strings.Repeat(" ", jsonbody.MaxBytes-1): "longer than 12 MiB",
 		`{"params":{"taskId":[` + strings.Repeat("1,", 1000) + `1]}}`: "more than 1000 values",
 	}
 	for _, table := range []map[string]string{bodies, limits} {

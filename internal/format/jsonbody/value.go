@@ -48,6 +48,11 @@ func (v *Value) Field(path string) (*Value, error) {
 // IsObject tells whether the value has fields.
 func (v *Value) IsObject() bool { return v.text[0] == '{' }
 
+// IsNothing tells whether a field is absent, null or an empty list. v may be nil.
+func (v *Value) IsNothing() bool {
+	return v == nil || v.text == "null" || v.IsList() && strings.Trim(v.text, "[] \t\r\n") == ""
+}
+
 // IsList tells whether the value is a JSON array.
 func (v *Value) IsList() bool { return v.text[0] == '[' }
 

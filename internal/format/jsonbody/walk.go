@@ -51,3 +51,21 @@ func (v *Value) Leaves() iter.Seq[string] {
 		}
 	}
 }
+
+// Objects yields each object that the value is, or holds in lists at any depth, with its wanted fields.
+func (v *Value) Objects(wanted *Wanted) iter.Seq[*Value] {
+	return func(yield func(*Value) bool) {
+		if !v.IsList() && !v.IsObject() {
+			return
+		}
+		for r := newReader(v.text); ; {
+			if r.PeekKind() != '{' {
+				if _, err := r.ReadToken(); err != nil {
+					return
+				}
+			} else if object := new(Value); r.value(wanted, object) != nil || !yield(object) {
+				return
+			}
+		}
+	}
+}

@@ -42,6 +42,9 @@ func inBody(request *attributes.Request) ([]string, error) {
 	case payload.JSON:
 		return inJSON(request.Body)
 	case payload.Multipart:
+		if parts, err := payload.Parts(request.Headers, request.Body); err == nil {
+			return inPlainParts(parts), nil
+		}
 		return inParts(request.Body)
 	}
 	return inParameters(request.Body), nil
@@ -71,6 +74,16 @@ func inJSON(body string) ([]string, error) {
 		return nil, fmt.Errorf("its field %s %w", key, err)
 	}
 	return named, nil
+}
+
+// inPlainParts need not search the files, since all backends find the same parts.
+func inPlainParts(parts []payload.Part) (named []string) {
+	for _, part := range parts {
+		if parameters.IsUnder(key, part.Name) {
+			named = append(named, part.Content)
+		}
+	}
+	return named
 }
 
 // plainPart is the headers of a part, from Content-Disposition on and in lower case, as clients write them.

@@ -113,6 +113,12 @@ func Under(name, text string) iter.Seq2[string, string] {
 // IsUnder is Under for one decoded key.
 func IsUnder(name, key string) bool { return outlineOf(key).liesIn(outlineOf(name)) }
 
+// Disturbs tells whether a backend could let another key add to the checked one, replace it or drop it.
+func Disturbs(checked, key string) bool {
+	other := parameter{key: key, outline: outlineOf(key)}
+	return other.disturbs(outlineOf(checked))
+}
+
 // Unescape decodes "+" and each well-formed percent escape, and leaves the others as they are.
 func Unescape(text string) string {
 	if !strings.ContainsAny(text, "%+") {

@@ -11,13 +11,14 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
 	"github.com/kube-extauthz/kube-extauthz/internal/frontend"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 )
 
 const (
 	// maxBodyBytes bounds the body that Envoy may send with a check over HTTP.
-	maxBodyBytes = 1 << 20
+	maxBodyBytes = jsonbody.MaxBytes
 	// lengthHeader is where a proxy can put the client's Content-Length. One that does not may pass on
 	// the client's own, so it never shows that there is no body.
 	lengthHeader = "x-authz-content-length"
