@@ -64,6 +64,7 @@ routes:
   match: {methods: [GET], path: /v1/models}
   protocol: openai
   require: [{<<: *scope, verb: list, resource: models}]
+  filter: {items: data, keep: [{<<: *use, name: "{item.id}"}], pass: [object]}
 # OpenAI's clients write the slash in "org/model" as %2F, and others leave it.
 - &getModel
   name: get-model

@@ -70,7 +70,8 @@ func TestSDKsOfOpenAIReachOnlyTheCallersModels(t *testing.T) {
 	t.Parallel()
 	const forbidden, id = "PermissionDeniedError 403 permission_denied ", `.* \(decision [0-9a-f]{32}\)`
 	const other = forbidden + `models.openai "large" is forbidden: User "ann" cannot use` + id
-	policy := testkit.ClusterRole("small", `{apiGroups: [openai], resources: [models], verbs: [use], resourceNames: [org/small]}`) + testkit.Bind("ann", "small", "")
+	policy := testkit.ClusterRole("small", `{apiGroups: [openai], resources: [models], verbs: [use], resourceNames: [org/small]}`) + testkit.Bind("ann", "small", "") +
+		testkit.ClusterRole("lister", `{apiGroups: [openai], resources: [models], verbs: [list]}`) + testkit.Bind("bob", "lister", "")
 	eachBootstrap(t, func(t *testing.T, s shipped) {
 		backend, ran := startModelServer(t)
 		policyFlag, log := "--policy="+testkit.File(t, "rbac.yaml", policy), testkit.File(t, "decisions.jsonl", "")
@@ -78,12 +79,17 @@ func TestSDKsOfOpenAIReachOnlyTheCallersModels(t *testing.T) {
 
 		ctx, cancel := context.WithTimeout(t.Context(), 2*testkit.Patience)
 		defer cancel()
-		args := withSDKs(t, "PYTHONPATH=LIBRARIES/openai python SOURCES/openai_client.py", "ann-token", "http://"+g.address+"/v1")
+		args := withSDKs(t, "PYTHONPATH=LIBRARIES/openai python SOURCES/openai_client.py", "ann-token", "http://"+g.address+"/v1", "bob-token")
 		output, err := exec.CommandContext(ctx, "env", args...).CombinedOutput()
 		if err != nil {
 			t.Fatalf("%v\n%s", err, output)
 		}
+		list := "org/small"
+		if !s.isModule() {
+			list = forbidden + `models.openai is forbidden: User "ann" cannot list` + id
+		}
 		for call, want := range map[string]string{
+			"list": list, "whole list": "large,org/small",
 			"chat": "org/small read 0.0 MB", "stream": `one\+two`, "responses": "org/small", "embeddings": "org/small", "image edit": "org/small", "model": "org/small",
 			"photo": "org/small read 4.7 MB", "10 MB": "org/small read 10.0 MB", "audio": "org/small read 10.0 MB",
 
@@ -107,7 +113,7 @@ func TestSDKsOfOpenAIReachOnlyTheCallersModels(t *testing.T) {
 		// Under other routes, the log alone must give each call's model again.
 		moved := testkit.File(t, "routes.yaml", "{apiVersion: kube-extauthz.github.io/v1, kind: RouteMap, routes: [{preset: openai, with: {apiGroup: llm}}]}")
 		stdout, stderr, _ := testkit.Run(t, "replay", log, "--routes="+moved, policyFlag)
-		if !strings.Contains(stdout, `use models.llm "org/small"`) || !strings.Contains(stdout, "0 now allowed, 9 now refused") {
+		if !strings.Contains(stdout, " 0 now allowed") || !regexp.MustCompile(`refused +9 +ann +use models.llm "org/small"`).MatchString(stdout) {
 			t.Errorf("replay printed:\n%s%s", stdout, stderr)
 		}
 	}, forModels(), moduleForModels())

@@ -24,10 +24,10 @@ func TestE2EAccessInChromium(t *testing.T) {
 
 func testProperties(t *testing.T, b *browser) {
 	b.open(serveSmallRefunds(t).url + "/#access?ask=can&user=ann&verb=create&resource=refunds&namespace=shop&properties=amount%3D101%0Aforce%3D")
-	b.waitFor("#access-answer", "403", "amount = 101", "no force")
+	b.waitFor("#access-answer", "Forbidden", "amount = 101", "no force")
 	b.write("#can [name=properties]", "force="+enter+"amount=99")
 	b.click("#can button")
-	b.waitFor("#access-answer", "200", "amount = 99", "small-refunds")
+	b.waitFor("#access-answer", "Allowed", "amount = 99", "small-refunds")
 }
 
 func testWhoCan(t *testing.T, b *browser) {

@@ -1,4 +1,4 @@
-"""Usage: openai_client.py TOKEN URL. Prints a line for each call: its result, or its exception."""
+"""Usage: openai_client.py TOKEN URL LISTERS_TOKEN. Prints a line for each call: its result, or its exception."""
 
 import base64
 import sys
@@ -36,6 +36,8 @@ calls: dict[str, Callable[[], object]] = {
     "audio": lambda: client.audio.transcriptions.create(model=MINE, file=AUDIO, timestamp_granularities=["word", "segment"]).text,
     "image edit": lambda: client.images.edit(model=MINE, image=[("a.png", b"a"), ("b.png", b"b")], prompt="Größer!").model,
     "model": lambda: client.models.retrieve(MINE).id,
+    "list": lambda: ",".join(model.id for model in client.models.list()),
+    "whole list": lambda: ",".join(model.id for model in client.with_options(api_key=sys.argv[3]).models.list()),
     "other chat": lambda: chat(OTHER),
     "other audio": lambda: client.audio.transcriptions.create(model=OTHER, file=AUDIO),
     "other in a tool": lambda: client.responses.create(model=MINE, tools=[{"type": "image_generation", "model": OTHER}]),
