@@ -73,6 +73,7 @@ func testTour(t *testing.T, b *browser) {
 	b.click("#access-answer tbody tr:last-child a")
 	b.waitFor("#access-answer h2", "What")
 	shownAsText("#access-answer")
+	evaluate[int](b, "(scrollTo(0, 0), 0)") // The page has moved to the answer, and the tabs lie under the header.
 	b.click("#view-access [data-views=matrix]")
 
 	testkit.Write(t, s.policy, `{apiVersion: kube-extauthz.github.io/v1, kind: Grant, metadata: {name: g}, spec: {subjects: [{kind: User, name: reader}],
