@@ -15,9 +15,13 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/authnconfig"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
-	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokenreview"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/signed"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
+
+// OwnIssuerFlag names the issuer of the tokens that we make, which no source may trust.
+const OwnIssuerFlag = "identity-token-issuer"
 
 // Source is one way for a caller to prove who it is. It holds its flags' values, and what it keeps from load to load.
 type Source interface {
@@ -46,6 +50,8 @@ type Loaded struct {
 	// Tokens is given the token that Options.Places finds, and Identifier the whole request.
 	Tokens     identity.TokenSource
 	Identifier identity.Identifier
+	// Signer signs for the backend. Its own tokens are refused before any source sees them.
+	Signer *signed.Issuer
 	// Anonymous replaces --anonymous-auth.
 	Anonymous *authnconfig.Anonymous
 	// WithSecretsOf takes from a newer load what admits nobody new, such as its users' new secrets.
@@ -87,6 +93,6 @@ type Stats struct {
 	Issuers map[string]keyset.Stats
 	// Verified is the cache of JWTs.
 	Verified remote.CacheStats
-	// Review is nil without TokenReview.
-	Review *tokenreview.Stats
+	// Review is nil without TokenReview, and Introspection without that.
+	Review, Introspection *tokencache.Stats
 }

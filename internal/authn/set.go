@@ -14,6 +14,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/keyset"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/signed"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
 
@@ -65,6 +66,9 @@ func (s Set) Fill(snapshot *decide.Snapshot) {
 	if snapshot.Authenticator = o.Authenticator; o.Authenticator == nil {
 		snapshot.Authenticator = s.chain()
 	}
+	if signer := s.signer(); signer != nil {
+		snapshot.Identities = signer
+	}
 	// A backend must not take a client's copy of these for the truth.
 	snapshot.RemoveHeaders = o.headerNames()
 	// Without a source of tokens, Authorization holds nothing of ours.
@@ -93,7 +97,19 @@ func (s Set) chain() *identity.Chain {
 			chain.Anonymous, chain.AnonymousPaths = a.Enabled, a.Paths
 		}
 	}
+	if signer := s.signer(); signer != nil {
+		bearer.Sources = slices.Insert(bearer.Sources, 0, identity.TokenSource(signer))
+	}
 	return chain
+}
+
+func (s Set) signer() *signed.Issuer {
+	for _, loaded := range s.loaded {
+		if loaded.Signer != nil {
+			return loaded.Signer
+		}
+	}
+	return nil
 }
 
 func (o *Options) challenges() (all []string) {

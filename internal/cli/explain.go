@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ type explainOptions struct {
 	offline
 	as                  caller
 	host, body, id, log string
-	headers             []string
+	headers, scopes     []string
 	context             map[string]string
 }
 
@@ -59,6 +60,7 @@ func explainCommand() *cobra.Command {
 	flags := cmd.Flags()
 	o.as.addFlags(flags)
 	flags.StringArrayVarP(&o.headers, "header", "H", nil, "a request header, as `'name: value'`; repeatable")
+	flags.StringArrayVar(&o.scopes, "as-scope", nil, "an OAuth `SCOPE` of that user's token; repeatable")
 	flags.StringVar(&o.host, "host", "", "the request's host")
 	flags.StringVar(&o.body, "body", "", "the request's body, if the proxy sends bodies with its checks")
 	addContextFlag(flags, &o.context)
@@ -75,6 +77,7 @@ func (o *explainOptions) explainRequest(cmd *cobra.Command, method, target strin
 	if err != nil {
 		return nil, err
 	}
+	user.Scopes = slices.Concat(user.Scopes, o.scopes)
 	request := attributes.Request{Method: method, Host: o.host, Target: target, Context: o.context, Body: o.body}
 	if request.Headers, err = parseHeaders(o.headers); err != nil {
 		return nil, err
@@ -153,6 +156,7 @@ func (r *report) explanation(e *explain.Explanation) {
 	if e.Filter != "" {
 		row("Filtered", "in the module the request passes, and the list has only the items that allow "+e.Filter)
 	}
+	row("Scopes", strings.Join(e.Scopes, " "))
 	if len(e.Checks) == 0 {
 		row("Reason", e.Reason)
 	}

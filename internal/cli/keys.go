@@ -15,14 +15,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/instant"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 )
-
-// tokenPrefix lets a person or a scanner tell what a leaked token is for.
-const tokenPrefix = "kxa_"
 
 func keysCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -95,7 +93,7 @@ func createKeyCommand() *cobra.Command {
 }
 
 func (o *keyOptions) create(name string) (newKey, error) {
-	key := newKey{Token: tokenPrefix + rand.Text()}
+	key := newKey{Token: credential.APIKeyPrefix + rand.Text()}
 	if !utf8.ValidString(name + " " + o.user + " " + strings.Join(o.groups, " ")) {
 		return key, errors.New("the name, the user and the groups must be UTF-8")
 	}

@@ -70,6 +70,7 @@ func fromOpenAPICommand() *cobra.Command {
 	flags.BoolVar(&options.SharePermissions, "share-permissions", false, "let unrelated operations need the same permission where their short names coincide")
 	flags.StringArrayVar(&options.AdminTags, "admin-tag", nil, "a `TAG` of administrators' operations, beside those whose names say so; repeatable")
 	flags.BoolVar(&options.IncludeAdmin, "include-admin", false, "put the administrators' operations in the reader and writer roles too")
+	flags.BoolVar(&options.Scopes, "scopes", false, "have each route also need the OAuth scopes that the document gives its operation")
 	flags.StringVar(&options.BasePath, "base-path", "", "what comes before every path (default: the paths of the document's servers, or its basePath)")
 	flags.StringVar(&dir, "output-dir", "", "write routes.yaml and roles.yaml in this `DIR`, in place of printing both")
 	flags.BoolVar(&overwrite, "overwrite", false, "replace those files if they exist")

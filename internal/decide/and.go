@@ -41,6 +41,11 @@ func (p Plan) And(other Plan) (Plan, error) {
 	both.RemoveHeaders = slices.Concat(p.RemoveHeaders, other.RemoveHeaders)
 	both.Values = joinValues(p.Values, other.Values)
 
+	both.Scopes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Scopes, other.Scopes))))
+	if !both.refuses() && (p.Audience != other.Audience || !reflect.DeepEqual(p.UserHeaders, other.UserHeaders)) {
+		return Plan{}, errors.New("two routes would tell the backend different things about the caller")
+	}
+
 	both.SetHeaders = slices.Clone(p.SetHeaders)
 	for _, header := range other.SetHeaders {
 		if value, lines := p.SetHeaders.Get(header.Name); lines == 0 {

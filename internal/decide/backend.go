@@ -24,10 +24,16 @@ func (e *evaluation) headerEdits() (set attributes.Headers, remove []string) {
 	if len(e.User.Groups) > 0 {
 		set = append(set, attributes.Header{Name: GroupHeader, Value: joinNames(e.User.Groups...)})
 	}
+	if e.identityToken != "" {
+		set = append(set, attributes.Header{Name: IdentityHeader, Value: e.identityToken})
+	}
 	set = append(set, e.Plan.SetHeaders...)
 
 	// These go even if we did not see them: Envoy's allowed_headers hides headers from us, not from the backend.
 	remove = append(e.space.remove[:0], "impersonate-group", "impersonate-uid", "impersonate-user", GroupHeader, UIDHeader)
+	if e.decider.Identities != nil {
+		remove = append(remove, IdentityHeader)
+	}
 	configured := len(remove)
 	for _, name := range e.Plan.RemoveHeaders {
 		remove = append(remove, strings.ToLower(name))

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -89,8 +90,14 @@ func (e *evaluation) join(second *evaluation) {
 		e.refuse(cause.ReloadFailed, "the headers that this route sets have changed, and the change has yet to load")
 		e.explainWait()
 		return
+	case first.Plan.Audience != second.Plan.Audience && e.decider.Identities != nil:
+		e.refuse(cause.ReloadFailed, "this route's audience has changed, and the change has yet to load")
+		e.explainWait()
+		return
 	}
-	e.User.Groups = commonGroups(first.User.Groups, second.User.Groups)
+	e.User.Groups, e.User.Scopes = commonGroups(first.User.Groups, second.User.Groups), commonGroups(first.User.Scopes, second.User.Scopes)
+	e.User.Extra = commonExtra(first.User.Extra, second.User.Extra)
+	e.credentialEnds = engines.Earlier(first.credentialEnds, second.credentialEnds)
 	e.asAsked(e.Plan.Checks)
 	e.Plan.RemoveHeaders = slices.Concat(first.Plan.RemoveHeaders, second.Plan.RemoveHeaders)
 	e.Plan.Lists = slices.Concat(first.Plan.Lists, second.Plan.Lists)
@@ -152,6 +159,19 @@ func commonGroups(some, others []string) []string {
 	}
 	present := sets.New(others...)
 	return slices.DeleteFunc(slices.Clone(some), func(group string) bool { return !present.Has(group) })
+}
+
+func commonExtra(some, others map[string][]string) map[string][]string {
+	if maps.EqualFunc(some, others, slices.Equal) {
+		return some
+	}
+	common := map[string][]string{}
+	for key, values := range some {
+		if shared := commonGroups(values, others[key]); len(shared) > 0 {
+			common[key] = shared
+		}
+	}
+	return common
 }
 
 func sortedHeaders(headers attributes.Headers) attributes.Headers {

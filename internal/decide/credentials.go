@@ -27,7 +27,7 @@ func newCredentialRules(s *Snapshot) *credentialRules {
 	if len(rules.challenges) == 0 {
 		rules.challenges = []string{bearerScheme}
 	}
-	rules.challenge, rules.badTokenChallenge = strings.Join(rules.challenges, ", "), withInvalidToken(rules.challenges)
+	rules.challenge, rules.badTokenChallenge = strings.Join(rules.challenges, ", "), withBearerParameters(rules.challenges, invalidToken)
 	for _, name := range s.RemoveHeaders {
 		rules.removeHeaders = append(rules.removeHeaders, strings.ToLower(name))
 	}
@@ -37,9 +37,11 @@ func newCredentialRules(s *Snapshot) *credentialRules {
 	return rules
 }
 
-// withInvalidToken joins the challenges, with the error of RFC 6750, section 3.1, in Bearer's.
-func withInvalidToken(challenges []string) string {
-	const parameter = `error="invalid_token"`
+// invalidToken is from RFC 6750, section 3.1.
+const invalidToken = `error="invalid_token"`
+
+// withBearerParameters joins the challenges, and adds to Bearer's.
+func withBearerParameters(challenges []string, parameter string) string {
 	challenges = slices.Clone(challenges)
 	for i, challenge := range challenges {
 		if strings.EqualFold(challenge, bearerScheme) {

@@ -34,6 +34,8 @@ type Question struct {
 	ChecksAgain bool
 	// Filters tells that the front end can change the backend's answer, so a request may pass as Filtered.
 	Filters bool
+	// HasGoneOn tells that the request is an open stream, for which no headers are needed.
+	HasGoneOn bool
 	// Routing may be that of an earlier answer to the same request.
 	Routing *Routing
 	// ImpersonationBarred is for proxies that cannot keep those headers from the backend.
@@ -46,6 +48,7 @@ type Question struct {
 type Workspace struct {
 	evaluation evaluation
 	impatient  remote.Impatient
+	identity   Identity
 	set        [4]attributes.Header
 	remove     [12]string
 }
@@ -81,14 +84,26 @@ func New(snapshot Snapshot) (*Decider, error) {
 func (d *Decider) Decide(ctx context.Context, q *Question) *Answer {
 	return d.run(q, func(e *evaluation) {
 		if ctx := d.budgeted(ctx); q.CannotWait {
-			e.decideWithoutWaiting(ctx)
+			e.answerWithoutWaiting(ctx)
 		} else {
-			e.decide(ctx)
-		}
-		if e.Passes() {
-			e.set, e.remove = e.headerEdits()
+			e.answer(ctx)
 		}
 	})
+}
+
+// answer adds to the decision what the backend, or else the caller, is to be told.
+func (e *evaluation) answer(ctx context.Context) {
+	if e.decide(ctx); e.hasGoneOn {
+		return
+	}
+	if e.decider.Identities != nil {
+		e.signIdentity(ctx)
+	}
+	if e.Passes() {
+		e.set, e.remove = e.headerEdits()
+	} else if len(e.Plan.Scopes) > 0 {
+		e.challengeForScopes()
+	}
 }
 
 // budgeted bounds what each team's conditions may cost for one request.
@@ -99,10 +114,10 @@ func (d *Decider) budgeted(ctx context.Context) context.Context {
 	return budget.With(ctx)
 }
 
-func (e *evaluation) decideWithoutWaiting(ctx context.Context) {
+func (e *evaluation) answerWithoutWaiting(ctx context.Context) {
 	impatient := &e.space.impatient
 	*impatient = remote.Impatient{Context: ctx}
-	e.decide(impatient)
+	e.answer(impatient)
 	// Whatever came of it, an answer that lacks another server's is not the answer.
 	if impatient.Close() {
 		e.refuse(cause.Unavailable, "no answer came in time")
@@ -125,7 +140,8 @@ func (d *Decider) run(q *Question, steps func(*evaluation)) (answer *Answer) {
 	e := &space.evaluation
 	*e = evaluation{
 		decider: d, space: space, earlier: q.Routing,
-		bodyFollows: q.BodyFollows, checksAgain: q.ChecksAgain, filters: q.Filters, impersonationBarred: q.ImpersonationBarred,
+		bodyFollows: q.BodyFollows, checksAgain: q.ChecksAgain, filters: q.Filters, hasGoneOn: q.HasGoneOn,
+		impersonationBarred: q.ImpersonationBarred,
 	}
 	e.ID, e.Time, e.Request, e.Status = newDecisionID(), q.Time, q.Request, http.StatusForbidden
 	defer func() {

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines"
@@ -31,14 +32,17 @@ const (
 // evaluation is an answer in the making.
 type evaluation struct {
 	Answer
-	decider                                                *Decider
-	space                                                  *Workspace
-	earlier                                                *Routing
-	sifting                                                *sifting
-	bodyFollows, checksAgain, filters, impersonationBarred bool
+	decider                                                           *Decider
+	space                                                             *Workspace
+	earlier                                                           *Routing
+	sifting                                                           *sifting
+	bodyFollows, checksAgain, hasGoneOn, filters, impersonationBarred bool
 	// otherCredential tells that the Authorization header is the backend's, and not ours.
 	otherCredential bool
 	keepsCredential bool
+	// credentialEnds is zero for never. identityToken is empty unless the backend gets one.
+	credentialEnds time.Time
+	identityToken  string
 	// teamsHeld tells that the Candidate is there for teams' errors, and not for the platform's.
 	teamsHeld bool
 }
@@ -84,6 +88,7 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 	}
 	if !identified || !e.impersonate(ctx, asked) {
 		e.Plan.Route, e.Plan.Team, e.Plan.Discreet, e.Plan.OpenAIErrors = plan.Route, plan.Team, plan.Discreet, plan.OpenAIErrors
+		e.Plan.Scopes = plan.Scopes
 		e.askAnonymousToSignIn()
 		return
 	}
@@ -110,12 +115,21 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 	default:
 		e.askAnonymousToSignIn()
 	}
-	e.DryRun = e.decider.DryRun || plan.DryRun
-	e.keepsCredential = plan.KeepCredential || e.DryRun
-	if plan.Filter != nil && e.filters && !e.DryRun {
+	e.finish(ctx, &plan)
+}
+
+// finish takes the policy's answer, and the plan as the Router gave it.
+func (e *evaluation) finish(ctx context.Context, plan *Plan) {
+	dryRun := e.decider.DryRun || plan.DryRun
+	if plan.Filter != nil && e.filters && !dryRun {
 		e.filter(ctx)
 	}
-	e.Stream = e.Passes() && !e.DryRun && !plan.StreamsOutlive && isStream(&e.Request, &plan)
+	e.requireScopes()
+	e.DryRun, e.keepsCredential = dryRun, plan.KeepCredential || dryRun
+	if len(plan.UserHeaders) > 0 && e.Passes() {
+		e.fillUserHeaders()
+	}
+	e.Stream = e.Passes() && !e.DryRun && !plan.StreamsOutlive && isStream(&e.Request, plan)
 	switch {
 	case !e.Stream:
 	case !e.checksAgain:
@@ -123,7 +137,7 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 	case e.earlier != nil && e.earlier.router == e.decider.Router:
 		e.Routing = e.earlier
 	case e.decider.Router != nil:
-		e.Routing = &Routing{e.decider.Router, plan}
+		e.Routing = &Routing{e.decider.Router, *plan}
 		e.Routing.plan.Checks = slices.Clone(plan.Checks)
 	}
 }
@@ -169,7 +183,7 @@ func (e *evaluation) identify(ctx context.Context, public bool) bool {
 		e.refuse(cause.Unauthenticated, err.Error())
 		return false
 	}
-	e.User, e.Until = user, user.Expires
+	e.User, e.Until, e.credentialEnds = user, user.Expires, user.Expires
 	return true
 }
 

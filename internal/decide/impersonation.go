@@ -47,7 +47,7 @@ func (e *evaluation) impersonate(ctx context.Context, plan *Plan) bool {
 		needed, allowed := attempt.tryWay(ctx, &ways[i], plan)
 		if allowed {
 			e.Impersonator, e.User, e.ImpersonationChecks, e.Until = &caller, ways[i].User, needed, attempt.Until
-			e.UpToGrant = attempt.UpToGrant
+			e.UpToGrant, e.User.Scopes = attempt.UpToGrant, caller.Scopes // The token is still the caller's.
 			return true
 		}
 		if first == nil {

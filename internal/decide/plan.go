@@ -33,6 +33,10 @@ type Plan struct {
 	IgnoreBody bool
 	// Checks must all be allowed. The pipeline fills in the User of a copy.
 	Checks []attributes.Attributes
+	// Scopes must all be among the User's, on top of the Checks.
+	Scopes []string
+	// Audience, if set, is that of the identity token, in place of the host.
+	Audience string
 	// Filter, if set, is for a caller whom the Checks do not allow, though nothing denies.
 	Filter Filter
 	// Lists are those that a resumed MCP stream could replay without their Filter.
@@ -59,6 +63,8 @@ type Plan struct {
 	// SetHeaders are overwritten for the backend, and RemoveHeaders kept from it.
 	SetHeaders    attributes.Headers
 	RemoveHeaders []string
+	// UserHeaders join one of those lists once the caller is known.
+	UserHeaders []HeaderFromUser
 }
 
 // KubernetesPlan reads a request by the Kubernetes URL grammar, as a snapshot

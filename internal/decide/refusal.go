@@ -10,6 +10,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/engines/deny"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 )
 
 // IDHeader gives a caller or a proxy the answer's ID.
@@ -46,7 +47,7 @@ func (a *Answer) Refusal() (headers attributes.Headers, body []byte) {
 		{Name: "x-content-type-options", Value: "nosniff"},
 		{Name: IDHeader, Value: a.ID},
 	}
-	if a.Status == http.StatusUnauthorized {
+	if a.Status == http.StatusUnauthorized || a.Cause == cause.InsufficientScope {
 		headers = append(headers, attributes.Header{Name: "www-authenticate", Value: a.challenge})
 	}
 	if a.refusesCall() {

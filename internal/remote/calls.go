@@ -61,7 +61,7 @@ type call[V any] struct {
 // Do joins the call in flight for a key, or starts one, and waits for it until
 // shortly before the context's deadline. admit, if set, may refuse a new call.
 func (c *Calls[V]) Do(ctx context.Context, key Key, admit func() error, ask Func[V]) (none V, _ error) {
-	if !mayWait(ctx) {
+	if !MayWait(ctx) {
 		return none, GaveUpError{errWouldWait}
 	}
 	defer stepAside(ctx)()

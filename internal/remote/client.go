@@ -75,11 +75,16 @@ func (c *Client) Send(ctx context.Context, target string, question []byte) ([]by
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Accept", "application/json, */*")
 	if question != nil {
 		request.Method = http.MethodPost
 		request.Header.Set("Content-Type", "application/json")
 	}
+	return c.Do(request)
+}
+
+// Do is Send for any request.
+func (c *Client) Do(request *http.Request) ([]byte, error) {
+	request.Header.Set("Accept", "application/json, */*")
 	response, err := c.HTTP.Do(request)
 	if err != nil {
 		return nil, err

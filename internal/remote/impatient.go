@@ -82,7 +82,8 @@ func (c *Impatient) Close() (gaveUp bool) {
 	return c.gaveUp
 }
 
-func mayWait(ctx context.Context) bool {
+// MayWait is false under an Impatient, whose work then counts as left undone.
+func MayWait(ctx context.Context) bool {
 	c, barred := ctx.Value(impatientKey{}).(*Impatient)
 	if barred {
 		c.mu.Lock()

@@ -48,6 +48,8 @@ func (r *Route) Action() string {
 		add(true, "filter %s by %s", f.Items, r.describeKeep())
 		add(len(f.Pass) > 0, "filter passes %s", strings.Join(slices.Sorted(slices.Values(f.Pass)), ","))
 	}
+	add(len(r.Scopes) > 0, "scopes %s", strings.Join(slices.Sorted(slices.Values(r.Scopes)), " "))
+	add(r.Audience != "", "audience %s", r.Audience)
 	add(r.IgnoreOtherCredentials, "other credentials ignored")
 	add(r.KeepCredential, "credential kept")
 	add(r.Match.GRPC, "gRPC")

@@ -27,7 +27,10 @@ func (r *Route) expand(matching *matcher, method string, plan *decide.Plan) erro
 	}
 	e := expansion{make([][]string, len(r.Inputs)), make([]string, len(r.Inputs)), typed}
 	for i, in := range r.Inputs {
-		if in.From == fromItem {
+		if in.From == fromUser {
+			e.values[i] = []string{userMark + in.Key + userMark}
+		}
+		if in.comesLater() {
 			continue
 		}
 		if e.values[i], err = matching.values(in); err != nil {
@@ -50,10 +53,28 @@ func (r *Route) expand(matching *matcher, method string, plan *decide.Plan) erro
 		if err != nil {
 			return err
 		}
-		room -= len(value)
-		plan.SetHeaders = append(plan.SetHeaders, attributes.Header{Name: header.Name, Value: value})
+		if room -= len(value); strings.Contains(value, userMark) {
+			plan.UserHeaders = append(plan.UserHeaders, userHeader(header.Name, value))
+		} else {
+			plan.SetHeaders = append(plan.SetHeaders, attributes.Header{Name: header.Name, Value: value})
+		}
 	}
 	return nil
+}
+
+// userMark stands around a field of the user while a header is filled. All else in a header is printable.
+const userMark = "\x00"
+
+func userHeader(name, marked string) decide.HeaderFromUser {
+	header := decide.HeaderFromUser{Name: name}
+	for i, part := range strings.Split(marked, userMark) {
+		if i%2 == 0 {
+			header.Texts = append(header.Texts, part)
+		} else {
+			header.Fields = append(header.Fields, part)
+		}
+	}
+	return header
 }
 
 func (r *Route) fillChecks(method string, e *expansion, plan *decide.Plan) error {
@@ -155,6 +176,9 @@ func (r *Route) headerValue(t Template, e *expansion, room int) (string, error) 
 	}
 	separator = cmp.Or(separator, ",")
 	for _, i := range inputs {
+		if r.Inputs[i].From == fromUser {
+			continue
+		}
 		for _, value := range e.values[i] {
 			if value != strings.TrimSpace(value) || strings.Contains(value, ",") || strings.Contains(value, separator) || !isPrintableASCII(value) {
 				return "", fmt.Errorf("%s has a value that cannot be passed on in a header", r.Inputs[i].describe())

@@ -115,3 +115,14 @@ func FuzzFilter(f *testing.F) {
 		}
 	})
 }
+
+func TestATeamsFilterShowsNoItemOfAnotherNamespace(t *testing.T) {
+	m, _ := parse(`- {name: r, ` + listsOnGet + `filter: {items: ".", keep: [{verb: get, resource: a, namespace: "{item}"}]}}`)
+	plan, err := m.Route(requestOf("GET /pay"))
+	if (&Owner{Namespaces: []string{"pay*"}}).confinePlan(&plan); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := plan.Filter.Apply(`["pay","search","pay-eu"]`, func([]attributes.Attributes) bool { return true }); got != `["pay","pay-eu"]` {
+		t.Errorf("got %s and %v", got, err)
+	}
+}

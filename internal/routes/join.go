@@ -164,7 +164,7 @@ func closedPlan(namespace, method string) decide.Plan {
 // confinePlan refuses a request whose own values have taken a check out of the team's namespaces.
 func (o *Owner) confinePlan(plan *decide.Plan) {
 	if !o.owns(plan.Checks) {
-		plan.Checks, plan.Filter, plan.DryRun, plan.SetHeaders = nil, nil, false, nil
+		plan.Checks, plan.Filter, plan.DryRun, plan.SetHeaders, plan.UserHeaders = nil, nil, false, nil, nil
 		plan.Refusal = "the request is not for a namespace of the team " + o.Name + ", whose route this is"
 	} else if filter, ok := plan.Filter.(*requestFilter); ok {
 		filter.owner = o

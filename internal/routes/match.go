@@ -90,9 +90,9 @@ func (m *Map) plan(facts *Facts, q query) (plan decide.Plan, _ *Route, err error
 // bare is a plan that names the route, and refuses.
 func (r *Route) bare() decide.Plan {
 	return decide.Plan{
-		Route: r.Name, Source: r.Source,
+		Route: r.Name, Source: r.Source, Scopes: r.Scopes, Audience: r.Audience,
 		IgnoreOtherCredentials: r.IgnoreOtherCredentials, KeepCredential: r.KeepCredential,
-		Stream: r.Match.GRPC || r.Protocol == protocolMCP, StreamsOutlive: r.StreamsOutlive, SignInFirst: r.signsInFirst(),
+		Stream: r.Match.GRPC || r.Protocol == protocolMCP || r.Protocol == protocolOpenAI, StreamsOutlive: r.StreamsOutlive, SignInFirst: r.signsInFirst(),
 		OpenAIErrors: r.Protocol == protocolOpenAI,
 	}
 }

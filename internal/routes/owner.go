@@ -88,6 +88,10 @@ func (g *Group) confineRoute(r *Route, report func(format string, args ...any)) 
 		report("the name is taken by the platform's %s: rename this one", other.where())
 		r.refuseAll()
 	}
+	if host, _ := hosts.Normalize(r.Audience); r.Audience != "" && (host != r.Audience || !hosts.Within(host, team.Hosts) || g.platform.byHost.Find(host) != nil) {
+		report("the audience %s is not one of the team's hosts, %s: its backend would get tokens that another takes", r.Audience, listed(team.Hosts))
+		r.refuseAll()
+	}
 	for _, l := range liberties() {
 		if l.taken(&written) && !slices.Contains(team.Allowed, l.name) {
 			report("it needs %q in the Team's allowRoutes: ask the platform for that, or change the route", l.name)

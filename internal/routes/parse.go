@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kube-extauthz/kube-extauthz/engines"
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/budget"
@@ -41,6 +42,8 @@ type mount struct {
 	dryRun     bool
 	// credential and streams, if set, replace what the preset's routes say.
 	credential, streams string
+	audience            string
+	scopes              []string
 	// with sets parameters.
 	with []document.Field
 }
@@ -114,7 +117,7 @@ func (p *parser) routes(root document.Value) []*Route {
 }
 
 func (p *parser) preset(v document.Value) []*Route {
-	fields := v.Own("preset", "name", "hosts", "prefix", "with", "dryRun", "credential", "streams")
+	fields := v.Own("preset", "name", "hosts", "prefix", "with", "dryRun", "credential", "streams", "scopes", "audience")
 	name := fields.Get("preset").RequiredText()
 	text, err := Preset(name, p.version)
 	if err != nil {
@@ -127,6 +130,8 @@ func (p *parser) preset(v document.Value) []*Route {
 		dryRun:     fields.Get("dryRun").Bool(false),
 		credential: oneOf(fields, "credential", "remove", "keep"),
 		streams:    oneOf(fields, "streams", "end", "outlive"),
+		scopes:     readScopes(fields.Get("scopes")),
+		audience:   readAudience(fields.Get("audience")),
 		with:       fields.Get("with").Fields().All,
 	}
 	if prefix := fields.Get("prefix"); prefix.Present() {
@@ -149,7 +154,7 @@ func (p *parser) preset(v document.Value) []*Route {
 func (p *parser) route(v document.Value) *Route {
 	name := p.mount.namePrefix + v.Quietly().Fields().Get("name").Text()
 	v = v.About(strings.TrimSpace("route " + name))
-	fields := v.Own("name", "match", "public", "require", "requireAny", "kubernetes", "filter",
+	fields := v.Own("name", "match", "public", "require", "requireAny", "kubernetes", "filter", "scopes", "audience",
 		"dryRun", "fallback", "allowEncodedSlash", "caseSensitive", "form", "otherCredentials", "credential", "streams", "protocol", "split", "admit", "setHeaders")
 	if fields.Get("name").RequiredText(); !isPrintableASCII(name) {
 		fields.Get("name").Errorf("use only printable ASCII in a name: it labels metrics")
@@ -173,6 +178,12 @@ func (p *parser) route(v document.Value) *Route {
 	}
 	if !slices.Contains([]string{"", protocolMCP, protocolOpenAI}, r.Protocol) {
 		fields.Get("protocol").Errorf("protocol must be mcp or openai, or be left out")
+	}
+	r.Audience = cmp.Or(p.mount.audience, readAudience(fields.Get("audience")))
+	if scopes := readScopes(fields.Get("scopes")); !r.Public {
+		r.Scopes = slices.Concat(p.mount.scopes, scopes)
+	} else if len(scopes) > 0 {
+		fields.Get("scopes").Errorf("a public route needs no token, so it cannot need scopes: use require")
 	}
 	r.Match = p.match(fields.Get("match"))
 	p.slips = append(p.slips, findSlips(fields.Get("match"), r)...)
@@ -206,6 +217,29 @@ func (p *parser) route(v document.Value) *Route {
 			slices.ContainsFunc(r.Inputs, func(in Input) bool { return in.Place == s.Place })
 	}
 	return r
+}
+
+const maxScopes = 100
+
+func readScopes(v document.Value) []string {
+	scopes := v.Texts()
+	if v.Written() && len(scopes) == 0 || len(scopes) > maxScopes {
+		v.Errorf("scopes needs between 1 and %d entries", maxScopes)
+	}
+	for i, scope := range scopes {
+		if !decide.IsScope(scope) || strings.ContainsAny(scope, "{}") {
+			v.Item(i).Errorf("a scope is one word of printable ASCII, with no quote, backslash or placeholder: list each by itself")
+		}
+	}
+	return scopes
+}
+
+func readAudience(v document.Value) string {
+	text := v.Text()
+	if v.Written() && (!decide.IsScope(text) || strings.ContainsAny(text, "{}*")) {
+		v.Errorf("an audience is one word, such as the backend's host or URL, with no placeholder or wildcard")
+	}
+	return text
 }
 
 // oneOf reads a key that has two values, of which the first is the default. It is empty if the key is left out.

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
@@ -15,12 +16,18 @@ import (
 type builder struct {
 	*Route
 	file *parser
-	// readsItems is set within a filter's keep.
-	readsItems bool
+	// readsItems is set within a filter's keep, and readsUser within setHeaders.
+	readsItems, readsUser bool
 }
 
-// fromItem is the prefix of a placeholder for an item of a filtered list.
-const fromItem = "item"
+// The prefixes of placeholders for an item of a filtered list, and for the caller.
+const (
+	fromItem = "item"
+	fromUser = "user"
+)
+
+// comesLater tells that the value is not the request's, and so is unknown while that is routed.
+func (p Place) comesLater() bool { return p.From == fromItem || p.From == fromUser }
 
 func (b builder) requirements(list document.Value) {
 	b.Requirements = b.requirementsIn(list)
@@ -89,7 +96,7 @@ func (b builder) template(v document.Value) Template {
 func (b builder) placeholder(at document.Value, name string) Template {
 	in, ok := b.input(name)
 	if !ok {
-		known := []string{"query.NAME", "header.NAME", "body.NAME", "context.NAME"}
+		known := []string{"query.NAME", "header.NAME", "body.NAME", "context.NAME", "user.name", "user.uid", "user.extra.KEY"}
 		for _, in := range b.Match.variables() {
 			known = append(known, in.Variable)
 		}
@@ -102,6 +109,9 @@ func (b builder) placeholder(at document.Value, name string) Template {
 	}
 	if in.From == fromItem && !b.readsItems {
 		at.Errorf("only a filter's keep can use {%s}", name)
+	}
+	if in.From == fromUser && !b.readsUser {
+		at.Errorf("only setHeaders can use {%s}: to decide by the user, give a Grant a condition", name)
 	}
 	if in.holdsCredential() {
 		at.Errorf("{%s} would put a credential in the decision log", name)
@@ -133,6 +143,8 @@ func placeOf(from, key string) (Place, bool) {
 	switch from {
 	case fromHeader:
 		return Place{from, strings.ToLower(key)}, httpguts.ValidHeaderFieldName(key)
+	case fromUser:
+		return Place{from, key}, decide.IsUserField(key)
 	case fromItem:
 		_, ok := placeOf(fromBody, key)
 		return Place{from, key}, ok || key == ""
@@ -198,7 +210,9 @@ func (b builder) inputsNamed(field document.Field) []*Input {
 	}
 	var inputs []*Input
 	if _, paired := parseTemplate(text, func(name string) Template {
-		if in, ok := b.input(name); ok && b.find(in) >= 0 {
+		if in, ok := b.input(name); ok && in.From == fromUser {
+			field.Key.Errorf("{%s} is passed on as it is: check it in the issuer's userValidationRules", name)
+		} else if ok && b.find(in) >= 0 {
 			inputs = append(inputs, &b.Inputs[b.find(in)])
 		} else {
 			field.Key.Errorf("the route has no placeholder {%s}", name)
@@ -211,6 +225,7 @@ func (b builder) inputsNamed(field document.Field) []*Input {
 }
 
 func (b builder) setHeaders(v document.Value) {
+	b.readsUser = true
 	for _, field := range v.Fields().All {
 		header := HeaderTemplate{strings.ToLower(field.Name), b.template(field.Value)}
 		repeated := slices.ContainsFunc(b.SetHeaders, func(h HeaderTemplate) bool { return h.Name == header.Name })
@@ -221,7 +236,7 @@ func (b builder) setHeaders(v document.Value) {
 			field.Value.Errorf("a header's value must be printable ASCII, and not empty")
 		}
 		for _, i := range inputsOf(header.Value) {
-			if b.Inputs[i].From != fromContext && !b.checks(i) {
+			if from := b.Inputs[i].From; from != fromContext && from != fromUser && !b.checks(i) {
 				field.Value.Errorf("{%s} is not checked on every way through this route, so the backend could not trust it", b.Inputs[i])
 			}
 		}

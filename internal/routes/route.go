@@ -41,6 +41,10 @@ type Route struct {
 	// Filter may be nil.
 	Filter *Filter
 
+	// Scopes and Audience are those of its plans.
+	Scopes   []string
+	Audience string
+
 	DryRun bool
 	// Fallback puts the route after all others.
 	Fallback bool
@@ -122,7 +126,7 @@ func (r *Route) places() (places []Place) {
 		places = append(places, s.Place)
 	}
 	for _, in := range r.Inputs {
-		if in.Variable == "" && in.From != fromItem {
+		if in.Variable == "" && !in.comesLater() {
 			places = append(places, in.Place)
 		}
 	}

@@ -110,7 +110,9 @@ func (s *Server) Status(method, target string, headers ...string) int {
 
 // LogLine is a line of the decision log.
 type LogLine struct {
-	Filtered bool
+	Scopes                                        []string
+	Cause                                         string
+	Filtered                                      bool
 	Time, ID, RequestID, Method, Host, Path, User string
 	Groups                                        []string
 	ResourceAttributes                            *authorizationv1.ResourceAttributes

@@ -18,7 +18,9 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -67,6 +69,11 @@ func (k SigningKey) PEM() string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: Must(x509.MarshalPKIXPublicKey(k.private.Public()))}))
 }
 
+// PrivatePEM is the whole key.
+func (k SigningKey) PrivatePEM() string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: Must(x509.MarshalPKCS8PrivateKey(k.private))}))
+}
+
 // JWKS is a JSON Web Key Set of the public halves.
 func JWKS(keys ...SigningKey) string {
 	set := jose.JSONWebKeySet{Keys: []jose.JSONWebKey{}}
@@ -85,6 +92,10 @@ type Issuer struct {
 	// Down makes it drop every request, and Fetches counts the key sets that it has sent.
 	Down    atomic.Bool
 	Fetches atomic.Int64
+	// Opaque holds the Claims of opaque tokens, and Asked each token that it was asked about.
+	Opaque, Asked sync.Map
+	// Introspections counts those calls.
+	Introspections atomic.Int64
 
 	published atomic.Pointer[string]
 }
@@ -98,7 +109,8 @@ func StartIssuer(t testing.TB) *Issuer {
 	mux := http.NewServeMux()
 	const discovery = "/.well-known/openid-configuration"
 	discover := func(w http.ResponseWriter, r *http.Request) {
-		_, _ = fmt.Fprintf(w, `{"issuer": %q, "jwks_uri": %q}`, i.URL+r.URL.Path[:len(r.URL.Path)-len(discovery)], i.URL+"/keys")
+		_, _ = fmt.Fprintf(w, `{"issuer": %q, "jwks_uri": %q, "introspection_endpoint": %q}`,
+			i.URL+r.URL.Path[:len(r.URL.Path)-len(discovery)], i.URL+"/keys", i.URL+"/introspect")
 	}
 	mux.HandleFunc(discovery, discover)
 	mux.HandleFunc("/{name}"+discovery, discover)
@@ -106,6 +118,7 @@ func StartIssuer(t testing.TB) *Issuer {
 		i.Fetches.Add(1)
 		_, _ = io.WriteString(w, *i.published.Load())
 	})
+	mux.HandleFunc("POST /introspect", i.introspect)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if i.Down.Load() {
 			panic(http.ErrAbortHandler)
@@ -119,6 +132,23 @@ func StartIssuer(t testing.TB) *Issuer {
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	return i
+}
+
+// Client is the id and secret with which the issuer may be asked about a token. Both must be encoded to stand in a header.
+const Client = "the gateway:s3/cr+t:"
+
+func (i *Issuer) introspect(w http.ResponseWriter, r *http.Request) {
+	if id, secret, _ := r.BasicAuth(); Must(url.QueryUnescape(id+":"+secret)) != Client {
+		w.WriteHeader(http.StatusUnauthorized)
+		return
+	}
+	i.Introspections.Add(1)
+	i.Asked.Store(r.PostFormValue("token"), true)
+	answer, known := i.Opaque.Load(r.PostFormValue("token"))
+	if !known {
+		answer = Claims{"active": false}
+	}
+	_, _ = w.Write(Must(json.Marshal(answer)))
 }
 
 // Publish replaces the issuer's keys.

@@ -62,6 +62,12 @@ spec:
                   description: Lets an {x} segment hold %2F.
                   nullable: true
                   type: boolean
+                audience:
+                  description: The claim aud of the token in X-Remote-Identity. Left
+                    out, it is the request's host.
+                  minLength: 1
+                  nullable: true
+                  type: string
                 caseSensitive:
                   description: Lets this route's variables take what differs from
                     an earlier route's literal only in case. Use it before a backend
@@ -487,12 +493,22 @@ spec:
                   - message: 'in an item: give exactly one of: resource, nonResourceURL'
                     rule: '[0, 1, 2].all(i, i >= size(self) || (has(self[i].resource)
                       ? 1 : 0) + (has(self[i].nonResourceURL) ? 1 : 0) == 1)'
+                scopes:
+                  description: OAuth scopes that the token must all have, on top of
+                    what the route requires.
+                  items:
+                    pattern: ^[!#-\[\]-~]+$
+                    type: string
+                  maxItems: 100
+                  minItems: 1
+                  nullable: true
+                  type: array
                 setHeaders:
                   additionalProperties:
                     nullable: true
                     type: string
                   description: Headers to overwrite for the backend. Their placeholders
-                    must be checked ones.
+                    must be checked ones, or {user.name}, {user.uid} and {user.extra.KEY}.
                   nullable: true
                   type: object
                 split:
@@ -522,19 +538,21 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
               x-kubernetes-validations:
               - message: 'a key is unknown, or has no value. The keys are: admit,
-                  allowEncodedSlash, caseSensitive, credential, dryRun, fallback,
-                  filter, form, kubernetes, match, name, otherCredentials, protocol,
-                  public, require, requireAny, setHeaders, split, streams'
+                  allowEncodedSlash, audience, caseSensitive, credential, dryRun,
+                  fallback, filter, form, kubernetes, match, name, otherCredentials,
+                  protocol, public, require, requireAny, scopes, setHeaders, split,
+                  streams'
                 rule: 'has(self.preset) || size(dyn(self)) == (has(self.admit) ? 1
-                  : 0) + (has(self.allowEncodedSlash) ? 1 : 0) + (has(self.caseSensitive)
-                  ? 1 : 0) + (has(self.credential) ? 1 : 0) + (has(self.dryRun) ?
-                  1 : 0) + (has(self.fallback) ? 1 : 0) + (has(self.filter) ? 1 :
-                  0) + (has(self.form) ? 1 : 0) + (has(self.kubernetes) ? 1 : 0) +
-                  (has(self.match) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.otherCredentials)
-                  ? 1 : 0) + (has(self.protocol) ? 1 : 0) + (has(self.public) ? 1
-                  : 0) + (has(self.require) ? 1 : 0) + (has(self.requireAny) ? 1 :
-                  0) + (has(self.setHeaders) ? 1 : 0) + (has(self.split) ? 1 : 0)
-                  + (has(self.streams) ? 1 : 0)'
+                  : 0) + (has(self.allowEncodedSlash) ? 1 : 0) + (has(self.audience)
+                  ? 1 : 0) + (has(self.caseSensitive) ? 1 : 0) + (has(self.credential)
+                  ? 1 : 0) + (has(self.dryRun) ? 1 : 0) + (has(self.fallback) ? 1
+                  : 0) + (has(self.filter) ? 1 : 0) + (has(self.form) ? 1 : 0) + (has(self.kubernetes)
+                  ? 1 : 0) + (has(self.match) ? 1 : 0) + (has(self.name) ? 1 : 0)
+                  + (has(self.otherCredentials) ? 1 : 0) + (has(self.protocol) ? 1
+                  : 0) + (has(self.public) ? 1 : 0) + (has(self.require) ? 1 : 0)
+                  + (has(self.requireAny) ? 1 : 0) + (has(self.scopes) ? 1 : 0) +
+                  (has(self.setHeaders) ? 1 : 0) + (has(self.split) ? 1 : 0) + (has(self.streams)
+                  ? 1 : 0)'
               - message: 'give exactly one of: public, require, requireAny, kubernetes'
                 rule: 'has(self.preset) || (has(self.public) ? 1 : 0) + (has(self.require)
                   ? 1 : 0) + (has(self.requireAny) ? 1 : 0) + (has(self.kubernetes)
@@ -542,11 +560,13 @@ spec:
               - message: 'these are required: name, match'
                 rule: 'has(self.preset) || (has(self.name) ? 1 : 0) + (has(self.match)
                   ? 1 : 0) == 2'
-              - message: 'a key is unknown, or has no value. The keys are: credential,
-                  dryRun, hosts, name, prefix, preset, streams, with'
-                rule: '!has(self.preset) || size(dyn(self)) == (has(self.credential)
-                  ? 1 : 0) + (has(self.dryRun) ? 1 : 0) + (has(self.hosts) ? 1 : 0)
-                  + (has(self.name) ? 1 : 0) + (has(self.prefix) ? 1 : 0) + (has(self.preset)
+              - message: 'a key is unknown, or has no value. The keys are: audience,
+                  credential, dryRun, hosts, name, prefix, preset, scopes, streams,
+                  with'
+                rule: '!has(self.preset) || size(dyn(self)) == (has(self.audience)
+                  ? 1 : 0) + (has(self.credential) ? 1 : 0) + (has(self.dryRun) ?
+                  1 : 0) + (has(self.hosts) ? 1 : 0) + (has(self.name) ? 1 : 0) +
+                  (has(self.prefix) ? 1 : 0) + (has(self.preset) ? 1 : 0) + (has(self.scopes)
                   ? 1 : 0) + (has(self.streams) ? 1 : 0) + (has(self.with) ? 1 : 0)'
             maxItems: 50000
             minItems: 1

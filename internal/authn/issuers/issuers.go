@@ -4,6 +4,7 @@ package issuers
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,8 +21,8 @@ import (
 // Source is an authn.Source.
 type Source struct {
 	configFile string
-	// keyFiles each read ISSUER=FILE.
-	keyFiles, systemIssuers []string
+	// keyFiles and introspection each read ISSUER=FILE.
+	keyFiles, introspection, systemIssuers []string
 	// keyRefresh and keyMaxAge are for keys that are fetched.
 	keyRefresh, keyMaxAge time.Duration
 	// envoyClaimsKey is the payload_in_metadata of Envoy's jwt_authn filter.
@@ -37,6 +38,7 @@ type Source struct {
 func (s *Source) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.configFile, "authentication-config", "", "JWT issuers, an AuthenticationConfiguration `FILE`")
 	flags.StringArrayVar(&s.keyFiles, "issuer-key-file", nil, "take an issuer's keys from a JWKS or PEM file, and fetch none; repeatable (`ISSUER=FILE`)")
+	flags.StringArrayVar(&s.introspection, "token-introspection", nil, "ask this issuer about opaque tokens, as the client_id:secret in the file (`ISSUER=FILE`)")
 	flagvalue.List(flags, &s.systemIssuers, "system-issuers", "JWT issuers whose tokens may name system: users and groups")
 	flags.DurationVar(&s.keyRefresh, "issuer-keys-refresh-interval", keyset.DefaultRefresh, "how often to fetch an issuer's keys")
 	flags.DurationVar(&s.keyMaxAge, "issuer-keys-max-age", keyset.DefaultMaxAge, "how long to trust them while the issuer is down")
@@ -49,7 +51,10 @@ func (s *Source) AddFlags(flags *pflag.FlagSet) {
 
 // Check implements authn.Source.
 func (s *Source) Check(shared *authn.Options) (authn.Use, error) {
-	errs := []error{s.accounts.validate()}
+	errs := []error{s.accounts.validate(), s.checkIntrospection(shared)}
+	if own := shared.Value(authn.OwnIssuerFlag); own != "" && slices.Contains(s.accounts.Issuers, own) {
+		errs = append(errs, errors.New("--identity-token-issuer is also a --service-account-issuer: give the gateway a name of its own"))
+	}
 	for _, pair := range s.keyFiles {
 		if issuer, file, _ := strings.Cut(pair, "="); issuer == "" || file == "" {
 			errs = append(errs, fmt.Errorf("--issuer-key-file: expected ISSUER=FILE, found %q", pair))
@@ -79,7 +84,8 @@ func (s *Source) Load(l *authn.Loading) authn.Loaded {
 	}
 	reading := &load{s, l}
 	config := reading.config()
-	return trusted{source: s, config: config, issuers: reading.issuers(config.Issuers), isLast: l.IsLastForTokens}.loaded()
+	issuers := reading.issuers(config.Issuers)
+	return trusted{source: s, config: config, issuers: issuers, opaque: reading.introspector(config.Issuers, issuers), isLast: l.IsLastForTokens}.loaded()
 }
 
 func (s *Source) isOn() bool { return s.configFile != "" || len(s.accounts.Issuers) > 0 }

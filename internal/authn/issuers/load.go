@@ -38,6 +38,9 @@ func (l *load) config() (config authnconfig.Config) {
 		l.warnOfStrayIssuers(file.Path, config.Issuers)
 	}
 	for _, issuer := range config.Issuers {
+		if issuer.URL != "" && issuer.URL == l.Value(authn.OwnIssuerFlag) {
+			l.Problems.Errorf(issuer.Position, "%s is the --identity-token-issuer, so a backend could act as its callers: remove this entry", issuer.URL)
+		}
 		if slices.Contains(l.accounts.Issuers, issuer.URL) {
 			l.Problems.Errorf(issuer.Position, "%s is also a --service-account-issuer: remove one of the two", issuer.URL)
 		}
@@ -63,6 +66,9 @@ func (l *load) warnOfStrayIssuers(file string, configured []authnconfig.Issuer) 
 		}
 	}
 	warn("--issuer-key-file", slices.Sorted(maps.Keys(l.keyFilesByIssuer())))
+	if name, _ := l.introspectedIssuer(); name != "" {
+		warn("--token-introspection", []string{name})
+	}
 	known = append(known, l.accounts.Issuers...)
 	warn("--system-issuers", l.systemIssuers)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/guard"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/authnconfig"
@@ -22,6 +23,7 @@ type trusted struct {
 	source  *Source
 	config  authnconfig.Config
 	issuers jwt.Issuers
+	opaque  introspected
 	// isLast has a token of any other issuer refused here, with that cause.
 	isLast bool
 	*jwt.Verifier
@@ -39,18 +41,36 @@ func (t trusted) loaded() authn.Loaded {
 			loaded.Clients = append(loaded.Clients, fetched.Store)
 		}
 	}
+	if t.opaque.Introspector != nil {
+		loaded.Clients = append(loaded.Clients, t.opaque.Introspector)
+	}
 	return loaded
+}
+
+// IdentifyToken implements identity.TokenSource.
+func (t *trusted) IdentifyToken(ctx context.Context, token string) (attributes.User, error) {
+	user, err := t.Verifier.IdentifyToken(ctx, token)
+	if err != nil || user.Name != "" || t.opaque.Introspector == nil {
+		return user, err
+	}
+	return t.opaque.IdentifyToken(ctx, token)
 }
 
 func (t trusted) withKeysOf(newer *authn.Loaded) authn.Loaded {
 	if now, ok := newer.Tokens.(*trusted); ok {
 		t.issuers = t.issuers.WithKeysOf(now.issuers)
+		// Our secret may be renewed, but another entry could admit anybody.
+		if now.opaque.entry == t.opaque.entry {
+			t.opaque = now.opaque
+		}
 	}
 	return t.loaded()
 }
 
 func (t trusted) count(stats *authn.Stats) {
-	stats.Verified = t.Stats()
+	if stats.Verified = t.Stats(); t.opaque.Introspector != nil {
+		stats.Introspection = new(t.opaque.Stats())
+	}
 	for name, issuer := range t.issuers {
 		stats.Issuers[name] = issuer.Keys.Stats()
 	}
@@ -67,6 +87,9 @@ func (t trusted) credentials() (all []authn.Credential) {
 			}
 		}
 	}
+	if name, _ := t.source.introspectedIssuer(); t.opaque.Introspector != nil {
+		all = append(all, authn.Credential{Name: "Introspection", Text: "by " + name})
+	}
 	if a := t.config.Anonymous; a != nil {
 		all = append(all, authn.Credential{Name: "Anonymous access", Text: fmt.Sprintf("enabled: %t, paths: %s", a.Enabled, cmp.Or(strings.Join(slices.Sorted(slices.Values(a.Paths)), " "), "all"))})
 	}
@@ -77,6 +100,9 @@ func (t trusted) credentials() (all []authn.Credential) {
 func (t trusted) follow(ctx context.Context, log zerolog.Logger) {
 	var running guard.Group
 	defer running.Wait()
+	if t.opaque.Introspector != nil {
+		running.Go(func() { t.opaque.discover(ctx, log) })
+	}
 	var followed []*keyset.Remote
 	for _, name := range slices.Sorted(maps.Keys(t.issuers)) {
 		// A cluster's several names share their keys.

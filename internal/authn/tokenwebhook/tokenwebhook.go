@@ -12,6 +12,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/flagvalue"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokenreview"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 )
@@ -26,7 +27,7 @@ type Source struct {
 func (s *Source) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.kubeconfig, "authentication-token-webhook-config-file", "", "send other tokens to the TokenReview URL in this kubeconfig `FILE`")
 	flagvalue.Choice(flags, &s.version, "authentication-token-webhook-version", "", "the version of TokenReview to send", "v1beta1", "v1")
-	flags.DurationVar(&s.ttl, "authentication-token-webhook-cache-ttl", tokenreview.DefaultTTL, "how long to cache its answers")
+	flags.DurationVar(&s.ttl, "authentication-token-webhook-cache-ttl", tokencache.DefaultTTL, "how long to cache its answers")
 }
 
 // Check implements authn.Source.

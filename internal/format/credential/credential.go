@@ -79,3 +79,6 @@ func (p *Places) inAuthorization(headers attributes.Headers) (Token, error) {
 }
 
 func trim(text string) string { return strings.Trim(text, " \t") }
+
+// APIKeyPrefix starts each key that we make. By it, a person or a scanner can tell what a leaked token is for.
+const APIKeyPrefix = "kxa_"

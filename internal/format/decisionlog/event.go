@@ -124,6 +124,7 @@ type replayFacts struct {
 	ImpersonationChecks []Check             `json:"impersonationChecks,omitempty"`
 	UpToGrant           *bool               `json:"upToGrant,omitempty"`
 	Values              map[string][]string `json:"values,omitempty"`
+	Scopes              []string            `json:"scopes,omitempty"`
 	Review              *reviewFacts        `json:"review,omitempty"`
 	Truncated           bool                `json:"truncated,omitempty"`
 }
@@ -149,6 +150,7 @@ func (l *Line) WriteEvent(out io.Writer) error {
 	}
 	facts := replayFacts{
 		Checks: l.Checks, Alternatives: l.Alternatives, ImpersonationChecks: l.ImpersonationChecks, UpToGrant: l.UpToGrant, Values: l.Values, Truncated: l.Truncated,
+		Scopes: l.Scopes,
 	}
 	actor, check, status := l.Identity, l.Check, l.Status
 	if l.Review != "" {
@@ -252,7 +254,7 @@ func (e *event) fillFromOurs(l *Line) bool {
 	if a.Source != "" {
 		l.Source = &Source{Object: a.Source, Team: a.Team}
 	}
-	l.Declared = facts.Declared
+	l.Declared, l.Scopes = facts.Declared, facts.Scopes
 	switch review := facts.Review; {
 	case review != nil:
 		l.Review, l.Reviewer, l.Identity, l.Check = review.Kind, &review.Reviewer, review.Identity, review.Check

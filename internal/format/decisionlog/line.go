@@ -132,6 +132,8 @@ type Line struct {
 	ClientAddress netip.Addr `json:"clientAddress,omitzero"`
 	UserAgent     string     `json:"userAgent,omitempty"`
 	Identity
+	// Scopes are those of the caller's OAuth token.
+	Scopes       []string  `json:"scopes,omitempty"`
 	Impersonator *Identity `json:"impersonator,omitempty"`
 	Review       string    `json:"review,omitempty"`
 	// Reviewer is set, though perhaps empty, whenever Review is.
@@ -175,6 +177,13 @@ type Line struct {
 // whole is false for a decision whose answer was edited away, as by a filter. It would pass for another answer, or for none.
 func (l *Line) whole() bool {
 	return l.Allowed == (l.Status == http.StatusOK) && (l.Status != 0 || l.ID == "" || l.Method == "")
+}
+
+// User is the Identity's, with the scopes.
+func (l *Line) User() attributes.User {
+	user := l.Identity.User()
+	user.Scopes = l.Scopes
+	return user
 }
 
 // Questions returns all checks of the request, which may be none.

@@ -40,6 +40,7 @@ func (l *Line) fit() {
 	b := budget{left: lineBudget, cut: l.Truncated || len(l.Path) > MaxTextBytes}
 	b.short(&l.RequestID, &l.Method, &l.Host, &l.Path, &l.UserAgent)
 	b.identity(&l.Identity)
+	l.Scopes = fitList(&b, l.Scopes, b.text)
 	if l.Impersonator != nil {
 		b.identity(l.Impersonator)
 	}

@@ -18,6 +18,8 @@ type Call struct {
 	// question changes only when the body comes or goes, and nothing else is reading it then.
 	question decide.Question
 	body     frontend.Lease
+	// openAIErrors is from the answer that asked for the body.
+	openAIErrors bool
 
 	// mu is never held while a request is decided or logged, since a worker may be waiting for it.
 	mu sync.Mutex
@@ -74,12 +76,14 @@ func (c *Call) decideAside(unread error) {
 		var decider *decide.Decider
 		answer := frontend.Ask(ctx, f.current(), &q, func(current *decide.Decider) *decide.Answer {
 			if decider = current; unread != nil {
-				return rejectUnread(current, &q, unread)
+				answer := rejectUnread(current, &q, unread)
+				answer.Plan.OpenAIErrors = c.openAIErrors
+				return answer
 			}
 			return f.decide(current, &q, func() *decide.Answer { return f.inTurn(ctx, current, &q, decideWhole) })
 		})
 		if answer.Needs == decide.NeedsBody {
-			*order = f.readBody()
+			*order, c.openAIErrors = f.readBody(), answer.Plan.OpenAIErrors
 			return
 		}
 		filled := new(Order)
@@ -107,7 +111,7 @@ func (c *Call) asked() *decide.Question {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	q := c.question
-	q.BodyFollows = false // A route that has come to read a body finds none, and refuses.
+	q.BodyFollows, q.HasGoneOn = false, true // A route that has come to read a body finds none, and refuses.
 	return &q
 }
 

@@ -76,7 +76,9 @@ func (f *Filter) decideOnWorker(hook Hook, space *workspace, call *Call) {
 			decider = current
 			return f.decide(current, q, func() *decide.Answer { return current.Decide(context.Background(), q) })
 		})
-		if needs = answer.Needs; needs == 0 {
+		if needs = answer.Needs; needs == decide.NeedsBody {
+			kept().openAIErrors = answer.Plan.OpenAIErrors
+		} else if needs == 0 {
 			space.order.fill(answer, q.Request.Headers, f.DynamicMetadata)
 			if answer.Passes() && (call != nil || answer.Stream || readsReply(answer)) {
 				kept().admit(decider, answer, &space.order)
@@ -85,7 +87,6 @@ func (f *Filter) decideOnWorker(hook Hook, space *workspace, call *Call) {
 	}
 	switch needs {
 	case decide.NeedsBody:
-		kept()
 		space.order = f.readBody()
 	case decide.NeedsToWait:
 		kept().decideAside(nil)

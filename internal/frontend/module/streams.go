@@ -158,7 +158,7 @@ func (s *Service) prepare(st *stream, q *decide.Question) (decider *decide.Decid
 	defer st.call.mu.Unlock()
 	*q = st.call.question
 	// A route that has come to read a body finds none, and refuses.
-	q.Routing, q.BodyFollows = st.routing, false
+	q.Routing, q.BodyFollows, q.HasGoneOn = st.routing, false, true
 	q.Filters = st.filtered // Any other has no sieve.
 	decider, q.Time = s.current().Current()
 	return decider

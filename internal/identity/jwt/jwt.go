@@ -93,7 +93,7 @@ func (v *Verifier) verify(ctx context.Context, issuer *Issuer, token string, set
 }
 
 func signer(ctx context.Context, source keyset.Provider, token string) (*keyset.Key, error) {
-	if err := checkHeader(token); err != nil {
+	if err := CheckHeader(token); err != nil {
 		return nil, err
 	}
 	signed, err := jose.ParseSignedCompact(token, keyset.Algorithms())

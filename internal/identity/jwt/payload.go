@@ -37,8 +37,8 @@ func UnverifiedClaims(token string) (set claims.Set, ok bool) {
 	return set, true
 }
 
-// checkHeader comes before the library, which decodes every value of a header several times.
-func checkHeader(token string) error {
+// CheckHeader comes before the library, which decodes every value of a header several times.
+func CheckHeader(token string) error {
 	encoded, _, _ := strings.Cut(token, ".")
 	header, err := base64.RawURLEncoding.DecodeString(encoded)
 	if err != nil {

@@ -2,11 +2,8 @@ package keyset
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"strings"
 
 	"k8s.io/client-go/rest"
 
@@ -16,7 +13,6 @@ import (
 const (
 	// maxAnswerBytes is room for a thousand keys.
 	maxAnswerBytes = 1 << 20
-	maxRedirects   = 5
 	// maxIgnored bounds the keys that one fetch reports as left out.
 	maxIgnored = 100
 )
@@ -24,29 +20,19 @@ const (
 // Fetch gets an issuer's keys as they are now, and tells which it left out.
 type Fetch func(ctx context.Context) (Set, []Ignored, error)
 
-// ByDiscovery fetches keys by OpenID Connect discovery. An empty discoveryURL
-// means the usual place, and an empty authority the system's roots.
+// ByDiscovery takes what NewDiscovery does.
 func ByDiscovery(issuer, discoveryURL, authority string) (Fetch, error) {
-	if discoveryURL == "" {
-		discoveryURL = strings.TrimSuffix(issuer, "/") + "/.well-known/openid-configuration"
-	}
-	client, err := remote.NewClient(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: []byte(authority)}}, maxAnswerBytes)
+	d, err := NewDiscovery(issuer, discoveryURL, authority)
 	if err != nil {
 		return nil, err
 	}
-	// This client has no credentials to lose.
-	client.HTTP.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
-		if next.URL.Scheme != "https" || len(earlier) > maxRedirects {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}
 	return func(ctx context.Context) (Set, []Ignored, error) {
-		keysURL, err := discover(ctx, client, issuer, discoveryURL)
+		keysURL, err := d.Find(ctx, "jwks_uri")
 		if err != nil {
-			return nil, nil, fmt.Errorf("get %s: %w", discoveryURL, err)
+			d.client.Disconnect()
+			return nil, nil, err
 		}
-		return fetchKeys(ctx, client, keysURL)
+		return fetchKeys(ctx, d.client, keysURL)
 	}, nil
 }
 
@@ -70,29 +56,11 @@ func FromCluster(connection *rest.Config) (Fetch, error) {
 	return func(ctx context.Context) (Set, []Ignored, error) { return fetchKeys(ctx, client, keysURL) }, nil
 }
 
-func discover(ctx context.Context, client *remote.Client, issuer, discoveryURL string) (keysURL string, err error) {
-	body, err := get(ctx, client, discoveryURL)
-	if err != nil {
-		return "", err
-	}
-	var document struct {
-		Issuer  string `json:"issuer"`
-		KeysURL string `json:"jwks_uri"`
-	}
-	switch {
-	case json.Unmarshal(body, &document) != nil:
-		return "", errors.New("the answer is not a discovery document")
-	case document.Issuer != issuer:
-		return "", fmt.Errorf("the document is about another issuer, %.200q", document.Issuer)
-	case !strings.HasPrefix(document.KeysURL, "https://"):
-		return "", errors.New("jwks_uri is not an https URL")
-	}
-	return document.KeysURL, nil
-}
-
 func fetchKeys(ctx context.Context, client *remote.Client, keysURL string) (set Set, ignored []Ignored, err error) {
-	body, err := get(ctx, client, keysURL)
-	if err == nil {
+	// Fetches are rare, and a kept connection that has died would fail the next one.
+	defer client.Disconnect()
+	body, err := client.Send(ctx, keysURL, nil)
+	if err = remote.WithoutURL(err); err == nil {
 		set, err = parseJWKS(body, func(_ []byte, key Ignored) {
 			if len(ignored) < maxIgnored {
 				ignored = append(ignored, key)
@@ -103,11 +71,4 @@ func fetchKeys(ctx context.Context, client *remote.Client, keysURL string) (set 
 		return nil, nil, fmt.Errorf("get %.200s: %w", keysURL, err)
 	}
 	return set, ignored, nil
-}
-
-func get(ctx context.Context, client *remote.Client, url string) ([]byte, error) {
-	// Fetches are rare, and a kept connection that has died would fail the next one.
-	defer client.Disconnect()
-	body, err := client.Send(ctx, url, nil)
-	return body, remote.WithoutURL(err)
 }

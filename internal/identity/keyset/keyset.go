@@ -17,8 +17,8 @@ import (
 	"github.com/go-jose/go-jose/v4"
 )
 
-// minRSABits is from RFC 7518, section 3.3.
-const minRSABits = 2048
+// MinRSABits is from RFC 7518, section 3.3.
+const MinRSABits = 2048
 
 // Algorithms are those that kube-apiserver takes. All are asymmetric.
 func Algorithms() []jose.SignatureAlgorithm {
@@ -49,8 +49,8 @@ func newKey(id string, algorithm jose.SignatureAlgorithm, public crypto.PublicKe
 	key := &Key{id: id, public: public}
 	switch public := public.(type) {
 	case *rsa.PublicKey:
-		if public.N.BitLen() < minRSABits {
-			return nil, fmt.Errorf("an RSA key needs at least %d bits", minRSABits)
+		if public.N.BitLen() < MinRSABits {
+			return nil, fmt.Errorf("an RSA key needs at least %d bits", MinRSABits)
 		}
 		key.algorithms = rsaAlgorithms()
 	case *ecdsa.PublicKey:

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/go-jose/go-jose/v4"
@@ -96,20 +97,29 @@ func parseJWK(entry []byte) (*Key, error) {
 	return newKey(key.KeyID, jose.SignatureAlgorithm(key.Algorithm), key.Key)
 }
 
-// parsePEM takes the blocks one at a time, since a decoder passes over a broken one in silence.
-func parsePEM(text []byte, failed func(offset int, err error)) (set Set) {
-	blocks := bytes.Split(text, []byte(pemStart))
-	offset := len(blocks[0])
-	for _, block := range blocks[1:] {
-		// "openssl ecparam -genkey" writes this before the key.
-		if !bytes.HasPrefix(block, []byte("EC PARAMETERS")) || len(blocks) == 2 {
-			if key, err := parsePEMBlock(append([]byte(pemStart), block...)); err != nil {
-				failed(offset, err)
-			} else {
-				set = append(set, key)
+// PEMBlocks yields each block with its offset, since a decoder passes over a broken one in silence.
+func PEMBlocks(text []byte) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		blocks := bytes.Split(text, []byte(pemStart))
+		offset := len(blocks[0])
+		for _, block := range blocks[1:] {
+			// "openssl ecparam -genkey" writes this before the key.
+			isParameters := bytes.HasPrefix(block, []byte("EC PARAMETERS")) && len(blocks) > 2
+			if !isParameters && !yield(offset, append([]byte(pemStart), block...)) {
+				return
 			}
+			offset += len(pemStart) + len(block)
 		}
-		offset += len(pemStart) + len(block)
+	}
+}
+
+func parsePEM(text []byte, failed func(offset int, err error)) (set Set) {
+	for offset, block := range PEMBlocks(text) {
+		if key, err := parsePEMBlock(block); err != nil {
+			failed(offset, err)
+		} else {
+			set = append(set, key)
+		}
 	}
 	return set
 }

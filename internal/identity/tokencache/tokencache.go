@@ -1,5 +1,4 @@
-// Package tokencache gives the key and the size under which a remote.Cache
-// keeps what is known about a token.
+// Package tokencache keeps what is known about tokens, and asks another server for it.
 package tokencache
 
 import (
@@ -24,7 +23,7 @@ func RefusalBytes(refusal error) int { return entryBytes + len(refusal.Error()) 
 
 // UserBytes estimates the memory of an entry that holds a user.
 func UserBytes(user *attributes.User) int {
-	bytes := entryBytes + len(user.Name) + len(user.UID) + textsBytes(user.Groups)
+	bytes := entryBytes + len(user.Name) + len(user.UID) + textsBytes(user.Groups) + textsBytes(user.Scopes)
 	for key, values := range user.Extra {
 		bytes += listBytes + len(key) + textsBytes(values)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/builtin"
 )
 
@@ -41,14 +42,6 @@ type status struct {
 	} `json:"user"`
 }
 
-// verdict is a user with a name, or else a refusal.
-type verdict struct {
-	user    attributes.User
-	refusal error
-	// doubtful marks a refusal that came with an error.
-	doubtful bool
-}
-
 // form is how reviews are asked for.
 type form struct {
 	apiVersion string
@@ -61,28 +54,28 @@ func (f form) encode(token string) ([]byte, error) {
 	return json.Marshal(&r)
 }
 
-func (f form) decode(body []byte, token string) (verdict, error) {
+func (f form) decode(body []byte, token string) (tokencache.Verdict, error) {
 	r := review{APIVersion: f.apiVersion, Kind: kind}
 	if json.Unmarshal(body, &r) != nil || r.APIVersion != f.apiVersion || r.Kind != kind || r.Status == nil {
-		return verdict{}, fmt.Errorf("the answer is not a %s of %s with a status", kind, f.apiVersion)
+		return tokencache.Verdict{}, fmt.Errorf("the answer is not a %s of %s with a status", kind, f.apiVersion)
 	}
 	switch s := r.Status; {
 	case !s.Authenticated && s.Error != "":
-		return verdict{refusal: fmt.Errorf("TokenReview refused the token: %.200s", redact(s.Error, token)), doubtful: true}, nil
+		return tokencache.Verdict{Refusal: fmt.Errorf("TokenReview refused the token: %.200s", redact(s.Error, token)), Doubtful: true}, nil
 	case !s.Authenticated:
-		return verdict{refusal: errors.New("TokenReview refused the token")}, nil
+		return tokencache.Verdict{Refusal: errors.New("TokenReview refused the token")}, nil
 	case s.User.Name == "":
-		return verdict{refusal: errors.New("TokenReview named no user")}, nil
+		return tokencache.Verdict{Refusal: errors.New("TokenReview named no user")}, nil
 	// An answer without audiences means that the token is for the API server, and not for us.
 	case len(f.audiences) > 0 && !slices.ContainsFunc(s.Audiences, func(a string) bool { return slices.Contains(f.audiences, a) }):
-		return verdict{refusal: fmt.Errorf("TokenReview confirmed none of the audiences %q", f.audiences)}, nil
+		return tokencache.Verdict{Refusal: fmt.Errorf("TokenReview confirmed none of the audiences %q", f.audiences)}, nil
 	}
 	named := &r.Status.User
 	user := builtin.Authenticated(attributes.User{Name: named.Name, UID: named.UID, Groups: named.Groups, Extra: named.Extra})
 	// The claim is not verified, but it can only shorten the time.
 	set, _ := jwt.UnverifiedClaims(token)
 	user.Expires, _ = jwt.Expiry(set) //nolint:errcheck // An opaque token tells no expiry.
-	return verdict{user: user}, nil
+	return tokencache.Verdict{User: user}, nil
 }
 
 // redact takes a token out of a message, and each part of a JWT.

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokenreview"
 	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
@@ -48,7 +49,7 @@ func (s *service) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (s *service) reviewer(audiences ...string) *tokenreview.Reviewer {
 	connection := &rest.Config{Host: "https://127.0.0.1/review", WrapTransport: func(http.RoundTripper) http.RoundTripper { return s }}
-	return testkit.Must(tokenreview.New(tokenreview.Config{Connection: connection, Version: "v1", Audiences: audiences, TTL: tokenreview.DefaultTTL}))
+	return testkit.Must(tokenreview.New(tokenreview.Config{Connection: connection, Version: "v1", Audiences: audiences, TTL: tokencache.DefaultTTL}))
 }
 
 func identify(ctx context.Context, r *tokenreview.Reviewer, token string) string {
@@ -71,10 +72,10 @@ func TestAnswers(t *testing.T) {
 		kept  time.Duration
 		calls int64
 	}{
-		{201, yes, ann, tokenreview.DefaultTTL, 1},
-		{200, `{"status": {"user": {"username": "ann"}}}`, "401", tokenreview.DefaultTTL, 1},
-		{200, `{"status": {"Authenticated": true, "user": {"username": "ann"}}}`, "401", tokenreview.DefaultTTL, 1},
-		{200, `{"status": {"authenticated": true}}`, "401 TokenReview named no user", tokenreview.DefaultTTL, 1},
+		{201, yes, ann, tokencache.DefaultTTL, 1},
+		{200, `{"status": {"user": {"username": "ann"}}}`, "401", tokencache.DefaultTTL, 1},
+		{200, `{"status": {"Authenticated": true, "user": {"username": "ann"}}}`, "401", tokencache.DefaultTTL, 1},
+		{200, `{"status": {"authenticated": true}}`, "401 TokenReview named no user", tokencache.DefaultTTL, 1},
 		{200, `{"status": {"error": "bad ` + token + ` at MARK"}}`, "401 TokenReview refused the token: bad [token] at [token]", 10 * time.Second, 1},
 		{200, `{"kind": "Status",` + yes[1:], "503", 0, 1},
 		{200, `{}`, "503", 0, 1},

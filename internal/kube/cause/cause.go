@@ -13,6 +13,8 @@ const (
 	CrossOrigin Cause = "CrossOrigin"
 	// NoRoute is for a request that the route map has no route for, so that no grant can allow it.
 	NoRoute Cause = "NoRoute"
+	// InsufficientScope is for a token that lacks one of the route's OAuth scopes.
+	InsufficientScope Cause = "InsufficientScope"
 	// ImpersonationBarred is for Impersonate-* headers behind a proxy that cannot keep them from the backend.
 	ImpersonationBarred Cause = "ImpersonationBarred"
 	// ReloadFailed is for a request that the last whole load and the newer files read differently.

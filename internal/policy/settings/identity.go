@@ -8,6 +8,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/authn/clientcert"
 	"github.com/kube-extauthz/kube-extauthz/internal/authn/frontproxy"
 	"github.com/kube-extauthz/kube-extauthz/internal/authn/issuers"
+	"github.com/kube-extauthz/kube-extauthz/internal/authn/signing"
 	"github.com/kube-extauthz/kube-extauthz/internal/authn/spiffe"
 	"github.com/kube-extauthz/kube-extauthz/internal/authn/tokenfile"
 	"github.com/kube-extauthz/kube-extauthz/internal/authn/tokenwebhook"
@@ -23,5 +24,6 @@ func AddIdentity(flags *pflag.FlagSet, o *authn.Options) {
 		new(issuers.Source),
 		new(tokenwebhook.Source),
 		new(spiffe.Source),
+		new(signing.Source),
 	)
 }

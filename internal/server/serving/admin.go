@@ -2,6 +2,7 @@ package serving
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/signed"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/console"
 	"github.com/kube-extauthz/kube-extauthz/internal/server/telemetry"
 )
@@ -65,7 +67,25 @@ func (s *server) adminEndpoint(checks []*endpoint) *endpoint {
 	mux.Handle("GET /metrics", s.metrics.Handler(telemetry.Process{
 		Ready: s.readiness.ready, Streams: s.Host.Streams(), Decisions: s.decisions, Audit: s.audit, Operational: s.LogBuffer,
 	}))
+	mux.HandleFunc("GET /.well-known/jwks.json", s.servePublicKeys)
 	return s.httpEndpoint("--admin-addr", s.AdminAddress, mux, nil)
+}
+
+// servePublicKeys gives backends the keys of the identity token.
+func (s *server) servePublicKeys(w http.ResponseWriter, _ *http.Request) {
+	decider := s.decider.Load()
+	if decider == nil {
+		http.Error(w, "not ready", http.StatusServiceUnavailable)
+		return
+	}
+	issuer, signs := decider.Identities.(*signed.Issuer)
+	if !signs {
+		http.Error(w, "this server signs no identity token: give it --identity-token-key", http.StatusNotFound)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "max-age=60")
+	_ = json.NewEncoder(w).Encode(issuer.PublicKeys()) //nolint:errcheck // The caller has left.
 }
 
 // consoleEndpoint sets s.console, which its drain ends.

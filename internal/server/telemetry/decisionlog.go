@@ -73,7 +73,7 @@ func lineOf(r *decide.Answer) *decisionlog.Line {
 		Identity: decisionlog.IdentityOf(&r.User), Review: r.Review, ImpersonationChecks: decisionlog.ChecksOf(r.ImpersonationChecks),
 		Route: r.Plan.Route, Values: r.Plan.Values, DryRun: r.DryRun, Filtered: r.Filtered, Allowed: r.Allowed(), Status: r.Status,
 		Cause: r.Cause, Engine: r.Decision.Engine, Reason: r.Decision.Reason, Detail: r.Decision.Detail, Revision: r.Revision,
-		EndsStream: r.EndsStream,
+		EndsStream: r.EndsStream, Scopes: r.User.Scopes,
 	}
 	line.RequestID, _ = r.Request.Headers.Get(requestIDHeader)
 	line.UserAgent, _ = r.Request.Headers.Get(userAgentHeader)

@@ -3,6 +3,7 @@ package telemetry
 import (
 	"github.com/kube-extauthz/kube-extauthz/engines/webhook"
 	"github.com/kube-extauthz/kube-extauthz/internal/authn"
+	"github.com/kube-extauthz/kube-extauthz/internal/identity/tokencache"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/cluster"
 )
@@ -61,16 +62,22 @@ func collectTokens(s scrape, tokens authn.Stats) {
 	if len(tokens.Issuers) > 0 {
 		collectTokenCache(s, "jwt", tokens.Verified)
 	}
-	if review := tokens.Review; review != nil {
-		collectTokenCache(s, "tokenreview", review.Cache)
-		calls := s.counter("tokenreview_calls_total", "Requests to the TokenReview service, retries included.", "result")
-		calls.add(review.Accepted, "accepted")
-		calls.add(review.Refused, "refused")
-		calls.add(review.Failed, "failure")
-		waits := s.counter("tokenreview_misses_total", "Cache misses that shared a call, or found no room for one.", "result")
-		waits.add(review.Shared, "shared")
-		waits.add(review.Overloaded, "overloaded")
+	collectAsker(s, "tokenreview", "the TokenReview service", tokens.Review)
+	collectAsker(s, "introspection", "the introspection endpoint", tokens.Introspection)
+}
+
+func collectAsker(s scrape, name, server string, stats *tokencache.Stats) {
+	if stats == nil {
+		return
 	}
+	collectTokenCache(s, name, stats.Cache)
+	calls := s.counter(name+"_calls_total", "Requests to "+server+", retries included.", "result")
+	calls.add(stats.Accepted, "accepted")
+	calls.add(stats.Refused, "refused")
+	calls.add(stats.Failed, "failure")
+	waits := s.counter(name+"_misses_total", "Cache misses that shared a call, or found no room for one.", "result")
+	waits.add(stats.Shared, "shared")
+	waits.add(stats.Overloaded, "overloaded")
 }
 
 func collectTokenCache(s scrape, cache string, stats remote.CacheStats) {

@@ -21,6 +21,9 @@ func appendPlain(out []byte, r *decide.Answer) ([]byte, bool) {
 	w := plainWriter{out: append(out, '{'), ok: true}
 	w.request(r)
 	w.text(`"user":`, r.User.Name).list(`"groups":[`, r.User.Groups).optional(`"uid":`, r.User.UID)
+	if len(r.User.Scopes) > 0 {
+		w.list(`"scopes":[`, r.User.Scopes)
+	}
 	if r.Attributes != nil {
 		w.check(r.Attributes)
 	}

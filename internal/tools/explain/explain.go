@@ -15,6 +15,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/inspect"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/hint"
@@ -33,6 +34,8 @@ type Explanation struct {
 	Route string `json:"route,omitempty"`
 	// RouteSource is where the route is written.
 	RouteSource engines.Source `json:"routeSource,omitzero"`
+	// Scopes are those that the route needs.
+	Scopes []string `json:"scopes,omitempty"`
 	// Team is the one whose routes serve the host.
 	Team string `json:"team,omitempty"`
 
@@ -93,7 +96,7 @@ type GrantingRule struct {
 // Answer takes that of a trial, and asks each engine in turn about each of its checks.
 func Answer(ctx context.Context, t *access.Table, result *decide.Answer) *Explanation {
 	e := &Explanation{
-		User: result.User.Name, Groups: result.User.Groups, Route: result.Plan.Route, RouteSource: result.Plan.Source,
+		User: result.User.Name, Groups: result.User.Groups, Route: result.Plan.Route, RouteSource: result.Plan.Source, Scopes: result.Plan.Scopes,
 		Allowed: result.Allowed(), Status: result.Status, Reason: result.Decision.Reason, DryRun: result.DryRun, Revision: t.Revision, Checks: []CheckExplanation{},
 	}
 	occasion := access.Occasion{At: result.Time.UTC(), ClientAddress: result.ClientAddress}
@@ -148,6 +151,9 @@ func Answer(ctx context.Context, t *access.Table, result *decide.Answer) *Explan
 		if e.Hint = hint.GrantOnlyNamespace(t, a.Namespace); t.HasTermsFor(a) {
 			e.Hint = "a Grant allows this on its terms; the grant proposed below has none, so consider changing that Grant instead"
 		}
+	}
+	if result.Cause == cause.InsufficientScope {
+		e.Hint = result.Decision.Reason + ": no grant can make up for that, so the caller needs another token"
 	}
 	if result.Plan.Refusal != "" {
 		e.Hint = refusalHint(t, result)

@@ -16,6 +16,7 @@ type writtenRoute struct {
 	} `yaml:",flow"`
 	Public  bool           `yaml:",omitempty"`
 	Require []writtenCheck `yaml:",omitempty"`
+	Scopes  []string       `yaml:",omitempty,flow"`
 }
 
 type writtenCheck struct {
@@ -28,7 +29,7 @@ type writtenCheck struct {
 func formatRoutes(routes []route, group string) string {
 	m := writtenMap{APIVersion: document.OwnAPIVersion, Kind: "RouteMap"}
 	for _, r := range routes {
-		written := writtenRoute{Name: r.name, Public: len(r.needs) == 0}
+		written := writtenRoute{Name: r.name, Public: len(r.needs) == 0, Scopes: r.scopes()}
 		written.Match.Methods, written.Match.Path = []string{r.method}, r.path
 		for _, c := range r.checks() {
 			written.Require = append(written.Require, writtenCheck{c.verb, group, c.resource, c.subresource, c.namespace, c.name})

@@ -28,6 +28,8 @@ type Options struct {
 	AdminTags []string
 	// IncludeAdmin puts those operations in the reader and writer roles too.
 	IncludeAdmin bool
+	// Scopes gives each route the OAuth scopes of its operations.
+	Scopes bool
 	// BasePath replaces the paths of the document's servers, or its basePath.
 	BasePath string
 }
@@ -67,6 +69,9 @@ func Generate(file string, text []byte, options Options, problems *problem.List)
 		problems.Errorf(problem.Position{}, "the API group %q is not a DNS name in lower case, such as shop.example.com", group)
 	}
 
+	if options.Scopes {
+		r.scopes = r.newScopeReader(fields)
+	}
 	operations := r.operations(fields)
 	if len(operations) == 0 && !failed() {
 		fields.Get("paths").Errorf("the document has no operations")

@@ -35,6 +35,7 @@ type operation struct {
 	// parameters are the lists of its path item, and then its own.
 	parameters []document.Value
 	public     bool
+	scopes     []string
 	// markedAdmin is set if its own fields, other than its tags, say that it is for administrators.
 	markedAdmin bool
 	// widened is set if its route takes other requests as well.
@@ -48,6 +49,8 @@ type reader struct {
 	basePath string
 	// swagger is nil for OpenAPI 3.
 	swagger *swagger
+	// scopes is nil unless they are wanted.
+	scopes *scopeReader
 	// places has what each $ref leads through, so that many need not each read a large mapping again.
 	places map[string]map[string]document.Value
 }
@@ -141,7 +144,9 @@ func (r *reader) pathItem(item document.Value, bases []path) []operation {
 			security := own.Get("security")
 			o := operation{at: at, id: own.Get("operationId").Quietly().Text(), method: method, public: security.Present() && security.Empty()}
 			o.parameters = append(slices.Clip(parameters), own.Get("parameters"))
-			warnOfOptionalSecurity(security)
+			if warnOfOptionalSecurity(security); r.scopes != nil {
+				o.scopes = r.scopes.of(security)
+			}
 			r.warnOfSlashes(own.Get("parameters"))
 			o.markedAdmin = saysAdmin(o.id) || needsAdmin(security) || own.Get("x-internal").Quietly().Bool(false)
 			o.tags = readTags(own.Get("tags"))

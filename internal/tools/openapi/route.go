@@ -25,6 +25,14 @@ func (r *route) checks() (distinct []check) {
 	return distinct
 }
 
+func (r *route) scopes() (all []string) {
+	for _, n := range r.needs {
+		all = append(all, n.of.scopes...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
 func (o *operation) fullPath() path { return slices.Concat(o.base, o.path) }
 
 func (o *operation) String() string { return o.method + " " + strconv.Quote(o.template) }

@@ -106,7 +106,7 @@ func parseExpectations(file string, text []byte, problems *problem.List) []Expec
 }
 
 func readExpectation(v document.Value) Expectation {
-	fields := v.Own("name", "as", "groups", "extra", "at", "clientAddress", "request", "host", "headers", "body", "context", "attributes", "expect")
+	fields := v.Own("name", "as", "groups", "extra", "scopes", "at", "clientAddress", "request", "host", "headers", "body", "context", "attributes", "expect")
 	e := Expectation{Name: fields.Get("name").FreeText(), At: v.Position(), expect: readExpect(fields.Get("expect"))}
 	e.user = builtin.Impersonated(attributes.User{Name: fields.Get("as").RequiredText(), Groups: fields.Get("groups").Texts()})
 	for _, field := range fields.Get("extra").Fields().All {
@@ -115,6 +115,7 @@ func readExpectation(v document.Value) Expectation {
 		}
 		e.user.Extra[field.Name] = field.Value.Texts()
 	}
+	e.user.Scopes = fields.Get("scopes").Texts()
 	e.occasion.At = fields.Get("at").Time()
 	if address := fields.Get("clientAddress"); address.Present() {
 		var err error
@@ -145,7 +146,7 @@ func readExpectation(v document.Value) Expectation {
 		}
 		e.Name = cmp.Or(e.Name, e.user.Name+" "+request.Text())
 	default:
-		for _, key := range []string{"host", "headers", "body", "context"} {
+		for _, key := range []string{"host", "headers", "body", "context", "scopes"} {
 			if fields.Get(key).Written() {
 				fields.Get(key).Errorf("%s goes with request, not with attributes", key)
 			}
