@@ -69,13 +69,14 @@ func (s sdk) startServer(t *testing.T) (server *testkit.Daemon, address string) 
 }
 
 func TestSDKsOfMCPWorkWithEachOtherAsTheyCome(t *testing.T) {
-	// A session lists the tools, is refused one, and then calls the other.
-	session := regexp.MustCompile(`delete search\n403 .*tools.mcp "delete" is forbidden: .*\(decision ([0-9a-f]{32})\)\nGröße 7\n`)
+	// A session lists the tools, is refused one, and then calls the other. In the module, it lacks "list".
+	session := regexp.MustCompile(`(.*)\n403 .*tools.mcp "delete" is forbidden: .*\(decision ([0-9a-f]{32})\)\nGröße 7\n`)
 	for _, serving := range mcpSDKs() {
 		t.Run(serving.name, func(t *testing.T) {
 			t.Parallel()
 			server, address := serving.startServer(t)
-			gateways := []*gateway{forMCP().startBeforeMCP(t, address, annMaySearch()), moduleForMCP().startBeforeMCP(t, address, annMaySearch())}
+			gateways := []*gateway{forMCP().startBeforeMCP(t, address, annMaySearch()), moduleForMCP().startBeforeMCP(t, address, annMayOnlySearch())}
+			listed := []string{"delete search", "search"}
 			for _, calling := range mcpSDKs() {
 				ctx, cancel := context.WithTimeout(t.Context(), 2*testkit.Patience)
 				args := withSDKs(t, calling.client, "ann-token", "http://"+gateways[0].address+"/mcp", "http://"+gateways[1].address+"/mcp")
@@ -88,8 +89,8 @@ func TestSDKsOfMCPWorkWithEachOtherAsTheyCome(t *testing.T) {
 					t.Fatalf("the client of %s: %v\n%s%s", calling.name, err, output, stderr)
 				}
 				for i, g := range gateways {
-					if line := g.authz.Logged(testkit.Answer{ID: sessions[i][1]}); line.Allowed || line.Status != http.StatusForbidden {
-						t.Errorf("the client of %s: the log has %+v", calling.name, line)
+					if line := g.authz.Logged(testkit.Answer{ID: sessions[i][2]}); sessions[i][1] != listed[i] || line.Allowed || line.Status != http.StatusForbidden {
+						t.Errorf("the client of %s listed %q, and the log has %+v", calling.name, sessions[i][1], line)
 					}
 				}
 			}
