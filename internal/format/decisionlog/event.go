@@ -12,7 +12,6 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 
-	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/kube/cause"
 )
 
@@ -126,6 +125,7 @@ type replayFacts struct {
 	Values              map[string][]string `json:"values,omitempty"`
 	Scopes              []string            `json:"scopes,omitempty"`
 	Review              *reviewFacts        `json:"review,omitempty"`
+	Batch               []Batched           `json:"batch,omitempty"`
 	Truncated           bool                `json:"truncated,omitempty"`
 }
 
@@ -150,7 +150,7 @@ func (l *Line) WriteEvent(out io.Writer) error {
 	}
 	facts := replayFacts{
 		Checks: l.Checks, Alternatives: l.Alternatives, ImpersonationChecks: l.ImpersonationChecks, UpToGrant: l.UpToGrant, Values: l.Values, Truncated: l.Truncated,
-		Scopes: l.Scopes,
+		Scopes: l.Scopes, Batch: l.Batch,
 	}
 	actor, check, status := l.Identity, l.Check, l.Status
 	if l.Review != "" {
@@ -213,10 +213,11 @@ func (l *Line) reviewCall(reviewer string) (actor Identity, call Check, status i
 	if actor, status = l.Identity, l.Status; reviewer != "" && reviewer != l.Name {
 		actor = Identity{Name: reviewer}
 	}
-	if a, err := attributes.Parse(l.Method, l.Path); err == nil {
+	if a, err := l.Call(); err == nil {
 		call = CheckOf(&a)
 	}
-	if asked := l.Check != (Check{}) && !l.RefusedImpersonation(); asked && (actor.Name != l.Name || !reflect.DeepEqual(call, l.Check)) {
+	asked := l.Check != (Check{}) && !l.RefusedImpersonation()
+	if l.Review == AuthZENEvaluation || asked && (actor.Name != l.Name || !reflect.DeepEqual(call, l.Check)) {
 		status = http.StatusOK
 	}
 	return actor, call, status
@@ -254,7 +255,7 @@ func (e *event) fillFromOurs(l *Line) bool {
 	if a.Source != "" {
 		l.Source = &Source{Object: a.Source, Team: a.Team}
 	}
-	l.Declared, l.Scopes = facts.Declared, facts.Scopes
+	l.Declared, l.Scopes, l.Batch = facts.Declared, facts.Scopes, facts.Batch
 	switch review := facts.Review; {
 	case review != nil:
 		l.Review, l.Reviewer, l.Identity, l.Check = review.Kind, &review.Reviewer, review.Identity, review.Check

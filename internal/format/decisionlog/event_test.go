@@ -129,10 +129,11 @@ func TestAnEventReadsBackAsItsLine(t *testing.T) {
 		_, text := upstream(t, line)
 		log.Write(text)
 		read := slices.Collect(NewReader(&log).Lines())
-		if len(read) != 2 {
+		each := 1 + len(line.Batch)
+		if len(read) != 2*each {
 			t.Fatalf("read %d lines with %s", len(read), text)
 		}
-		if diff := cmp.Diff(read[0], read[1], cmpopts.EquateEmpty(), cmpopts.EquateComparable(netip.Addr{})); diff != "" {
+		if diff := cmp.Diff(read[:each], read[each:], cmpopts.EquateEmpty(), cmpopts.EquateComparable(netip.Addr{})); diff != "" {
 			t.Fatal(diff)
 		}
 	}

@@ -169,6 +169,8 @@ type Line struct {
 	// EndsStream is the ID of the decision that admitted a stream, if this one ends it.
 	EndsStream string `json:"endsStream,omitempty"`
 	Revision   string `json:"revision"`
+	// Batch has more decisions of the same AuthZEN call. Gather fills it, and a Reader yields each as a line of its own.
+	Batch []Batched `json:"batch,omitempty"`
 
 	// Cluster is set if the line was read from a Kubernetes API server's audit log.
 	Cluster *ClusterFacts `json:"-"`

@@ -70,9 +70,11 @@ func (r *Reader) Lines() iter.Seq[*Line] {
 					r.Other++
 				default:
 					line.inferCause()
-					r.Read++
-					if !yield(&line.Line) {
-						return
+					for decision := range line.decisions() {
+						r.Read++
+						if !yield(decision) {
+							return
+						}
 					}
 				}
 			}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/frontend"
+	"github.com/kube-extauthz/kube-extauthz/internal/frontend/authzen"
 	"github.com/kube-extauthz/kube-extauthz/internal/frontend/httpcheck"
 	"github.com/kube-extauthz/kube-extauthz/internal/frontend/reviewapi"
 )
@@ -38,7 +39,8 @@ func (s *server) reviewEndpoint() *endpoint {
 	if identity := &s.Sources.Identity; identity.Given("client-ca-file") || identity.Given("requestheader-client-ca-file") {
 		clientAuth = tls.RequestClientCert // The pipeline verifies it.
 	}
-	e := s.httpEndpoint("--review-addr", s.ReviewAddress, reviewapi.Handler(s, frontend.NewInFlight(0)), s.certificates.config(clientAuth))
+	inFlight := frontend.NewInFlight(0)
+	e := s.httpEndpoint("--review-addr", s.ReviewAddress, authzen.Handler(s, inFlight, reviewapi.Handler(s, inFlight)), s.certificates.config(clientAuth))
 	if s.certificates == nil {
 		e.whyLocal = "its callers send credentials: off loopback it needs --tls-cert-file and --tls-private-key-file"
 	}

@@ -7,6 +7,7 @@ import (
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
+	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
@@ -34,6 +35,30 @@ func (s *server) Report(ctx context.Context, r *decide.Answer) {
 	}
 }
 
+// Inquiry implements authzen.Core.
+func (s *server) Inquiry() (inquiry decide.Inquiry) {
+	if published := s.inquiry.Load(); published != nil {
+		inquiry = *published
+	}
+	inquiry.Question.Time = time.Now()
+	return inquiry
+}
+
+// ReportCall counts and logs every answer. The console and the traces get the first alone, or one batch would fill them.
+func (s *server) ReportCall(ctx context.Context, groups [][]*decide.Answer) {
+	for _, group := range groups {
+		for _, answer := range group {
+			s.metrics.Record(answer)
+		}
+		s.decisions.RecordBatch(group)
+		s.audit.RecordBatch(group)
+	}
+	s.recent.RecordBatch(groups[0][:1])
+	if s.tracer != nil {
+		s.tracer.Record(ctx, groups[0][0])
+	}
+}
+
 // ReportMayWait implements module.Core.
 func (s *server) ReportMayWait() bool {
 	return s.decisions.MayWait() || s.audit.MayWait() || s.recent.MayWait()
@@ -52,6 +77,7 @@ func (s *server) publish(next *snapshot.Built) {
 	}
 	decider, err := decide.New(next.Snapshot)
 	utilruntime.Must(err)
+	s.inquiry.Store(&decide.Inquiry{Decider: decider, Catalog: access.NewCatalog(next)})
 	s.decider.Store(decider)
 	s.readiness.setRefusing(next.Refusal != nil)
 	s.Host.Published()

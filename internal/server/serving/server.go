@@ -60,7 +60,9 @@ type Options struct {
 
 type server struct {
 	Options
-	decider   atomic.Pointer[decide.Decider]
+	decider atomic.Pointer[decide.Decider]
+	// inquiry has the same decider, with its catalog.
+	inquiry   atomic.Pointer[decide.Inquiry]
 	readiness readiness
 	// certificates is nil without TLS.
 	certificates *certificates

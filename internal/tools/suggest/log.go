@@ -54,7 +54,7 @@ func (s *Suggestion) AddLog(ctx context.Context, log *decisionlog.Reader, t *acc
 	report := Report{Skipped: map[string]int{}, Unrouted: map[string]int{}}
 	for line := range log.Lines() {
 		switch {
-		case line.Cause != cause.NoRoute:
+		case line.Cause != cause.NoRoute || line.Review != "":
 			report.Skipped[s.addLine(ctx, line, t, missingOnly)]++
 		case t.Routes.MissingMark(line.Host, line.Values) != "":
 			report.Skipped["were for a team's host, without the proxy's mark for that team"]++

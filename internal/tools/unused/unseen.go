@@ -83,7 +83,7 @@ func (u *unseen) heldBySubjects(user *attributes.User) (held []access.Held) {
 // reviewed keeps what may have let a caller ask our review API about others. The line has its name, but not its groups.
 func (u *unseen) reviewed(line *decisionlog.Line) {
 	key := [2]string{*line.Reviewer, line.Path}
-	call, err := attributes.Parse(line.Method, line.Path)
+	call, err := line.Call()
 	if err != nil || !call.ResourceRequest || strings.HasPrefix(line.Review, "Self") || u.reviewers[key] {
 		return
 	}
