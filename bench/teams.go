@@ -29,7 +29,7 @@ func (b *bench) teams() error {
 	}
 	without, with := &contender{start: b.startOurs}, &contender{start: startDivided}
 	for range b.pairs {
-		if err := b.sideBySide(without, with); err != nil {
+		if err := b.sideBySide(without, with, large); err != nil {
 			return err
 		}
 	}
@@ -52,10 +52,10 @@ func (b *bench) teams() error {
 }
 
 // sideBySide is one round in which both run at once and take short turns. A few percent would be lost in the drift between long ones.
-func (b *bench) sideBySide(first, second *contender) (err error) {
+func (b *bench) sideBySide(first, second *contender, bindings int) (err error) {
 	both, running := [2]*contender{first, second}, [2]*process{}
 	for i, c := range both {
-		if running[i], err = c.start(large); err != nil {
+		if running[i], err = c.start(bindings); err != nil {
 			return err
 		}
 		defer running[i].stop()
@@ -63,7 +63,7 @@ func (b *bench) sideBySide(first, second *contender) (err error) {
 	var cpu, peak [2]float64
 	order := []int{0, 1, 1, 0, 1, 0, 0, 1}
 	for _, i := range order {
-		result, err := b.load(running[i], large, "-d", (b.duration / 5).String())
+		result, err := b.load(running[i], bindings, "-d", (b.duration / 5).String())
 		if err != nil {
 			return err
 		}
