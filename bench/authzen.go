@@ -111,7 +111,7 @@ func sameAnswers(reviews [][]byte, batch []byte) error {
 	return nil
 }
 
-// signedIdentity compares the same checks with and without a token for the backend. The load repeats its callers.
+// signedIdentity compares the same checks with and without a token for the backend.
 func (b *bench) signedIdentity() error {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -123,11 +123,7 @@ func (b *bench) signedIdentity() error {
 		return err
 	}
 	signing := append(trustHeaders(), "--identity-token-key", file, "--identity-token-issuer=https://authz.example.com")
-	without, with := &contender{start: b.startOurs}, &contender{start: func(bindings int) (*process, error) {
-		return onLoopback(func(address string) (*process, error) {
-			return b.startOursWith(signing, "--grpc-addr", address, bindings)
-		})
-	}}
+	without, with := b.warmed(trustHeaders()), b.warmed(signing)
 	for range b.pairs {
 		if err := b.sideBySide(without, with, medium); err != nil {
 			return err
@@ -135,4 +131,22 @@ func (b *bench) signedIdentity() error {
 	}
 	b.row("CPU per check with a signed identity for a returning caller, against one without", "%s", spread(ratios(with.cpu, without.cpu)))
 	return nil
+}
+
+// warmed is a server that has seen each of the load's callers before it is measured.
+func (b *bench) warmed(identity []string) *contender {
+	// The load repeats after this many.
+	const requests = 20_000
+	return &contender{start: func(bindings int) (*process, error) {
+		p, err := onLoopback(func(address string) (*process, error) {
+			return b.startOursWith(identity, "--grpc-addr", address, bindings)
+		})
+		var seen loadResult
+		for length := time.Second; err == nil && seen.Checks < requests; length *= 2 {
+			if seen, err = b.load(p, bindings, "-d", length.String()); err != nil {
+				p.stop()
+			}
+		}
+		return p, err
+	}}
 }
