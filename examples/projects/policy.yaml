@@ -1,8 +1,8 @@
 apiVersion: kube-extauthz.github.io/v1
 kind: Grant
-metadata: {name: everyone-has-the-page}
+metadata: {name: staff-have-the-page}
 spec:
-  subjects: [{kind: Group, name: system:authenticated}]
+  subjects: [{kind: Group, name: staff}]
   namespaces: ["*"]
   rules: [{apiGroups: [example.com], resources: [pages], verbs: [get]}]
 ---
