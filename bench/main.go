@@ -34,7 +34,7 @@ func main() {
 	flag.StringVar(&b.envoy, "envoy", os.Getenv("ENVOY"), "Envoy's binary")
 	flag.IntVar(&b.pairs, "pairs", 5, "how many rounds each median is of")
 	flag.DurationVar(&b.duration, "d", 5*time.Second, "how long each load without Envoy is measured")
-	parts := flag.String("parts", "envoy,streams,cpu,grants,teams,authzen,identity,start,reload,logs,diff,growth", "what to measure")
+	parts := flag.String("parts", "envoy,streams,cpu,grants,teams,authzen,identity,start,reload,logs,diff,growth,filter", "what to measure")
 	chart := flag.String("chart", "", "write an SVG chart to this file")
 	flag.Parse()
 	if err := b.run(strings.Split(*parts, ","), *chart); err != nil {
@@ -56,7 +56,7 @@ func (b *bench) run(parts []string, chart string) (err error) {
 	measures := map[string]func() error{
 		"envoy": b.throughEnvoy, "cpu": b.cpu, "start": b.startup, "reload": b.reloads, "logs": b.logTools, "diff": b.diff, "growth": b.growth,
 		"streams": b.streams, "grants": b.grants, "teams": b.teams, "baseline": b.againstBaseline,
-		"authzen": b.authzen, "identity": b.signedIdentity,
+		"authzen": b.authzen, "identity": b.signedIdentity, "filter": b.filter,
 	}
 	for _, part := range parts {
 		if measures[part] == nil {

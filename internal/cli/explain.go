@@ -141,6 +141,9 @@ func (r *report) explanation(e *explain.Explanation) {
 		if then.EndsStream != "" {
 			row("Ended", "the open stream that decision "+then.EndsStream+" had admitted")
 		}
+		if then.Filtered {
+			row("", "the module passed it, and filtered its list")
+		}
 		if !then.Only {
 			row("Note", "what follows is by the policy given here, for the user, groups, time and address as recorded")
 		}

@@ -25,7 +25,6 @@ func (b builder) filter(v document.Value) {
 	switch isMCP := b.Protocol == protocolMCP; {
 	case len(b.Requirements) == 0:
 		v.Errorf("filter needs require or requireAny, which says who gets the whole list")
-		return
 	case isMCP && !strings.HasSuffix(b.mcpMethod(), "/list"):
 		v.Errorf("on an MCP route, filter is for one method that lists: match one, as in body: {method: tools/list}")
 	case isMCP && f.Items != "" && !strings.HasPrefix(f.Items, mcpResult):

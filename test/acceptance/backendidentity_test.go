@@ -55,8 +55,8 @@ func (s signingServer) get(path string, claims testkit.Claims, headers ...string
 }
 
 func (s signingServer) publicKeys() (keys jose.JSONWebKeySet) {
-	response := testkit.Must(http.Get("http://" + s.AdminAddress + "/.well-known/jwks.json"))
-	defer response.Body.Close() //nolint:errcheck // It was only read.
+	response := testkit.Must(http.Get("http://" + s.AdminAddress + "/.well-known/jwks.json")) //nolint:bodyclose // The next line does.
+	defer response.Body.Close()                                                               //nolint:errcheck // It was only read.
 	testkit.Check(s.t, json.NewDecoder(response.Body).Decode(&keys))
 	if slices.ContainsFunc(keys.Keys, func(key jose.JSONWebKey) bool { return !key.IsPublic() }) {
 		s.t.Fatal("a private key is published")

@@ -89,6 +89,7 @@ func explainRecorded(ctx context.Context, policy *access.Table, line *decisionlo
 type trialQuery struct {
 	access.Subject
 	decisionlog.Check
+	Scopes        []string           `json:"scopes"`
 	Method        string             `json:"method"`
 	Host          string             `json:"host"`
 	Target        string             `json:"target"`
@@ -129,7 +130,7 @@ func explainTrial(ctx context.Context, policy *access.Table, t *trialQuery) (ans
 	if err != nil {
 		return answer, err
 	}
-	answer.Other = access.Other
+	answer.Other, user.Scopes = access.Other, t.Scopes
 	switch {
 	case t.ResourceAttributes != nil || t.NonResourceAttributes != nil:
 		answer.Explanation = explain.Answer(ctx, policy, trial.New(policy).Checks(ctx, user, []attributes.Attributes{t.Attributes(user)}, 1))

@@ -26,6 +26,7 @@ type Recorded struct {
 	Revision string `json:"revision"`
 	Error    string `json:"error,omitempty"`
 	DryRun   bool   `json:"dryRun,omitempty"`
+	Filtered bool   `json:"filtered,omitempty"`
 	// EndsStream is the ID of the decision that admitted a stream, if this one ended it.
 	EndsStream string `json:"endsStream,omitempty"`
 	// Only tells that the request could not be decided again, so the explanation repeats this answer.
@@ -71,7 +72,7 @@ func askAgain(ctx context.Context, t *access.Table, line *decisionlog.Line) *dec
 func explainLine(ctx context.Context, t *access.Table, line *decisionlog.Line, again decider) *Explanation {
 	then := &Recorded{
 		ID: line.ID, Time: line.Time, Status: line.Status, Reason: line.Reason, Revision: line.Revision,
-		Error: strings.TrimSpace(line.Error + "\n" + line.Detail), DryRun: line.DryRun, EndsStream: line.EndsStream,
+		Error: strings.TrimSpace(line.Error + "\n" + line.Detail), DryRun: line.DryRun, Filtered: line.Filtered, EndsStream: line.EndsStream,
 	}
 	var e *Explanation
 	if result := again(ctx, t, line); result != nil {
@@ -131,6 +132,8 @@ func whyNotReplayed(line *decisionlog.Line) string {
 	switch {
 	case line.Truncated:
 		return "the log cut this line short"
+	case line.Cause == cause.UnreadableAnswer:
+		return "the log keeps no answer of a backend"
 	case line.Name == "" && line.Status == http.StatusUnauthorized:
 		return "the log keeps no credential"
 	case line.Name == "" || line.Status == http.StatusBadRequest || line.Cause == cause.ImpersonationBarred:

@@ -27,7 +27,8 @@ const maxChanges = 20_000
 // Line decides a recorded request again, at its time and from its address. It returns
 // nil if policy had no say in it, or if the line does not hold what this policy would need.
 func Line(ctx context.Context, d *trial.Decider, line *decisionlog.Line) *decide.Answer {
-	if line.Name == "" || line.Status == http.StatusBadRequest || line.Truncated || line.Undecided() || line.Cause == cause.ImpersonationBarred {
+	if line.Name == "" || line.Status == http.StatusBadRequest || line.Truncated || line.Undecided() || line.Cause == cause.ImpersonationBarred ||
+		line.Cause == cause.UnreadableAnswer {
 		return nil
 	}
 	d.At = d.Occasion.OrThatOf(line)
@@ -50,7 +51,7 @@ func Line(ctx context.Context, d *trial.Decider, line *decisionlog.Line) *decide
 		return impersonation(ctx, d, line, user)
 	case HasRoutesFor(d.Table, line) && line.Review == "" && line.Cluster == nil:
 		return reroute(ctx, d, line, questions)
-	case len(questions) == 0:
+	case len(questions) == 0, line.Cause == cause.InsufficientScope:
 		return nil
 	}
 	return d.Checks(ctx, user, questions, line.Alternatives)
@@ -151,7 +152,9 @@ func Log(ctx context.Context, t *access.Table, log *decisionlog.Reader) (*Report
 		if result.Status == http.StatusServiceUnavailable {
 			return nil, fmt.Errorf("decision %s: %w", line.ID, result.Err)
 		}
-		if report.Replayed++; result.Allowed() == line.Allowed {
+		// Only the routes can tell whether a list would be filtered. Any other refusal may be from a front end that cannot filter.
+		lostFilter := line.Filtered && !result.Filtered && HasRoutesFor(t, line)
+		if report.Replayed++; result.Allowed() == line.Allowed && !lostFilter {
 			continue
 		}
 		key := Change{User: result.User.Name, NowAllowed: result.Allowed(), Question: line.Method + " " + line.Path}

@@ -88,6 +88,8 @@ func (s *Suggestion) addLine(ctx context.Context, line *decisionlog.Line, t *acc
 		return replay.WhyUnusable(line)
 	case !line.Allowed && line.Engine != "":
 		return deniedBy(line.Engine)
+	case line.Filtered || line.Cause == cause.UnreadableAnswer:
+		return "got a filtered list, which needs no more"
 	case line.WasUpToGrant():
 		return upToAGrant
 	case line.Review != "":

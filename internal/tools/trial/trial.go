@@ -40,8 +40,8 @@ func New(t *access.Table) *Decider { return Through(t, t.Authorizer) }
 func Through(t *access.Table, authorizer engines.Authorizer) *Decider {
 	d := &Decider{Table: t, At: t.Occasion}
 	s := t.Snapshot
-	s.Authorizer = authorizer
-	s.ClientAddressHeader, s.Proxies = "", nil // The occasion's address is the client's.
+	s.Authorizer, s.Identities = authorizer, nil // No token is signed for a user who is only named.
+	s.ClientAddressHeader, s.Proxies = "", nil   // The occasion's address is the client's.
 	s.Authenticator = decide.AuthenticatorFunc(func(context.Context, *attributes.Request) (attributes.User, error) { return d.user, nil })
 	s.Router = router{Decider: d, routes: s.Router}
 	if c := s.Candidate; c != nil {
@@ -73,12 +73,12 @@ func (d *Decider) Checks(ctx context.Context, user attributes.User, checks []att
 	return d.Decide(ctx, user, &Routed{Plan: decide.Plan{Checks: checks, Alternatives: alternatives}}, attributes.Request{Target: "/"})
 }
 
-// Decide routes the request if routed is nil.
+// Decide routes the request if routed is nil. A refusal may be Filtered, as in the module.
 func (d *Decider) Decide(ctx context.Context, user attributes.User, routed *Routed, request attributes.Request) *decide.Answer {
 	if d.user, d.plan = user, routed; d.At.ClientAddress.IsValid() {
 		request.SourceAddress = d.At.ClientAddress.String()
 	}
-	return d.decider.Decide(ctx, &decide.Question{Request: request, Time: d.At.Time()})
+	return d.decider.Decide(ctx, &decide.Question{Request: request, Time: d.At.Time(), Filters: true})
 }
 
 type router struct {

@@ -123,7 +123,7 @@ func Find(ctx context.Context, t *access.Table, log *decisionlog.Reader, withDef
 			return nil, fmt.Errorf("decision %s: %w", line.ID, result.Err)
 		}
 		anyChecked = anyChecked || result.Attributes != nil
-		if report.Requests++; !line.Allowed && !result.Allowed() {
+		if report.Requests++; !line.Allowed && !line.Filtered && !result.Allowed() {
 			continue
 		}
 		for i := range seen.allowed {

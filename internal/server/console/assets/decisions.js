@@ -127,7 +127,8 @@ function user(name) {
 function row(line, choose) {
   const tr = el("tr",
     el("td.time", el("span.prefix", `${day.format(new Date(line.time))} `), clock.format(new Date(line.time))),
-    el("td", badge(line.status), line.dryRun && !line.allowed && el("div.muted", "dry run"), line.endsStream && el("div.muted", "stream ended")),
+    el("td", badge(line.status), line.dryRun && !line.allowed && el("div.muted", "dry run"), line.filtered && el("div.muted", "filtered"),
+      line.endsStream && el("div.muted", "stream ended")),
     el("td.user", ...user(line.user)),
     el("td.request", ...request(line)));
   function onkeydown(event) {

@@ -2,7 +2,7 @@
 import { button, el, facts, fill, place, when } from "./dom.js";
 import { denial, groupList, spelt } from "./subject.js";
 
-export const outcomes = { 200: "Allowed", 400: "Malformed", 401: "Unauthorized", 403: "Forbidden", 503: "Unavailable" };
+export const outcomes = { 200: "Allowed", 400: "Malformed", 401: "Unauthorized", 403: "Forbidden", 502: "Unreadable", 503: "Unavailable" };
 const verdicts = { Allow: ["good", "allows"], Deny: ["bad", "denies"], NoOpinion: ["muted", "no opinion"] };
 
 /** @param {number} status */
@@ -19,6 +19,7 @@ export function explanation(e) {
     then && atTheTime(then, e),
     then?.statusNow && el("p.note.now", "Asked now, the same user would get: ", badge(then.statusNow), " A Grant or a deny rule depends on the time."),
     passes && !then?.only && el("p.note", "A dry run is on, so this request passes all the same."),
+    e.filter && el("p.note", "In the module this request passes, and its list has only the items that allow ", el("code", e.filter), "."),
     facts([
       ["User", spelt(e.user)],
       ["Groups", e.groups?.length > 0 && groupList(e.groups)],
@@ -27,6 +28,7 @@ export function explanation(e) {
       ["Asked", e.at && `at ${e.at.replace(/\.\d+/, "")}, from ${e.clientAddress ?? "an unknown address"}`],
       ["Route", e.routeSource ? place({ ...e.routeSource, object: e.route }) : e.route],
       ["Team", e.team],
+      ["Needs the scopes", e.scopes?.join(" ")],
       ["Reason", !then?.only && (e.checks.length === 0 || e.status === 503) && e.reason],
       ["Ended the stream of", then?.endsStream && el("code", then.endsStream)],
       ["Stream ends", e.streamEnds?.replace(/\.\d+/, "")],
@@ -52,7 +54,7 @@ function atTheTime(then, e) {
   const passed = then.dryRun && then.status !== 200;
   if (!then.only && !then.partly && !then.error && !passed && then.status === e.status && then.revision === e.revision) return null;
   return el("div.note.recorded",
-    el("p", "At the time: ", badge(then.status), then.revision && ` by revision ${then.revision}.`, passed && " A dry run let it pass."),
+    el("p", "At the time: ", badge(then.status), then.revision && ` by revision ${then.revision}.`, passed && " A dry run let it pass.", then.filtered && " It got a filtered list."),
     then.reason && (then.only || then.status !== 200) && el("p", then.reason),
     then.error && el("p", el("code", then.error)),
     (then.only || then.partly) && el("p", `It ${then.only ? "cannot be decided again" : "can be decided again only in part"}, so the answer today may differ.`));

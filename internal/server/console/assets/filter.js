@@ -7,7 +7,7 @@ const asked = (name) => (line) => checksOf(line).map((check) => check[name]);
 const fields = {
   user: (line) => [line.user, line.impersonator?.user],
   group: (line) => line.groups,
-  outcome: (line) => [outcomes[line.status], !line.allowed && "refused", !line.allowed && line.dryRun && "dryRun"],
+  outcome: (line) => [outcomes[line.status], !line.allowed && "refused", !line.allowed && line.dryRun && "dryRun", line.filtered && "filtered"],
   status: (line) => String(line.status),
   method: (line) => line.method,
   host: (line) => line.host,

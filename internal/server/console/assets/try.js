@@ -37,7 +37,7 @@ export function startTry() {
   };
 }
 
-function trial({ method = "GET", target, host, user, groups, headers, body, context, at, clientAddress }) {
+function trial({ method = "GET", target, host, user, groups, scopes = "", headers, body, context, at, clientAddress }) {
   const subject = typedSubject({ user, groups });
   return {
     method: method.trim(),
@@ -45,6 +45,7 @@ function trial({ method = "GET", target, host, user, groups, headers, body, cont
     host: host?.trim(),
     ...(subject.user || subject.groups.length > 0 ? subject : { user: "system:anonymous" }),
     headers: pairs(headers, separators.headers).map(([name, value]) => ({ name, value })),
+    scopes: scopes.split(/\s+/).filter(Boolean),
     body,
     at: at?.trim(),
     clientAddress: clientAddress?.trim(),
