@@ -2,7 +2,7 @@ BIN := bin/kube-extauthz
 MODULE := bin/libkube_extauthz.so
 MODULE_LDFLAGS ?= -s -w
 
-.PHONY: fuzz bench build module demo demo-envoy demo-module test race lint lint-module e2e e2e-envoy e2e-backends e2e-backends-long e2e-sdks long-checks soak soak-module snapshot clean
+.PHONY: fuzz bench build module bootstraps demo demo-envoy demo-module test race lint lint-module e2e e2e-envoy e2e-backends e2e-backends-long e2e-sdks long-checks soak soak-module snapshot clean
 
 # Without gRPC's debug pages the linker can drop unused methods: a fifth of the program.
 build:
@@ -12,6 +12,10 @@ build:
 module:
 	CGO_ENABLED=1 go build -buildmode=c-shared -trimpath -tags grpcnotrace,netgo,osusergo -ldflags='$(MODULE_LDFLAGS)' -o $(MODULE) ./cmd/kube-extauthz-module
 	@rm $(MODULE:.so=.h)
+
+# Each bootstrap in the tree, from the command that it names. Their source is internal/tools/bootstrap.
+bootstraps:
+	go test ./envoy -count=1 -run '^TestEachBootstrapIsWhatItsCommandPrints$$' -update
 
 demo: build
 	@go run ./examples/demo $(BIN)

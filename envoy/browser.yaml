@@ -9,6 +9,8 @@
 #
 # Set the files in /etc/envoy, the client id, and every address in example.com.
 # There is no admin listener. docs/guides/browser.md and docs/envoy.md give the reasons.
+#
+# Printed by: kube-extauthz envoy-config --shape browser
 layered_runtime:
   layers:
   # By default Envoy encrypts its cookies in CBC mode, which lets an attacker decrypt them (CVE-2026-47775).

@@ -5,6 +5,8 @@
 #
 # Set the three TLS files, the CORS origin and the application's address.
 # There is no admin listener. docs/envoy.md gives the reason for each setting.
+#
+# Printed by: kube-extauthz envoy-config --shape edge
 static_resources:
   listeners:
   - name: ingress

@@ -6,6 +6,8 @@
 #
 # The application must listen on loopback only, or clients can go around Envoy.
 # There is no admin listener. docs/proxies.md says what this mode cannot do.
+#
+# Printed by: kube-extauthz envoy-config --shape http-service
 static_resources:
   listeners:
   - name: ingress

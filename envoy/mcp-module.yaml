@@ -6,6 +6,8 @@
 #
 # The MCP server must listen on loopback only, or clients can go around Envoy. Put your own URLs in
 # --resource-metadata-url and the route "metadata", and your page's origin in the route "browser". See docs/guides/mcp.md.
+#
+# Printed by: kube-extauthz envoy-config --shape mcp-module
 static_resources:
   listeners:
   - name: ingress
@@ -33,7 +35,7 @@ static_resources:
           forward_client_cert_details: SANITIZE_SET
           set_current_client_cert_details: {cert: true}
           http_filters:
-          # It comes first: a preflight has no token, and a page must be able to read a refusal.
+          # First, so that a preflight needs no token and a browser can read a 401 or 403.
           - name: envoy.filters.http.cors
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.cors.v3.Cors

@@ -1,4 +1,4 @@
-# Envoy before an MCP server, for the preset "mcp". It sends each request's body
+# Envoy before an MCP server, for the preset "mcp". It sends each message
 # with the check, and tells clients where to sign in.
 #
 #   client -> :8000 Envoy -> 127.0.0.1:8080 MCP server
@@ -6,6 +6,8 @@
 #
 # The MCP server must listen on loopback only, or clients can go around Envoy.
 # Put your own two URLs in the route "metadata", and your page's origin in the route "browser". See docs/guides/mcp.md.
+#
+# Printed by: kube-extauthz envoy-config --shape mcp
 static_resources:
   listeners:
   - name: ingress
@@ -28,7 +30,7 @@ static_resources:
           # Room for the largest token and, after the check, the largest identity.
           max_request_headers_kb: 128
           http_filters:
-          # It comes first: a preflight has no token, and a page must be able to read a refusal.
+          # First, so that a preflight needs no token and a browser can read a 401 or 403.
           - name: envoy.filters.http.cors
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.cors.v3.Cors

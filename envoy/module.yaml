@@ -6,6 +6,8 @@
 #
 # The application must listen on loopback only, or clients can go around Envoy.
 # There is no admin listener. docs/module.md and docs/envoy.md give the reason for each setting.
+#
+# Printed by: kube-extauthz envoy-config --shape module
 static_resources:
   listeners:
   - name: ingress

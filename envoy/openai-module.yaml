@@ -5,6 +5,8 @@
 #   ENVOY_DYNAMIC_MODULES_SEARCH_PATH=bin envoy -c envoy/openai-module.yaml
 #
 # The model server must listen on loopback only, or clients can go around Envoy. See docs/guides/models.md.
+#
+# Printed by: kube-extauthz envoy-config --shape openai-module
 static_resources:
   listeners:
   - name: ingress

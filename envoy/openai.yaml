@@ -1,9 +1,11 @@
-# Envoy before a model server, for the preset "openai". It sends each request's body with the check.
+# Envoy before a model server, for the preset "openai". It sends a call's body with the check.
 #
 #   client -> :8000 Envoy -> 127.0.0.1:8080 model server
 #                     \---> /run/kube-extauthz/grpc.sock
 #
 # The model server must listen on loopback only, or clients can go around Envoy. See docs/guides/models.md.
+#
+# Printed by: kube-extauthz envoy-config --shape openai
 static_resources:
   listeners:
   - name: ingress

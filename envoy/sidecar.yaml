@@ -5,6 +5,8 @@
 #
 # The application must listen on loopback only, or clients can go around Envoy.
 # There is no admin listener. docs/envoy.md gives the reason for each setting.
+#
+# Printed by: kube-extauthz envoy-config --shape sidecar
 static_resources:
   listeners:
   - name: ingress

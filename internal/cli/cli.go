@@ -30,6 +30,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		Use:   "kube-extauthz",
 		Short: "Kubernetes authorization for anything behind Envoy",
 		Long: "Kubernetes authorization for anything behind Envoy.\n\n" +
+			"To protect a service, run \"init DIR --upstream HOST:PORT\" and then \"up DIR\".\n" +
 			"Every flag can also be set in the environment: --grpc-addr as " + settings.EnvironmentPrefix + "GRPC_ADDR.\n" +
 			"Exit codes: 0 yes, 1 no, 2 could not run.",
 		SilenceUsage:  true,
@@ -45,9 +46,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee %q", err, cmd.CommandPath()+" --help")
 	})
-	root.AddCommand(serveCommand(), checkCommand(), healthcheckCommand(), routesCommand(), keysCommand())
-	root.AddCommand(initCommand(), canICommand(), explainCommand(), whoCanCommand(), whereCanCommand(), lintCommand(), testCommand(), diffCommand(), replayCommand(), suggestCommand(), unusedCommand())
-	root.AddCommand(versionCommand())
+	root.AddCommand(initCommand(), upCommand(), envoyConfigCommand(), serveCommand(), checkCommand(), healthcheckCommand())
+	root.AddCommand(routesCommand(), keysCommand(), diffCommand(), versionCommand())
+	root.AddCommand(takingFolders(
+		canICommand(), explainCommand(), whoCanCommand(), whereCanCommand(), lintCommand(), testCommand(), replayCommand(), suggestCommand(), unusedCommand(),
+	)...)
 	completeFlagValues(root)
 	root.SetArgs(args)
 	root.SetIn(stdin)

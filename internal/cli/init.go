@@ -14,28 +14,42 @@ type initResult struct {
 	Steps     []starter.Step `json:"steps"`
 }
 
+type initOptions struct{ upstream, openAPI, format string }
+
 func initCommand() *cobra.Command {
-	var format string
+	var o initOptions
 	cmd := &cobra.Command{
-		Use:   "init DIR",
-		Short: "Write a starter: policy, routes, tests, tokens, and Envoy with Compose",
-		Long: "Write a starter: policy, routes, tests, tokens, and Envoy with Compose.\n\n" +
-			"DIR is made if need be. If it has any of the starter's names already, nothing is written.",
-		Example: "  kube-extauthz init authz",
-		Args:    cobra.ExactArgs(1),
+		Use:   "init DIR [--upstream HOST:PORT]",
+		Short: "Write the files that protect a service",
+		Long: "Write the files that protect a service, for \"up\" to run: a reader and a writer, an API key for each, and a test.\n" +
+			"The keys are shown only once.\n\n" +
+			"Without --upstream, write an example: policy, routes, tests, tokens, and Envoy with Compose.\n\n" +
+			"DIR is made if need be. If it has any of the files' names already, nothing is written.",
+		Example: "  kube-extauthz init authz --upstream 127.0.0.1:3000\n" +
+			"  kube-extauthz init authz --upstream 127.0.0.1:3000 --openapi openapi.yaml",
+		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if args[0] == "" {
+			switch {
+			case args[0] == "":
 				return errors.New(`the directory's name is empty: for this one, write "."`)
+			case o.upstream != "":
+				return o.writeFolder(cmd, args[0])
+			case o.openAPI != "":
+				return errors.New("--openapi needs --upstream HOST:PORT, the address of the service")
 			}
 			files, err := starter.Write(args[0])
 			if err != nil {
 				return err
 			}
 			result := initResult{args[0], files, starter.Steps()}
-			return answer(cmd, format, result, true, func(r *report) { r.starter(result) })
+			return answer(cmd, o.format, result, true, func(r *report) { r.starter(result) })
 		},
 	}
-	addOutputFlag(cmd.Flags(), &format)
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&o.upstream, "upstream", "", "the service to protect, as `HOST:PORT`")
+	flags.StringVar(&o.openAPI, "openapi", "", "take the routes and roles from this OpenAPI 3 or Swagger 2 `FILE`")
+	addOutputFlag(flags, &o.format)
 	return cmd
 }
 
@@ -47,4 +61,5 @@ func (r *report) starter(result initResult) {
 			r.linef("  %s", command)
 		}
 	}
+	r.linef("\nThat is an example. To protect a service of your own, with no Docker: kube-extauthz init DIR --upstream HOST:PORT")
 }

@@ -1,5 +1,11 @@
-# The Compose stack's Envoy: envoy/sidecar.yaml, with the other two containers
-# reached by service name. docs/envoy.md gives the reason for each setting.
+# Envoy under Compose, which reaches the other two containers by their services' names.
+#
+#   client -> :8000 Envoy -> echo:8080 application
+#                     \---> authz:9191
+#
+# There is no admin listener. docs/envoy.md gives the reason for each setting.
+#
+# Printed by: kube-extauthz envoy-config --shape compose
 static_resources:
   listeners:
   - name: ingress
@@ -105,6 +111,7 @@ static_resources:
 
   - name: app
     type: STRICT_DNS
+    # Envoy tries IPv6 first, and a Compose network has none by default.
     dns_lookup_family: V4_ONLY
     connect_timeout: 1s
     load_assignment:

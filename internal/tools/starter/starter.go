@@ -1,4 +1,4 @@
-// Package starter is the directory that "init" writes: a small policy that serves as it stands.
+// Package starter is what "init" writes: a Folder that protects one service, or an example with a Compose stack.
 package starter
 
 import (
@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/tools/bootstrap"
 )
 
 //go:embed files
@@ -27,7 +29,11 @@ type file struct {
 
 // files returns each directory before what is in it.
 func files() []file {
+	envoy, err := bootstrap.Generate(bootstrap.Options{Shape: bootstrap.Compose})
+	utilruntime.Must(err)
 	all := []file{
+		{"envoy", fs.ModeDir | 0o755, nil},
+		{"envoy/envoy.yaml", 0o644, []byte(envoy)},
 		{".gitignore", 0o644, []byte("/.env\n/tokens.csv\n/image/kube-extauthz\n")},
 		// Windows has no ids, and gives -1.
 		{".env", 0o644, fmt.Appendf(nil, "# The owner of tokens.csv, as a container sees it. With rootless Docker that is 0:0.\nTOKENS_OWNER=%d:%d\n",
