@@ -29,8 +29,8 @@ const (
 	requestIDHeader = "X-Request-ID"
 	jsonType        = "application/json"
 
-	// weight is how many bytes of memory one of a body can become.
-	weight = 16
+	// These are how many bytes of memory one of a body can become. Anyone can send a part of one and then wait.
+	readWeight, parsedWeight = 2, 16
 	// timeout bounds a call's conditions and webhooks, of which each evaluation may have a check's worth.
 	timeout = 10 * time.Second
 )
@@ -106,9 +106,12 @@ func (c *call) serve(r *http.Request, serve endpoint) (refusal *decide.Answer) {
 	}
 	var body []byte
 	var asked *request
-	leased, err := c.held.TakeHTTP(r, weight)
+	leased, err := c.held.TakeHTTP(r, readWeight)
 	if err == nil {
 		body, err = io.ReadAll(http.MaxBytesReader(c.out, leased.Body, maxBodyBytes))
+	}
+	if err == nil {
+		err = c.held.Grow(len(body) * (parsedWeight - readWeight))
 	}
 	if err == nil {
 		asked, err = parse(body)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -137,6 +138,51 @@ func TestABatchVerifiesATokenOnceAndIsReportedByOutcome(t *testing.T) {
 	}
 }
 
+func TestABatchReadsItsDefaultSubjectOnce(t *testing.T) {
+	s, members := newService(t), make([]string, maxProperties)
+	for i := range members {
+		members[i] = fmt.Sprintf("'p%d': 1", i)
+	}
+	allocations := func(properties ...string) float64 {
+		body := object(`'subject': {'type': 'user', 'id': 'ann', 'properties': `+object(properties...)+`}`, verb("get"), doc("a", "1"),
+			batch(slices.Repeat([]string{"{}", object(user("bob"))}, 100)...))
+		return testing.AllocsPerRun(1, func() { s.post("app", evaluationsPath, body) })
+	}
+	if more := allocations(members...) - allocations(); more > 40*maxProperties {
+		t.Errorf("each property takes %.0f allocations", more/maxProperties)
+	}
+}
+
+func TestBodiesThatStopHalfwayLeaveRoomForABatch(t *testing.T) {
+	s := newService(t)
+	for range 8 {
+		body, sender := io.Pipe()
+		request, done := httptest.NewRequest(http.MethodPost, evaluationsPath, body), make(chan error)
+		request.Header.Set("Content-Type", jsonType)
+		go func() {
+			s.send(request)
+			done <- body.Close()
+		}()
+		defer func() { _, _ = sender.Close(), <-done }()
+		// The second write ends only once the first is counted.
+		_, _ = sender.Write(make([]byte, 320<<10))
+		_, _ = sender.Write([]byte(" "))
+	}
+	if got := outcome(s.post("", evaluationsPath, object(identity("ann,x,,"), verb("get"), doc("a", "1"), batch(slices.Repeat([]string{"{}"}, 600)...)))); got[0] != 'y' {
+		t.Errorf("got %.20s", got)
+	}
+}
+
+func TestATokenIsNotTakenForAUsersName(t *testing.T) {
+	s := newService(t)
+	for _, path := range []string{evaluationPath, resourceSearchPath, actionSearchPath} {
+		response := s.post("app", path, object(user("eyJhbGciOiJFUzI1NiJ9.e30.c2ln"), verb("get"), doc("a", "1")))
+		if logged := s.reported[0][0].User.Name; logged != "" || !strings.Contains(response.Body.String(), "subject.type must be identity") {
+			t.Errorf("%s: logged the user %q, and answered %s", path, logged, response.Body)
+		}
+	}
+}
+
 func TestARefusalTellsOnlyADenyRulesReason(t *testing.T) {
 	s := newService(t)
 	if got := s.post("app", evaluationPath, object(user("zoe"), verb("get"), doc("b", "d2"))).Body.String(); got != `{"decision":false}`+"\n" {
@@ -188,6 +234,9 @@ func TestSearch(t *testing.T) {
 		{"a deny rule that lacks its property", "app", resourceSearchPath, object(user("gus"), verb("archive"), anyDoc), "?condition"},
 		{"a deny rule that does not hold", "app", resourceSearchPath, object(user("gus"), `'action': {'name': 'archive', 'properties': {'locked': false}}`, anyDoc), "a/*"},
 		{"cluster-wide", "app", resourceSearchPath, object(user("eve"), get, anyDoc), "*"},
+		{"a team takes a part of that", "app", resourceSearchPath, object(user("eve"), verb("burn"), anyDoc), "?denyRule"},
+		{"so it does with an empty namespace", "app", resourceSearchPath, object(user("eve"), verb("burn"), doc("", "")), "?denyRule"},
+		{"and with a star", "app", resourceSearchPath, object(user("eve"), verb("burn"), doc("*", "")), "?denyRule"},
 		{"a team's token", "", resourceSearchPath, object(identity("ann,pay.example,,"), get, anyDoc), "pay/*"},
 		{"a team's token, cluster-wide", "", resourceSearchPath, object(identity("eve,pay.example,,"), get, anyDoc), "pay/*"},
 		{"a team learns of no gap elsewhere", "", resourceSearchPath, object(identity("cat,pay.example,,"), get, anyDoc), ""},

@@ -85,19 +85,9 @@ func (c *call) evaluations(r *request) *decide.Answer {
 
 // evaluate decides nothing unless the caller may ask about every subject.
 func (c *call) evaluate(list []evaluation, endsAt func(allowed bool) bool) (all []decision, refusal *decide.Answer) {
-	subjects, known := make([]subject, len(list)), map[subjectKey]subject{}
-	for i := range list {
-		if i > 0 && list[i].Subject == list[i-1].Subject {
-			subjects[i] = subjects[i-1]
-			continue
-		}
-		key := list[i].Subject.key()
-		if _, found := known[key]; !found {
-			if known[key], refusal = c.subject(list[i].Subject); refusal != nil {
-				return nil, refusal
-			}
-		}
-		subjects[i] = known[key]
+	subjects, refusal := c.subjects(list)
+	if refusal != nil {
+		return nil, refusal
 	}
 
 	var answers groups
@@ -116,6 +106,26 @@ func (c *call) evaluate(list []evaluation, endsAt func(allowed bool) bool) (all 
 		}
 	}
 	c.report(answers.lists)
+	return all, nil
+}
+
+// subjects reads each one once. The default may be as long as the body, and stand for any of the evaluations.
+func (c *call) subjects(list []evaluation) (all []subject, refusal *decide.Answer) {
+	byEntity, byKey := map[*entity]subject{}, map[subjectKey]subject{}
+	all = make([]subject, len(list))
+	for i := range list {
+		e := list[i].Subject
+		if _, read := byEntity[e]; !read {
+			key := e.key()
+			if _, known := byKey[key]; !known {
+				if byKey[key], refusal = c.subject(e); refusal != nil {
+					return nil, refusal
+				}
+			}
+			byEntity[e] = byKey[key]
+		}
+		all[i] = byEntity[e]
+	}
 	return all, nil
 }
 

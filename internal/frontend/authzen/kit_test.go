@@ -96,6 +96,7 @@ type service struct {
 	inquiry  decide.Inquiry
 	tokens   plainTokens
 	reported [][]*decide.Answer
+	inFlight *frontend.InFlight
 }
 
 func (s *service) Inquiry() decide.Inquiry { return s.inquiry }
@@ -113,6 +114,7 @@ func newService(t testing.TB, edits ...func(*decide.Snapshot)) *service {
 		return path
 	}
 	write("teams/pay/routes.yaml", teamsRoutes)
+	write("teams/pay/deny.yaml", denyRule("eve", "eve", "namespaces: [pay], "+docs("burn")))
 	options := snapshot.Options{Routes: []string{write("routes.yaml", testRoutes)}}
 	options.Policy.Paths, options.Policy.Modes, options.Teams.Dir = []string{write("policy.yaml", testPolicy)}, []string{"RBAC"}, filepath.Join(dir, "teams")
 	builder, err := snapshot.NewBuilder(options)
@@ -123,7 +125,7 @@ func newService(t testing.TB, edits ...func(*decide.Snapshot)) *service {
 	if err := built.Err(); err != nil || len(built.TeamProblems().Errors()) > 0 {
 		t.Fatal(err, built.TeamProblems())
 	}
-	s := &service{t: t}
+	s := &service{t: t, inFlight: frontend.NewInFlight(0)}
 	built.Identities, built.Authenticator = &s.tokens, decide.AuthenticatorFunc(func(_ context.Context, r *attributes.Request) (attributes.User, error) {
 		if name, lines := r.Headers.Get("authorization"); lines > 0 {
 			return attributes.User{Name: name}, nil
@@ -143,7 +145,7 @@ func newService(t testing.TB, edits ...func(*decide.Snapshot)) *service {
 
 func (s *service) send(request *http.Request) *httptest.ResponseRecorder {
 	response := httptest.NewRecorder()
-	Handler(s, frontend.NewInFlight(0), http.NotFoundHandler()).ServeHTTP(response, request)
+	Handler(s, s.inFlight, http.NotFoundHandler()).ServeHTTP(response, request)
 	return response
 }
 

@@ -258,6 +258,10 @@ func (e *entity) user() (user attributes.User, err error) {
 	if len(e.Properties) > maxProperties {
 		return user, fmt.Errorf("a subject may have at most %d properties", maxProperties)
 	}
+	// A user's name is logged. Every JWT of ours starts so.
+	if strings.HasPrefix(e.ID, "eyJ") && strings.Count(e.ID, ".") == 2 {
+		return user, errors.New("subject.id is a token: for one from x-remote-identity, subject.type must be " + identityType)
+	}
 	user.Name = e.ID
 	for name, value := range e.Properties {
 		switch {

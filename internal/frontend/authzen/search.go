@@ -51,7 +51,11 @@ func (c *call) search(r *request, open sought) *decide.Answer {
 	if about.fault != nil && !isUnknownType {
 		return c.reject(about.fault)
 	}
-	anywhere := !r.Resource.Properties.has(namespaceKey)
+	// Either would be read as every namespace in a result, so it must hold in each.
+	anywhere := open == resourceSought && (query.Check.Namespace == "" || query.Check.Namespace == allObjects)
+	if anywhere {
+		query.Check.Namespace = ""
+	}
 	position := cursor{Search: r.digest(open, about.Name(), &query, anywhere), Limit: min(cmp.Or(r.Page.Limit, maxPage), maxPage)}
 	if err := position.resume(r.Page.Token, r.Page.Limit > 0); err != nil {
 		return c.reject(err)

@@ -39,8 +39,9 @@ func (s *server) reviewEndpoint() *endpoint {
 	if identity := &s.Sources.Identity; identity.Given("client-ca-file") || identity.Given("requestheader-client-ca-file") {
 		clientAuth = tls.RequestClientCert // The pipeline verifies it.
 	}
-	inFlight := frontend.NewInFlight(0)
-	e := s.httpEndpoint("--review-addr", s.ReviewAddress, authzen.Handler(s, inFlight, reviewapi.Handler(s, inFlight)), s.certificates.config(clientAuth))
+	// AuthZEN reads a body before it knows the caller, so it must not take the room of an API server's reviews.
+	handler := authzen.Handler(s, frontend.NewInFlight(0), reviewapi.Handler(s, frontend.NewInFlight(0)))
+	e := s.httpEndpoint("--review-addr", s.ReviewAddress, handler, s.certificates.config(clientAuth))
 	if s.certificates == nil {
 		e.whyLocal = "its callers send credentials: off loopback it needs --tls-cert-file and --tls-private-key-file"
 	}
