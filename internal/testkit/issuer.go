@@ -92,10 +92,10 @@ type Issuer struct {
 	// Down makes it drop every request, and Fetches counts the key sets that it has sent.
 	Down    atomic.Bool
 	Fetches atomic.Int64
-	// Opaque holds the Claims of opaque tokens, and Asked each token that it was asked about.
+	// Opaque holds the Claims of opaque tokens, or the status of a failure, and Asked each token that it was asked about.
 	Opaque, Asked sync.Map
-	// Introspections counts those calls.
-	Introspections atomic.Int64
+	// Introspections counts those calls, and Discoveries the documents that it has sent.
+	Introspections, Discoveries atomic.Int64
 
 	published atomic.Pointer[string]
 }
@@ -109,6 +109,7 @@ func StartIssuer(t testing.TB) *Issuer {
 	mux := http.NewServeMux()
 	const discovery = "/.well-known/openid-configuration"
 	discover := func(w http.ResponseWriter, r *http.Request) {
+		i.Discoveries.Add(1)
 		_, _ = fmt.Fprintf(w, `{"issuer": %q, "jwks_uri": %q, "introspection_endpoint": %q}`,
 			i.URL+r.URL.Path[:len(r.URL.Path)-len(discovery)], i.URL+"/keys", i.URL+"/introspect")
 	}
@@ -145,6 +146,10 @@ func (i *Issuer) introspect(w http.ResponseWriter, r *http.Request) {
 	i.Introspections.Add(1)
 	i.Asked.Store(r.PostFormValue("token"), true)
 	answer, known := i.Opaque.Load(r.PostFormValue("token"))
+	if status, fails := answer.(int); fails {
+		w.WriteHeader(status)
+		return
+	}
 	if !known {
 		answer = Claims{"active": false}
 	}

@@ -84,7 +84,7 @@ func TestARouteNeedsItsScopes(t *testing.T) {
 func TestOpaqueTokensAreIntrospected(t *testing.T) {
 	t.Parallel()
 	issuer, client := testkit.StartIssuer(t), testkit.File(t, "client", "\ufeff# ours\r\n\r\n"+testkit.Client+"\r\n")
-	s := testkit.Start(t, append(scopedFlags(t), issuersFlag(t, issuer), "--token-introspection="+issuer.URL+"="+client)...)
+	s := testkit.Start(t, append(scopedFlags(t), issuersFlag(t, issuer), "--token-introspection="+issuer.URL+"="+client, "--token-headers=x-api-key")...)
 	issue := func(token string, changes testkit.Claims) string {
 		claims := testkit.NewClaims(issuer.URL, changes)
 		if _, said := changes["active"]; !said {
@@ -103,6 +103,7 @@ func TestOpaqueTokensAreIntrospected(t *testing.T) {
 		{testkit.Claims{"iss": "https://other"}, 401}, {testkit.Claims{"exp": 1}, 401}, {testkit.Claims{"exp": 0}, 401}, {testkit.Claims{"exp": "soon"}, 401},
 		{testkit.Claims{"nbf": time.Now().Unix() + 3600}, 401}, {testkit.Claims{"sub": nil}, 401}, {testkit.Claims{"groups": "system:masters"}, 401},
 		{testkit.Claims{"token_use": "refresh_token"}, 401}, {testkit.Claims{"token_type": "DPoP"}, 401},
+		{testkit.Claims{"token_type": "Bearer", "cnf": testkit.Claims{"x5t#S256": "a"}}, 401},
 		{testkit.Claims{"active": "true"}, 503}, {testkit.Claims{"active": nil}, 503},
 	} {
 		if got := status(issue(fmt.Sprint("opaque+/.", i), c.changes)); got != c.want {
@@ -115,10 +116,21 @@ func TestOpaqueTokensAreIntrospected(t *testing.T) {
 	}
 
 	foreign := testkit.NewSigningKey("", "ES256").Sign(testkit.NewClaims("https://other", nil))
-	for _, token := range []string{issuer.Token(nil), foreign, foreign[:strings.LastIndex(foreign, ".")], foreign + ".a.b", "kxa_unknown"} {
-		status(token)
+	for _, token := range []string{issuer.Token(nil), foreign, foreign[:strings.LastIndex(foreign, ".")], foreign + ".a.b", "kxa_unknown",
+		`"kxa_quoted"`, "Bearer kxa_prefixed", "Bearer%20" + foreign + ".a.b"} {
+		s.Status("GET", "/any", "x-api-key: "+token)
 		if _, asked := issuer.Asked.Load(token); asked {
 			t.Errorf("the issuer was sent %s", token)
+		}
+	}
+
+	testkit.Eventually(t, "the keys have been found", func() bool { return status(issuer.Token(nil)) == http.StatusOK })
+	for _, c := range []struct{ failure, discoveries int }{{http.StatusBadRequest, 0}, {http.StatusNotFound, 1}} {
+		before, strange := issuer.Discoveries.Load(), fmt.Sprint("opaque-strange-", c.failure)
+		issuer.Opaque.Store(strange, c.failure)
+		failed, next := status(strange), status(issue(strange+"-next", nil))
+		if got := int(issuer.Discoveries.Load() - before); failed != http.StatusServiceUnavailable || next != http.StatusOK || got != c.discoveries {
+			t.Errorf("the issuer's %d gave %d, and the next token %d after %d discoveries", c.failure, failed, next, got)
 		}
 	}
 

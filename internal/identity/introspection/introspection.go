@@ -39,7 +39,7 @@ type Introspector struct {
 	config    Config
 	client    *remote.Client
 	discovery *keyset.Discovery
-	// endpoint is nil until it has been discovered, and after a call has failed.
+	// endpoint is nil until it has been discovered, and once it may have moved.
 	endpoint atomic.Pointer[string]
 }
 
@@ -57,7 +57,7 @@ func New(config Config) (*Introspector, error) {
 
 // IdentifyToken implements identity.TokenSource. It leaves alone what may be another issuer's secret, or one of ours.
 func (i *Introspector) IdentifyToken(ctx context.Context, token string) (attributes.User, error) {
-	if strings.HasPrefix(token, credential.APIKeyPrefix) || isJOSE(token) {
+	if holdsOthersSecret(token) {
 		return attributes.User{}, nil
 	}
 	v, err := i.Ask(ctx, token)
@@ -70,12 +70,25 @@ func (i *Introspector) IdentifyToken(ctx context.Context, token string) (attribu
 	return v.User, nil
 }
 
-// isJOSE takes in a JWT that is encrypted, or was cut short.
+// holdsOthersSecret finds one of our API keys, or a JWT, even one that is encrypted or cut short.
+// A client may have put either in quotes, or after a word such as "Bearer".
+func holdsOthersSecret(token string) bool {
+	for word := range strings.FieldsFuncSeq(strings.ReplaceAll(token, "%20", " "), func(r rune) bool { return strings.ContainsRune(" \t\"'", r) }) {
+		if strings.HasPrefix(word, credential.APIKeyPrefix) || isJOSE(word) {
+			return true
+		}
+	}
+	return false
+}
+
 func isJOSE(token string) bool {
 	encoded, _, dotted := strings.Cut(token, ".")
+	if !dotted {
+		return false
+	}
 	header, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(encoded, "="))
 	var set claims.Set
-	return dotted && err == nil && json.Unmarshal(header, &set) == nil && set.Has("alg")
+	return err == nil && json.Unmarshal(header, &set) == nil && set.Has("alg")
 }
 
 // Endpoint asks the issuer only if it is not known.
@@ -103,13 +116,22 @@ func (i *Introspector) post(ctx context.Context, token string) (tokencache.Verdi
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.SetBasicAuth(url.QueryEscape(i.config.ClientID), url.QueryEscape(i.config.Secret)) // RFC 6749, section 2.3.1.
 	body, err := i.client.Do(request)
-	if response, ok := errors.AsType[*remote.StatusError](err); ok && response.Code == http.StatusUnauthorized {
-		return tokencache.Verdict{}, fmt.Errorf("%w: check the client's id and secret", err)
-	} else if err != nil {
-		i.endpoint.Store(nil) // It may have moved.
-		return tokencache.Verdict{}, remote.WithoutURL(err)
+	if err == nil {
+		return i.verdict(ctx, body)
 	}
-	return i.verdict(ctx, body)
+	response, answered := errors.AsType[*remote.StatusError](err)
+	switch {
+	case !answered || saysMoved(response.Code):
+		i.endpoint.Store(nil)
+	case response.Code == http.StatusUnauthorized:
+		err = fmt.Errorf("%w: check the client's id and secret", err)
+	}
+	return tokencache.Verdict{}, remote.WithoutURL(err)
+}
+
+// saysMoved leaves out what a caller can bring about, with a strange token or with many. Each would cost a discovery.
+func saysMoved(status int) bool {
+	return status < http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status == http.StatusGone
 }
 
 func (i *Introspector) verdict(ctx context.Context, body []byte) (v tokencache.Verdict, _ error) {
@@ -125,6 +147,10 @@ func (i *Introspector) verdict(ctx context.Context, body []byte) (v tokencache.V
 		if kind, _ := set.Text(name); set.Has(name) && !slices.Contains([]string{"bearer", "access_token", "access"}, strings.ToLower(kind)) { //nolint:errcheck // It is then none of those.
 			return tokencache.Verdict{Refusal: fmt.Errorf("its %s is not that of a bearer's access token", name)}, nil
 		}
+	}
+	// One that is bound to a client certificate still has the type Bearer (RFC 8705).
+	if set.Has("cnf") && string(set["cnf"]) != "null" {
+		return tokencache.Verdict{Refusal: errors.New("the token is bound to a key or a certificate, which this server does not check")}, nil
 	}
 	v.User, v.Refusal = i.config.Issuer.Introspected(ctx, set)
 	// It may be early for the token, or the time may have run out on a mapping.
