@@ -37,13 +37,13 @@ func (s *server) Report(_ context.Context, answer *decide.Answer) {
 }
 
 // browsersCheck returns a function that answers one check of a browser's request, which gets that status.
-func browsersCheck(t testing.TB, namespace string, status int) func() {
+func browsersCheck(t testing.TB, namespace string, status int, more ...string) func() {
 	policy := testkit.File(t, "policy.yaml", testkit.Bind("ann", "view", "dev"))
 	var sources snapshot.Options
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	settings.AddPolicy(flags, &sources)
 	settings.AddIdentity(flags, &sources.Identity)
-	testkit.Check(t, flags.Parse(testkit.TrustHeaders("--policy="+policy)))
+	testkit.Check(t, flags.Parse(testkit.TrustHeaders(append(more, "--policy="+policy)...)))
 	built := testkit.Must(snapshot.NewBuilder(sources)).Build(files.NewReader())
 	testkit.Check(t, built.Err())
 	s := &server{decider: testkit.Must(decide.New(built.Snapshot)), log: telemetry.NewDecisionLog(io.Discard, zerolog.Nop())}
@@ -66,6 +66,11 @@ func browsersCheck(t testing.TB, namespace string, status int) func() {
 	return func() { checker.CheckEncoded(t.Context(), encoded, nil) }
 }
 
+func signing(t testing.TB) []string {
+	key := testkit.File(t, "identity.key", testkit.NewSigningKey("", "ES256").PrivatePEM())
+	return []string{"--identity-token-key=" + key, "--identity-token-issuer=https://gateway.example.com"}
+}
+
 // Small costs add up unseen. Raise a limit here only for a feature that every check needs.
 func TestAChecksAllocationsDoNotGrow(t *testing.T) {
 	info, _ := debug.ReadBuildInfo()
@@ -73,18 +78,21 @@ func TestAChecksAllocationsDoNotGrow(t *testing.T) {
 	for _, c := range []struct {
 		namespace                       string
 		status, most, mostUnderDetector int
-	}{{"dev", 200, 11, 13}, {"prod", 403, 12, 14}} {
+		flags                           []string
+	}{{"dev", 200, 11, 13, nil}, {"dev", 200, 11, 14, signing(t)}, {"prod", 403, 12, 14, nil}} {
 		if underDetector {
 			c.most = c.mostUnderDetector
 		}
-		if got := int(testing.AllocsPerRun(2000, browsersCheck(t, c.namespace, c.status))); got > c.most {
+		if got := int(testing.AllocsPerRun(2000, browsersCheck(t, c.namespace, c.status, c.flags...))); got > c.most {
 			t.Errorf("a check that gets %d allocates %d times, and the limit is %d", c.status, got, c.most)
 		}
 	}
 }
 
 func BenchmarkCheck(b *testing.B) {
-	for name, check := range map[string]func(){"allowed": browsersCheck(b, "dev", 200), "refused": browsersCheck(b, "prod", 403)} {
+	for name, check := range map[string]func(){
+		"allowed": browsersCheck(b, "dev", 200), "signed": browsersCheck(b, "dev", 200, signing(b)...), "refused": browsersCheck(b, "prod", 403),
+	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

@@ -33,8 +33,8 @@ const (
 	optionAppendAction = 3
 )
 
-// usualBytes is room for a response, but for its body.
-const usualBytes = 256
+// usualBytes is room for a response, but for its body and for long values, such as an identity token.
+const usualBytes, longValueBytes = 256, 64
 
 // Response is the answer to a check.
 type Response struct {
@@ -62,7 +62,13 @@ type responseWriter struct{ wire.Writer }
 func (r *Response) Encode() []byte {
 	var w responseWriter
 	if r.Refusal == nil {
-		w.Encoded = make([]byte, 0, usualBytes)
+		size := usualBytes
+		for _, header := range r.Set {
+			if len(header.Value) > longValueBytes {
+				size += len(header.Value)
+			}
+		}
+		w.Encoded = make([]byte, 0, size)
 		w.allow(r)
 	} else {
 		w.Encoded = make([]byte, 0, usualBytes+len(r.Refusal.Body))
