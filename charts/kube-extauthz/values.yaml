@@ -37,6 +37,18 @@ tokens:
   # A Secret with the key tokens.csv. For another identity source, use extraArgs.
   secret: ""
 
+# Gives backends a signed token. Its public keys are on port 9192, at /.well-known/jwks.json.
+identityToken:
+  # A Secret with the key identity.key, which may hold several keys.
+  secret: ""
+  # A URL that names this gateway.
+  issuer: ""
+
+# Serves the review API and AuthZEN on port 9443.
+review:
+  # A Secret with tls.crt and tls.key. The gRPC port then takes only TLS too, so tell Envoy.
+  tlsSecret: ""
+
 cluster:
   # Also take roles and bindings from the cluster. Without it the chart grants no right at all.
   enabled: false
@@ -68,6 +80,8 @@ networkPolicy:
   #   podSelector: {matchLabels: {app.kubernetes.io/name: envoy}}
   monitoring: []
   # - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
+  # They may fetch the public keys, and so the metrics, and call the review port.
+  backends: []
 
 monitoring:
   # For the Prometheus Operator.
@@ -87,6 +101,7 @@ resources:
 # Each as --flag=value.
 extraArgs: []
 extraEnv: []
+# For the files that extraArgs names, such as the client's secret of --token-introspection.
 extraVolumes: []
 extraVolumeMounts: []
 # For a native sidecar that fills the volume, such as git-sync.

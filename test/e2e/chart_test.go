@@ -3,8 +3,12 @@
 package e2e_test
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -38,6 +42,7 @@ func TestE2EChartLints(t *testing.T) {
 		"cluster: {enabled: true, rootNamespace: a}":             "needs cluster.crds",
 		"networkPolicy: {proxies: [{}]}":                         "/networkPolicy/proxies/0",
 		"networkPolicy: {proxies: [{podSelector: {app: a}}]}":    "/networkPolicy/proxies/0/podSelector",
+		"identityToken: {secret: a}":                             "need each other",
 		"replicas: 11":                                           "maxReplicas",
 		"monitoring: {alerts: a/b.yml}":                          "--set-file",
 	} {
@@ -88,6 +93,9 @@ func TestE2EChartOpensAPortOnlyToItsPeers(t *testing.T) {
 		"{}": "",
 		"networkPolicy: {proxies: [{podSelector: {matchLabels: {app: envoy}}}]}":         "grpc app=envoy;",
 		"networkPolicy: {monitoring: [{podSelector: {matchLabels: {app: prometheus}}}]}": "admin app=prometheus;",
+		"networkPolicy: {backends: [{podSelector: {matchLabels: {app: shop}}}]}":         "admin app=shop;",
+		"review: {tlsSecret: a}": "",
+		"{review: {tlsSecret: a}, networkPolicy: {backends: [{podSelector: {matchLabels: {app: shop}}}]}}": "admin app=shop;review app=shop;",
 	} {
 		spec, got := objectsOf[networkingv1.NetworkPolicy](t, printedBy(t, helmTemplate(t, values)), "NetworkPolicy")[0].Spec, ""
 		for _, rule := range spec.Ingress {
@@ -143,6 +151,35 @@ func TestE2EChartServesFromItsVolumes(t *testing.T) {
 			if json.Unmarshal([]byte(printed), &got) != nil || got.Status != want {
 				t.Errorf("%s: pods in %s: got %s, want %d", values, namespace, printed, want)
 			}
+		}
+	}
+}
+
+func TestE2EChartServesBackendsItsKeysAndAuthZEN(t *testing.T) {
+	ca, roots := testkit.NewCA(), x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(ca.PEM))
+	certificate := ca.Server()
+	manifests := printedBy(t, helmTemplate(t, `{policy: {configMaps: [roles]}, tokens: {secret: tokens},
+  identityToken: {secret: identity, issuer: "urn:gateway"}, review: {tlsSecret: tls}}`))
+	server := serveChart(t, manifests, map[string]map[string]string{
+		"roles": {"rbac.yaml": testkit.Bind("dana", "view", "shop")}, "tokens": {"tokens.csv": "dana-token,dana,1"},
+		"identity": {"identity.key": testkit.NewSigningKey("", "ES256").PrivatePEM()}, "tls": {"tls.crt": certificate.PEM, "tls.key": certificate.KeyPEM},
+	})
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
+	for url, want := range map[string]string{
+		"http://" + server.Address("--admin-addr") + "/.well-known/jwks.json":               "ES256",
+		"https://" + server.Address("--review-addr") + "/.well-known/authzen-configuration": "/access/v1/evaluation",
+	} {
+		response := testkit.Must(client.Get(url))
+		body := testkit.Must(io.ReadAll(response.Body))
+		if testkit.Check(t, response.Body.Close()); !strings.Contains(string(body), want) {
+			t.Errorf("%s: got %s", url, body)
+		}
+	}
+	ports := renderedPod(t, manifests).Containers[0].Ports
+	for i, port := range objectsOf[corev1.Service](t, manifests, "Service")[0].Spec.Ports {
+		if len(ports) != 3 || port.TargetPort.StrVal != ports[i].Name || port.Port != ports[i].ContainerPort {
+			t.Errorf("the Service has %v, and the container %v", port, ports)
 		}
 	}
 }

@@ -6,6 +6,7 @@
 {{- if and .teams.path .teams.configMaps }}{{ fail "give teams.path or teams.configMaps, not both" }}{{ end }}
 {{- if and (or .cluster.crds .cluster.bindingSelector) (not .cluster.enabled) }}{{ fail "cluster.crds and cluster.bindingSelector need cluster.enabled" }}{{ end }}
 {{- if and .cluster.rootNamespace (not .cluster.crds) }}{{ fail "cluster.rootNamespace needs cluster.crds" }}{{ end }}
+{{- if ne (empty .identityToken.secret) (empty .identityToken.issuer) }}{{ fail "identityToken.secret and identityToken.issuer need each other" }}{{ end }}
 {{- if and .autoscaling.enabled (gt (int .replicas) (int .autoscaling.maxReplicas)) }}{{ fail "replicas is above autoscaling.maxReplicas" }}{{ end }}
 {{- end }}
 
@@ -41,6 +42,15 @@
 {{- if .tokens.secret }}
 - --token-auth-file=/etc/kube-extauthz/tokens/tokens.csv
 {{- end }}
+{{- if .identityToken.secret }}
+- --identity-token-key=/etc/kube-extauthz/identity/identity.key
+- {{ printf "--identity-token-issuer=%s" .identityToken.issuer | quote }}
+{{- end }}
+{{- if .review.tlsSecret }}
+- --review-addr=:9443
+- --tls-cert-file=/etc/kube-extauthz/tls/tls.crt
+- --tls-private-key-file=/etc/kube-extauthz/tls/tls.key
+{{- end }}
 {{- if .cluster.enabled }}
 - --policy-in-cluster
 - --policy-max-staleness={{ .cluster.maxStaleness }}
@@ -72,7 +82,9 @@ team-{{ $i }}: {path: teams/{{ $team }}, source: {configMap: {name: {{ get $.tea
 {{- with .volume }}
 files: {path: files, source: {{ toJson . }}}
 {{- end }}
-{{- with .tokens.secret }}
-tokens: {path: tokens, source: {secret: {secretName: {{ quote . }}, defaultMode: 0440}}}
+{{- range $name, $secret := dict "tokens" .tokens.secret "identity" .identityToken.secret "tls" .review.tlsSecret }}
+{{- if $secret }}
+{{ $name }}: {path: {{ $name }}, source: {secret: {secretName: {{ quote $secret }}, defaultMode: 0440}}}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -68,6 +68,9 @@ spec:
         ports:
         - {name: grpc, containerPort: 9191}
         - {name: admin, containerPort: 9192}
+        {{- if .Values.review.tlsSecret }}
+        - {name: review, containerPort: 9443}
+        {{- end }}
         readinessProbe: {httpGet: {path: /readyz, port: admin}, periodSeconds: 2}
         # It answers during the first load too, so no startup probe is needed.
         livenessProbe: {httpGet: {path: /livez, port: admin}, periodSeconds: 10}

@@ -12,7 +12,10 @@ spec:
   policyTypes: [Ingress]
   {{- /* A rule with no peers would admit everyone, so such a port gets none. */}}
   {{- $rules := list }}
-  {{- range $port, $peers := dict "grpc" .Values.networkPolicy.proxies "admin" .Values.networkPolicy.monitoring }}
+  {{- $listed := .Values.networkPolicy }}
+  {{- $ports := dict "grpc" $listed.proxies "admin" (concat $listed.monitoring $listed.backends) }}
+  {{- if .Values.review.tlsSecret }}{{ $ports = set $ports "review" $listed.backends }}{{ end }}
+  {{- range $port, $peers := $ports }}
   {{- if $peers }}{{ $rules = append $rules (dict "ports" (list (dict "port" $port "protocol" "TCP")) "from" $peers) }}{{ end }}
   {{- end }}
   {{- with $rules }}

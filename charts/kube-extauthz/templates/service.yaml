@@ -9,8 +9,11 @@ spec:
   selector:
     {{- include "kube-extauthz.selector" . | nindent 4 }}
   ports:
-  - {name: grpc, port: 9191, targetPort: grpc, appProtocol: kubernetes.io/h2c}
+  - {name: grpc, port: 9191, targetPort: grpc{{ if not .Values.review.tlsSecret }}, appProtocol: kubernetes.io/h2c{{ end }}}
   - {name: admin, port: 9192, targetPort: admin}
+  {{- if .Values.review.tlsSecret }}
+  - {name: review, port: 9443, targetPort: review, appProtocol: https}
+  {{- end }}
 {{- if .Values.service.mesh }}
 ---
 # For a headless Service, Istio sends traffic to the address that the client dialled, and a check has none.

@@ -7,6 +7,8 @@ routes: {configMaps: [routes]}
 teams: {configMaps: {payments: payments, search: search}}
 volume: {emptyDir: {}}
 tokens: {secret: tokens}
+identityToken: {secret: identity, issuer: "https://gateway.example.com"}
+review: {tlsSecret: tls}
 cluster: {enabled: true, bindingSelector: "app in (a, b)", maxStaleness: 1m30s, crds: true, rootNamespace: platform}
 authorizationModes: [Node, RBAC]
 emulatedVersion: "1.37"
@@ -15,6 +17,7 @@ service: {mesh: true}
 networkPolicy:
   proxies: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: gateway}}, podSelector: {matchLabels: {app: envoy}}}]
   monitoring: [{ipBlock: {cidr: 10.0.0.0/8}}]
+  backends: [{podSelector: {matchLabels: {app: shop}}}]
 monitoring: {dashboard: "{}"}
 extraArgs: [--api-keys=/etc/keys]
 extraEnv: [{name: GOGC, value: "200"}]
