@@ -220,9 +220,9 @@ func (s *Subject) decideRoute(ctx context.Context, e *evaluation, query *Query) 
 	e.Attributes, e.UpToGrant = asked.Attributes, asked.UpToGrant
 	// The route is only noted, so that the question does not count as its traffic. A query may hold a credential.
 	path, _, _ := strings.Cut(request.Target, "?")
-	e.Plan.Values = map[string][]string{"request": {request.Method, request.Host, path}}
+	e.Plan.Values = map[string][]string{decisionlog.AskedRequest: {request.Method, request.Host, path}}
 	if asked.Plan.Route != "" {
-		e.Plan.Values["route"] = []string{asked.Plan.Route}
+		e.Plan.Values[decisionlog.AskedRoute] = []string{asked.Plan.Route}
 	}
 	if asked.Cause == "" || asked.Cause == cause.Unavailable {
 		e.Plan.Checks, e.Plan.Alternatives = asked.Plan.Checks, asked.Plan.Alternatives

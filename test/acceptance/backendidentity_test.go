@@ -3,6 +3,7 @@ package acceptance_test
 import (
 	"encoding/json"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -185,5 +186,19 @@ func TestOurOwnTokenIsNoCredential(t *testing.T) {
 		if stdout, stderr, code := testkit.Run(t, append(flags, "lint", "--authorization-mode=AlwaysAllow")...); code == 0 || !strings.Contains(stdout+stderr, want) {
 			t.Errorf("want %q, got %d: %s%s", want, code, stdout, stderr)
 		}
+	}
+}
+
+func TestDiffShowsANewSigningKey(t *testing.T) {
+	t.Parallel()
+	old, added := newPrivateKey(), testkit.NewSigningKey("", "ES256").PEM()
+	before, after := t.TempDir(), t.TempDir()
+	for dir, keys := range map[string]string{before: old, after: old + added} {
+		testkit.Write(t, filepath.Join(dir, "rbac.yaml"), testkit.Bind("alice", "view", "a"))
+		testkit.Write(t, filepath.Join(dir, "keys.pem"), keys)
+	}
+	stdout, stderr, _ := testkit.Run(t, "diff", before, after, "--identity-token-key=keys.pem", "--identity-token-issuer="+gatewayName)
+	if strings.Count(stdout, "Key of the identity token") != 1 || !strings.Contains(stdout, "added") {
+		t.Errorf("got %s%s", stdout, stderr)
 	}
 }

@@ -60,5 +60,20 @@ func (s *Source) Load(l *authn.Loading) authn.Loaded {
 		l.Problems.Errorf(problem.Position{File: l.Locate(s.keyFiles[0]), Line: 1}, "%v", err)
 		return authn.Loaded{}
 	}
-	return authn.Loaded{Signer: issuer, WithSecretsOf: func(newer *authn.Loaded) authn.Loaded { return *newer }}
+	return authn.Loaded{
+		Signer: issuer, Credentials: func() []authn.Credential { return credentials(issuer) },
+		WithSecretsOf: func(newer *authn.Loaded) authn.Loaded { return *newer },
+	}
+}
+
+// credentials are all the keys, since whoever holds one can tell a backend that it is any user.
+func credentials(issuer *signed.Issuer) (all []authn.Credential) {
+	for i, key := range issuer.PublicKeys().Keys {
+		text := "published"
+		if i == 0 {
+			text = "published, and signs"
+		}
+		all = append(all, authn.Credential{Name: "Key of the identity token " + key.KeyID, Text: text})
+	}
+	return all
 }

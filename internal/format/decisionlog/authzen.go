@@ -18,6 +18,12 @@ const (
 	AuthZENActionSearch   = "AuthZENActionSearch"
 )
 
+// The Values of an evaluation of a route: the method, host and path that it asked about, and the route's name.
+const (
+	AskedRequest = "request"
+	AskedRoute   = "route"
+)
+
 // ReviewOfOthers is what a caller needs in order to ask about any user.
 func ReviewOfOthers() attributes.Attributes {
 	return attributes.Attributes{ResourceRequest: true, Verb: "create", APIGroup: authorizationv1.GroupName, APIVersion: "v1", Resource: "subjectaccessreviews"}

@@ -289,3 +289,21 @@ routes: [{name: rpc, match: {path: /rpc}, require: [{verb: list, resource: pods,
 		}
 	}
 }
+
+func TestATrialTakesScopes(t *testing.T) {
+	s := serveScopedPods(t)
+	for scopes, want := range map[string]int{`["pull", "push"]`: 200, `["pull"]`: 403, `["pull push"]`: 403, "null": 403} {
+		e := ask[explain.Explanation](s, "/api/try", `{"user": "reader", "method": "GET", "target": "/pods", "scopes": `+scopes+"}")
+		if e.Status != want || strings.Join(e.Scopes, " ") != "pull push" || strings.Contains(e.Reason, "lacks the scope") != (want == 403) || e.Grant != "" {
+			t.Errorf("with %s: got %+v", scopes, e)
+		}
+	}
+}
+
+func serveScopedPods(t *testing.T) *server {
+	return start(t, "--routes="+testkit.File(t, "routes.yaml", `
+apiVersion: kube-extauthz.github.io/v1
+kind: RouteMap
+routes: [{name: pods, match: {path: /pods}, scopes: [pull, push], require: [{verb: list, resource: pods, namespace: dev}]}]
+`))
+}

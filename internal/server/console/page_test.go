@@ -21,6 +21,20 @@ func TestE2EConsoleInChromium(t *testing.T) {
 	b.run("addresses", testAddresses)
 	b.run("the decision list", testDecisionList)
 	b.run("the matrix by keyboard", testMatrixByKeyboard)
+	b.run("a trial with scopes", testScopes)
+}
+
+func testScopes(t *testing.T, b *browser) {
+	b.open(serveScopedPods(t).url)
+	b.click("[data-views=try]")
+	b.write("#trial [name=target]", "/pods")
+	b.write("#trial [name=user]", "reader")
+	b.click("#trial button")
+	b.waitFor("#try-why", "the token lacks the scope pull")
+	b.write("#trial [name=scopes]", " push  pull")
+	b.click("#trial button")
+	b.reload()
+	b.waitFor("#try-why h2", "Allowed")
 }
 
 func testTour(t *testing.T, b *browser) {

@@ -91,6 +91,10 @@ func explainLine(ctx context.Context, t *access.Table, line *decisionlog.Line, a
 		}
 	}
 	e.Method, e.Host, e.Path, e.StreamEnds, e.Recorded = line.Method, line.Host, line.Path, line.StreamEnds, then
+	if asked := line.Values[decisionlog.AskedRequest]; line.Review == decisionlog.AuthZENEvaluation && len(asked) == 3 {
+		e.Method, e.Host, e.Path, e.Route = asked[0], asked[1], asked[2], strings.Join(line.Values[decisionlog.AskedRoute], "")
+		e.Hint = strings.TrimSuffix("an application only asked about this request, by AuthZEN; "+e.Hint, "; ")
+	}
 	return e
 }
 
