@@ -377,7 +377,7 @@ func TestTheToolsReadEachEvaluationOfABatch(t *testing.T) {
 		if out, errOut, _ := testkit.Run(t, "suggest", log); strings.Contains(out, "ann") || strings.Contains(out+errOut, "/access/v1") {
 			t.Errorf("%s: suggest says:\n%s%s", log, out, errOut)
 		}
-		if got := decode[explain.Explanation](t, "explain", "--id", lines[0].ID, "--log", log, "--policy", policy); got.Method != "GET" || got.Path != "/nowhere" {
+		if got := decode[explain.Explanation](t, "explain", "--id", lines[0].ID, "--log", log, "--policy", policy); got.Method != http.MethodGet || got.Path != "/nowhere" {
 			t.Errorf("%s: of the question about a route, explain says %+v", log, got)
 		}
 		last := lines[count]

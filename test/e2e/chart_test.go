@@ -170,7 +170,7 @@ func TestE2EChartServesBackendsItsKeysAndAuthZEN(t *testing.T) {
 		"http://" + server.Address("--admin-addr") + "/.well-known/jwks.json":               "ES256",
 		"https://" + server.Address("--review-addr") + "/.well-known/authzen-configuration": "/access/v1/evaluation",
 	} {
-		response := testkit.Must(client.Get(url))
+		response := testkit.Must(client.Get(url)) //nolint:bodyclose // It is closed below.
 		body := testkit.Must(io.ReadAll(response.Body))
 		if testkit.Check(t, response.Body.Close()); !strings.Contains(string(body), want) {
 			t.Errorf("%s: got %s", url, body)

@@ -165,7 +165,7 @@ func TestBodiesThatStopHalfwayLeaveRoomForABatch(t *testing.T) {
 		}()
 		defer func() { _, _ = sender.Close(), <-done }()
 		// The second write ends only once the first is counted.
-		_, _ = sender.Write(make([]byte, 320<<10))
+		_, _ = sender.Write(make([]byte, 315<<10))
 		_, _ = sender.Write([]byte(" "))
 	}
 	if got := outcome(s.post("", evaluationsPath, object(identity("ann,x,,"), verb("get"), doc("a", "1"), batch(slices.Repeat([]string{"{}"}, 600)...)))); got[0] != 'y' {
