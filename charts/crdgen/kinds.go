@@ -49,8 +49,9 @@ func kinds() []kind {
 			wide("Except", ".spec.exceptSubjects"), wide("Namespaces", ".spec.namespaces"), wide("Rules", ".spec.rules"), wide("Condition", ".spec.condition"),
 		}},
 		{name: "RouteMap", scope: "Namespaced", additions: map[string]addition{
-			".routes[].require":    {firstItemsOnly: true},
-			".routes[].requireAny": {firstItemsOnly: true},
+			".routes[].require":     {firstItemsOnly: true},
+			".routes[].requireAny":  {firstItemsOnly: true},
+			".routes[].filter.keep": {firstItemsOnly: true},
 		}, columns: []column{text("First-Route", ".routes[0].name"), text("First-Hosts", ".routes[0]..hosts")}},
 	}
 }

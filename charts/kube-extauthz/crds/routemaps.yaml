@@ -161,23 +161,23 @@ spec:
                             type: string
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
-                        x-kubernetes-validations:
-                        - message: 'a key is unknown, or has no value. The keys are:
-                            apiGroup, name, namespace, nonResourceURL, properties,
-                            resource, subresource, verb, version'
-                          rule: 'size(dyn(self)) == (has(self.apiGroup) ? 1 : 0) +
-                            (has(self.name) ? 1 : 0) + (has(self.__namespace__) ?
-                            1 : 0) + (has(self.nonResourceURL) ? 1 : 0) + (has(self.properties)
-                            ? 1 : 0) + (has(self.resource) ? 1 : 0) + (has(self.subresource)
-                            ? 1 : 0) + (has(self.verb) ? 1 : 0) + (has(self.version)
-                            ? 1 : 0)'
-                        - message: 'give exactly one of: resource, nonResourceURL'
-                          rule: '(has(self.resource) ? 1 : 0) + (has(self.nonResourceURL)
-                            ? 1 : 0) == 1'
                       maxItems: 100
                       minItems: 1
                       nullable: true
                       type: array
+                      x-kubernetes-validations:
+                      - message: 'in an item: a key is unknown, or has no value. The
+                          keys are: apiGroup, name, namespace, nonResourceURL, properties,
+                          resource, subresource, verb, version'
+                        rule: '[0, 1, 2].all(i, i >= size(self) || size(dyn(self[i]))
+                          == (has(self[i].apiGroup) ? 1 : 0) + (has(self[i].name)
+                          ? 1 : 0) + (has(self[i].__namespace__) ? 1 : 0) + (has(self[i].nonResourceURL)
+                          ? 1 : 0) + (has(self[i].properties) ? 1 : 0) + (has(self[i].resource)
+                          ? 1 : 0) + (has(self[i].subresource) ? 1 : 0) + (has(self[i].verb)
+                          ? 1 : 0) + (has(self[i].version) ? 1 : 0))'
+                      - message: 'in an item: give exactly one of: resource, nonResourceURL'
+                        rule: '[0, 1, 2].all(i, i >= size(self) || (has(self[i].resource)
+                          ? 1 : 0) + (has(self[i].nonResourceURL) ? 1 : 0) == 1)'
                     pass:
                       description: The paths of other fields that the caller gets
                         too. All others are left out.
