@@ -3,7 +3,6 @@ package eventstream
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -49,14 +48,21 @@ func (e *Event) Append(out []byte) []byte {
 // Read yields each event as soon as it is whole, and stops after an error. As a browser does, it drops one that the stream's end cuts short.
 func Read(stream io.Reader, maxEventBytes int) iter.Seq2[*Event, error] {
 	return func(yield func(*Event, error) bool) {
-		lines := bufio.NewScanner(stream)
-		lines.Buffer(nil, maxEventBytes+1)
-		lines.Split(new(splitter).line)
+		lines := lineReader{Reader: bufio.NewReader(stream)}
 		var event Event
 		var data []string
 		size := 0
-		for first := true; size <= maxEventBytes && lines.Scan(); first = false {
-			line := lines.Text()
+		for first := true; ; first = false {
+			line, err := lines.next(maxEventBytes - size)
+			if errors.Is(err, errTooLong) {
+				err = fmt.Errorf("has an event of more than %d bytes", maxEventBytes)
+			}
+			if err != nil {
+				if !errors.Is(err, io.EOF) {
+					yield(nil, err)
+				}
+				return
+			}
 			if first {
 				line = strings.TrimPrefix(line, "\ufeff")
 			}
@@ -79,33 +85,35 @@ func Read(stream io.Reader, maxEventBytes int) iter.Seq2[*Event, error] {
 				event.Retry = value
 			}
 		}
-		if err := lines.Err(); size > maxEventBytes || errors.Is(err, bufio.ErrTooLong) {
-			yield(nil, fmt.Errorf("has an event of more than %d bytes", maxEventBytes))
-		} else if err != nil {
-			yield(nil, err)
+	}
+}
+
+var errTooLong = errors.New("the line is too long")
+
+// lineReader ends a line at CR, LF or both, without waiting to see what follows a CR.
+// A bufio.Scanner would keep the room for its longest line for as long as the stream is open.
+type lineReader struct {
+	*bufio.Reader
+	afterCR bool
+}
+
+func (r *lineReader) next(maxBytes int) (string, error) {
+	var line strings.Builder
+	for {
+		c, err := r.ReadByte()
+		if err != nil {
+			return "", err
+		}
+		endsCRLF := r.afterCR && c == '\n'
+		r.afterCR = c == '\r'
+		switch {
+		case endsCRLF:
+		case c == '\r' || c == '\n':
+			return line.String(), nil
+		case line.Len() >= maxBytes:
+			return "", errTooLong
+		default:
+			line.WriteByte(c)
 		}
 	}
-}
-
-// splitter ends a line at CR, LF or both, without waiting to see what follows a CR.
-type splitter struct {
-	afterCR bool
-	// searched keeps a long line that comes in small pieces from being searched again for each.
-	searched int
-}
-
-func (s *splitter) line(data []byte, _ bool) (advance int, line []byte, _ error) {
-	start := 0
-	if s.afterCR && bytes.HasPrefix(data, []byte("\n")) {
-		start = 1
-	}
-	from := max(start, s.searched)
-	length := bytes.IndexAny(data[from:], "\r\n")
-	if length < 0 {
-		s.searched = len(data)
-		return 0, nil, nil
-	}
-	end := from + length
-	s.afterCR, s.searched = data[end] == '\r', 0
-	return end + 1, data[start:end], nil
 }

@@ -2,6 +2,7 @@ package eventstream_test
 
 import (
 	"io"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -34,6 +35,26 @@ func TestEventsAreReadAsABrowserReadsThem(t *testing.T) {
 		if got := rewritten(strings.NewReader(stream), 64); got != want {
 			t.Errorf("%q gives %q, want %q", stream, got, want)
 		}
+	}
+}
+
+func TestAnOpenStreamLetsGoOfALargeEvent(t *testing.T) {
+	const large = 8 << 20
+	liveBytes := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	stream := "data: " + strings.Repeat("x", large) + "\n\ndata: small\n\n"
+	before, grown := liveBytes(), large
+	for event, err := range eventstream.Read(strings.NewReader(stream), 2*large) {
+		if err == nil && event.Data == "small" {
+			grown = liveBytes() - before
+		}
+	}
+	if grown > large/2 {
+		t.Errorf("the reader holds %d bytes", grown)
 	}
 }
 
