@@ -134,7 +134,7 @@ func (r *sentValues) partField(place Place, mayMerge bool) (values []string, err
 		if err != nil {
 			return nil, place.fault(err)
 		}
-		values = []string{part.Content}
+		values = []string{strings.Clone(part.Content)} // A plan may outlast the body.
 	}
 	if mayMerge {
 		err = r.checkQueryAgrees(place, values)

@@ -99,7 +99,7 @@ type sentValues struct {
 	typeRead    bool
 	body        *jsonbody.Value
 	parts       []payload.Part
-	reach       reach
+	reach       *reach
 	// makeOpaque has the backend get a type that it does not parse, for a body that we cannot rule out.
 	makeOpaque bool
 }

@@ -27,7 +27,7 @@ func TestAFilterThatCannotHoldDoesNotLoad(t *testing.T) {
 		listsOverMCP + `filter: {items: result.tools, pass: [id], ` + keepByID + `}`:           "its id always does",
 		listsOnGet + `filter: {` + keepByID + `}`:                                              "items is required",
 		listsOnGet + `filter: {items: a..b, ` + keepByID + `}`:                                 "the path of a list",
-		listsOnGet + `filter: {items: data}`:                                                   "between 1 and 100",
+		listsOnGet + `filter: {items: data}`:                                                   "filter needs keep",
 		listsOnGet + `filter: {items: a.b, pass: [a], ` + keepByID + `}`:                       "overlaps items",
 		listsOnGet + `filter: {items: data, pass: [Data], ` + keepByID + `}`:                   "overlaps items",
 		listsOnGet + `filter: {items: data, keep: [{resource: a, name: "{item.id}"}]}`:         "give a verb",

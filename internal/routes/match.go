@@ -111,6 +111,9 @@ func (r *Route) fill(matching *matcher, method string, plan *decide.Plan) (err e
 		}
 		plan.CallID = r.callID(matching.Facts)
 	}
+	if r.Protocol == protocolOpenAI {
+		err = checkNoUpgrade(matching.Facts)
+	}
 	if err == nil && r.Kubernetes != nil {
 		plan.Checks, err = r.Kubernetes.checks(matching.method, matching.rawTarget)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/parameters"
 )
@@ -21,6 +22,9 @@ const (
 	reachedPrompts = "@prompts"
 )
 
+// searchOptions is how a chat asks for what other calls have as the tool web_search.
+const searchOptions = "web_search_options"
+
 var (
 	// routerFields are where OpenRouter and LiteLLM take further models to try.
 	routerFields = []string{"models", "fallbacks", "context_window_fallbacks", "content_policy_fallbacks"}
@@ -29,8 +33,8 @@ var (
 	// clientTools are the types of tool that the caller runs. Any other may be run by the server.
 	clientTools = []string{"function", "custom", "namespace", "local_shell", "apply_patch", "computer", "computer_use_preview"}
 
-	reachFields    = slices.Concat(routerFields, itemFields, []string{"tools", "moderation", "prompt"})
-	wantedOfBody   = jsonbody.Want(append([]string{"moderation.model", "prompt.id"}, reachFields...)...)
+	reachFields    = slices.Concat(routerFields, itemFields, []string{"tools", searchOptions, "moderation", "prompt"})
+	reachPaths     = append([]string{"moderation.model", "prompt.id"}, reachFields...)
 	wantedOfItem   = jsonbody.Want("tools")
 	wantedOfTool   = jsonbody.Want("type", "model", "svg.model", "tools")
 	errUnnamedTool = errors.New("has an image_generation tool that names no model: give the tool its own model")
@@ -44,8 +48,23 @@ func (r *Route) readsReach(in Input) bool {
 		(in.Key == reachedModels || in.Key == reachedTools || in.Key == reachedPrompts)
 }
 
+// checkNoUpgrade goes by WebSocket's own header too, which is all that some proxies pass on.
+func checkNoUpgrade(facts *Facts) error {
+	sent, ok := facts.keyed.(*sentValues)
+	if ok && slices.ContainsFunc(sent.request.Headers, func(h attributes.Header) bool { return h.Name == "upgrade" || h.Name == "sec-websocket-version" }) {
+		return errors.New("a request to a model server cannot upgrade its connection: later messages could name any model")
+	}
+	return nil
+}
+
 // reach has the values of those keys.
-type reach map[string][]string
+type reach struct {
+	values map[string][]string
+	tools  int
+}
+
+// maxTools is for all of a call's tools. Each takes long to read, and the caller is not known yet.
+const maxTools = 10_000
 
 func (r *sentValues) reached(place Place, mayMerge bool) (values []string, err error) {
 	if r.reach == nil {
@@ -53,7 +72,7 @@ func (r *sentValues) reached(place Place, mayMerge bool) (values []string, err e
 			return nil, err
 		}
 	}
-	return r.reach[place.Key], nil
+	return r.reach.values[place.Key], nil
 }
 
 // reached takes an empty list for none, since no value of these keys is kept from the log.
@@ -65,29 +84,25 @@ func (from *recordedValues) reached(place Place, _ bool) ([]string, error) {
 	return values, nil
 }
 
-func (r *sentValues) readReach(mayMerge bool) (reach, error) {
+func (r *sentValues) readReach(mayMerge bool) (*reach, error) {
 	for _, key := range reachFields {
 		if err := r.checkQueryAgrees(Place{fromBody, key}, nil); mayMerge && err != nil {
 			return nil, err
 		}
 	}
 	if r.mayBeMultipart() {
-		return reach{}, r.checkPartsReachNothing()
+		return new(reach), r.checkPartsReachNothing()
 	}
 	// This reads the body as any route does, with all its checks.
 	if _, err := r.field(Place{fromBody, reachedModels}); err != nil {
 		return nil, err
 	}
-	body, err := wantedOfBody.Read(r.request.Body)
-	if err != nil {
-		return nil, fmt.Errorf("the body %w", err)
-	}
-	found := reach{}
+	found := &reach{values: map[string][]string{}}
 	for _, key := range reachFields {
-		if err := found.addField(body, key); err != nil {
+		if err := found.addField(r.body, key); err != nil {
 			return nil, Place{fromBody, key}.fault(err)
 		}
-		if r.bodyType.OnlyASCII && !isPrintableASCII(strings.Join(slices.Concat(found[reachedModels], found[reachedTools], found[reachedPrompts]), "")) {
+		if r.bodyType.OnlyASCII && !isPrintableASCII(strings.Join(slices.Concat(found.values[reachedModels], found.values[reachedTools], found.values[reachedPrompts]), "")) {
 			return nil, Place{fromBody, key}.fault(errNotASCII)
 		}
 	}
@@ -112,13 +127,15 @@ func (r *sentValues) checkPartsReachNothing() error {
 	return nil
 }
 
-func (found reach) addField(body *jsonbody.Value, key string) error {
+func (found *reach) addField(body *jsonbody.Value, key string) error {
 	field, err := body.Field(key)
 	switch {
 	case err != nil || field.IsNothing():
 		return err
 	case key == "tools":
 		return found.addTools(field, false)
+	case key == searchOptions:
+		return found.keep(reachedTools, "web_search")
 	case slices.Contains(itemFields, key):
 		return found.addToolsOfItems(field)
 	case slices.Contains(routerFields, key):
@@ -131,7 +148,7 @@ func (found reach) addField(body *jsonbody.Value, key string) error {
 	return found.mustAdd(reachedPrompts, field, "id")
 }
 
-func (found reach) addToolsOfItems(items *jsonbody.Value) error {
+func (found *reach) addToolsOfItems(items *jsonbody.Value) error {
 	for item := range items.Objects(wantedOfItem) {
 		tools, err := item.Field("tools")
 		if err == nil && !tools.IsNothing() {
@@ -144,7 +161,7 @@ func (found reach) addToolsOfItems(items *jsonbody.Value) error {
 	return nil
 }
 
-func (found reach) addTools(tools *jsonbody.Value, nested bool) error {
+func (found *reach) addTools(tools *jsonbody.Value, nested bool) error {
 	if !tools.IsList() {
 		return errors.New("has tools that are not a list")
 	}
@@ -167,7 +184,10 @@ func (found reach) addTools(tools *jsonbody.Value, nested bool) error {
 	return nil
 }
 
-func (found reach) addTool(tool *jsonbody.Value) error {
+func (found *reach) addTool(tool *jsonbody.Value) error {
+	if found.tools++; found.tools > maxTools {
+		return fmt.Errorf("has more than %d tools", maxTools)
+	}
 	types, err := textsAt(tool, "type")
 	if err != nil {
 		return err
@@ -189,14 +209,14 @@ func (found reach) addTool(tool *jsonbody.Value) error {
 	return found.add(reachedModels, tool, "svg.model")
 }
 
-func (found reach) mustAdd(key string, object *jsonbody.Value, path string) error {
+func (found *reach) mustAdd(key string, object *jsonbody.Value, path string) error {
 	if texts, err := textsAt(object, path); err == nil && texts == nil {
 		return fmt.Errorf("has no %s", path)
 	}
 	return found.add(key, object, path)
 }
 
-func (found reach) add(key string, object *jsonbody.Value, path string) error {
+func (found *reach) add(key string, object *jsonbody.Value, path string) error {
 	texts, err := textsAt(object, path)
 	if err != nil {
 		return err
@@ -204,8 +224,8 @@ func (found reach) add(key string, object *jsonbody.Value, path string) error {
 	return found.keep(key, texts...)
 }
 
-func (found reach) keep(key string, texts ...string) error {
-	if found[key] = append(found[key], texts...); len(found[key]) > maxValues {
+func (found *reach) keep(key string, texts ...string) error {
+	if found.values[key] = append(found.values[key], texts...); len(found.values[key]) > maxValues {
 		return fmt.Errorf("has more than %d values", maxValues)
 	}
 	return nil

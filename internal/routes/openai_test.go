@@ -32,11 +32,14 @@ func TestEachModelThatACallReachesIsChecked(t *testing.T) {
 		`"tools":null,"prompt":null,"moderation":null,"fallbacks":[],"metadata":{"model":"b"},"@models":"b"`: "use models a",
 		`"tools":[{"type":"function","parameters":{"properties":{"model":{}}}},{"function":{}}]`:             "use models a",
 
-		`"model":"b"`:                "400 is repeated",
-		`"moderation":{"model":"b"}`: "use models a, use models b",
-		`"moderation":{}`:            "400 has no model",
-		`"prompt":{"id":"p"}`:        "use models a, use prompts p",
-		`"prompt":{"ID":"p"}`:        "400 another spelling",
+		`"model":"b"`:                                     "400 is repeated",
+		`"moderation":{"model":"b"}`:                      "use models a, use models b",
+		`"web_search_options":{}`:                         "use models a, use servertools web_search",
+		`"web_search_options":null`:                       "use models a",
+		`"webSearchOptions":{}`:                           "400 another spelling",
+		`"moderation":{}`:                                 "400 has no model",
+		`"prompt":{"id":"p"}`:                             "use models a, use prompts p",
+		`"prompt":{"ID":"p"}`:                             "400 another spelling",
 		`"models":["b"],"context_window_fallbacks":["c"]`: "use models a, use models b, use models c",
 		`"fallbacks":[{"model":"b"}]`:                     "400 is not a string",
 
@@ -48,20 +51,30 @@ func TestEachModelThatACallReachesIsChecked(t *testing.T) {
 		`"tools":[{"type":"image_generation","model":"b","svg":{"model":"c"}}]`:               "use models a, use models b, use models c, use servertools image_generation",
 		`"tools":[{"type":"mcp"},{"type":"mcp"},{"type":"new"}]`:                              "use models a, use servertools mcp, use servertools new",
 
-		`"tools":[{"type":"image_generation"}]`:                                   "400 names no model",
-		`"tools":[{"type":"image_generation","model":null}]`:                      "400 names no model",
-		`"tools":[{"type":"image_generation","model":"a","model":"b"}]`:           "400 is repeated",
-		`"tools":[{"type":"function","TYPE":"image_generation"}]`:                 "400 is repeated",
-		`"tools":[],"tools":[` + paints + `]`:                                     "400 is repeated",
-		`"Tools":[` + paints + `]`:                                                "400 another spelling",
-		`"input":[{"TOOLS":[` + paints + `]}]`:                                    "400 another spelling",
-		`"tools":"[]"`:                                                            "400 not a list",
-		`"tools":[{"tools":[{"tools":[` + paints + `]}]}]`:                        "400 nested more than once",
-		`"tools":[` + strings.Repeat(`{"type":"mcp"},`, maxValues) + paints + `]`: "400 more than 1000 values",
+		`"tools":[{"type":"image_generation"}]`:                                            "400 names no model",
+		`"tools":[{"type":"image_generation","model":null}]`:                               "400 names no model",
+		`"tools":[{"type":"image_generation","model":"a","model":"b"}]`:                    "400 is repeated",
+		`"tools":[{"type":"function","TYPE":"image_generation"}]`:                          "400 is repeated",
+		`"tools":[],"tools":[` + paints + `]`:                                              "400 is repeated",
+		`"Tools":[` + paints + `]`:                                                         "400 another spelling",
+		`"input":[{"TOOLS":[` + paints + `]}]`:                                             "400 another spelling",
+		`"tools":"[]"`:                                                                     "400 not a list",
+		`"tools":[{"tools":[{"tools":[` + paints + `]}]}]`:                                 "400 nested more than once",
+		`"tools":[` + strings.Repeat(`{"type":"mcp"},`, maxValues) + paints + `]`:          "400 more than 1000 values",
+		`"input":[` + strings.Repeat(`{"tools":[{},{}]},`, maxTools/2) + `{"tools":[{}]}]`: "400 more than 10000 tools",
 	} {
 		table = append(table, [2]string{`POST /v1/responses | {"model":"a",` + fields + "}", want})
 	}
 	expectPlans(t, openAIPreset, table)
+}
+
+func TestNoCallToAModelUpgradesItsConnection(t *testing.T) {
+	expectPlans(t, openAIPreset, [][2]string{
+		{"GET /v1/chat/completions", "read completions"},
+		{"GET /v1/chat/completions | upgrade: websocket", "400 cannot upgrade"},
+		{"GET /v1/responses/a | upgrade: websocket", "400 cannot upgrade"},
+		{"GET /v1/responses/a | sec-websocket-version: 13", "400 cannot upgrade"},
+	})
 }
 
 // upload has a file, and then a field for each "NAME=VALUE". A name may bring more of its part's headers.
@@ -136,9 +149,11 @@ func BenchmarkOpenAI(b *testing.B) {
 			return requestOf(`POST /v1/responses | {"model":"a","input":[` + input + `]}`)
 		}
 		for name, request := range map[string]*attributes.Request{
-			"photo":   respond(`{"content":"` + strings.Repeat("A", size) + `"}`),
-			"numbers": respond(strings.Repeat("12345,", size/6) + "1"),
-			"objects": respond(strings.Repeat("{},", size/3) + "{}"),
+			"photo": respond(`{"content":"` + strings.Repeat("A", size) + `"}`),
+			// At the larger size, these are near the most tokens that a body may have.
+			"numbers": respond(strings.Repeat("12345,", size/11) + "1"),
+			"objects": respond(strings.Repeat("{},", size/21) + "{}"),
+			"tools":   respond(strings.Repeat(`{"tools":[[]]},`, size/80) + "{}"),
 			"upload":  upload("/v1/audio/transcriptions", "model=a", "audio="+strings.Repeat("\xff\r\n-", size/4)),
 		} {
 			b.Run(fmt.Sprint(name, "/", size>>20, "MiB"), func(b *testing.B) {

@@ -41,7 +41,11 @@ func (b builder) filter(v document.Value) {
 	b.checkPassed(fields.Get("pass"), f)
 
 	b.readsItems = true
-	f.Keep = b.requirementsIn(fields.Get("keep"))
+	if keep := fields.Get("keep"); keep.Empty() {
+		keep.Errorf(`filter needs keep, the checks for an item, as in keep: [{verb: use, resource: models, name: "{item.id}"}]`)
+	} else {
+		f.Keep = b.requirementsIn(keep)
+	}
 	for i, q := range f.Keep {
 		switch item := fields.Get("keep").Item(i); {
 		case len(q.Verb) == 0:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 )
 
@@ -47,6 +48,15 @@ func (m *Map) Reroute(line Recorded) (decide.Plan, error) {
 	// An older log may have cut the path short without saying so.
 	if unknown || err != nil && (plan.Route == "" || errors.Is(err, ErrMissing)) {
 		return decide.Plan{}, ErrNotRecorded
+	}
+	return plan, err
+}
+
+// RouteByValues is Reroute for an open stream whose body is gone.
+func (m *Map) RouteByValues(request *attributes.Request, values map[string][]string) (decide.Plan, error) {
+	plan, err := m.Reroute(Recorded{Method: request.Method, Host: request.Host, Path: request.Target, Values: values})
+	if errors.Is(err, ErrNotRecorded) {
+		err = errors.New("the routes now read more of the request than was kept")
 	}
 	return plan, err
 }

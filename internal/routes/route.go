@@ -158,5 +158,8 @@ func (r *Route) bodyFields() (paths []string) {
 	if r.Protocol == protocolMCP {
 		paths = append(paths, mcpFields...)
 	}
+	if r.Protocol == protocolOpenAI {
+		paths = append(paths, reachPaths...)
+	}
 	return paths
 }

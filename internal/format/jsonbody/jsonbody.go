@@ -19,11 +19,15 @@ const (
 	MaxBytes = 12 << 20
 	// MaxDepth counts objects and lists within each other.
 	MaxDepth = 512
+	// MaxTokens counts names, values and brackets. A body is read before its caller is known, and each
+	// costs as much as twenty bytes of a photo. OpenAI takes up to 300,000 numbers in a request for embeddings.
+	MaxTokens = 1 << 20
 )
 
 var (
 	errNotJSON = errors.New("is not one JSON object or other value")
 	errTooDeep = fmt.Errorf("is nested more than %d deep", MaxDepth)
+	errTooMany = fmt.Errorf("has more than %d names, values and brackets", MaxTokens)
 )
 
 // Wanted is the fields to read. The zero value wants none.
@@ -66,7 +70,7 @@ func (w *Wanted) Read(body string) (*Value, error) {
 	}
 	r := newReader(body)
 	root := new(Value)
-	if err := r.value(w, root); errors.Is(err, errTooDeep) {
+	if err := r.value(w, root); errors.Is(err, errTooDeep) || errors.Is(err, errTooMany) {
 		return nil, err
 	} else if err != nil {
 		return nil, errNotJSON
@@ -79,17 +83,25 @@ func (w *Wanted) Read(body string) (*Value, error) {
 
 type reader struct {
 	*jsontext.Decoder
-	body string
+	body   string
+	tokens int
+}
+
+func (r *reader) next() (jsontext.Token, error) {
+	if r.tokens++; r.tokens > MaxTokens {
+		return jsontext.Token{}, errTooMany
+	}
+	return r.ReadToken()
 }
 
 // newReader lets a name repeat where no route looks, and a string hold half a surrogate pair, as when
 // JavaScript cuts an emoji. Field and Texts find those that matter.
 // From any reader but a bytes.Buffer, the library would gather a long string in three times its size.
-func newReader(body string) reader {
-	return reader{jsontext.NewDecoder(bytes.NewBufferString(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), body}
+func newReader(body string) *reader {
+	return &reader{Decoder: jsontext.NewDecoder(bytes.NewBufferString(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), body: body}
 }
 
-func (r reader) value(wanted *Wanted, v *Value) (err error) {
+func (r *reader) value(wanted *Wanted, v *Value) (err error) {
 	start := r.InputOffset()
 	if r.PeekKind() == '{' && wanted.fields != nil {
 		err = r.object(wanted, v)
@@ -100,11 +112,11 @@ func (r reader) value(wanted *Wanted, v *Value) (err error) {
 	return err
 }
 
-func (r reader) object(wanted *Wanted, v *Value) error {
-	_, err := r.ReadToken()
+func (r *reader) object(wanted *Wanted, v *Value) error {
+	_, err := r.next()
 	for err == nil {
 		var token jsontext.Token
-		if token, err = r.ReadToken(); err != nil || token.Kind() == '}' {
+		if token, err = r.next(); err != nil || token.Kind() == '}' {
 			break
 		}
 		name := token.String()
@@ -125,9 +137,9 @@ func (r reader) object(wanted *Wanted, v *Value) error {
 }
 
 // skip goes token by token. SkipValue knows only the library's limit, which is 10,000 levels.
-func (r reader) skip() error {
+func (r *reader) skip() error {
 	for depth := r.StackDepth(); ; {
-		if _, err := r.ReadToken(); err != nil || r.StackDepth() == depth {
+		if _, err := r.next(); err != nil || r.StackDepth() == depth {
 			return err
 		}
 		if r.StackDepth() > MaxDepth {

@@ -77,6 +77,10 @@ func TestRead(t *testing.T) {
 		nested(jsonbody.MaxDepth): "[]", nested(jsonbody.MaxDepth + 1): "nested more than 512",
 		"{}" + strings.Repeat(" ", jsonbody.MaxBytes-2): "[]", "{}" + strings.Repeat(" ", jsonbody.MaxBytes-1): "longer than 12 MiB",
 		`{"params":{"taskId":[` + strings.Repeat("1,", 1000) + `1]}}`: "more than 1000 values",
+
+		`{"x":[` + strings.Repeat("1,", jsonbody.MaxTokens-6) + `1]}`:   "[]",
+		`{"x":[` + strings.Repeat("{},", jsonbody.MaxTokens/2) + `{}]}`: "names, values and brackets",
+		`{` + strings.Repeat(`"x":1,`, jsonbody.MaxTokens/2) + `"x":1}`: "names, values and brackets",
 	}
 	for _, table := range []map[string]string{bodies, limits} {
 		for body, want := range table {
