@@ -285,13 +285,19 @@ int HOOK(http_filter_request_body)(void* envoy, request* r, bool ended) {
 
 int HOOK(http_filter_request_trailers)(void* envoy, request* r) { return more_arrives(r, true) == PASS ? CONTINUE : STOP; }
 
+// We leave nothing of a reply in Envoy, so whatever is there is another filter's.
+static bool another_holds_reply(request* r) {
+  return r->reply != NO_ORDER &&
+         (CALLBACK(http_get_body_size)(r->envoy, REPLY_BODY + BUFFERED) || CALLBACK(http_get_headers_size)(r->envoy, REPLY_TRAILERS));
+}
+
 void HOOK(http_filter_scheduled)(void* envoy, request* r, uint64_t event) {
   if (r->state != WAIT && r->state != PASS) {
     return;
   }
   hook h;
   begin_hook(&h, r);
-  kubeExtauthzResume(&h);
+  kubeExtauthzResume(&h, another_holds_reply(r));
   enum action state = carry_out(&h);
   if (state == READ_BODY) {
     state = offer_body(r);

@@ -109,9 +109,9 @@ func kubeExtauthzReplyBody(h *C.hook, chunks *C.text, count C.size_t, ended C.bo
 }
 
 //export kubeExtauthzResume
-func kubeExtauthzResume(h *C.hook) {
+func kubeExtauthzResume(h *C.hook, anotherHoldsReply C.bool) {
 	defer guard.Catch()
-	valueOf[module.Call](h.request.call).Resume(hook{h})
+	valueOf[module.Call](h.request.call).Resume(hook{h}, bool(anotherHoldsReply))
 }
 
 func valueOf[T any](handle C.uintptr_t) *T {

@@ -69,6 +69,9 @@ func (e *evaluation) decideAlone(ctx context.Context) {
 	e.ClientAddress, e.hasRouter = e.clientAddress(), e.decider.Router != nil
 	// A Router comes first only to say whether the route is public: a bad credential outranks a bad path.
 	plan, malformed := e.route()
+	if e.earlier != nil && errors.As(malformed, new(BodyNeededError)) {
+		plan, malformed = e.routeWithoutBody(plan, malformed)
+	}
 	if e.bodyFollows && malformed != nil && errors.As(malformed, new(BodyNeededError)) {
 		e.refuse(cause.Malformed, malformed.Error())
 		e.Plan.Route, e.Plan.OpenAIErrors, e.Needs = plan.Route, plan.OpenAIErrors, NeedsBody

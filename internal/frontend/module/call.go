@@ -99,7 +99,9 @@ func (c *Call) admit(decider *decide.Decider, answer *decide.Answer, order *Orde
 	if readsReply(answer) {
 		c.awaitReply(answer, order)
 	} else if !answer.Stream {
-		c.dropBody()
+		c.dropBody(0)
+	} else if kept, ok := decider.OutlastsBody(answer); ok && len(answer.Request.Body) > workerBodyBytes {
+		c.dropBody(kept)
 	}
 	if answer.Stream {
 		c.watch(decider, answer)
@@ -115,12 +117,14 @@ func (c *Call) asked() *decide.Question {
 	return &q
 }
 
-// dropBody is for a request that is not decided again, so that a slow backend cannot use up the room for bodies.
-func (c *Call) dropBody() {
+// dropBody keeps a slow backend from using up the room for bodies. kept is how many of the body's bytes live on elsewhere.
+func (c *Call) dropBody(kept int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.wake != nil { // Close has given all back.
+		c.body.Shrink(max(len(c.question.Request.Body)-kept, 0))
+	}
 	c.question.Request.Body, c.question.Request.BodyKnown = "", false
-	c.body.Release()
 }
 
 func rejectUnread(decider *decide.Decider, q *decide.Question, why error) *decide.Answer {
@@ -142,14 +146,18 @@ func (c *Call) post(order *Order) {
 }
 
 // Resume gives the hook the order that the worker was woken for.
-func (c *Call) Resume(hook Hook) {
+//
+// anotherHoldsReply tells that another of Envoy's filters has stopped a piece of the backend's answer. A Forward would
+// send that piece too, unread, as the filters share one buffer. So it waits: the piece will come, and wake the relay.
+func (c *Call) Resume(hook Hook, anotherHoldsReply bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.orders) == 0 {
 		return
 	}
 	order := c.orders[0]
-	if c.orders[0], c.orders = nil, c.orders[1:]; order.fromRelay {
+	c.orders[0], c.orders = nil, c.orders[1:]
+	if order.fromRelay && !anotherHoldsReply {
 		order = c.sieve.relay.take(false)
 	}
 	hook.Order(order)

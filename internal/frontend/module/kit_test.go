@@ -135,6 +135,8 @@ type request struct {
 	order module.Order
 	call  *module.Call
 	wakes atomic.Int32
+
+	anotherHoldsReply bool
 }
 
 func (r *request) Order(order *module.Order) {
@@ -209,7 +211,7 @@ func (r *request) after(pause time.Duration) *request {
 	time.Sleep(pause)
 	synctest.Wait()
 	for range r.wakes.Swap(0) {
-		r.w.onWorker(func(*lent) { r.call.Resume(r) })
+		r.w.onWorker(func(*lent) { r.call.Resume(r, r.anotherHoldsReply) })
 	}
 	return r
 }

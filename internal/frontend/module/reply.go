@@ -11,6 +11,7 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/jsonbody"
 	"github.com/kube-extauthz/kube-extauthz/internal/guard"
+	"github.com/kube-extauthz/kube-extauthz/internal/kube/target"
 )
 
 // maxReplyBytes is for a JSON answer, and for one event of a stream.
@@ -23,8 +24,7 @@ func readsReply(answer *decide.Answer) bool {
 	if answer.Filtered || len(answer.Plan.Lists) == 0 || answer.DryRun {
 		return answer.Filtered
 	}
-	_, resumes := answer.Request.Headers.Get("last-event-id")
-	return resumes > 0
+	return slices.ContainsFunc(answer.Request.Headers, func(h attributes.Header) bool { return target.FoldHeader(h.Name) == "last-event-id" })
 }
 
 // awaitReply turns a Pass into one whose answer comes back to the call.

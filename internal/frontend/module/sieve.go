@@ -110,8 +110,11 @@ func (s *sieve) readEvents(ctx context.Context) error {
 		if s.filtered {
 			event.ID, event.Retry = nil, ""
 		}
-		if event.Data == "" && s.isCall {
-			continue
+		if s.filtered && event.Data == "" {
+			if s.isCall {
+				continue
+			}
+			event.Type = "" // No client acts on it, so it only keeps the connection open.
 		}
 		if err := s.send(event.Append(nil)); err != nil {
 			return err

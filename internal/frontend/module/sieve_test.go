@@ -106,6 +106,25 @@ func TestAWholeStreamEndsOnceOnlyAFilteredOneWouldPass(t *testing.T) {
 	})
 }
 
+func TestEventsWaitWhileAnotherFilterHoldsAPiece(t *testing.T) {
+	inListWorld(t, mayUse("x"), func(w *world) {
+		r := w.send("ann", "GET /list").reply("text/event-stream").replyBody("data: "+wholeList+"\n\n", false)
+		r.anotherHoldsReply = true
+		r.after(time.Second).expect(module.Hold, 0)
+		r.anotherHoldsReply = false
+		r.replyBody("event: y\n\n", false).expectForward("data: [\"x\"]\n\n:\n\n")
+	})
+}
+
+func TestAStreamIsResumedUnderAnySpelling(t *testing.T) {
+	inWorld(t, allows("ann"), func(w *world) {
+		w.router = newRouter("{preset: mcp}")
+		w.publish(allows("ann"))
+		w.send("ann", "GET /mcp").expect(module.Pass, 0)
+		w.send("ann", "GET /mcp", "last.event.id: 1").expect(module.PassAndRead, 0)
+	})
+}
+
 func TestEventsWaitUntilEnvoyCanBeToldToGoOnForAllOfThem(t *testing.T) {
 	inListWorld(t, func(_ context.Context, a *attributes.Attributes) (engines.Decision, error) {
 		if a.Name == "z" {
