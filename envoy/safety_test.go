@@ -208,7 +208,7 @@ func checkStreaming(c *config) {
 	}
 	for _, host := range all[*routev3.VirtualHost](c) {
 		routes := host.GetRoutes()
-		for _, name := range []string{"watch", "watch-by-path", "follow-logs", "websocket"} {
+		for _, name := range []string{"watch", "watch-by-path", "follow-logs", "websocket", "events"} {
 			c.require(slices.ContainsFunc(routes, func(route *routev3.Route) bool {
 				action := route.GetRoute()
 				// An unset timeout is 15 seconds, not none.

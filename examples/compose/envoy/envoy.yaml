@@ -74,6 +74,11 @@ static_resources:
                   prefix: /
                   headers: [{name: upgrade, present_match: true}]
                 route: {cluster: app, timeout: 0s, idle_timeout: 3600s}
+              - name: events
+                match:
+                  prefix: /
+                  headers: [{name: accept, string_match: {contains: text/event-stream}}]
+                route: {cluster: app, timeout: 0s, idle_timeout: 3600s}
               - name: default
                 match: {prefix: /}
                 route: {cluster: app, timeout: 60s}
