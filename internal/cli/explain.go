@@ -54,6 +54,9 @@ func explainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if e.Allowed && o.as.name != "" {
+				noteKeyless(cmd, o.as.name)
+			}
 			return answer(cmd, o.format, e, e.Allowed, func(r *report) { r.explanation(e) })
 		},
 	}
@@ -210,6 +213,8 @@ func (r *report) check(check *explain.CheckExplanation) {
 	}
 	if len(check.NearMisses) > 0 {
 		r.linef("  Nearest misses:")
+	} else if last := len(check.Engines) - 1; last >= 0 && check.Engines[last].Verdict == "NoOpinion" {
+		r.linef(`  Nothing grants this, so it is refused. "can-i --list" shows what the user has.`)
 	}
 	for _, miss := range check.NearMisses {
 		r.linef("    %s: %s", access.Place(miss.Source), miss.Message)

@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kube-extauthz/kube-extauthz/attributes"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/starter"
 )
 
@@ -85,5 +87,23 @@ func expandFolder(cmd *cobra.Command, args []string) ([]string, error) {
 	if cmd.Name() == "test" && len(args) == 0 {
 		args = []string{folder.Path(starter.TestsFile)}
 	}
+	cmd.Annotations = map[string]string{folderAnnotation: string(folder)}
 	return args, addFolder(flags, folder)
+}
+
+const folderAnnotation = "folder"
+
+// noteKeyless is for users whom the policy allows something. After a key has been revoked, that alone would mislead.
+func noteKeyless(cmd *cobra.Command, users ...string) {
+	folder, given := cmd.Annotations[folderAnnotation]
+	if !given {
+		return
+	}
+	known := starter.Folder(folder).KeyHolders()
+	for _, user := range slices.Compact(slices.Sorted(slices.Values(users))) {
+		if user != attributes.Anonymous && !slices.Contains(known, user) {
+			cmd.PrintErrln(quote.Printable("note: no key in " + starter.Folder(folder).Path(starter.KeysDir) + " stands for " + user +
+				", whose requests get 401 unless they sign in another way"))
+		}
+	}
 }

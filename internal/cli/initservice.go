@@ -2,13 +2,9 @@ package cli
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
-	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/bootstrap"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/openapi"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/starter"
@@ -31,7 +27,7 @@ func (o *initOptions) writeFolder(cmd *cobra.Command, dir string) (err error) {
 		return fmt.Errorf("--upstream: %w", err)
 	}
 	if o.openAPI != "" {
-		if service.API, err = readAPI(cmd, o.openAPI); err != nil {
+		if service.API, err = readAPI(cmd, o.openAPI, openapi.Options{}); err != nil {
 			return err
 		}
 	}
@@ -51,23 +47,6 @@ func (o *initOptions) writeFolder(cmd *cobra.Command, dir string) (err error) {
 		return err
 	}
 	return answer(cmd, o.format, result, true, func(r *report) { r.folder(&result, &service) })
-}
-
-func readAPI(cmd *cobra.Command, path string) (*openapi.Files, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	var problems problem.List
-	files := openapi.Generate(path, text, openapi.Options{}, &problems)
-	if len(problems.Errors()) > 0 {
-		return nil, problems.Sorted()
-	}
-	printWarnings(cmd, problems)
-	return &files, nil
 }
 
 func (r *report) folder(result *newFolder, service *starter.Service) {
@@ -93,6 +72,7 @@ func (r *report) folder(result *newFolder, service *starter.Service) {
 	r.table("  ", [][]string{
 		{"Add a caller", "kube-extauthz keys create NAME --output-dir " + bootstrap.ShellWord(folder.Path(starter.KeysDir))},
 		{"", "and add NAME to a binding's subjects in " + rbac},
+		{"Remove a caller", "delete its file in " + folder.Path(starter.KeysDir)},
 		{"Limit a role", "edit its rules in " + rbac},
 		{"Test the policy", "kube-extauthz test " + dir},
 		{"Ask why", "kube-extauthz explain POST / --as reader --policy " + dir},

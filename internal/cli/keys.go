@@ -72,7 +72,7 @@ func createKeyCommand() *cobra.Command {
 			case o.format == formatJSON:
 				err = printJSON(cmd.OutOrStdout(), key)
 			case key.File != "":
-				cmd.PrintErrln("wrote " + quote.Printable(key.File))
+				cmd.PrintErrln("wrote " + quote.Printable(key.File) + "\nThe key is shown only this once. It may do what its user or groups are bound to. To revoke it, delete the file.")
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), key.Token)
 			default:
 				// With the marker, ">> keys.yaml" adds a document.

@@ -41,26 +41,15 @@ func fromOpenAPICommand() *cobra.Command {
 		Example: "  kube-extauthz routes from-openapi openapi.yaml --api-group shop.example.com --namespace-parameter tenant --output-dir authz",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			text, err := os.ReadFile(args[0])
+			files, err := readAPI(cmd, args[0], options)
 			if err != nil {
 				return err
-			}
-			if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
-				return fmt.Errorf("%s: %w", args[0], err)
-			}
-			var problems problem.List
-			files := openapi.Generate(args[0], text, options, &problems)
-			if len(problems.Errors()) > 0 {
-				return problems.Sorted()
-			}
-			for _, warning := range problems.Sorted() {
-				cmd.PrintErrln(quote.Printable(warning.String()))
 			}
 			if dir == "" {
 				_, err := io.WriteString(cmd.OutOrStdout(), files.Routes+"---\n"+files.Roles)
 				return err
 			}
-			return writeGenerated(cmd.OutOrStdout(), dir, files, overwrite)
+			return writeGenerated(cmd.OutOrStdout(), dir, *files, overwrite)
 		},
 	}
 	flags := cmd.Flags()
@@ -76,6 +65,25 @@ func fromOpenAPICommand() *cobra.Command {
 	flags.BoolVar(&overwrite, "overwrite", false, "replace those files if they exist")
 	cmd.MarkFlagsMutuallyExclusive("admin-tag", "include-admin")
 	return cmd
+}
+
+func readAPI(cmd *cobra.Command, path string, options openapi.Options) (*openapi.Files, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	var problems problem.List
+	files := openapi.Generate(path, text, options, &problems)
+	if len(problems.Errors()) > 0 {
+		return nil, problems.Sorted()
+	}
+	for _, warning := range problems.Sorted() {
+		cmd.PrintErrln(quote.Printable(warning.String()))
+	}
+	return &files, nil
 }
 
 func writeGenerated(out io.Writer, dir string, files openapi.Files, overwrite bool) error {

@@ -34,6 +34,7 @@ func testCommand() *cobra.Command {
 			for _, warning := range result.Warnings {
 				cmd.PrintErrln(quote.Printable(warning.String()))
 			}
+			noteKeyless(cmd, policytest.AllowedUsers(expectations)...)
 			return answer(cmd, o.format, result, len(result.Failures) == 0, func(r *report) { r.tests(result) })
 		},
 	}

@@ -53,11 +53,14 @@ func (l *Lease) Grow(bytes int) error {
 	}
 }
 
-// Release gives all bytes back.
-func (l *Lease) Release() {
-	l.From.held.Add(-l.bytes)
-	l.bytes = 0
+// Shrink gives some bytes back.
+func (l *Lease) Shrink(bytes int) {
+	l.From.held.Add(-int64(bytes))
+	l.bytes -= int64(bytes)
 }
+
+// Release gives all bytes back.
+func (l *Lease) Release() { l.Shrink(int(l.bytes)) }
 
 // TakeHTTP leases a request's headers now, and its body as that is read: a length that
 // is only announced takes nothing. Each byte of the body counts as weight bytes.

@@ -73,7 +73,7 @@ func status(f *inenvoy.Filter, user string) int {
 	}})
 	if h.call != nil {
 		<-h.woken
-		h.call.Resume(&h)
+		h.call.Resume(&h, false)
 		h.call.Close()
 	}
 	return h.status

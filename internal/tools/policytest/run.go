@@ -110,6 +110,16 @@ func touch(t *access.Table, a *attributes.Attributes, touched map[engines.Source
 	}
 }
 
+// AllowedUsers returns those whom the expectations would have allowed something.
+func AllowedUsers(expectations []Expectation) (users []string) {
+	for i := range expectations {
+		if e := &expectations[i]; e.met(http.StatusOK) {
+			users = append(users, e.user.Name)
+		}
+	}
+	return users
+}
+
 // met does not take a 400 for "deny": a misspelt request must not pass for a refused one.
 func (e *Expectation) met(status int) bool {
 	switch e.expect {

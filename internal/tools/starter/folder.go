@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/format/document"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/files"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/problem"
+	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/bootstrap"
 )
 
@@ -32,6 +34,15 @@ func (f Folder) Exists() bool {
 	_, noUp := os.Stat(f.Path(UpFile))
 	_, noRoutes := os.Stat(f.Path(RoutesFile))
 	return noUp == nil && noRoutes == nil
+}
+
+// KeyHolders returns the users of the folder's keys. It leaves a file's faults to lint.
+func (f Folder) KeyHolders() (users []string) {
+	loader := manifest.Loader{Paths: []string{f.Path(KeysDir)}}
+	for _, key := range loader.Load(files.NewReader()).APIKeys {
+		users = append(users, key.User.Name)
+	}
+	return users
 }
 
 // Upstream is what the UpFile says about the service.

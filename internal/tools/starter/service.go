@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
+	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/settings"
 	"github.com/kube-extauthz/kube-extauthz/internal/policy/snapshot"
 	"github.com/kube-extauthz/kube-extauthz/internal/source/manifest"
@@ -53,9 +54,9 @@ subjects:
 - {kind: User, name: %[1]s}
 `
 
-const bindingsComment = `# A binding gives a role to callers. To add one, run this in the folder above,
-# and add a line for that name to the subjects below:
-#   kube-extauthz keys create NAME --output-dir keys
+const bindingsComment = `# A binding gives a role to callers. To add a caller, make a key where you ran init,
+# and add a line for its name to the subjects below. To remove one, delete its key's file.
+#   kube-extauthz keys create NAME --output-dir %s
 `
 
 const testsHeading = `# The answers that you expect. Run "kube-extauthz test" in this folder.
@@ -75,19 +76,20 @@ type Service struct {
 // Write is the package's Write for a Folder.
 func (s *Service) Write(ctx context.Context, dir string) ([]string, error) {
 	if s.API == nil {
-		return write(dir, s.files(pathRoutes, pathRoles, pathTests))
+		return write(dir, s.files(dir, pathRoutes, pathRoles, pathTests))
 	}
 	tests, err := s.testsOfAPI(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return write(dir, s.files(s.API.Routes, s.API.Roles, tests))
+	return write(dir, s.files(dir, s.API.Routes, s.API.Roles, tests))
 }
 
 // files takes roles that start with the reader's and the writer's.
-func (s *Service) files(routes, roles, tests string) []file {
+func (s *Service) files(dir, routes, roles, tests string) []file {
 	defined := new(manifest.Loader).Parse("", []byte(roles)).RBAC.Roles
-	rbac := roles + "---\n" + bindingsComment + fmt.Sprintf(bindingText, Reader, defined[0].Name) + "---\n" + fmt.Sprintf(bindingText, Writer, defined[1].Name)
+	rbac := roles + "---\n" + fmt.Sprintf(bindingsComment, quote.Printable(bootstrap.ShellWord(Folder(dir).Path(KeysDir)))) +
+		fmt.Sprintf(bindingText, Reader, defined[0].Name) + "---\n" + fmt.Sprintf(bindingText, Writer, defined[1].Name)
 	const keyComment = "# Only the key's hash is here. Delete this file to revoke the key.\n"
 	return []file{
 		{UpFile, 0o644, fmt.Appendf(nil, upText, s.Upstream)},
@@ -108,7 +110,7 @@ func (s *Service) testsOfAPI(ctx context.Context) (_ string, err error) {
 		return "", err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if _, err := write(dir, s.files(s.API.Routes, s.API.Roles, "")); err != nil {
+	if _, err := write(dir, s.files(dir, s.API.Routes, s.API.Roles, "")); err != nil {
 		return "", err
 	}
 	var options snapshot.Options

@@ -27,8 +27,8 @@ type file struct {
 	content []byte
 }
 
-// files returns each directory before what is in it.
-func files() []file {
+// exampleFiles returns each directory before what is in it.
+func exampleFiles() []file {
 	envoy, err := bootstrap.Generate(bootstrap.Options{Shape: bootstrap.Compose})
 	utilruntime.Must(err)
 	all := []file{

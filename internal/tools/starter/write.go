@@ -11,7 +11,7 @@ import (
 
 // Write puts a starter in dir, and returns its files' paths there. It replaces
 // nothing, and if it fails it leaves nothing behind.
-func Write(dir string) ([]string, error) { return write(dir, files()) }
+func Write(dir string) ([]string, error) { return write(dir, exampleFiles()) }
 
 func write(dir string, all []file) (paths []string, err error) {
 	var taken []string

@@ -35,7 +35,7 @@ func (s *supervisor) greet(ctx context.Context, policy *access.Table) {
 	}
 	s.out.printf("")
 	s.tellOfConsole()
-	s.out.printf("Edits in %s apply as you save them. Refusals appear below. Ctrl-C stops it all.", s.Folder)
+	s.out.printf("Edits in %s apply a moment after you save them. Each edit and each refusal gets a line below. Ctrl-C stops it all.", s.Folder)
 }
 
 func (s *supervisor) tellOfConsole() {
