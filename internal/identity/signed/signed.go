@@ -18,7 +18,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/kube-extauthz/kube-extauthz/attributes"
-	"github.com/kube-extauthz/kube-extauthz/engines"
 	"github.com/kube-extauthz/kube-extauthz/internal/decide"
 	"github.com/kube-extauthz/kube-extauthz/internal/identity/jwt"
 	"github.com/kube-extauthz/kube-extauthz/internal/remote"
@@ -102,9 +101,12 @@ func (i *Issuer) Sign(ctx context.Context, identity *decide.Identity, now time.T
 	if alg := jose.SignatureAlgorithm(i.first.Algorithm); alg != jose.ES256 && alg != jose.EdDSA && !remote.MayWait(ctx) {
 		return "", errors.New("signing takes too long for this thread")
 	}
-	user := &identity.User
+	user, expires := &identity.User, now.Add(lifetime)
+	if !user.Expires.IsZero() && user.Expires.Before(expires) {
+		expires = user.Expires
+	}
 	c := claims{
-		Issuer: i.name, Subject: user.Name, Audience: identity.Audience, IssuedAt: now.Unix(), Expires: engines.Earlier(now.Add(lifetime), user.Expires).Unix(),
+		Issuer: i.name, Subject: user.Name, Audience: identity.Audience, IssuedAt: now.Unix(), Expires: expires.Unix(),
 		Groups: user.Groups, UID: user.UID, Extra: user.Extra, Scope: strings.Join(user.Scopes, " "), ClientAddress: identity.ClientAddress,
 	}
 	c.Actor.Subject = identity.Impersonator
