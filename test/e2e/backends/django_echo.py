@@ -1,6 +1,7 @@
 """A WSGI application, for gunicorn."""
 
 import json
+import math
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
@@ -14,11 +15,17 @@ settings.configure(
 )
 
 
+def number(text: str) -> float | str:
+    """Python reads 1e400 as infinity, which the answer can hold only as text."""
+    value = float(text)
+    return value if math.isfinite(value) else str(value)
+
+
 def echo(request: HttpRequest, handler: str, id: str | None = None) -> JsonResponse:
     query = dict(request.GET.lists())
     body: object
     if request.content_type == "application/json" and request.body:
-        body = json.loads(request.body.decode(request.encoding or "utf-8"))
+        body = json.loads(request.body.decode(request.encoding or "utf-8"), parse_float=number)
     else:
         body = dict(request.POST.lists())
     return JsonResponse(
