@@ -28,6 +28,12 @@ linters:
     # lists the packages that it may use, and that of a late one those that it may not.
     depguard:
       rules:
+        size:
+          files: ["!**/examples/**", "!$test"]
+          list-mode: lax
+          deny:
+          - {pkg: text/template$, desc: &methods "it makes the linker keep every method, which adds a quarter to the program"}
+          - {pkg: html/template, desc: *methods}
         kube:
           files: ["**/internal/kube/**", "**/attributes/**", "**/internal/guard/**"]
           list-mode: lax

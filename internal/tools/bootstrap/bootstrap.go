@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"text/template"
 
 	"github.com/kube-extauthz/kube-extauthz/internal/routes"
 )
@@ -54,15 +53,7 @@ func Generate(o Options) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	parsed, err := template.New("bootstrap.tmpl").Funcs(template.FuncMap{
-		"text": scalar, "quoted": quoted, "word": ShellWord, "mebibytes": func(bytes int) int { return bytes / mebibyte },
-	}).ParseFS(templates, "templates/*")
-	if err != nil {
-		return "", err
-	}
-	var text strings.Builder
-	err = parsed.Execute(&text, p)
-	return text.String(), err
+	return p.fill(), nil
 }
 
 func newPage(o *Options) (*page, error) {
@@ -176,8 +167,8 @@ func (p *page) readRoutes() error {
 	return nil
 }
 
-// Action is what a route does with a request that passes.
-func (p *page) Action(stream bool) string {
+// action is what a route does with a request that passes.
+func (p *page) action(stream bool) string {
 	switch {
 	case p.MCP && p.Upstream.IsLoopback():
 		return fmt.Sprintf(`{cluster: app, host_rewrite_literal: "localhost:%d", timeout: 0s, idle_timeout: 3600s}`, p.Upstream.Port)
@@ -187,7 +178,7 @@ func (p *page) Action(stream bool) string {
 	return "{cluster: app, timeout: 60s}"
 }
 
-// BodyRoutesHideStreams tells that one of them, which has a timeout, could take a watch or a WebSocket.
-func (p *page) BodyRoutesHideStreams() bool {
+// bodyRoutesHideStreams tells that one of them, which has a timeout, could take a watch or a WebSocket.
+func (p *page) bodyRoutesHideStreams() bool {
 	return !p.MCP && !p.OpenAI && slices.ContainsFunc(p.BodyRoutes, func(r bodyRoute) bool { return r.takesGET && !r.Stream })
 }
