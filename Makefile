@@ -99,7 +99,7 @@ e2e-backends-long: module
 e2e-sdks: module
 	ENVOY_VERSIONS='$(firstword $(ENVOY_VERSIONS))' .ci/with-envoy .ci/with-sdks $(E2E_TEST) -timeout 5m -run '^TestSDKs' ./test/e2e
 
-# About half an hour, on a machine that is otherwise idle. OPA=PATH adds OPA's Envoy plugin.
+# About 40 minutes, on a machine that is otherwise idle. OPA=PATH adds OPA's Envoy plugin.
 bench: build module
 	cd bench/loadbench && go build -o ../../bin/loadbench .
 	ENVOY_VERSIONS=$(firstword $(ENVOY_VERSIONS)) .ci/with-envoy go run ./bench -chart docs/performance.svg -opa '$(OPA)' $(BENCHFLAGS)
