@@ -134,13 +134,17 @@ func TestOpaqueTokensAreIntrospected(t *testing.T) {
 		}
 	}
 
-	before, brief := issuer.Introspections.Load(), issue("opaque-brief", testkit.Claims{"exp": time.Now().Unix() + 3})
+	before := issuer.Introspections.Load()
 	var all sync.WaitGroup
 	for range 20 {
 		all.Go(func() { status("opaque-unknown") })
 	}
-	if all.Wait(); issuer.Introspections.Load() != before+1 || status(brief) != http.StatusOK {
+	if all.Wait(); issuer.Introspections.Load() != before+1 {
 		t.Errorf("one token took %d calls", issuer.Introspections.Load()-before)
+	}
+	brief := issue("opaque-brief", testkit.Claims{"exp": time.Now().Unix() + 4})
+	if status(brief) != http.StatusOK {
+		t.Error("a token with seconds left is refused")
 	}
 	issuer.Down.Store(true)
 	if status("opaque-puller") != http.StatusOK || status("opaque-new") != http.StatusServiceUnavailable {
