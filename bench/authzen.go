@@ -2,12 +2,7 @@ package main
 
 import (
 	"bytes"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kube-extauthz/kube-extauthz/internal/testkit"
 )
 
 const projectCount = 200
@@ -113,13 +110,8 @@ func sameAnswers(reviews [][]byte, batch []byte) error {
 
 // signedIdentity compares the same checks with and without a token for the backend.
 func (b *bench) signedIdentity() error {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return err
-	}
-	der, err := x509.MarshalPKCS8PrivateKey(key)
 	file := b.dir + "/identity.key"
-	if err = errors.Join(err, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), 0o600)); err != nil {
+	if err := os.WriteFile(file, []byte(testkit.NewSigningKey("", "ES256").PrivatePEM()), 0o600); err != nil {
 		return err
 	}
 	signing := append(trustHeaders(), "--identity-token-key", file, "--identity-token-issuer=https://authz.example.com")

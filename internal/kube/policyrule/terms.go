@@ -16,8 +16,11 @@ type Condition interface {
 
 // AwaitsProperties tells whether a condition is about properties that the question cannot have yet.
 func AwaitsProperties(condition Condition, a *attributes.Attributes) bool {
+	if !a.Listing {
+		return false
+	}
 	reader, ok := condition.(interface{ ReadsProperties() bool })
-	return a.Listing && ok && reader.ReadsProperties()
+	return ok && reader.ReadsProperties()
 }
 
 // Expression returns a condition's text on one line, or nothing for a nil one.

@@ -91,7 +91,7 @@ func (d *derivation) derive() []bodyRoute {
 			}
 		case route.Claims():
 			first = append(first, d.holding(route)...)
-			if !takes(route, http.MethodPost) {
+			if !takes(route.Match.Methods, http.MethodPost) {
 				first = append(first, d.overriding(route)...)
 			}
 		default:
@@ -106,7 +106,7 @@ func (d *derivation) derive() []bodyRoute {
 				hidden, placed[earlier] = true, true
 			}
 			rest = append(rest, d.holding(route)...)
-			if hidden || !takes(route, http.MethodPost) {
+			if hidden || !takes(route.Match.Methods, http.MethodPost) {
 				first = append(first, d.overriding(route)...)
 			}
 		}
@@ -127,7 +127,7 @@ func (d *derivation) holding(route *routes.Route) []bodyRoute {
 		return []bodyRoute{d.routeFor(route, "", route.Match.Methods)}
 	}
 	all := []bodyRoute{d.routeFor(route, "", route.Match.Methods, headerMatch{Name: "content-type", Pattern: parameterTypes})}
-	if takes(route, http.MethodPost) {
+	if takes(route.Match.Methods, http.MethodPost) {
 		// Rack takes such a body for a form.
 		all = append(all, d.routeFor(route, " (no type)", []string{http.MethodPost}, headerMatch{Name: "content-type", Pattern: `\s*`, OrMissing: true}))
 	}
@@ -153,7 +153,7 @@ func (d *derivation) overriding(route *routes.Route) (all []bodyRoute) {
 func (d *derivation) routeFor(route *routes.Route, suffix string, methods []string, more ...headerMatch) bodyRoute {
 	r := bodyRoute{
 		Name: route.Name + suffix, Path: pathPattern(route.Match.Path, everySpelling), Bytes: bodyBytesOf(route),
-		Stream: route.Protocol != "" || route.Match.GRPC, takesGET: len(methods) == 0 || slices.Contains(methods, http.MethodGet),
+		Stream: route.Protocol != "" || route.Match.GRPC, takesGET: takes(methods, http.MethodGet),
 	}
 	if len(methods) > 0 {
 		r.Headers = append(r.Headers, methodIn(methods...))
@@ -171,8 +171,8 @@ func methodIn(methods ...string) headerMatch {
 	return headerMatch{Name: ":method", Pattern: methodPattern(methods)}
 }
 
-func takes(route *routes.Route, method string) bool {
-	return len(route.Match.Methods) == 0 || slices.Contains(route.Match.Methods, method)
+func takes(methods []string, method string) bool {
+	return len(methods) == 0 || slices.Contains(methods, method)
 }
 
 // mayOverlap goes by methods and paths, and errs towards true.

@@ -15,9 +15,6 @@ import (
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/trial"
 )
 
-// Anonymous is a caller with no key.
-const Anonymous = "system:anonymous"
-
 // Example is a request, and the status that the policy gives it.
 type Example struct {
 	User, Method, Path string
@@ -36,12 +33,12 @@ func Examples(ctx context.Context, policy *access.Table) (found []Example) {
 		e.User, e.Status = user, decider.Request(ctx, builtin.Impersonated(attributes.User{Name: user}), request).Status
 		return e
 	}
-	requests := slices.DeleteFunc(requestsFor(policy), func(e Example) bool { return ask(Anonymous, e).Status != http.StatusUnauthorized })
+	requests := slices.DeleteFunc(requestsFor(policy), func(e Example) bool { return ask(attributes.Anonymous, e).Status != http.StatusUnauthorized })
 	if len(requests) == 0 {
-		return []Example{ask(Anonymous, Example{Method: http.MethodGet, Path: "/"})}
+		return []Example{ask(attributes.Anonymous, Example{Method: http.MethodGet, Path: "/"})}
 	}
 	read := slices.IndexFunc(requests, func(e Example) bool { return e.Method == http.MethodGet && ask(Reader, e).Status == http.StatusOK })
-	found = append(found, ask(Anonymous, requests[max(read, 0)]))
+	found = append(found, ask(attributes.Anonymous, requests[max(read, 0)]))
 	if read >= 0 {
 		found = append(found, ask(Reader, requests[read]))
 	}

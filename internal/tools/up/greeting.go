@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/access"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/bootstrap"
 	"github.com/kube-extauthz/kube-extauthz/internal/tools/starter"
@@ -53,7 +54,7 @@ func curl(at bootstrap.Address, e starter.Example) string {
 	if e.Method != http.MethodGet {
 		command += " -X " + bootstrap.ShellWord(e.Method)
 	}
-	if e.User != starter.Anonymous {
+	if e.User != attributes.Anonymous {
 		command += fmt.Sprintf(` -H "Authorization: Bearer $%s"`, KeyVariable(e.User))
 	}
 	answer := strconv.Itoa(e.Status)

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kube-extauthz/kube-extauthz/attributes"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/credential"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/decisionlog"
 	"github.com/kube-extauthz/kube-extauthz/internal/format/quote"
-	"github.com/kube-extauthz/kube-extauthz/internal/tools/starter"
 )
 
 // output turns the children's logs into lines for a person, and notes what the supervisor needs of them.
@@ -73,7 +73,7 @@ func (o *output) decision(text string) {
 func whyRefused(line *decisionlog.Line) string {
 	why := cmp.Or(line.Reason, line.Detail, line.Error)
 	switch resource, path := line.ResourceAttributes, line.NonResourceAttributes; {
-	case line.Status == http.StatusUnauthorized && line.Name == starter.Anonymous:
+	case line.Status == http.StatusUnauthorized && line.Name == attributes.Anonymous:
 		return `it has no key or token: send "Authorization: Bearer KEY"`
 	case why != "":
 		return why
